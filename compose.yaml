@@ -1,4 +1,4 @@
-# The service, Postgres, Prometheus and Grafana on one machine. See docs/deploy.md.
+# The service, Postgres, Prometheus and Grafana on one machine. See docs/operations/deploy.md.
 name: taskgauge
 
 x-taskgauge: &taskgauge
@@ -15,8 +15,8 @@ services:
     stop_grace_period: 40s # time to finish requests and to empty the spool
     environment:
       TASKGAUGE_DATABASE_URL: postgresql://taskgauge@postgres/taskgauge
-      PGPASSWORD: &password ${POSTGRES_PASSWORD:?put it in .env, as docs/deploy.md shows}
-      TASKGAUGE_ADMIN_TOKEN: &admin ${TASKGAUGE_ADMIN_TOKEN:?put it in .env, as docs/deploy.md shows}
+      PGPASSWORD: &password ${POSTGRES_PASSWORD:?put it in .env, as docs/operations/deploy.md shows}
+      TASKGAUGE_ADMIN_TOKEN: &admin ${TASKGAUGE_ADMIN_TOKEN:?put it in .env, as docs/operations/deploy.md shows}
       TASKGAUGE_PUBLIC_URL: ${TASKGAUGE_PUBLIC_URL:-}
     ports: ["${BIND_ADDRESS:-127.0.0.1}:8000:8000"]
     volumes: ["spool:/var/lib/taskgauge"]
@@ -77,7 +77,7 @@ services:
     command: ["export TASKGAUGE_READ_TOKEN=$$(cat /run/taskgauge/read-token); exec /run.sh"]
     environment:
       GF_PLUGINS_PREINSTALL_SYNC: yesoreyeram-infinity-datasource
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put it in .env, as docs/deploy.md shows}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put it in .env, as docs/operations/deploy.md shows}
     ports: ["${BIND_ADDRESS:-127.0.0.1}:3000:3000"]
     volumes:
       - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `app.store.migrate` supplies the connection and holds the lock."""
+"""Alembic's entry point. `app.store.db.migrate` supplies the connection and holds the lock."""
 
 from alembic import context
 

@@ -16,16 +16,17 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 
-from app.api import admin, advice, agent, health, imports, lists, nextflow, relay, stats, tasks
-from app.api.errors import ProblemDetails, install_error_handlers
-from app.api.middleware import Guard, Observe
-from app.api.protocol import guarded_protocol
-from app.api.service import run_service
-from app.api.task_schema import task_schemas
-from app.errors import UserError
-from app.paths import URL_FILE
+from app.api.ingest.task_schema import task_schemas
+from app.api.routes import install_api
+from app.http.errors import ProblemDetails, install_error_handlers
+from app.http.middleware import Guard, Observe
+from app.http.protocol import guarded_protocol
+from app.postgres.local import database_url
+from app.services.service import run_service
 from app.settings import Settings
-from app.store.local_postgres import database_url
+from app.support.errors import UserError
+from app.support.paths import URL_FILE
+from app.support.version import VERSION
 from app.web.routes import install_pages
 
 
@@ -43,21 +44,14 @@ def create_app(settings: Settings) -> FastAPI:
     """Needs no database. Whoever serves it sets `app.state.service`."""
     app = _App(
         title="taskgauge",
-        version=health.VERSION,
+        version=VERSION,
         summary="What every workflow task used, and what the next one should ask for",
         root_path=urlsplit(settings.public_url or "").path,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # FastAPI's own page loads from the internet; `install_pages` adds ours
         redoc_url=None,
     )
-    # Routes are tried in order, so the busiest come first.
-    app.router.routes.insert(0, nextflow.plain_progress)
-    for router in (nextflow.tower_router, tasks.router, nextflow.weblog_router):
-        app.include_router(router)
-    for router in (nextflow.tower_router, nextflow.weblog_router):
-        app.include_router(router, prefix="/api", include_in_schema=False)
-    for module in (stats, lists, advice, imports, agent, relay, admin, health):
-        app.include_router(module.router)
+    install_api(app)
     install_pages(app)
     install_error_handlers(app)
     app.add_middleware(Guard, settings=settings)

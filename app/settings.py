@@ -20,9 +20,9 @@ from pydantic import (
     field_validator,
 )
 
-from app.errors import UserError
-from app.paths import default_data_dir
-from app.units import parse_bytes, parse_span
+from app.model.units import parse_bytes, parse_span
+from app.support.errors import UserError
+from app.support.paths import default_data_dir
 
 PREFIX = "TASKGAUGE_"
 WORKSPACE_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
@@ -47,7 +47,7 @@ HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
 class Settings(BaseModel):
-    """docs/settings.md says what each one does."""
+    """docs/reference/settings.md says what each one does."""
 
     model_config = ConfigDict(frozen=True, validate_default=True)
 

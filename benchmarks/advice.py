@@ -2,7 +2,7 @@
 
     python -m benchmarks.advice [--tasks 150000]
 
-Runs a real server and Postgres on synthetic tasks. docs/method.md has the results.
+Runs a real server and Postgres on synthetic tasks. docs/reference/method.md has the results.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from app.store.local_postgres import LocalPostgres
+from app.postgres.local import LocalPostgres
 from tests.harness import Client, Server, new_database
 
 CALLS = 300

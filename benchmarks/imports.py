@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from app.store.local_postgres import LocalPostgres
+from app.postgres.local import LocalPostgres
 from tests.harness import Server, new_database
 
 START = 1_760_000_000

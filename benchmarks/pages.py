@@ -16,7 +16,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from app.store.local_postgres import LocalPostgres
+from app.postgres.local import LocalPostgres
 from tests.harness import Server, find_tool, new_database
 
 GIB = 2**30

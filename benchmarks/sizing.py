@@ -3,7 +3,7 @@
     python -m benchmarks.sizing ../shared [--see start] [--leave-one-out]
 
 The folder holds data/sizing/*.csv and tools/sizing_replay.py. Neither is part of this project.
-Exits with 1 if a target is missed. docs/method.md has the results.
+Exits with 1 if a target is missed. docs/reference/method.md has the results.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.recipes import parse_recipe
+from app.model.recipes import parse_recipe
 from app.sizing.advice import (
     MEMORY_PAD,
     Past,

@@ -1,4 +1,4 @@
-# docs/kubernetes.md has the steps. An image, a database and an admin token are required.
+# docs/operations/kubernetes.md has the steps. An image, a database and an admin token are required.
 
 image:
   # No image is published: build the Dockerfile and push it to your own registry.

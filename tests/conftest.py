@@ -3,8 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from app.store.local_postgres import LocalPostgres
+from app.postgres.local import LocalPostgres
 from tests.harness import ROOT, Server, find_tool, new_database
+
+pytest_plugins = ["tests.support.agent_fixtures", "tests.support.web_fixtures"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

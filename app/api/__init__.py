@@ -1,1 +1,1 @@
-"""Thin routes, with their authentication, errors and gauges."""
+"""Routes, grouped by subject. Each parses a request, calls one thing and renders the answer."""

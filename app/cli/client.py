@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 
 from app.cli.target import find_target
-from app.errors import UserError
-from app.tabular import printable
+from app.support.errors import UserError
+from app.support.tabular import printable
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

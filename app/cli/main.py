@@ -7,33 +7,33 @@ import os
 import sys
 from importlib import import_module
 
-from app.errors import UserError
+from app.support.errors import UserError
 
 # Each module has `configure(parser)` and `run(args)`, which returns the exit code.
 COMMANDS = {
-    "serve": ("serve", "Run the service"),
-    "demo": ("demo", "Run the service with sample data"),
-    "stats": ("stats", "Show peak memory, run time, CPU or GPU statistics"),
-    "run": ("run", "Run a command and record what it used"),
-    "import": ("import_files", "Load history files"),
-    "imports": ("imports", "List or undo imports"),
-    "export": ("export", "Write all tasks as NDJSON or CSV"),
-    "recommend": ("recommend", "Say what a job should request"),
-    "config": ("config", "Print advice as config for a runner or scheduler"),
-    "queue": ("queue", "Define the queues that advice chooses from"),
-    "capacity": ("capacity", "Show what share of the work would fit a machine"),
-    "backtest": ("backtest", "Replay the history to score the advice"),
-    "waste": ("waste", "Rank what was reserved but not used"),
-    "alias": ("alias", "Let advice treat one recipe as another"),
-    "exclude": ("exclude", "Keep a run out of advice"),
-    "token": ("token", "Create, list or revoke tokens"),
-    "problems": ("problems", "Show what was recently dropped, repaired or refused"),
-    "prune": ("prune", "Delete old tasks, or those of a run, recipe or user"),
-    "migrate": ("migrate", "Bring the database schema up to date"),
-    "backup": ("backup", "Write the database to a file"),
-    "restore": ("restore", "Load a backup into an empty database"),
-    "spool": ("spool", "Move an orphaned spool into Postgres"),
-    "doctor": ("doctor", "Check the URL, token, database, schema and sources"),
+    "serve": ("operations.serve", "Run the service"),
+    "demo": ("operations.demo", "Run the service with sample data"),
+    "stats": ("reports.stats", "Show peak memory, run time, CPU or GPU statistics"),
+    "run": ("history.run", "Run a command and record what it used"),
+    "import": ("history.import_files", "Load history files"),
+    "imports": ("history.imports", "List or undo imports"),
+    "export": ("history.export", "Write all tasks as NDJSON or CSV"),
+    "recommend": ("advice.recommend", "Say what a job should request"),
+    "config": ("advice.config", "Print advice as config for a runner or scheduler"),
+    "queue": ("advice.queue", "Define the queues that advice chooses from"),
+    "capacity": ("reports.capacity", "Show what share of the work would fit a machine"),
+    "backtest": ("advice.backtest", "Replay the history to score the advice"),
+    "waste": ("reports.waste", "Rank what was reserved but not used"),
+    "alias": ("advice.alias", "Let advice treat one recipe as another"),
+    "exclude": ("advice.exclude", "Keep a run out of advice"),
+    "token": ("operations.token", "Create, list or revoke tokens"),
+    "problems": ("history.problems", "Show what was recently dropped, repaired or refused"),
+    "prune": ("history.prune", "Delete old tasks, or those of a run, recipe or user"),
+    "migrate": ("operations.migrate", "Bring the database schema up to date"),
+    "backup": ("operations.backup", "Write the database to a file"),
+    "restore": ("operations.restore", "Load a backup into an empty database"),
+    "spool": ("operations.spool", "Move an orphaned spool into Postgres"),
+    "doctor": ("operations.doctor", "Check the URL, token, database, schema and sources"),
 }
 
 

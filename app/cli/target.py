@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from app.errors import UserError
-from app.paths import ADMIN_TOKEN_FILE, URL_FILE, default_data_dir
+from app.support.errors import UserError
+from app.support.paths import ADMIN_TOKEN_FILE, URL_FILE, default_data_dir
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

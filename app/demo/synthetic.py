@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from app.ids import digest
-from app.task import MIB
+from app.model.ids import digest
+from app.model.task import MIB
 
 _GIB = 1024 * MIB
 _RUNS = 12

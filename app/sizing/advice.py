@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.model.queues import SPARE_CORE, Queue
+from app.model.task import MIB
 from app.sizing.forecast import Forecast, forecast
 from app.sizing.history import (
     FEWEST_TASKS,
@@ -18,9 +20,8 @@ from app.sizing.history import (
     select,
 )
 from app.sizing.kills import LowerBound, memory_bound, runtime_bound
-from app.sizing.queues import Needs, Placement, Queue, place
+from app.sizing.queues import Needs, Placement, place
 from app.sizing.trend import Floats
-from app.task import MIB
 
 # Small tasks vary by tens of megabytes, and short ones by a minute, whatever their usual level.
 MEMORY_PAD = 24 * MIB
@@ -28,8 +29,6 @@ RUNTIME_PAD = 60.0
 # Other recipes of a family have other parameters, which no residual of theirs can show.
 FAMILY_MARGIN = 1.25
 FAMILY_REACH = 2  # times the family's largest input
-# One busy thread and its helpers measure a little over one core.
-SPARE_CORE = 0.2
 _LARGEST = 2**53
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from app.model.queues import Queue
 from app.sizing.advice import (
     Advice,
     MemoryAdvice,
@@ -29,7 +30,7 @@ from app.sizing.history import (
     largest,
     make_history,
 )
-from app.sizing.queues import Needs, Queue, shortfalls
+from app.sizing.queues import Needs, shortfalls
 
 BASELINE_FACTOR = 1.1
 _GIB_HOUR = 2**30 * 3600

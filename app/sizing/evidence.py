@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from app.model.task import Basis
+from app.model.units import format_bases, format_bytes
 from app.sizing.advice import MemoryAdvice
 from app.sizing.history import Axis, Question, Samples, best_known
 from app.sizing.trend import size_explains
-from app.task import Basis
-from app.units import format_bases, format_bytes
 
 
 class Evidence(BaseModel):

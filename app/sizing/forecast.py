@@ -1,6 +1,6 @@
 """What the next task may use, as a distribution, and the amounts to ask for that follow from it.
 
-docs/method.md explains the method. Everything inside is in natural logs.
+docs/reference/method.md explains the method. Everything inside is in natural logs.
 """
 
 from __future__ import annotations

@@ -6,18 +6,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from app.units import format_bytes, format_seconds
-
-
-class Queue(NamedTuple):
-    """A missing limit is no limit, except that a queue without GPU memory has no GPUs."""
-
-    name: str
-    memory_bytes: int | None = None
-    runtime_seconds: int | None = None
-    cpus: int | None = None
-    gpu_memory_bytes: int | None = None
-    default: bool = False
+from app.model.queues import Queue, smallest_first
+from app.model.units import format_bytes, format_seconds
 
 
 class Needs(NamedTuple):
@@ -34,20 +24,6 @@ class Placement(NamedTuple):
     queue: str | None
     queues: list[str]
     reason: str
-
-
-def smallest_first(queues: Iterable[Queue]) -> list[Queue]:
-    """Queues with GPUs come last, so that a job without one takes them only if it must."""
-    return sorted(
-        queues,
-        key=lambda queue: (
-            queue.gpu_memory_bytes or 0,
-            queue.memory_bytes or math.inf,
-            queue.runtime_seconds or math.inf,
-            queue.cpus or math.inf,
-            queue.name,
-        ),
-    )
 
 
 def shortfalls(queue: Queue, needs: Needs) -> list[str]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from app.model.queues import Queue
 from app.sizing.advice import Past, Rounding, advise, choose_queue
 from app.sizing.evidence import Evidence, explain
 from app.sizing.history import Question, Strategy
-from app.sizing.queues import Queue
 
 
 class Recommendation(BaseModel):

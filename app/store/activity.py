@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from app.batch import Batch
-from app.ids import digest
-from app.store.database import Connection
+from app.model.batch import Batch
+from app.model.ids import digest
+from app.store.db.database import Connection
 
 KEPT_PROBLEMS = 1000  # per workspace
 _PROBLEMS_PER_BATCH = 100

@@ -4,60 +4,13 @@ from __future__ import annotations
 
 import secrets
 import time
-from datetime import UTC, datetime
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any
 
 import msgspec
 
-from app.sources.files.options import Note
-from app.store.database import Connection
-
-MAX_NOTES = 100
-MAX_LINES = 20
-
-State = Literal["running", "finished", "failed", "undone"]
-
-
-class Finding(msgspec.Struct):
-    """Notes of one kind, with the first few of their lines."""
-
-    action: str
-    field: str | None
-    cause: str
-    count: int = 0
-    lines: list[int] = []
-
-
-class Report(msgspec.Struct, kw_only=True):
-    id: str | None  # a dry run has none
-    state: State = "running"
-    message: str | None = None
-    dry_run: bool = False
-    format: str
-    filename: str | None = None
-    started_at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
-    progress: float = 0
-    tasks: int = 0
-    new: int = 0
-    merged: int = 0
-    unchanged: int = 0
-    with_peak: int = 0
-    with_size: int = 0
-    enriched: int = 0
-    skipped: int = 0
-    notes: list[Finding] = []
-
-    def add(self, note: Note) -> None:
-        self.skipped += note.action == "skipped"
-        kind = (note.action, note.field, note.cause)
-        finding = next((f for f in self.notes if (f.action, f.field, f.cause) == kind), None)
-        if finding is None:
-            if len(self.notes) == MAX_NOTES:
-                return
-            self.notes.append(finding := Finding(*kind))
-        finding.count += 1
-        if note.line and len(finding.lines) < MAX_LINES and note.line not in finding.lines:
-            finding.lines = sorted([*finding.lines, note.line])
+from app.model.imports import Report
+from app.store.db.database import Connection
 
 
 def new_import_id() -> str:

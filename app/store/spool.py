@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from app.batch import Batch
-from app.errors import UserError
+from app.model.batch import Batch
+from app.support.errors import UserError
 
 T = TypeVar("T")
 

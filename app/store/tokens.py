@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from app.paths import write_private
 from app.settings import DEFAULT_WORKSPACE
-from app.store.database import Connection, Database, DatabaseAway
+from app.store.db.database import Connection, Database, DatabaseAway
+from app.support.paths import write_private
 
 log = logging.getLogger(__name__)
 

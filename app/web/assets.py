@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.errors import ApiError
+from app.http.errors import ApiError
 
 router = APIRouter()
 

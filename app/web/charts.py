@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from app.sizing.queues import Queue
+from app.model.queues import Queue
+from app.model.task import Status
+from app.model.units import format_bases, format_bytes, format_seconds
 from app.sizing.recommendation import Recommendation
-from app.store.points import Point
-from app.task import Status
-from app.units import format_bases, format_bytes, format_seconds
-from app.web.spelling import split_name
+from app.store.read.chart_points import Point
+from app.web.template_filters import split_name
 
 # What lies along the bottom. Sizes of different kinds never share a chart.
 Axis = Literal["declared", "bases", "read", "order"]

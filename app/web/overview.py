@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.lists import NamePaging
-from app.api.service import base_url, service_of
-from app.store import activity, lists, summaries, waste
-from app.store.database import Connection, QueryTooSlow
-from app.store.filters import Filters
-from app.units import parse_span
+from app.http.context import base_url, service_of
+from app.http.query import NamePaging
+from app.model.units import parse_span
+from app.store import activity
+from app.store.db.database import Connection, QueryTooSlow
+from app.store.read import lists, totals, waste
+from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, page
 from app.web.session import Workspace
 
@@ -43,7 +44,7 @@ async def overview_page(
             "runs": runs.rows,
             "sources": await activity.last_ingest(connection, workspace),
             "open_tasks": await activity.count_open_tasks(connection, workspace),
-            "problems": await summaries.problem_kinds(connection, workspace, _PROBLEMS_SHOWN),
+            "problems": await totals.problem_kinds(connection, workspace, _PROBLEMS_SHOWN),
         }
         has_tasks = (await lists.list_tasks(connection, everything, 1)).rows
     if not has_tasks:
@@ -56,7 +57,7 @@ async def overview_page(
             window = window or await _quick_window(connection, workspace)
             filters = _within(workspace, window)
             report = {
-                "gaps": await summaries.count_gaps(connection, filters),
+                "gaps": await totals.count_gaps(connection, filters),
                 "waste": await waste.query_waste(
                     connection, filters, sort=sort, limit=_RECIPES_SHOWN
                 ),
@@ -84,7 +85,7 @@ async def _quick_window(connection: Connection, workspace: str) -> Window:
     """Never an empty one, as the shorter windows are after an import of old history."""
     longer: Window = "all"
     for window in reversed(_WINDOWS):
-        count = await summaries.count_tasks(connection, _within(workspace, window), _QUICK_TASKS)
+        count = await totals.count_tasks(connection, _within(workspace, window), _QUICK_TASKS)
         if count < _QUICK_TASKS:
             return window if count else longer
         longer = window

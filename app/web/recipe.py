@@ -12,19 +12,19 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.advising import Job, recommend
-from app.api.errors import ApiError
-from app.api.service import service_of
-from app.recipes import parse_recipe
+from app.http.context import service_of
+from app.http.errors import ApiError
+from app.model.recipes import parse_recipe
+from app.model.task import MAX_TEXT
+from app.model.units import parse_bytes
+from app.services.advice import Job, recommend
+from app.sizing.config.snippets import Language, snippet
 from app.sizing.history import Question
-from app.sizing.snippets import Language, snippet
-from app.store import lists, points, stats
-from app.store.database import Connection
-from app.store.filters import Filters
-from app.store.points import Point
-from app.store.steering import list_queues
-from app.task import MAX_TEXT
-from app.units import parse_bytes
+from app.store.advice_config import list_queues
+from app.store.db.database import Connection
+from app.store.read import chart_points, lists, stats
+from app.store.read.chart_points import Point
+from app.store.read.filters import Filters
 from app.web import charts
 from app.web.charts import AXIS_TITLES, Axis
 from app.web.rendering import PageRoute, page
@@ -86,15 +86,15 @@ async def recipe_page(
         whole = Filters(workspace, {"recipe": [scope["recipe"]]})
         if not (await lists.list_tasks(connection, whole, 1)).rows:
             raise ApiError(404, f"The workspace {workspace} has no task of that recipe.")
-        drawn = await points.latest_points(connection, filters)
+        drawn = await chart_points.latest_points(connection, filters)
         axis = view.axis or _axes(drawn)[0]
         group = "input_bases" if axis == "bases" else "input_size"
         bands = memory = await _bands(connection, "peak-memory", filters, group)
         if view.table != "peak-memory":
             bands = await _bands(connection, view.table, filters, group)
-        if sampled := len(drawn) == points.LATEST:
-            drawn += await points.latest_kills(connection, filters)
-            drawn += await points.highest_points(connection, filters, memory)
+        if sampled := len(drawn) == chart_points.LATEST:
+            drawn += await chart_points.latest_kills(connection, filters)
+            drawn += await chart_points.highest_points(connection, filters, memory)
             drawn = list({point["id"]: point for point in drawn}.values())
         queues = await list_queues(connection, workspace)
 
@@ -125,7 +125,7 @@ async def recipe_page(
         axis=axis,
         axes={name: title for name, title in AXIS_TITLES.items() if name in offered},
         charts=described,
-        sampled=sampled and {"latest": points.LATEST, "kills": points.LATEST_KILLS},
+        sampled=sampled and {"latest": chart_points.LATEST, "kills": chart_points.LATEST_KILLS},
         unplaced=len(drawn) - len(placed),
         bands=bands,
         group=group,

@@ -15,10 +15,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.api.errors import HANDLED, as_api_error
-from app.api.health import VERSION
+from app.http.errors import HANDLED, as_api_error
+from app.support.version import VERSION
 from app.web.assets import fingerprint, map_style_ids, takes_gzip
-from app.web.spelling import FILTERS
+from app.web.template_filters import FILTERS
 
 # The hash is that of no text: Plotly adds an empty <style>, and fills it through the CSS API.
 _POLICY = (

@@ -7,13 +7,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.errors import ApiError
-from app.api.lists import RunPaging
-from app.api.query import Paging
-from app.api.service import service_of
-from app.store import lists, summaries
-from app.store.filters import Filters
-from app.task import OPEN_STATUSES, STATUSES, Status
+from app.http.context import service_of
+from app.http.errors import ApiError
+from app.http.query import Paging, RunPaging
+from app.model.task import OPEN_STATUSES, STATUSES, Status
+from app.store.read import lists, totals
+from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, page
 from app.web.session import Workspace
 
@@ -56,8 +55,8 @@ async def run_page(
         listed = replace(filters, values=filters.values | {"status": [query.status]})
     async with service_of(request).database.reading() as connection:
         runs = (await lists.list_runs(connection, filters, 1)).rows
-        statuses = await summaries.count_statuses(connection, filters)
-        recipes = await summaries.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
+        statuses = await totals.count_statuses(connection, filters)
+        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
         tasks = await lists.list_tasks(connection, listed, query.limit, query.cursor)
     if not runs:
         raise ApiError(

@@ -14,9 +14,9 @@ from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from app.api.auth import authorize, presented_token
-from app.api.errors import ApiError
-from app.api.service import base_url, service_of
+from app.http.auth import authorize, presented_token
+from app.http.context import base_url, service_of
+from app.http.errors import ApiError
 from app.store.tokens import hash_secret
 from app.web.rendering import PageRoute, link, page, redirect
 

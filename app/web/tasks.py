@@ -6,14 +6,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.errors import ApiError
-from app.api.lists import TaskPaging
-from app.api.service import service_of
-from app.store import lists
-from app.store.filters import Filters
+from app.http.context import service_of
+from app.http.errors import ApiError
+from app.http.query import TaskPaging
+from app.model.wire import task_to_wire
+from app.store.read import lists
+from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, page
 from app.web.session import Workspace
-from app.wire import task_to_wire
 
 router = APIRouter(route_class=PageRoute)
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from app.store.local_postgres import LocalPostgres
+from app.postgres.local import LocalPostgres
 from benchmarks.service import ingest, latency, queries
 from tests.harness import Server, new_database, sql
 
@@ -13,7 +13,7 @@ PARTS = ("ingest", "queries", "latency")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="See docs/performance.md for the method.")
+    parser = argparse.ArgumentParser(description="See docs/reference/figures.md for the method.")
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tasks", type=int, default=5_000_000, help="in the large table")

@@ -19,10 +19,10 @@ import httpx
 import psutil
 import uvloop
 
+from app.services.ingest import store
 from app.settings import Settings
-from app.sources.tower import read_report
-from app.store.database import Database
-from app.store.ingest import store
+from app.sources.nextflow.tower import read_report
+from app.store.db.database import Database
 from benchmarks.service.payloads import progress_bodies
 from benchmarks.service.runner import send_progress
 from tests.harness import ADMIN_TOKEN, Server, free_port, new_database, sql, taskgauge, wait_until

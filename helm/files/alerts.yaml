@@ -1,4 +1,4 @@
-# Prometheus rules for taskgauge. docs/grafana.md says what to do about each alert.
+# Prometheus rules for taskgauge. docs/operations/grafana.md says what to do about each alert.
 # Replicas export the same database gauges, so those are reduced with max before any sum.
 groups:
   - name: taskgauge-tasks

@@ -11,14 +11,14 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
-from app.api.health import VERSION
-from app.api.task_schema import EXAMPLE
+from app.api.ingest.task_schema import EXAMPLE
 from app.cli.main import COMMANDS
+from app.postgres.binaries import find_binaries
+from app.postgres.local import LocalPostgres
 from app.server import openapi_text
 from app.settings import Settings
-from app.store.local_postgres import LocalPostgres
-from app.store.postgres_binaries import find_binaries
 from app.store.tokens import hash_secret
+from app.support.version import VERSION
 from tests.harness import ROOT, Client, Server, new_database, sql, wait_until
 from tests.replay import replay
 

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from app.sources.decoding import TooLarge
-from app.sources.files.json_records import Record
-from app.sources.files.options import CUT_OFF, Note, Options, skipped
-from app.sources.files.table import Header, Layout, read_rows
-from app.sources.files.text import MAX_RECORD, Text, plain
+from app.model.imports import Note
+from app.sources.common.decoding import TooLarge
+from app.sources.common.json_records import Record
+from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.table import Header, Layout, read_rows
+from app.sources.common.text import MAX_RECORD, Text, plain
 from app.sources.htcondor.ads import AdReader
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import Located

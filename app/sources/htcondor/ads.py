@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from app.batch import Problem
-from app.sources.files.cells import Cells
-from app.sources.files.columns import mapped_columns, read_columns
-from app.sources.files.options import Note, Options, skipped
+from app.model.batch import Problem
+from app.model.imports import Note
+from app.model.task import MIB, Rank, Status
+from app.model.units import EPOCH
+from app.sources.common.cells import Cells
+from app.sources.common.columns import mapped_columns, read_columns
+from app.sources.common.options import Options, skipped
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Located, Naming, rough, scaled
-from app.task import MIB, Rank, Status
-from app.units import EPOCH
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 

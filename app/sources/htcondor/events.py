@@ -11,11 +11,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from app.batch import Problem
-from app.sources.fields import build_task
-from app.sources.files.options import Note, Options, notes_of
-from app.task import Rank, Status
-from app.units import EPOCH
+from app.model.batch import Problem
+from app.model.imports import Note
+from app.model.task import Rank, Status
+from app.model.units import EPOCH
+from app.sources.common.fields import build_task
+from app.sources.common.options import Options, notes_of
 
 MAX_ID = 2**31 - 1
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
 
+from app.model.units import EPOCH
 from app.sources.htcondor.events import Event, Naming
 from app.sources.htcondor.timeline import Execution
-from app.units import EPOCH
 
 _QUARTER_HOUR = 900  # every time zone is a multiple of this
 _WIDEST_ZONE = 14 * 3600

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from app.sources.fields import clean_time
-from app.sources.files.cells import MISSING
-from app.sources.files.json_records import Record
-from app.sources.files.options import Note, Options, skipped
+from app.model.imports import Note
+from app.model.task import MIB
+from app.sources.common.cells import MISSING
+from app.sources.common.fields import clean_time
+from app.sources.common.json_records import Record
+from app.sources.common.options import Options, skipped
 from app.sources.htcondor import events
 from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
-from app.task import MIB
 
 NO_CLUSTER = "no event of its run names a cluster; it is kept in case one arrives"
 AMBIGUOUS = "its run has several clusters and no single nearest job.executing; it is kept"

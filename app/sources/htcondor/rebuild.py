@@ -12,8 +12,9 @@ from typing import Any
 
 import msgspec
 
-from app.sources.fields import build_task
-from app.sources.files.options import UNNAMED
+from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
+from app.sources.common.fields import build_task
+from app.sources.common.options import UNNAMED
 from app.sources.htcondor.events import Event, Naming, run_seconds
 from app.sources.htcondor.matching import (
     attach_ads,
@@ -24,7 +25,6 @@ from app.sources.htcondor.matching import (
     zone_between,
 )
 from app.sources.htcondor.timeline import Execution, executions
-from app.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
 
 # What any one source says of these holds for every attempt.
 _JOB_FIELDS = (

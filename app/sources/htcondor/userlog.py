@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from app.sources.files.options import CUT_OFF, Note, Options, skipped
-from app.sources.files.text import Text, plain
+from app.model.imports import Note
+from app.model.task import MIB
+from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.text import Text, plain
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
-from app.task import MIB
 
 _MAX_BODY = 500  # lines that are looked at
 _MAX_OPEN_JOBS = 100_000

@@ -2,8 +2,8 @@
 
 from sqlmodel import SQLModel
 
-from app.store.tables import advice, core, imports, task
+from app.store.tables import advice, core, imports, task, tokens
 
-__all__ = ["advice", "core", "imports", "metadata", "task"]
+__all__ = ["advice", "core", "imports", "metadata", "task", "tokens"]
 
 metadata = SQLModel.metadata

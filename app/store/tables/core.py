@@ -1,4 +1,4 @@
-"""Runs, tokens, problems and the last ingest from each source."""
+"""Runs, problems and the last ingest from each source."""
 
 from datetime import datetime
 
@@ -35,19 +35,6 @@ class RunRow(SQLModel, table=True):
     received_at: datetime = required(TIME)
     seen_at: datetime = required(TIME)  # by our clock, since the runner's may be wrong
     dated_at: datetime = computed(TIME, "least(started_at, received_at)")
-
-
-class TokenRow(SQLModel, table=True):
-    __tablename__ = "token"
-
-    workspace: str = key()
-    id: str = key()
-    hash: str = required(TEXT)
-    name: str = required(TEXT)
-    scope: str = required(TEXT)
-    root: bool = required(BOOLEAN, "false")  # may manage the tokens of every workspace
-    created_at: datetime = required(TIME, "now()")
-    revoked_at: datetime | None = optional(TIME)
 
 
 class ProblemRow(SQLModel, table=True):

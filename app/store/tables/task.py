@@ -1,4 +1,4 @@
-"""The task table: the fields of `app.task.Task`, and what the store adds."""
+"""The task table: the fields of `app.model.task.Task`, and what the store adds."""
 
 from datetime import datetime
 
@@ -130,7 +130,7 @@ class TaskRow(SQLModel, table=True):
     gpu_peak_mem_bw_util: float | None = optional(DOUBLE)
     gpu_extra: dict[str, str] | None = optional(JSONB)
 
-    # The rank of each value, packed by `app.store.ranks`.
+    # The rank of each value, packed by `app.store.tables.ranks`.
     ranks_0: int = required(BIGINT)
     ranks_1: int = required(BIGINT)
     ranks_2: int = required(BIGINT)

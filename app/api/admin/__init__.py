@@ -1,0 +1,1 @@
+"""Routes for tokens, deletion and the state of the service."""

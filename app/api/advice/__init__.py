@@ -1,0 +1,1 @@
+"""Routes for recommendations, config and the backtest."""

@@ -1,0 +1,121 @@
+"""What the advice would have saved, and killed, on a workspace's own history."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from app.api.advice.recommendation import Mode
+from app.http.auth import Reader
+from app.http.context import service_of
+from app.http.errors import RETRY_SOON, ApiError, problems
+from app.http.render import TEXT_FORMATS, render
+from app.http.reports import ReportQuery, format_hours, formatters_for
+from app.services.advice import rounding_of
+from app.services.backtest_worker import pack, replay_apart
+from app.sizing.backtest import Setup
+from app.store.advice_config import list_aliases, list_queues
+from app.store.read.history import stream_replay
+
+router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
+
+_WAIT_SECONDS = 30
+_REPLAY_SECONDS = 540
+# One at a time in each process, so that backtests never take more than a core from ingest.
+_turn = asyncio.Lock()
+
+
+class BacktestQuery(ReportQuery, Mode):
+    see: Literal["start", "submit"] = Field(
+        "start", description="A decision sees the tasks that had finished by this moment"
+    )
+    limit: int = Field(20_000, ge=1, le=200_000, description="How many of the latest tasks")
+
+
+class BacktestRow(BaseModel):
+    """`baseline_` is the rule "largest seen + 10%"."""
+
+    recipe: str | None = Field(description="Null in the total")
+    tasks: int = Field(description="Succeeded with a peak, and so could be scored")
+    advised: int = Field(description="For the others, the actual request stands")
+    compared: int = Field(description="Have a request and a run time, and so count in GiB-hours")
+    undated: int = Field(description="Have no finish time, and were replayed in the order stored")
+    out_of_memory: int = Field(description="Actual kills. They inform advice and are not scored")
+    requested_gib_hours: float
+    used_gib_hours: float
+    saved_gib_hours: float = Field(description="After paying for each kill and its retries")
+    killed: int = Field(description="Tasks whose peak was above the advice")
+    too_small_queue: int
+    baseline_saved_gib_hours: float
+    baseline_killed: int
+    baseline_too_small_queue: int
+
+
+class Backtest(BaseModel):
+    truncated: bool = Field(description="Whether `limit` left older tasks out")
+    total: BacktestRow
+    rows: list[BacktestRow]
+
+
+@router.get("/backtest", response_model=Backtest)
+async def get_backtest(
+    request: Request, grant: Reader, query: Annotated[BacktestQuery, Query()]
+) -> Response:
+    """Replay the tasks that match, each decision seeing only those that had finished before it."""
+    service, filters = service_of(request), query.filters(grant.workspace)
+    try:
+        await asyncio.wait_for(_turn.acquire(), _WAIT_SECONDS)
+    except TimeoutError:
+        raise ApiError(503, "Another backtest is running.", headers=RETRY_SOON) from None
+    try:
+        async with service.database.bulk(deadline=120) as connection:
+            queues = await list_queues(connection, grant.workspace)
+            aliases = await list_aliases(connection, grant.workspace)
+            rows, count = await pack(stream_replay(connection, filters, query.see, query.limit + 1))
+        rounding = rounding_of(service.settings)
+        setup = Setup(query.confidence, query.strategy, rounding, queues, aliases)
+        answer = await asyncio.wait_for(replay_apart(rows, setup, query.limit), _REPLAY_SECONDS)
+    except TimeoutError:
+        answer = None
+    finally:
+        _turn.release()
+    if answer is None:
+        raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.")
+
+    answer = {"truncated": count > query.limit} | answer
+    if query.format == "table" and answer["rows"]:
+        answer["rows"].append(answer["total"] | {"recipe": "(total)"})
+    columns = list(BacktestRow.model_fields)
+    hidden = ["compared", "undated", "out_of_memory", "used_gib_hours"]
+    return render(
+        query.format,
+        answer,
+        columns,
+        formatters=formatters_for(columns),
+        not_in_table=hidden + ([] if queues else ["too_small_queue", "baseline_too_small_queue"]),
+        notes=_notes(answer["total"], answer["truncated"], query.limit),
+    )
+
+
+def _notes(total: dict[str, Any], truncated: bool, limit: int) -> list[str]:
+    notes = []
+    if requested := total["requested_gib_hours"]:
+        for name, prefix in (("The advice", ""), ("Largest seen + 10%", "baseline_")):
+            saved = total[f"{prefix}saved_gib_hours"]
+            notes.append(
+                f"{name} would have {'saved' if saved >= 0 else 'added'} "
+                f"{format_hours(abs(saved))} GiB-hours ({abs(saved) / requested:.0%}) "
+                f"and killed {total[f'{prefix}killed']} of {total['tasks']} tasks."
+            )
+    if lacking := total["tasks"] - total["compared"]:
+        notes.append(f"{lacking} tasks lack a request or a run time, and add no GiB-hours.")
+    if kills := total["out_of_memory"]:
+        notes.append(f"Neither gets credit for preventing any of the {kills} actual kills.")
+    if total["undated"]:
+        notes.append(f"{total['undated']} tasks have no finish time and went in the order stored.")
+    if truncated:
+        notes.append(f"Only the latest {limit} tasks were replayed.")
+    return notes

@@ -1,0 +1,83 @@
+"""What to request: for one job or for many."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from app.http.auth import Reader
+from app.http.context import service_of
+from app.http.errors import problems
+from app.http.query import BaseQuery
+from app.http.request_body import Body
+from app.model.task import MAX_TEXT
+from app.services.advice import Job, recommend
+from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
+from app.sizing.recommendation import Recommendation
+
+router = APIRouter(prefix="/api/v1", tags=["Advice"], responses=problems())
+
+MOST_JOBS = 1000
+Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^\x00]*$")]
+Amount = Annotated[int, Field(ge=0, le=2**53)]
+
+
+class Mode(BaseModel):
+    confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.5, le=0.9999)
+    strategy: Strategy = Field(
+        "confidence", description="`least_waste` is for runners that retry a kill at double"
+    )
+
+
+class Sizing(Mode):
+    pipeline: Name | None = Field(None, description="Use only this pipeline's history")
+    input_bytes: Amount | None = Field(None, examples=[8888944])
+    input_bases: Amount | None = None
+    input_format: Name | None = Field(None, description="Prefer history of this format")
+    requested_memory_bytes: Amount | None = Field(
+        None, description="What you would otherwise ask for. If always enough, it caps the advice"
+    )
+
+    def job(self, recipe: str) -> Job:
+        question = Question(
+            input_bytes=self.input_bytes,
+            input_bases=self.input_bases,
+            input_format=(self.input_format or "").strip().lower().lstrip(".") or None,
+            confidence=self.confidence,
+            strategy=self.strategy,
+            requested_memory_bytes=self.requested_memory_bytes,
+        )
+        return Job(recipe, question, self.pipeline)
+
+
+class WantedJob(Body, Sizing):
+    recipe: Name = Field(examples=["-a velvet"])
+
+
+class RecommendationQuery(BaseQuery, Sizing):
+    recipe: Name = Field(description="In any spelling", examples=["-a velvet"])
+
+
+class Recommendations(BaseModel):
+    rows: list[Recommendation] = Field(description="In the order of the jobs")
+
+
+@router.get("/recommendation")
+async def get_recommendation(
+    request: Request, grant: Reader, query: Annotated[RecommendationQuery, Query()]
+) -> Recommendation:
+    """What a job should request, which queue fits it, and the evidence."""
+    return (await recommend(service_of(request), grant.workspace, [query.job(query.recipe)]))[0]
+
+
+@router.post("/recommendations", responses=problems(400, 408, 413))
+async def get_recommendations(
+    request: Request,
+    grant: Reader,
+    jobs: Annotated[list[WantedJob], Field(max_length=MOST_JOBS)],
+) -> Recommendations:
+    """The same for up to 1000 jobs. Nothing is stored, so a read token will do."""
+    wanted = [job.job(job.recipe) for job in jobs]
+    return Recommendations(rows=await recommend(service_of(request), grant.workspace, wanted))

@@ -1,0 +1,1 @@
+"""Routes that import and export history."""

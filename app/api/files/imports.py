@@ -1,0 +1,218 @@
+"""Loading history files, listing imports and undoing one."""
+
+from __future__ import annotations
+
+import asyncio
+import tempfile
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.files import export
+from app.http.auth import Admin, Reader, Writer
+from app.http.context import service_of
+from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, invalid, problems
+from app.http.query import Paging
+from app.http.render import json_response
+from app.http.request_body import noting_refusals
+from app.model.imports import MAX_LINES, Report, State
+from app.model.task import MAX_TEXT, Basis
+from app.services.import_worker import read_upload
+from app.services.imports import run_import
+from app.sources.common.decoding import BadInput
+from app.sources.common.options import DateOrder, Options
+from app.store import import_log
+from app.store.db.database import DatabaseAway
+from app.store.write.undo import undo_import
+
+router = APIRouter(prefix="/api/v1", tags=["Imports"])
+router.include_router(export.router)
+
+# Each large file has a worker process, and each import a database connection. Others wait.
+_LARGE = 2**20
+_large_files = asyncio.Semaphore(1)
+_small_files = asyncio.Semaphore(1)
+_PROGRESS_SECONDS = 0.5
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+
+Name = Annotated[str, Field(max_length=MAX_TEXT)]
+ImportId = Annotated[str, Path(max_length=64)]
+
+
+class ImportQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dry_run: bool = Field(False, description="Report what would happen, and store nothing")
+    progress: bool = Field(False, description="Answer with NDJSON: the report, as it grows")
+    filename: Name | None = Field(None, description="For the list, and for `recipe_pattern`")
+    recipe: Name | None = Field(None, description="Names the work where the file does not")
+    force_recipe: bool = Field(False, description="`recipe` holds even where the file names one")
+    recipe_pattern: Name | None = Field(None, description="A regular expression for the recipe")
+    pipeline: Name | None = None
+    timezone: Name | None = Field(None, description="Of times without one", examples=["UTC"])
+    date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2026")
+    year: int | None = Field(None, ge=1971, le=2999, description="Of an old log's first event")
+    basis: Basis | None = Field(None, description="`read` marks sizes as bytes read")
+    map: list[Name] = Field([], max_length=100, description="`field=column`")
+    schedd: Name | None = Field(None, description="Supplies or overrides HTCondor's schedd")
+    cluster: Name | None = Field(None, description="Supplies or overrides Slurm's cluster")
+    keep_arguments: bool = Field(False, description="Store HTCondor jobs' arguments")
+
+    def options(self, workspace: str) -> Options:
+        pairs = [[part.strip() for part in pair.split("=", 1)] for pair in self.map]
+        if not all(len(pair) == 2 and all(pair) for pair in pairs):
+            raise invalid([{"field": "map", "cause": "must look like peak_memory_bytes=max_rss"}])
+        given = self.model_dump(exclude={"dry_run", "progress", "map"})
+        given = {name: value for name, value in given.items() if str(value).strip()}
+        options = Options(workspace=workspace, columns=dict(pairs), **given)
+        try:
+            options.check()
+        except BadInput as error:
+            field, _, cause = str(error).partition(" ")
+            raise invalid([{"field": field, "cause": cause}]) from None
+        return options
+
+
+class ImportNote(BaseModel):
+    action: Literal["skipped", "dropped", "repaired", "assumed"] = Field(
+        description="A record was `skipped`; a value was `dropped` or `repaired`"
+    )
+    field: str | None
+    cause: str = Field(examples=["the last record is cut off"])
+    count: int
+    lines: list[int] = Field(description=f"The first {MAX_LINES}")
+
+
+class Import(BaseModel):
+    id: str | None = Field(description="Null for a dry run")
+    state: State
+    message: str | None = Field(description="Why it failed")
+    dry_run: bool
+    format: str = Field(examples=["nextflow-trace"])
+    filename: str | None
+    started_at: datetime
+    progress: float = Field(description="From 0 to 1")
+    tasks: int = Field(description="That the file describes: new, merged and unchanged")
+    new: int
+    merged: int = Field(description="Known before, and changed by this file")
+    unchanged: int
+    with_peak: int
+    with_size: int
+    enriched: int = Field(description="MLDAG `job.assigned` events given a cluster by their run")
+    skipped: int = Field(description="Records left out; `notes` says why")
+    notes: list[ImportNote]
+
+
+class Imports(BaseModel):
+    rows: list[Import]
+    next: str | None = Field(description="The `cursor` for the next page; null on the last")
+
+
+class Undone(BaseModel):
+    id: str
+    deleted: int = Field(description="Tasks")
+
+
+@router.post(
+    "/imports",
+    response_model=Import,
+    responses=problems(400, 408, 413) | {200: {"content": {export.NDJSON: {"schema": {}}}}},
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}
+    },
+)
+async def import_file(
+    request: Request, grant: Writer, query: Annotated[ImportQuery, Query()]
+) -> Response:
+    """The body is a history file, gzipped or not. Its format is told from its content."""
+    reports = _import(request, query.options(grant.workspace), dry_run=query.dry_run)
+    if query.dry_run:
+        report = await anext(reports)
+    else:
+        async with noting_refusals(request, grant.workspace, "import"):
+            report = await anext(reports)
+    if query.progress:
+        return StreamingResponse(_as_it_grows(report, reports), media_type=export.NDJSON)
+    try:
+        async for _ in reports:
+            pass
+    except (BadInput, DatabaseAway) as error:
+        refusal = as_api_error(error)
+        refusal.detail = _failure(report, error)
+        raise refusal from error
+    return json_response(report)
+
+
+async def _import(
+    request: Request, options: Options, *, dry_run: bool
+) -> AsyncGenerator[Report, None]:
+    service = service_of(request)
+    if not service.database.up:
+        raise DatabaseAway("Postgres is not answering")
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise BadInput("The body must be the file itself, as curl --data-binary @FILE sends it.")
+    # The file has no name on disk, so nothing of it outlives the request.
+    with tempfile.TemporaryFile(dir=service.settings.data_dir, buffering=0) as file:
+        try:
+            async for block in request.stream():
+                await asyncio.to_thread(file.write, block)
+        except OSError:
+            raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
+        chunks = read_upload(file, options, service.settings.max_import_bytes)
+        reports = run_import(service.database, chunks, options, dry_run=dry_run)
+        turn = _large_files if file.tell() > _LARGE else _small_files
+        async with turn, aclosing(chunks), aclosing(reports):
+            async for report in reports:
+                yield report
+
+
+async def _as_it_grows(
+    report: Report, reports: AsyncGenerator[Report, None]
+) -> AsyncIterator[bytes]:
+    """The status line is already sent, so a failure is told in the last line's `state`."""
+    told = time.monotonic()
+    try:
+        async with aclosing(reports):
+            async for _ in reports:
+                if report.state == "running" and time.monotonic() - told > _PROGRESS_SECONDS:
+                    told = time.monotonic()
+                    yield msgspec.json.encode(report) + b"\n"
+    except HANDLED as error:
+        report.state, report.message = "failed", _failure(report, error)
+    yield msgspec.json.encode(report) + b"\n"
+
+
+def _failure(report: Report, error: Exception) -> str:
+    kept = f" What came before it is stored as import {report.id}." if report.id else ""
+    return f"{as_api_error(error).detail}{kept}"
+
+
+@router.get("/imports", response_model=Imports, responses=problems())
+async def list_imports(
+    request: Request, grant: Reader, query: Annotated[Paging, Query()]
+) -> Response:
+    """Newest first."""
+    async with service_of(request).database.reading() as connection:
+        rows = await import_log.list_reports(
+            connection, grant.workspace, query.limit + 1, query.cursor
+        )
+    page = rows[: query.limit]
+    return json_response({"rows": page, "next": page[-1]["id"] if page != rows else None})
+
+
+@router.delete("/imports/{id}", response_model=Undone, responses=problems(404))
+async def undo(request: Request, grant: Admin, id: ImportId) -> Undone:
+    """Delete the tasks that an import created. Tasks that it only added to stay."""
+    database = service_of(request).database
+    async with database.reading() as connection:
+        report = await import_log.find_report(connection, grant.workspace, id)
+    if report is None:
+        raise ApiError(404, "There is no import with that id. See: taskgauge imports list")
+    return Undone(id=id, deleted=await undo_import(database, grant.workspace, report))

@@ -1,0 +1,1 @@
+"""Routes that runners report to."""

@@ -1,0 +1,135 @@
+"""Nextflow's `-with-tower` and `-with-weblog`. A refusal can abort a pipeline, so few are made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import BaseModel, Field
+from starlette.routing import Route
+
+from app.http.auth import Writer, authorize, presented_token
+from app.http.context import base_url
+from app.http.errors import problems
+from app.http.render import json_response
+from app.http.request_body import accept, json_object, noting_refusals, read_body
+from app.model.batch import Batch
+from app.sources.nextflow import tower, weblog
+
+_RESPONSES = problems(408, 413)
+tower_router = APIRouter(prefix="/trace", tags=["Nextflow"], responses=_RESPONSES)
+weblog_router = APIRouter(tags=["Nextflow"], responses=_RESPONSES)
+
+WorkflowId = Annotated[str, Path(description="The id that `create` gave")]
+_WORKFLOW = {"runName": "happy_turing", "manifest": {"name": "example/demo", "version": "1.0"}}
+_TASK = {"taskId": 1, "status": "COMPLETED", "hash": "67/d7503b", "name": "ALIGN (bytes=4000000)"}
+_TASK |= {"process": "ALIGN", "peakRss": 152993792, "realtime": 5400}
+
+
+class Started(BaseModel):
+    workflowId: str = Field(examples=["q3v7xk2m5n4p6r2s"])
+    watchUrl: str = Field(examples=["http://localhost:8000/runs/q3v7xk2m5n4p6r2s"])
+
+
+class Stored(BaseModel):
+    status: str = "OK"
+
+
+def _takes(example: dict[str, Any]) -> dict[str, Any]:
+    """Any object is taken, so the schema is that open and the example does the explaining."""
+    content = {"application/json": {"schema": {"type": "object"}, "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+async def _receive(
+    request: Request, workspace: str, source: str, read: Callable[[dict[str, Any]], Batch]
+) -> Batch:
+    async with noting_refusals(request, workspace, source):
+        batch = await read_body(request, lambda body: read(json_object(body)))
+    await accept(request, batch)
+    return batch
+
+
+async def _report(request: Request, workspace: str, run: str, *, final: bool = False) -> Batch:
+    def read(body: dict[str, Any]) -> Batch:
+        return tower.read_report(body, workspace, run, final=final)
+
+    return await _receive(request, workspace, tower.SOURCE, read)
+
+
+def _started(request: Request, batch: Batch) -> Started:
+    id = batch.runs[0].id
+    return Started(workflowId=id, watchUrl=f"{base_url(request)}/runs/{id}")
+
+
+def _stored() -> Response:
+    return json_response({"status": "OK"})
+
+
+@tower_router.post(
+    "/create", openapi_extra=_takes({"sessionId": "e0ee7056", "runName": "happy_turing"})
+)
+async def create(request: Request, grant: Writer, workspaceId: str | None = None) -> Started:
+    """Start a run. `workspaceId` is kept as a label; the token picks the workspace."""
+
+    def read(body: dict[str, Any]) -> Batch:
+        return tower.read_create(body, grant.workspace, workspaceId)
+
+    return _started(request, await _receive(request, grant.workspace, tower.SOURCE, read))
+
+
+@tower_router.put("/{id}/begin", openapi_extra=_takes({"workflow": _WORKFLOW}))
+async def begin(request: Request, grant: Writer, id: WorkflowId) -> Started:
+    """Describe the run. Its parameters, command line and config are never kept."""
+    return _started(request, await _report(request, grant.workspace, id))
+
+
+@tower_router.put("/{id}/progress", response_model=Stored, openapi_extra=_takes({"tasks": [_TASK]}))
+async def progress(request: Request, grant: Writer, id: WorkflowId) -> Response:
+    """Report tasks. A bad value is dropped and listed under `/api/v1/problems`."""
+    await _report(request, grant.workspace, id)
+    return _stored()
+
+
+async def _plain_progress(request: Request) -> Response:
+    request.scope["route"] = plain_progress  # names it in logs and counters
+    grant = await authorize(request, presented_token(request), "write")
+    return await progress(request, grant, request.path_params["id"])
+
+
+# The same route without FastAPI's dependency solver, which costs as much as a small batch does.
+# It is tried first; the one above describes it, and serves it under /api.
+plain_progress = Route("/trace/{id}/progress", _plain_progress, methods=["PUT"])
+
+
+@tower_router.put(
+    "/{id}/heartbeat", response_model=Stored, openapi_extra=_takes({"progress": {"running": 1}})
+)
+async def heartbeat(request: Request, grant: Writer, id: WorkflowId) -> Response:
+    """Show that the run is alive. A silent run and its open tasks become `lost`."""
+    await _report(request, grant.workspace, id)
+    return _stored()
+
+
+@tower_router.put(
+    "/{id}/complete",
+    response_model=Stored,
+    openapi_extra=_takes({"workflow": _WORKFLOW | {"success": True}}),
+)
+async def complete(request: Request, grant: Writer, id: WorkflowId) -> Response:
+    """End the run."""
+    await _report(request, grant.workspace, id, final=True)
+    return _stored()
+
+
+@weblog_router.post(
+    "/weblog",
+    response_model=Stored,
+    openapi_extra=_takes({"runId": "e0ee7056", "runName": "happy_turing", "event": "started"}),
+)
+async def weblog_event(request: Request, grant: Writer) -> Response:
+    """Take one `-with-weblog` event."""
+    workspace = grant.workspace
+    await _receive(request, workspace, weblog.SOURCE, lambda b: weblog.read_event(b, workspace))
+    return _stored()

@@ -1,0 +1,1 @@
+"""Commands that give advice or configure it."""

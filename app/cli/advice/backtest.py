@@ -1,0 +1,23 @@
+"""`taskgauge backtest`"""
+
+from __future__ import annotations
+
+import argparse
+
+from app.cli.options import add_mode_options, add_report_options, mode_parameters, print_report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_mode_options(parser)
+    parser.add_argument(
+        "--see",
+        choices=("start", "submit"),
+        help="a decision sees the tasks that had finished by this moment (default: start)",
+    )
+    parser.add_argument("--limit", type=int, help="how many of the latest tasks (default: 20000)")
+    add_report_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    options = {"see": args.see, "limit": args.limit}
+    return print_report(args, "backtest", options | mode_parameters(args))

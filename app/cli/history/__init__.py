@@ -1,0 +1,1 @@
+"""Commands that add, export or delete tasks."""

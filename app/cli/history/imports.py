@@ -1,0 +1,34 @@
+"""`taskgauge imports list|undo`"""
+
+from __future__ import annotations
+
+import argparse
+from urllib.parse import quote
+
+from app.cli.client import add_connection_options, call
+from app.support.tabular import to_table
+
+_COLUMNS = ("id", "started_at", "state", "format", "new", "merged", "skipped", "filename")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    listing = actions.add_parser("list", help="show the latest imports")
+    listing.add_argument("--limit", type=int, default=50, help="default: 50")
+    undo = actions.add_parser("undo", help="delete the tasks that an import created")
+    undo.add_argument("id", help="as `list` shows it")
+    for action in (listing, undo):
+        add_connection_options(action)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.action == "undo":
+        path = f"/api/v1/imports/{quote(args.id, safe='')}"
+        undone = call(args, "DELETE", path, timeout=None).json()
+        noun = "task" if undone["deleted"] == 1 else "tasks"
+        print(f"Undid import {undone['id']}: deleted {undone['deleted']:,} {noun}.")
+        return 0
+    rows = call(args, "GET", "/api/v1/imports", params={"limit": args.limit}).json()["rows"]
+    to_the_second = {"started_at": lambda text: text[:19].replace("T", " ")}
+    print(to_table(_COLUMNS, rows, to_the_second) if rows else "Nothing was imported.\n", end="")
+    return 0

@@ -1,0 +1,181 @@
+"""`taskgauge doctor`"""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from importlib.metadata import version
+from typing import Any, Literal, NamedTuple
+
+import httpx
+
+from app.cli.client import add_connection_options
+from app.cli.target import find_target
+from app.model.units import format_seconds
+from app.support.tabular import printable
+
+_CLOCK_SLACK_SECONDS = 300
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--timeout", type=int, default=15, help="seconds to wait for each answer (default: 15)"
+    )
+    add_connection_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    url, token = find_target(args)
+    failed = False
+    for verdict, subject, text in _examine(url, token, min(max(args.timeout, 1), 3600)):
+        head = f"{verdict:<5} {subject:<9} "
+        lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
+        print(head + f"\n{' ' * len(head)}".join(lines), flush=True)
+        failed |= verdict == "FAIL"
+    return int(failed)
+
+
+def _examine(url: str, token: str | None, timeout: float) -> Iterator[Finding]:
+    """In the order in which things depend on each other, stopping where the rest is unknowable."""
+    try:
+        with httpx.Client(base_url=url, timeout=timeout) as client:
+            shown = str(client.base_url.copy_with(userinfo=b"")).rstrip("/")
+            ready = client.get("/readyz")
+            # The token goes only to something that answers as taskgauge does.
+            if not _is_taskgauge(ready):
+                yield Finding("FAIL", "url", _stranger(shown, ready))
+                return
+            yield Finding("ok", "url", shown)
+            if token:
+                client.headers["Authorization"] = f"Bearer {token}"
+            status = client.get("/api/v1/status")
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        yield Finding("FAIL", "url", _unreachable(error))
+        return
+
+    state = _body(status) if status.is_success else {}
+    yield _token(status, state, token)
+    yield from _database(_body(ready), state)
+    now = _clock(ready)
+    if abs(skew := (datetime.now(UTC) - now).total_seconds()) > _CLOCK_SLACK_SECONDS:
+        way = "ahead of" if skew > 0 else "behind"
+        yield Finding(
+            "note", "clock", f"This machine is {format_seconds(abs(skew))} {way} the service."
+        )
+    if state.get("database") == "up":
+        yield _schema(state)
+        yield from _sources(state, now)
+    if state and state.get("version") != (ours := version("taskgauge")):
+        yield Finding(
+            "note", "version", f"The service is {state.get('version')}, this command {ours}."
+        )
+
+
+def _body(response: httpx.Response) -> dict[str, Any]:
+    try:
+        body = response.json()
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _is_taskgauge(ready: httpx.Response) -> bool:
+    body = _body(ready)
+    return "spooled_tasks" in body or (
+        ready.status_code == 503 and "spool" in str(body.get("message"))
+    )
+
+
+def _stranger(url: str, reply: httpx.Response) -> str:
+    if reply.is_redirect:
+        return f"{url} redirects to {reply.headers.get('location')}. Use the final URL."
+    if reply.status_code in (502, 503, 504):
+        return f"{url} answered {reply.status_code}: a proxy seems to have no service behind it."
+    return (
+        f"{url}/readyz answered {reply.status_code}, but not as taskgauge does. "
+        "TASKGAUGE_URL is the service's root, with no /api."
+    )
+
+
+def _unreachable(error: Exception) -> str:
+    if isinstance(error, httpx.InvalidURL | httpx.UnsupportedProtocol):
+        return "TASKGAUGE_URL must look like http://host:8000."
+    assert isinstance(error, httpx.HTTPError)
+    address = error.request.url.netloc.decode()
+    advice = "Is the service running, with --host 0.0.0.0 if it is on another machine?"
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        advice = "For a private certificate authority, set SSL_CERT_FILE."
+    return f"No answer from {address}: {str(error) or type(error).__name__}. {advice}"
+
+
+def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> Finding:
+    if state:
+        about = f"{state['scope']} access to the workspace {state['workspace']}"
+        return Finding(
+            "ok" if token else "note", "token", about if token else f"None set; anyone has {about}."
+        )
+    if reply.status_code == 403 and "has write" in str(_body(reply).get("message")):
+        return Finding(
+            "ok", "token", "write access; a read token would also check schema and sources"
+        )
+    if not token:
+        return Finding("FAIL", "token", "Set TASKGAUGE_TOKEN, or give the service's --data-dir.")
+    if reply.status_code == 503:
+        return Finding("FAIL", "token", "The service does not know it, and cannot ask Postgres.")
+    return Finding(
+        "FAIL", "token", _body(reply).get("message") or f"Refused with {reply.status_code}."
+    )
+
+
+def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Finding]:
+    if state.get("database", ready.get("database")) == "up":
+        yield Finding("ok", "database", "answering")
+    else:
+        yield Finding("FAIL", "database", "Postgres is not answering. The service's log says why.")
+    if "spooled_tasks" not in ready:
+        yield Finding("FAIL", "spool", "Full, so tasks are being refused.")
+    elif waiting := ready["spooled_tasks"]:
+        yield Finding(
+            "note", "spool", f"Task reports waiting for Postgres: {waiting}. They are safe."
+        )
+    else:
+        yield Finding("ok", "spool", "empty")
+
+
+def _schema(state: dict[str, Any]) -> Finding:
+    found, expected = state["schema_revision"], state["expected_revision"]
+    if found == expected:
+        return Finding("ok", "schema", f"revision {found}")
+    if found and found > expected:
+        return Finding(
+            "note", "schema", f"Revision {found} is newer than this service's {expected}."
+        )
+    return Finding("FAIL", "schema", f"Revision {found}, not {expected}. Run: taskgauge migrate")
+
+
+def _sources(state: dict[str, Any], now: datetime) -> Iterator[Finding]:
+    if not state["last_ingest"]:
+        yield Finding("note", "sources", "Nothing has reached this workspace yet.")
+    for source, text in state["last_ingest"].items():
+        moment = datetime.fromisoformat(text)
+        age = format_seconds(max(0, round((now - moment).total_seconds())))
+        yield Finding(
+            "ok", "source", f"{source}: last data {age} ago, at {moment:%Y-%m-%d %H:%M} UTC"
+        )
+
+
+def _clock(reply: httpx.Response) -> datetime:
+    """The service's time, so that ages are right even where this machine's clock is not."""
+    try:
+        return parsedate_to_datetime(reply.headers["date"]).astimezone(UTC)
+    except (KeyError, ValueError):
+        return datetime.now(UTC)

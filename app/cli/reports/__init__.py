@@ -1,0 +1,1 @@
+"""Commands that show statistics and reports."""

@@ -1,0 +1,1 @@
+"""What the API and the pages share: authentication, errors, parameters and rendering."""

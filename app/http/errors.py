@@ -1,0 +1,145 @@
+"""Every failure as an RFC 9457 problem. Nextflow shows its user only `message`, so that is set."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import asyncpg
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.sources.common.decoding import BadInput, TooLarge
+from app.store.db.database import DatabaseAway, QueryTooSlow
+from app.store.read.lists import BadCursor
+from app.store.spool import SpoolFull
+
+PROBLEM_JSON = "application/problem+json"
+RETRY_SOON = {"Retry-After": "5"}
+MAX_LISTED_FAULTS = 100
+
+_MEANINGS = {
+    400: "The request or its body cannot be read",
+    401: "The token is missing, unknown or revoked",
+    403: "The token's scope does not allow this",
+    404: "There is no such thing in this workspace",
+    408: "The sender was too slow",
+    409: "This conflicts with what is stored",
+    413: "The request is past a stated limit",
+    422: "A value is wrong; `errors` names each field and cause",
+    503: "Postgres is away, the query took too long, or there is no room; try again",
+}
+
+
+class Fault(BaseModel):
+    item: int | None = Field(None, description="The task's place in the request, from 0")
+    field: str = Field(examples=["peak_memory_bytes"])
+    cause: str = Field(examples=["must be a number"])
+
+
+class ProblemDetails(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(examples=["Item 0: peak_memory_bytes must be a number."])
+    message: str = Field(description="The same as `detail`")
+    errors: list[Fault] = []
+
+
+class ApiError(HTTPException):
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        *,
+        errors: Sequence[Mapping[str, Any]] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, detail, headers)
+        self.errors = errors
+
+
+def invalid(faults: Sequence[Mapping[str, Any]], ending: str = "") -> ApiError:
+    """A 422 whose message spells out the first fault. Each has `field`, `cause`, perhaps `item`."""
+    first = faults[0]
+    item = "" if first.get("item") is None else f"Item {first['item']}: "
+    more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+    words = f"{first['field']} {first['cause']}".strip().rstrip(".")
+    return ApiError(422, f"{item}{words}{more}.{ending}", errors=faults[:MAX_LISTED_FAULTS])
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`: these statuses, and those that any route with a token can give."""
+    content = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
+    return {
+        status: {"description": _MEANINGS[status], "content": content}
+        for status in sorted({400, 401, 403, 422, 503, *statuses})
+    }
+
+
+def problem_response(error: HTTPException) -> Response:
+    status = error.status_code
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    body |= {"detail": error.detail, "message": error.detail}
+    if isinstance(error, ApiError) and error.errors:
+        body["errors"] = error.errors
+    return JSONResponse(body, status, error.headers, PROBLEM_JSON)
+
+
+def as_api_error(error: Exception) -> HTTPException:
+    """Translate any of `HANDLED`."""
+    match error:
+        case HTTPException():
+            return error
+        case RequestValidationError():
+            return invalid([_fault(fault) for fault in error.errors()])
+        case BadCursor():
+            return invalid([{"field": "cursor", "cause": str(error)}])
+        case BadInput():
+            return ApiError(413 if isinstance(error, TooLarge) else 400, str(error))
+        case ClientDisconnect():
+            return ApiError(400, "The connection closed before the body was complete.")
+        case DatabaseAway():
+            detail = "The database is not answering. Runners with a known token are not affected."
+            return ApiError(503, detail, headers=RETRY_SOON)
+        case QueryTooSlow():
+            detail = "The query was cut at its time limit. Narrow it with from, recipe or pipeline."
+            return ApiError(503, detail)
+        case SpoolFull():
+            detail = (
+                "The database is away and the spool is full. Nothing was stored; send it again."
+            )
+            return ApiError(503, detail, headers=RETRY_SOON)
+    return ApiError(422, "A value is out of range, or holds NUL or a lone surrogate.")
+
+
+HANDLED = (
+    *(HTTPException, RequestValidationError, BadCursor, BadInput, ClientDisconnect),
+    *(DatabaseAway, QueryTooSlow, SpoolFull, asyncpg.DataError),
+)
+
+
+def install_error_handlers(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> Response:
+        return problem_response(as_api_error(error))
+
+    for kind in HANDLED:
+        app.add_exception_handler(kind, handle)
+
+
+def _fault(fault: Mapping[str, Any]) -> dict[str, str]:
+    """Without the input, which FastAPI would echo and which may be a secret or NaN."""
+    path = [str(part)[:64] for part in fault["loc"][1:] if fault["type"] != "json_invalid"]
+    cause = {
+        "missing": "is required",
+        "extra_forbidden": "is not known here",
+        "json_invalid": "is not valid JSON",
+    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    cause = cause.replace("Input should", "must").replace("String should", "must")
+    field = ".".join(path) or ("" if fault["loc"][0] == "query" else str(fault["loc"][0]))
+    return {"field": field.encode(errors="replace").decode(), "cause": cause}

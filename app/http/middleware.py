@@ -1,0 +1,140 @@
+"""What happens around every request: limits on its body, an id, a count and a log line."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import re
+import time
+from urllib.parse import quote
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.http.errors import RETRY_SOON, ApiError, problem_response
+from app.settings import Settings
+from app.support.logs import request_id
+
+log = logging.getLogger("app.access")
+
+_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+# Calls that come every few seconds for ever. They are counted, but logged only if they fail.
+_QUIET = frozenset(("/healthz", "/readyz", "/metrics", "/trace/{id}/progress"))
+_SAFE_ID = re.compile(rb"[\w.-]{1,64}")
+# Tokens in the relay's path, and in a mistyped form of it.
+_SECRET_IN_PATH = re.compile(r"(?<=/relay/)[^/]+|tg_[^/]+")
+# A sender earns another second for every so many bytes.
+_SLOWEST_BYTES_A_SECOND = 10_000
+# Bodies up to this size are always let in, so that large ones cannot crowd out runners.
+_SMALL_BODY = 2**20
+_LARGE_BODIES_AT_ONCE = 2
+
+
+class Observe:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        began = time.perf_counter()
+        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        id = given if _SAFE_ID.fullmatch(given) else os.urandom(8).hex().encode()
+        request_id.set(id.decode())
+        status = 0
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                added = [(b"x-request-id", id), (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message.get("headers", ()), *added]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception:
+            log.exception("The request failed")
+            if not status:
+                detail = f"Something went wrong on our side. The log has it as {id.decode()}."
+                await problem_response(ApiError(500, detail))(scope, receive, send_with_id)
+        finally:
+            _record(scope, status, time.perf_counter() - began)
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    route = getattr(scope.get("route"), "path", "other")
+    method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+    scope["app"].state.service.counters.count_request(route, method, status, seconds)
+    level = logging.DEBUG if route in _QUIET and status < 400 else logging.INFO
+    if log.isEnabledFor(level):
+        # No query string: filters name people and samples, and sign-in links hold a token.
+        path = quote(_SECRET_IN_PATH.sub("***", scope["path"])[:200], safe="/*")
+        fields = {"method": method, "path": path, "status": status, "ms": round(seconds * 1000, 1)}
+        log.log(level, "request", extra={"fields": fields})
+
+
+class Guard:
+    """Bounds the size, pace and number of bodies, before any route sees them."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+        self._held = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        if b"%00" in scope["query_string"] or "\x00" in scope["path"]:
+            refusal = problem_response(ApiError(422, "The URL must not hold NUL (%00)."))
+            return await refusal(scope, receive, send)
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        headers = dict(scope["headers"])
+        streamed = path == "/api/v1/imports"
+        if path.startswith("/api/v1/") and not streamed:
+            # `curl -d` calls its body a form, and FastAPI would believe it.
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
+
+        limit = self._settings.max_import_bytes if streamed else self._settings.max_body_bytes
+        declared = int(headers.get(b"content-length", 0))
+        patience = allowance = self._settings.sender_timeout.total_seconds()
+        size = held = 0
+        complete = False
+
+        async def guarded_receive() -> Message:
+            nonlocal size, held, allowance, complete
+            if complete:
+                return await receive()
+            if declared > limit:
+                raise _too_large(limit)
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(allowance):
+                    message = await receive()
+            except TimeoutError:
+                raise ApiError(408, "The body arrived too slowly.", headers=_CLOSE) from None
+            arrived = len(message.get("body", b""))
+            allowance += arrived / _SLOWEST_BYTES_A_SECOND - (time.monotonic() - began)
+            allowance = min(allowance, patience)
+            complete = not message.get("more_body")
+            if (size := size + arrived) > limit:
+                raise _too_large(limit)
+            if size > _SMALL_BODY and not streamed:
+                held += arrived
+                self._held += arrived
+                if self._held > _LARGE_BODIES_AT_ONCE * limit:
+                    raise ApiError(503, "Too many large bodies at once.", headers=RETRY_SOON)
+            return message
+
+        try:
+            await self._app(scope, guarded_receive, send)
+        finally:
+            self._held -= held
+
+
+_CLOSE = {"Connection": "close"}
+
+
+def _too_large(limit: int) -> ApiError:
+    return ApiError(413, f"The body is larger than the limit of {limit} bytes.")

@@ -1,0 +1,242 @@
+"""The task record, the GPU block, and the rules by which reports about one task merge."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from enum import IntEnum
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, inspect
+
+# In merge order: of two equally ranked statuses the later one here holds.
+Status = Literal[
+    "pending", "running", "lost", "cancelled", "failed", "timed_out", "out_of_memory", "succeeded"
+]
+STATUSES: tuple[Status, ...] = get_args(Status)
+OPEN_STATUSES: tuple[Status, ...] = ("pending", "running")
+
+Basis = Literal["declared", "read"]
+
+MAX_TEXT = 512
+# Indexed text must fit a B-tree entry of about 2,700 bytes.
+MAX_TEXT_BYTES = 1024
+MAX_PAIRS = 64
+MAX_KEY = 128
+MIB = 2**20
+
+Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+# 2**53 is the largest whole number that every JSON client reads exactly.
+Amount = Annotated[int, Meta(ge=0, le=2**53)]
+Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+CpuSeconds = Annotated[float, Meta(ge=0, le=1e14)]
+Cores = Annotated[float, Meta(ge=0, le=1e7)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
+Mebibytes = Annotated[int, Meta(ge=0, le=2**27)]
+Milliseconds = Annotated[int, Meta(ge=0, le=10**13)]
+ExitCode = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+Moment = Annotated[datetime, Meta(tz=True)]
+Pairs = Annotated[
+    dict[Annotated[str, Meta(min_length=1, max_length=MAX_KEY)], Text],
+    Meta(min_length=1, max_length=MAX_PAIRS),
+]
+
+
+class Rank(IntEnum):
+    """How far a value can be trusted. The higher rank wins a merge."""
+
+    INFERRED = 0
+    ROUNDED = 1
+    EXACT = 2
+    AGENT = 3
+
+
+class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One report about one attempt at one piece of work. None always means unknown.
+
+    The annotations are the limits. Build one with `app.sources.common.fields.build_task`, which
+    enforces them; the constructor does not.
+    """
+
+    id: Text
+    source: Text | None = None
+    recipe: Text | None = None  # canonical
+    recipe_as_sent: Text | None = None
+    family: Text | None = None
+    name: Text | None = None
+    arguments: Text | None = None  # only when an import asks for them
+    labels: Pairs | None = None
+
+    run: Text | None = None
+    pipeline: Text | None = None
+    pipeline_version: Text | None = None
+    user: Text | None = None
+    cached: bool | None = None  # true while we know the task only through a cached copy
+    stub: bool | None = None
+
+    status: Status | None = None
+    status_inferred: bool = False
+    attempt: Count | None = None
+    exit_code: ExitCode | None = None
+    submitted_at: Moment | None = None
+    started_at: Moment | None = None
+    finished_at: Moment | None = None
+    clock_suspect: bool = False
+
+    input_bytes: Amount | None = None
+    input_basis: Basis | None = None
+    input_format: Text | None = None
+    input_bases: Amount | None = None
+    input_reads: Amount | None = None
+    input_estimated: bool = False  # of bases and reads
+
+    peak_memory_bytes: Amount | None = None
+    peak_method: Text | None = None
+    runtime_seconds: Seconds | None = None
+    cpu_cores: Cores | None = None  # mean over the run time
+    cpu_seconds: CpuSeconds | None = None
+    read_bytes: Amount | None = None
+    written_bytes: Amount | None = None
+
+    requested_memory_bytes: Amount | None = None
+    allocated_memory_bytes: Amount | None = None  # what the scheduler granted, where it says
+    requested_runtime_seconds: Seconds | None = None
+    requested_cpus: Cores | None = None
+    requested_gpus: Cores | None = None
+    requested_gpu_type: Text | None = None
+    resource_allocation: Pairs | None = None  # values are JSON text
+
+    executor: Text | None = None
+    native_id: Text | None = None  # the executor's own job id
+    queue: Text | None = None
+    site: Text | None = None
+    glidein_site: Text | None = None
+    machine: Text | None = None
+    machine_type: Text | None = None
+    price_model: Text | None = None
+    spot_interruptions: Count | None = None
+
+    # The keys of Fusion's `gpuMetrics`, in Fusion's units.
+    gpu_name: Text | None = None
+    gpu_driver: Text | None = None
+    gpu_mem: Mebibytes | None = None
+    gpu_active_time: Milliseconds | None = None
+    gpu_pct: Percent | None = None
+    gpu_peak: Percent | None = None
+    gpu_pct_mem: Percent | None = None
+    gpu_peak_mem: Percent | None = None
+    gpu_avg_mem: Mebibytes | None = None
+    gpu_peak_mem_used: Mebibytes | None = None
+    gpu_avg_mem_bw_util: Percent | None = None
+    gpu_peak_mem_bw_util: Percent | None = None
+    gpu_extra: Pairs | None = None  # keys that we do not know; values are JSON text
+
+    rank: Rank = Rank.EXACT
+    ranks: dict[str, Rank] | None = None  # exceptions to `rank`, by the first field of a slot
+
+
+FIELDS = tuple(name for name in Task.__struct_fields__ if name not in ("rank", "ranks"))
+GPU_FIELDS = {
+    name.removeprefix("gpu_"): name
+    for name in FIELDS
+    if name.startswith("gpu_") and name != "gpu_extra"
+}
+# These merge key by key.
+PAIR_FIELDS = ("labels", "resource_allocation", "gpu_extra")
+
+_FOLLOWERS = {
+    "recipe": ("recipe_as_sent", "family"),
+    "status": ("status_inferred",),
+    "finished_at": ("clock_suspect",),
+    "input_bytes": ("input_basis", "input_format"),
+    "input_bases": ("input_reads", "input_estimated"),
+    "peak_memory_bytes": ("peak_method",),
+}
+_NOT_LEADERS = {"id", *PAIR_FIELDS, *(name for names in _FOLLOWERS.values() for name in names)}
+# A slot is a field with those that move with it. A merge takes each slot whole from one report.
+SLOTS = {name: (name, *_FOLLOWERS.get(name, ())) for name in FIELDS if name not in _NOT_LEADERS}
+
+# What a run says about all its tasks.
+RUN_FACTS = ("pipeline", "pipeline_version", "user", "stub")
+# A cached copy knows its original's figures, but not which run made them.
+CACHED_RANKS = dict.fromkeys(("run", "cached", *RUN_FACTS), Rank.INFERRED)
+
+
+def fits(text: str) -> bool:
+    """Whether text is within a task's limits."""
+    return len(text) <= MAX_TEXT and len(text.encode(errors="replace")) <= MAX_TEXT_BYTES
+
+
+def has_slot(task: Task, slot: str) -> bool:
+    """Whether the report says anything about a slot. A flag alone says nothing."""
+    if slot in ("cached", "stub"):
+        return getattr(task, slot) is not None
+    return any(not isinstance(getattr(task, name), bool | None) for name in SLOTS[slot])
+
+
+def rank_of(task: Task, slot: str) -> Rank:
+    """The rank at which a report holds a slot."""
+    if slot == "status" and (task.status_inferred or task.status in (*OPEN_STATUSES, "lost")):
+        return Rank.INFERRED
+    if slot == "finished_at" and task.clock_suspect:
+        return Rank.INFERRED
+    if slot == "input_bytes" and task.input_bytes is None:
+        return Rank.INFERRED
+    return task.ranks.get(slot, task.rank) if task.ranks else task.rank
+
+
+def level_of(task: Task, slot: str) -> int:
+    """The rank, except that every declared size stands above every read size."""
+    declared = slot == "input_bytes" and task.input_basis == "declared"
+    return rank_of(task, slot) + (len(Rank) if declared else 0)
+
+
+def merge(old: Task, new: Task) -> Task:
+    """Combine two reports about one task. `app.store.write.upsert` states the same rules in SQL.
+
+    The order of the arguments matters only for `lost`, which yields to any later report.
+    """
+    values: dict[str, Any] = {
+        name: merge_pairs(getattr(old, name), getattr(new, name)) for name in PAIR_FIELDS
+    }
+    ranks: dict[str, Rank] = {}
+    for slot, names in SLOTS.items():
+        holders = [task for task in (old, new) if has_slot(task, slot)]
+        if not holders:
+            continue
+        if slot == "status" and old.status == "lost":
+            winner = holders[-1]
+        else:
+            winner = max(holders, key=lambda task: _strength(task, slot))
+        values.update({name: getattr(winner, name) for name in names})
+        if (rank := rank_of(winner, slot)) != Rank.EXACT:
+            ranks[slot] = rank
+    return Task(id=old.id, ranks=ranks or None, **values)
+
+
+def merge_pairs(a: dict[str, str] | None, b: dict[str, str] | None) -> dict[str, str] | None:
+    """Every key with its larger value. Keeping the first keys bounds growth in any order."""
+    if not a or not b:
+        return a or b
+    keys = sorted(a.keys() | b.keys())[:MAX_PAIRS]
+    return {key: max(a.get(key, ""), b.get(key, "")) for key in keys}
+
+
+def _strength(task: Task, slot: str) -> tuple[Any, ...]:
+    values = [getattr(task, name) for name in SLOTS[slot]]
+    if slot == "status":
+        values[0] = STATUSES.index(values[0])
+    return level_of(task, slot), *((value is not None, value) for value in values)
+
+
+def _field_types() -> dict[str, inspect.Type]:
+    struct = inspect.type_info(Task)
+    assert isinstance(struct, inspect.StructType)
+    return {
+        field.name: field.type.types[0] if isinstance(field.type, inspect.UnionType) else field.type
+        for field in struct.fields
+    }
+
+
+FIELD_TYPES = _field_types()

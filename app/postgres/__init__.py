@@ -1,0 +1,1 @@
+"""The local Postgres server, its binaries, and backup and restore."""

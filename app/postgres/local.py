@@ -1,0 +1,282 @@
+"""A private Postgres in the data directory, which lives and dies with this process."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import logging
+import os
+import pwd
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from app.postgres.binaries import copy_binaries, find_binaries
+from app.postgres.postmaster import PORT, USER, forget_stale_pid, read_postmaster, stop_orphan
+from app.settings import Settings
+from app.support.errors import UserError
+from app.support.paths import POSTGRES_DIR
+
+log = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
+_SCRATCH_PREFIX = "taskgauge-postgres-"
+_TRIES_AT_START = 5
+_CONFIG = """
+listen_addresses = ''
+shared_buffers = 256MB
+max_wal_size = 2GB
+random_page_cost = 1.1
+log_checkpoints = off
+"""
+
+
+@contextmanager
+def database_url(settings: Settings, *, share: bool = True) -> Iterator[str]:
+    """The configured database, or else the local one, started here if it is not running.
+
+    Without `share`, a local Postgres that another process runs is an error.
+    """
+    if settings.database_url:
+        yield settings.database_url.get_secret_value()
+    elif share and (url := _shared_url(settings.data_dir)):
+        yield url
+    else:
+        with LocalPostgres(settings.data_dir, settings.postgres_bin) as postgres:
+            yield postgres.url
+
+
+class LocalPostgres:
+    """Listens only on a socket in a private directory, and is restarted if it crashes."""
+
+    url: str
+
+    def __init__(self, data_dir: Path, binaries: Path | None = None) -> None:
+        self._data_dir = data_dir.absolute()
+        self._data = self._data_dir / POSTGRES_DIR
+        self._log = self._data_dir / "postgres.log"
+        self._chosen = binaries
+        self._stopping = threading.Event()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._failures = 0
+        self._cleanup = ExitStack()
+        libraries = {
+            name: path for name, path in os.environ.items() if name.endswith("LIBRARY_PATH")
+        }
+        self._options: dict[str, Any] = {"cwd": "/", "stdin": subprocess.DEVNULL}
+        self._options["env"] = {"PATH": os.defpath, "LC_ALL": "C"} | libraries
+
+    def __enter__(self) -> LocalPostgres:
+        with ExitStack() as stack:
+            try:
+                self._prepare(stack)
+            except OSError as error:
+                raise UserError(
+                    f"Cannot use the data directory {self._data_dir}: {error}"
+                ) from None
+            supervisor = threading.Thread(target=self._supervise, name="postgres", daemon=True)
+            supervisor.start()
+            stack.callback(self._stop, supervisor)
+            self.url = self._wait_until_ready()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def _prepare(self, stack: ExitStack) -> None:
+        lock = stack.enter_context(_locked(self._data_dir))
+        major = _major_version(self._data)
+        self._binaries = find_binaries(self._chosen, major)
+        scratch = stack.enter_context(_scratch(lock, self._data))
+        self._sockets = scratch / "socket"
+        self._sockets.mkdir(mode=0o700)
+        if os.geteuid() == 0:
+            user, group = _account(self._data, self._data_dir)
+            self._options |= {"user": user, "group": group, "extra_groups": []}
+            os.chown(self._sockets, user, group)
+            scratch.chmod(0o711)
+            if not _open_to_all(self._binaries):
+                self._binaries = copy_binaries(self._binaries, scratch / "programs")
+        if major is None:
+            self._create(stack)
+        self._path = self._hand_over(self._data, stack)
+        self._output = stack.enter_context(open(self._log, "ab", buffering=0))  # noqa: SIM115
+
+    def _create(self, stack: ExitStack) -> None:
+        """Build it under another name, so that an interrupted start leaves no half database."""
+        draft = self._data.with_name(f"{POSTGRES_DIR}.new")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(mode=0o700)
+        path = self._hand_over(draft, stack)
+        options = ["--username", USER, "--auth", "trust", "--encoding", "UTF8", "--locale", "C"]
+        result = subprocess.run(
+            [self._binaries / "initdb", "-D", path, *options],
+            capture_output=True,
+            text=True,
+            **self._options,
+        )
+        if result.returncode:
+            raise UserError(f"Cannot create the local Postgres:\n{result.stderr.strip()}")
+        with open(draft / "postgresql.conf", "a") as config:
+            config.write(_CONFIG)
+        draft.rename(self._data)
+
+    def _hand_over(self, directory: Path, stack: ExitStack) -> str:
+        """Postgres refuses to run as root, so root lends it to another user. Returns its path."""
+        directory.chmod(0o700)  # a copy often has a mode that Postgres refuses
+        if os.geteuid() != 0:
+            return str(directory)
+        if directory.stat().st_uid == 0:
+            owner = self._options["user"], self._options["group"]
+            for path in directory.rglob("*"):
+                os.chown(path, *owner, follow_symlinks=False)
+            os.chown(directory, *owner)
+        if _open_to_all(directory.parent) or sys.platform != "linux":
+            return str(directory)
+        # An open descriptor leads past closed parents, such as /root, without changing them.
+        descriptor = os.open(directory, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        self._options["pass_fds"] = (descriptor,)
+        return f"/proc/self/fd/{descriptor}/."
+
+    def _supervise(self) -> None:
+        """The death signal is tied to the thread that forks, so that must be this lasting one."""
+        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: None
+        place = ["-D", self._path, "-k", str(self._sockets), "-p", str(PORT)]
+        while not self._stopping.is_set():
+            try:
+                self._process = subprocess.Popen(
+                    [str(self._binaries / "postgres"), *place],
+                    stdout=self._output,
+                    stderr=self._output,
+                    # Its own session, so that Ctrl-C reaches us first and accepted tasks finish.
+                    start_new_session=True,
+                    preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGINT)),
+                    **self._options,
+                )
+                outcome = f"ended with status {self._process.wait()}; see {self._log}"
+            except OSError as error:
+                outcome = f"cannot be run: {error}"
+            if not self._stopping.wait(1):
+                log.error("The local Postgres %s", outcome)
+                self._failures += 1
+
+    def _wait_until_ready(self) -> str:
+        # It may fail once or twice while the children of a killed Postgres are still ending.
+        while self._failures < _TRIES_AT_START:
+            running = read_postmaster(self._data)
+            if running and running.ready and running.sockets == self._sockets:
+                return running.url
+            time.sleep(0.02)
+        tail = "\n".join(self._log.read_text(errors="replace").splitlines()[-3:])
+        raise UserError(f"The local Postgres does not start. The end of {self._log}:\n{tail}")
+
+    def _stop(self, supervisor: threading.Thread) -> None:
+        self._stopping.set()
+        # A fast shutdown first. The immediate one loses nothing either, but needs recovery.
+        for sent, seconds in ((signal.SIGINT, 1), (signal.SIGINT, 30), (signal.SIGQUIT, 10)):
+            if self._process:
+                self._process.send_signal(sent)
+            supervisor.join(seconds)
+
+
+@contextmanager
+def _locked(data_dir: Path) -> Iterator[TextIO]:
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Root may be working in another user's directory, and must not write through a link there.
+    flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+    with open(os.open(data_dir / "lock", flags, 0o600), "a+", errors="replace") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"Another taskgauge is using {data_dir}. Stop it, or give another --data-dir."
+            ) from None
+        yield lock
+
+
+def _shared_url(data_dir: Path) -> str | None:
+    """The Postgres that another process runs here. One that is starting is waited for."""
+    deadline = time.monotonic() + 30
+    while _is_locked(data_dir) and time.monotonic() < deadline:
+        running = read_postmaster(data_dir / POSTGRES_DIR)
+        if running and running.ready and running.listens():
+            return running.url
+        time.sleep(0.1)
+    return None
+
+
+def _is_locked(data_dir: Path) -> bool:
+    try:
+        with open(data_dir / "lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+@contextmanager
+def _scratch(lock: TextIO, data: Path) -> Iterator[Path]:
+    """A directory for the socket. The lock file names it, so that a killed service's is found."""
+    lock.seek(0)
+    old = Path(lock.read())
+    # In a copy of a running service's data directory, it names one that is still in use.
+    with suppress(OSError):
+        if old.name.startswith(_SCRATCH_PREFIX) and (old / "data").samefile(data.parent):
+            stop_orphan(data, old / "socket")
+            shutil.rmtree(old)
+    forget_stale_pid(data)
+    # A socket's path may be about 100 bytes long, and commas separate several. systemd's
+    # directory comes first, since other processes cannot see the /tmp that it gives a service.
+    places = (os.environ.get("RUNTIME_DIRECTORY", ""), tempfile.gettempdir())
+    usable = (
+        place
+        for place in places
+        if re.fullmatch(r"/[\w./-]{1,50}", place, re.ASCII)
+        and os.access(place, os.W_OK)
+        and (os.geteuid() != 0 or _open_to_all(Path(place)))
+    )
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=next(usable, "/tmp")) as scratch:
+        Path(scratch, "data").symlink_to(data.parent)
+        lock.truncate(0)
+        lock.write(scratch)
+        lock.flush()
+        yield Path(scratch)
+
+
+def _major_version(data: Path) -> int | None:
+    try:
+        return int((data / "PG_VERSION").read_text())
+    except (FileNotFoundError, ValueError):
+        if data.exists() and any(data.iterdir()):
+            raise UserError(
+                f"{data} has no readable PG_VERSION. Move it away, and restore a backup."
+            ) from None
+        return None
+
+
+def _account(*directories: Path) -> tuple[int, int]:
+    """The user and group that root lends Postgres to: the data's owner, unless that is root."""
+    for directory in directories:
+        if directory.exists() and (owner := directory.stat()).st_uid != 0:
+            return owner.st_uid, owner.st_gid
+    try:
+        account = pwd.getpwnam("postgres")
+    except KeyError:
+        account = pwd.getpwnam("nobody")
+    return account.pw_uid, account.pw_gid
+
+
+def _open_to_all(directory: Path) -> bool:
+    real = directory.resolve()
+    return all(path.stat().st_mode & 0o001 for path in (real, *real.parents))

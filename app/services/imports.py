@@ -1,0 +1,224 @@
+"""Storing an import chunk by chunk, in short transactions."""
+
+from __future__ import annotations
+
+import asyncio
+from array import array
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+import asyncpg
+import numpy as np
+
+from app.model.batch import Batch
+from app.model.imports import Note, Report
+from app.sources.common.decoding import BadInput, TooLarge
+from app.sources.common.options import UNNAMED, Options, skipped
+from app.sources.htcondor.events import Located
+from app.sources.registry import Chunk
+from app.store.db.database import Connection, Database, DatabaseAway
+from app.store.import_log import new_import_id, save_report
+from app.store.write import events
+from app.store.write.duplicates import link_duplicates
+from app.store.write.events import Job, Placing
+from app.store.write.upsert import Arrival
+from app.store.write.writer import Written, write_batches
+
+T = TypeVar("T")
+
+MAX_UNPLACED = 200_000  # MLDAG runs, and events with no cluster, in one file
+
+_JOBS_AT_ONCE = 250
+_DEADLINE = 300
+_SOURCES = {"htcondor-ads": "htcondor", "htcondor-log": "htcondor", "mldag": "htcondor"}
+_NO_NAME = Note(None, "assumed", f"work with no name has the recipe `{UNNAMED}`; set recipe")
+
+
+async def run_import(
+    database: Database, chunks: AsyncIterator[Chunk], options: Options, *, dry_run: bool
+) -> AsyncGenerator[Report, None]:
+    """Yields the report as it grows. What was stored before a failure stays, and can be undone."""
+    chunk: Chunk | None = await anext(chunks)
+    assert chunk is not None
+    id = None if dry_run else new_import_id()
+    report = Report(id=id, dry_run=dry_run, format=chunk.format, filename=options.filename)
+    async with AsyncExitStack() as stack:
+        rehearsal = None
+        if dry_run:
+            rehearsal = await stack.enter_async_context(database.bulk())
+            await rehearsal.execute("SAVEPOINT dry_run")
+        importer = _Importer(database, options.workspace, report, rehearsal)
+        await importer.save()
+        try:
+            while chunk is not None:
+                await importer.take(chunk)
+                yield report
+                chunk = await anext(chunks, None)
+            async for _ in importer.rebuild():
+                yield report
+        except BaseException as error:
+            report.state = "failed"
+            report.message = str(error) if isinstance(error, BadInput) else "It was interrupted."
+            with suppress(DatabaseAway):
+                await asyncio.shield(importer.save())
+            raise
+        if rehearsal:
+            await rehearsal.execute("ROLLBACK TO dry_run")
+    report.state, report.progress = "finished", 1
+    await importer.save()
+    yield report
+
+
+class _Importer:
+    def __init__(
+        self, database: Database, workspace: str, report: Report, rehearsal: Connection | None
+    ) -> None:
+        self._database, self._workspace, self._report = database, workspace, report
+        self._rehearsal = rehearsal
+        self._id = report.id or "dry-run"
+        self._source = _SOURCES.get(report.format, report.format)
+        self._moment = datetime.now(UTC)
+        self._jobs = array("q")  # cluster and proc in one number
+        self._runs: set[str] = set()
+        self._unplaced: dict[str, int] = {}  # the line of each event that names no cluster
+
+    async def save(self) -> None:
+        if self._report.id:
+            await transact(self._database, lambda c: save_report(c, self._workspace, self._report))
+
+    async def take(self, chunk: Chunk) -> None:
+        for note in chunk.notes:
+            self._report.add(note)
+        if chunk.tasks or chunk.runs:
+            batch = self._batch()
+            batch.tasks, batch.runs = chunk.tasks, chunk.runs
+            self._count(batch, await self._step(lambda c: _write(c, batch), keep=False))
+        if chunk.events:
+            await self._add_events(chunk.events)
+        self._report.progress = chunk.share_read / (2 if self._jobs or self._runs else 1)
+
+    async def _add_events(self, found: Sequence[Located]) -> None:
+        new = [located.event for located in found]
+        self._add_jobs({(e.cluster, e.proc) for e in new if e.cluster is not None})
+        self._runs.update(event.run for event in new if event.run)
+        for located in found:
+            if located.event.cluster is None:
+                self._unplaced.setdefault(events.event_id(located.event), located.line)
+        if len(self._runs) + len(self._unplaced) > MAX_UNPLACED:
+            raise TooLarge(
+                f"The file has more than the limit of {MAX_UNPLACED} runs and events without a "
+                "cluster_id. Split it."
+            )
+        await self._step(lambda c: events.add_events(c, self._workspace, self._id, new), keep=True)
+
+    async def rebuild(self) -> AsyncIterator[None]:
+        """Once all events are in, so that a job spread over the file is counted once."""
+        for run in sorted(self._runs):
+            await self._place(run)
+            yield
+        # Not np.unique, whose hashing would hold the event loop for most of a second.
+        packed = await asyncio.to_thread(np.sort, np.frombuffer(self._jobs, dtype=np.int64))
+        packed = packed[np.diff(packed, prepend=-1) != 0]
+        for start in range(0, len(packed), _JOBS_AT_ONCE):
+            numbers = packed[start : start + _JOBS_AT_ONCE].tolist()
+            await self._rebuild([divmod(number, 2**32) for number in numbers])
+            self._report.progress = 0.5 + start / len(packed) / 2
+            yield
+
+    async def _place(self, run: str) -> None:
+        async def work(connection: Connection) -> list[Placing] | None:
+            await self._lock(connection)
+            return await events.place_run(connection, self._workspace, run)
+
+        if (placings := await self._step(work, keep=True)) is None:
+            cause = f"a run has more than the limit of {events.MAX_RUN_EVENTS} events"
+            self._report.add(skipped(None, cause))
+        for placing in placings or ():
+            line = self._unplaced.get(placing.id)
+            if line or placing.now != placing.before:
+                self._add_jobs(placing.jobs)
+            if isinstance(placing.now, int):
+                news = bool(line) or placing.before is None
+                self._report.enriched += news and placing.kind == "assigned"
+            elif line:
+                what = "job.assigned" if placing.kind == "assigned" else "a job's result"
+                self._report.add(skipped(line, f"{what} has no cluster_id and {placing.now}"))
+
+    async def _rebuild(self, jobs: list[Job]) -> None:
+        batch = self._batch()
+
+        async def work(connection: Connection) -> tuple[Written, list[Job]]:
+            await self._lock(connection)
+            rebuilt = await events.rebuild_jobs(connection, self._workspace, jobs)
+            batch.tasks = [task for tasks in rebuilt.tasks.values() for task in tasks]
+            written = await _write(connection, batch)
+            written.new.difference_update(rebuilt.revised)
+            written.changed.update(rebuilt.revised)
+            return written, rebuilt.too_long
+
+        written, too_long = await self._step(work, keep=False)
+        self._count(batch, written)
+        for cluster, proc in too_long:
+            cause = f"job {cluster}.{proc} has more than {events.MAX_JOB_EVENTS} events"
+            self._report.add(skipped(None, cause))
+
+    async def _step(self, work: Callable[[Connection], Awaitable[T]], *, keep: bool) -> T:
+        """A dry run takes tasks back at once, to hold no lock that a runner might wait for."""
+        await self._database.give_way()
+        if self._rehearsal is None:
+            return await transact(self._database, work)
+        await self._rehearsal.execute("SAVEPOINT step")
+        result = await work(self._rehearsal)
+        await self._rehearsal.execute("RELEASE step" if keep else "ROLLBACK TO step; RELEASE step")
+        return result
+
+    async def _lock(self, connection: Connection) -> None:
+        if self._rehearsal is None:
+            await events.lock_events(connection, self._workspace)
+
+    def _add_jobs(self, jobs: Iterable[Job]) -> None:
+        self._jobs.extend(cluster * 2**32 + proc for cluster, proc in jobs)
+
+    def _batch(self) -> Batch:
+        self._moment = max(self._moment, datetime.now(UTC))
+        return Batch(
+            workspace=self._workspace,
+            source=self._source,
+            import_id=self._id,
+            received_at=self._moment,
+        )
+
+    def _count(self, batch: Batch, written: Written) -> None:
+        # This keeps the file's order, whatever the clock does.
+        self._moment += timedelta(microseconds=len(batch.tasks))
+        report, tasks = self._report, {task.id: task for task in batch.tasks}.values()
+        report.tasks += len(tasks)
+        report.new += len(written.new)
+        report.merged += len(written.changed)
+        report.unchanged = report.tasks - report.new - report.merged
+        for task in tasks:
+            report.with_peak += task.peak_memory_bytes is not None
+            report.with_size += task.input_basis is not None
+            if task.recipe == UNNAMED:
+                report.add(_NO_NAME)
+
+
+async def _write(connection: Connection, batch: Batch) -> Written:
+    (written,) = await write_batches(connection, [batch])
+    # The writer links what changed. A link that it missed in a race is made up for here.
+    linked = written.new | written.changed
+    rest = [task for task in batch.tasks if task.native_id and task.id not in linked]
+    await link_duplicates(
+        connection, [Arrival(batch.workspace, t.id, t, batch.received_at, None) for t in rest]
+    )
+    return written
+
+
+async def transact(database: Database, work: Callable[[Connection], Awaitable[T]]) -> T:
+    for _ in range(3):
+        with suppress(asyncpg.DeadlockDetectedError):
+            async with database.bulk(_DEADLINE) as connection:
+                return await work(connection)
+    raise DatabaseAway("other writers keep getting in the way")

@@ -1,0 +1,183 @@
+"""The way in for live reports: shared commits while Postgres answers, the spool when not."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from datetime import timedelta
+
+import asyncpg
+import msgspec
+
+from app.model.batch import Batch, Problem
+from app.model.ids import digest
+from app.store.db.database import Database, DatabaseAway
+from app.store.spool import Spool
+from app.store.write.writer import Written, write_batches
+from app.support.paths import write_private
+
+log = logging.getLogger(__name__)
+
+_GROUP_TASKS = 1000
+_QUEUE_TASKS = 20_000
+_WORTH_A_SECOND_WRITER = 8
+# The fault lies in the values, so trying again cannot help. Any other error leaves a batch queued.
+_POISON = (
+    asyncpg.DataError,
+    asyncpg.IntegrityConstraintViolationError,
+    asyncpg.ProgramLimitExceededError,
+    ValueError,
+    TypeError,
+    OverflowError,
+)
+_decode = msgspec.json.Decoder(Batch).decode
+
+
+class Ingest:
+    def __init__(self, database: Database, spool: Spool, patience: timedelta) -> None:
+        self.spool = spool
+        self.commits = 0
+        self._database = database
+        self._patience = patience.total_seconds()
+        self._queue: deque[tuple[Batch, asyncio.Future[Written | None]]] = deque()
+        self._queued_tasks = self._writing = 0
+        self._arrived = asyncio.Event()
+
+    async def submit(self, batch: Batch) -> Written | None:
+        """Store a batch durably. None means that it is in the spool. Raises `SpoolFull`."""
+        if self._database.writable and self._queued_tasks < _QUEUE_TASKS:
+            loop = asyncio.get_running_loop()
+            outcome: asyncio.Future[Written | None] = loop.create_future()
+            self._queue.append((batch, outcome))
+            self._queued_tasks += _weight(batch)
+            self._arrived.set()
+            # The commit may still happen after we give up on it. Writing twice is harmless.
+            patience = self._patience + len(batch.tasks) / 20_000
+            timer = loop.call_later(patience, _settle, outcome, None)
+            written = await outcome
+            timer.cancel()
+            if written is not None:
+                return written
+        await self.spool.put(batch)
+        return None
+
+    async def write_forever(self) -> None:
+        """Commit whatever has queued up. With no timer, a lone request waits for nothing."""
+        while True:
+            await self._arrived.wait()
+            # A few tasks gain more from sharing the next commit than from a second writer.
+            if self._writing and self._queued_tasks < _WORTH_A_SECOND_WRITER:
+                self._arrived.clear()
+                continue
+            group = self._take_group()
+            if not group:
+                continue
+            self._writing += 1
+            results: Sequence[Written | None] = [None] * len(group)
+            try:
+                results = await store(self._database, [batch for batch, _ in group])
+                self.commits += 1
+            except DatabaseAway as error:
+                log.warning("Cannot write, so %d batches go to the spool: %s", len(group), error)
+            except Exception:
+                log.exception("Cannot write, so %d batches go to the spool", len(group))
+            for (_, outcome), written in zip(group, results, strict=True):
+                _settle(outcome, written)
+            self._writing -= 1
+            if self._queue:
+                self._arrived.set()
+
+    async def drain(self) -> None:
+        if self.spool.batches and self._database.writable:
+            await drain_spool(self._database, self.spool)
+            self.commits += 1
+
+    def _take_group(self) -> list[tuple[Batch, asyncio.Future[Written | None]]]:
+        group = []
+        room = _GROUP_TASKS
+        while self._queue and room > 0:
+            batch, outcome = self._queue.popleft()
+            self._queued_tasks -= _weight(batch)
+            if not outcome.done():
+                group.append((batch, outcome))
+                room -= _weight(batch)
+        if not self._queue:
+            self._arrived.clear()
+        return group
+
+
+async def drain_spool(database: Database, spool: Spool) -> int:
+    """Move everything to Postgres, and return the number of task reports moved."""
+    moved = 0
+    while entries := await spool.oldest(_GROUP_TASKS):
+        batches = []
+        for entry in entries:
+            try:
+                batches.append(_decode(entry.body))
+            except msgspec.MsgspecError as error:
+                path = spool.directory / f"unreadable-{digest(entry.body.hex())}.json"
+                write_private(path, entry.body)
+                log.error("A spooled batch cannot be read and is kept in %s: %s", path, error)
+        await store(database, batches)
+        await spool.remove(entries)
+        moved += sum(len(batch.tasks) for batch in batches)
+    if moved:
+        log.info("Moved %d task reports from the spool to Postgres", moved)
+    return moved
+
+
+async def store(database: Database, batches: Sequence[Batch]) -> list[Written]:
+    """Commit batches together. Halving finds a record that Postgres refuses, and drops it alone."""
+    try:
+        return await _commit(database, batches)
+    except _POISON as error:
+        if len(batches) > 1:
+            middle = len(batches) // 2
+            return await store(database, batches[:middle]) + await store(database, batches[middle:])
+        parts = await store(database, halves) if (halves := _halves(batches[0])) else []
+        if not halves:
+            await _drop(database, batches[0], error)
+        return [Written({i for p in parts for i in p.new}, {i for p in parts for i in p.changed})]
+
+
+async def _commit(database: Database, batches: Sequence[Batch], tries: int = 3) -> list[Written]:
+    try:
+        async with database.ingesting() as connection:
+            return await write_batches(connection, batches)
+    except (asyncpg.TransactionRollbackError, asyncpg.InvalidCachedStatementError):
+        if tries == 1:
+            raise
+        return await _commit(database, batches, tries - 1)
+
+
+def _halves(batch: Batch) -> list[Batch]:
+    """The batch in two parts, or nothing if it holds only one record."""
+    empty = msgspec.structs.replace(batch, runs=[], tasks=[], problems=[])
+    parts = [
+        (name, items) for name in ("runs", "tasks", "problems") if (items := getattr(batch, name))
+    ]
+    if len(parts) == 1 and len(items := parts[0][1]) > 1:
+        parts = [(parts[0][0], items[: len(items) // 2]), (parts[0][0], items[len(items) // 2 :])]
+    halves = [msgspec.structs.replace(empty, **{name: items}) for name, items in parts]
+    return halves if len(halves) > 1 else []
+
+
+async def _drop(database: Database, batch: Batch, error: Exception) -> None:
+    cause = f"Postgres would not store this record ({type(error).__name__})"
+    task = ascii(batch.tasks[0].id[:200])[1:-1] if batch.tasks else None
+    log.error("%s: task %s", cause, task)
+    report = Batch(
+        workspace=batch.workspace, source=batch.source, problems=[Problem("", cause, task=task)]
+    )
+    await _commit(database, [report])
+
+
+def _weight(batch: Batch) -> int:
+    return len(batch.tasks) or 1
+
+
+def _settle(outcome: asyncio.Future[Written | None], written: Written | None) -> None:
+    if not outcome.done():
+        outcome.set_result(written)

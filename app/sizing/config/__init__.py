@@ -1,0 +1,1 @@
+"""Advice as config, with one writer for each runner."""

@@ -1,0 +1,1 @@
+"""What all readers share: text, tables, JSON records, cells and validation."""

@@ -1,0 +1,276 @@
+"""The one gate from loose values to a task record that Postgres is sure to take."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from app.model.batch import Action, Problem
+from app.model.recipes import parse_recipe
+from app.model.task import (
+    FIELD_TYPES,
+    GPU_FIELDS,
+    MAX_KEY,
+    MAX_PAIRS,
+    MAX_TEXT,
+    MAX_TEXT_BYTES,
+    PAIR_FIELDS,
+    Task,
+)
+from app.model.units import parse_time
+
+MAX_EXTRA_BYTES = 2048
+CLOCK_TOLERANCE = timedelta(minutes=15)
+
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+_TIMES = ("submitted_at", "started_at", "finished_at")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_NUMERIC = re.compile(r"[+-]?\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
+# Sources write 0 for these when they mean "not measured" or "not set".
+_ZERO_IS_UNKNOWN = (
+    "peak_memory_bytes",
+    "requested_memory_bytes",
+    "allocated_memory_bytes",
+    "requested_runtime_seconds",
+    "requested_cpus",
+)
+
+
+def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
+    """Make a task from values named as in `Task`; `id` must be text that is not blank.
+
+    A value that cannot be used is dropped or repaired and noted in `problems`. The recipe gets
+    its canonical form and family, a size its basis, and a finish from a wrong clock its flag.
+    """
+    try:
+        task = msgspec.convert(values, Task)
+        clean = _is_storable(task, values)
+    except (msgspec.ValidationError, UnicodeError):
+        clean = False
+    if not clean:
+        task = _build_slowly(values, problems)
+    _derive(task)
+    return task
+
+
+def _is_storable(task: Task, values: dict[str, Any]) -> bool:
+    """A quick look at what msgspec does not check. Doubt sends the task the slow way."""
+    texts = [value for value in values.values() if type(value) is str]
+    for pairs in (task.labels, task.resource_allocation, task.gpu_extra):
+        if pairs:
+            texts += (*pairs, *pairs.values())
+    joined = "".join(texts)
+    if "\x00" in joined:
+        return False
+    if not joined.isascii() and any(len(text.encode()) > MAX_TEXT_BYTES for text in texts):
+        return False
+    for moment in (task.submitted_at, task.started_at, task.finished_at):
+        if moment and not (1 < moment.year < 9999 and _is_real_zone(moment.utcoffset())):
+            return False
+    return True
+
+
+@lru_cache(maxsize=64)
+def _is_real_zone(offset: timedelta) -> bool:
+    """Postgres refuses the others, so the slow way turns them into UTC."""
+    return abs(offset) <= timedelta(hours=14) and not offset % timedelta(minutes=1)
+
+
+def _build_slowly(values: dict[str, Any], problems: list[Problem]) -> Task:
+    kept: dict[str, Any] = {}
+    found: list[Problem] = []
+    for name, value in values.items():
+        if value is None or name not in FIELD_TYPES:
+            continue
+        try:
+            if name in ("rank", "ranks"):
+                kept[name] = value
+            elif (cleaned := _clean(name, value, found)) is not None:
+                kept[name] = cleaned
+        except ValueError as error:
+            found.append(Problem(name, str(error)))
+    task = Task(**kept)
+    problems += (msgspec.structs.replace(p, task=task.id, run=task.run) for p in found)
+    return task
+
+
+def _clean(name: str, value: Any, problems: list[Problem]) -> Any:
+    kind = FIELD_TYPES[name]
+    if isinstance(value, str) and not value.strip():
+        return None
+    if name in PAIR_FIELDS:
+        return _pairs(name, value, problems)
+    if name in _TIMES:
+        return clean_time(value)
+    if isinstance(kind, inspect.StrType):
+        return clean_text(name, value, problems)
+    if isinstance(kind, inspect.IntType | inspect.FloatType):
+        return _number(value, kind)
+    if isinstance(kind, inspect.LiteralType):
+        word = re.sub("[ -]", "_", value.strip().lower()) if isinstance(value, str) else None
+        if word not in kind.values:
+            raise ValueError(f"must be one of {', '.join(map(str, kind.values))}")
+        return word
+    if not isinstance(value, bool):
+        raise ValueError("must be true or false")
+    return value
+
+
+def clean_text(field: str, value: Any, problems: list[Problem], limit: int = MAX_TEXT) -> str:
+    """Text that Postgres can store and index. Numbers are taken as their digits."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("must be text")
+    if not isinstance(value, str) and not abs(value) < 1e30:
+        raise ValueError("must be text")
+    text, replaced = _UNSTORABLE.subn("\ufffd", str(value)[: limit + 1])
+    if replaced:
+        problems.append(Problem(field, "must not hold NUL or a lone surrogate", "repaired"))
+    short = text[:limit].encode()[:MAX_TEXT_BYTES].decode(errors="ignore")
+    if short != text:
+        cause = f"must be at most {limit} characters and {MAX_TEXT_BYTES} bytes long"
+        problems.append(Problem(field, cause, "repaired"))
+    return short
+
+
+def clean_time(value: Any) -> datetime:
+    if isinstance(value, datetime):
+        value = value.isoformat()
+    usable = isinstance(value, str | int | float) and not isinstance(value, bool)
+    moment = parse_time(value if usable else "")
+    if not 1 < moment.year < 9999:
+        raise ValueError("must be a time between the years 2 and 9998")
+    return moment
+
+
+def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float:
+    if isinstance(value, str) and _NUMERIC.fullmatch(value := value.strip()):
+        value = int(value) if value.lstrip("+-").isdigit() else float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("must be a number")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("must be a finite number")
+    assert kind.ge is not None and kind.le is not None
+    if not kind.ge <= value <= kind.le:
+        raise ValueError(f"must be between {kind.ge:.0f} and {kind.le:.0f}")
+    if isinstance(kind, inspect.FloatType):
+        return float(value)
+    if value != int(value):
+        raise ValueError("must be a whole number")
+    return int(value)
+
+
+def _pairs(name: str, value: Any, problems: list[Problem]) -> dict[str, str] | None:
+    if not isinstance(value, dict):
+        raise ValueError("must be an object")
+    pairs: dict[str, str] = {}
+    for key, item in value.items():
+        if len(pairs) == MAX_PAIRS:
+            problems.append(Problem(name, f"must have at most {MAX_PAIRS} keys", "repaired"))
+            break
+        if item is None or item == "":
+            continue
+        if key == "" or isinstance(item, dict | list):
+            problems.append(Problem(name, "must map names to text", "repaired"))
+            continue
+        text = json.dumps(item) if isinstance(item, bool) else item
+        pairs[clean_text(name, key, problems, MAX_KEY)] = clean_text(name, text, problems)
+    return pairs or None
+
+
+def _derive(task: Task) -> None:
+    if task.recipe and not task.recipe.isspace():
+        task.recipe_as_sent = task.recipe_as_sent or task.recipe
+        task.recipe, family = parse_recipe(task.recipe)
+        task.family = task.family or family
+    else:
+        task.recipe = task.recipe_as_sent = task.family = None
+    if task.input_bases is None and task.input_reads is None:
+        task.input_estimated = False
+    for name in _ZERO_IS_UNKNOWN:
+        if getattr(task, name) == 0:
+            setattr(task, name, None)
+    if task.peak_memory_bytes is None:
+        task.peak_method = None
+    if task.input_bytes is not None or task.input_bases is not None:
+        task.input_basis = task.input_basis or "declared"
+    else:
+        task.input_basis = None
+    if task.input_format:
+        # A few letters are longer in lower case.
+        lowered = clean_text("input_format", task.input_format.lower(), [])
+        task.input_format = lowered.strip().lstrip(".") or None
+    if task.cpu_cores is None and task.cpu_seconds is not None and task.runtime_seconds:
+        cores = task.cpu_seconds / task.runtime_seconds
+        task.cpu_cores = cores if cores <= 1e7 else None
+    finished = task.finished_at
+    task.clock_suspect = finished is not None and not (
+        _EARLIEST <= finished <= datetime.now(UTC) + CLOCK_TOLERANCE
+    )
+
+
+def infer_out_of_memory(task: Task) -> None:
+    """Take exit 137 (SIGKILL) under a memory request for a kill, unless the cloud took the node."""
+    if (
+        task.status == "failed"
+        and task.exit_code == 137
+        and (task.requested_memory_bytes or task.allocated_memory_bytes)
+        and not task.spot_interruptions
+    ):
+        task.status, task.status_inferred = "out_of_memory", True
+
+
+def gpu_values(block: Any, problems: list[Problem]) -> dict[str, Any]:
+    """Spread a `gpuMetrics` block over the task's `gpu_` fields."""
+    if not isinstance(block, dict):
+        if block is not None:
+            problems.append(Problem("gpuMetrics", "must be an object or null"))
+        return {}
+    values: dict[str, Any] = {}
+    unknown = {}
+    for key, value in block.items():
+        if (name := GPU_FIELDS.get(key)) is None:
+            unknown[key] = value
+        elif type(value) is float and isinstance(FIELD_TYPES[name], inspect.IntType):
+            values[name] = round(value) if math.isfinite(value) else value
+        else:
+            values[name] = value
+    if unknown:
+        values["gpu_extra"] = json_pairs("gpuMetrics", unknown, problems)
+    return values
+
+
+def json_pairs(field: str, block: Any, problems: list[Problem]) -> dict[str, str] | None:
+    """Keep an object of unknown shape, each value as JSON text, within `MAX_EXTRA_BYTES`."""
+    if not isinstance(block, dict):
+        if block is not None:
+            problems.append(Problem(field, "must be an object or null"))
+        return None
+    pairs: dict[str, str] = {}
+    room = MAX_EXTRA_BYTES
+    causes: dict[str, Action] = {}
+    for key in sorted(block):
+        if block[key] is None:
+            continue
+        try:
+            text = json.dumps(block[key], allow_nan=False, sort_keys=True, ensure_ascii=False)
+        except (ValueError, RecursionError):
+            causes["must hold only finite numbers"] = "repaired"
+            continue
+        size = len(key) + len(text)
+        if not key or _UNSTORABLE.search(key + text) or "\\u0000" in text:
+            causes["must not hold NUL, a lone surrogate or an empty key"] = "repaired"
+        elif size > room or len(text) > MAX_TEXT or len(key) > MAX_KEY or len(pairs) == MAX_PAIRS:
+            cause = f"unknown keys must fit {MAX_EXTRA_BYTES} characters, {MAX_TEXT} for each"
+            causes[cause] = "repaired"
+        else:
+            pairs[key] = text
+            room -= size
+    problems += (Problem(field, cause, action) for cause, action in causes.items())
+    return pairs or None

@@ -1,0 +1,177 @@
+"""JSON objects, one at a time, from NDJSON, arrays, or a list inside a wrapping object."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from app.model.imports import Note
+from app.sources.common.decoding import BadInput, TooLarge
+from app.sources.common.options import CUT_OFF, skipped
+from app.sources.common.text import MAX_RECORD, Text
+
+MAX_DEPTH = 100
+MAX_BROKEN = 1000
+
+_LISTS = ("tasks", "rows")
+_FILLER = re.compile(r"[\s,:\ufeff]*")
+_NEXT_OBJECT = re.compile(r"[\r\n][ \t]{0,4}(?=\{)")
+_TOO_DEEP = f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels."
+
+
+class Record(NamedTuple):
+    line: int
+    value: dict[str, Any]
+    wrapper: dict[str, Any]  # the other keys of the object around its list, if there is one
+
+
+class _Broken(Exception):
+    """No JSON value starts here."""
+
+
+def read_records(text: Text, start: int = 0) -> Iterator[Record | Note]:
+    return _Scanner(text, start).records()
+
+
+class _Scanner:
+    def __init__(self, text: Text, start: int) -> None:
+        self._chunks = text.chunks()
+        self._buffer, self._at, self._line = "", 0, 1
+        self._ended = False
+        self._broken = 0
+        self._decode = json.JSONDecoder(parse_int=_integer, strict=False).raw_decode
+        self._fill()
+        self._move(start)
+
+    def records(self) -> Iterator[Record | Note]:
+        while first := self._peek():
+            if first == "[":
+                yield from self._items({})
+                continue
+            line = self._line
+            try:
+                value, end = self._value()
+            except _Broken:
+                yield from self._wrapped({})  # it may only be too long to take whole
+                continue
+            if isinstance(value, dict) and any(type(value.get(key)) is list for key in _LISTS):
+                yield from self._wrapped({k: v for k, v in value.items() if k not in _LISTS})
+            else:
+                self._move(end)
+                yield _record(line, value, {})
+
+    def _items(self, wrapper: dict[str, Any]) -> Iterator[Record | Note]:
+        self._move(self._at + 1)
+        while (first := self._peek()) != "]":
+            line = self._line
+            if not first:
+                yield Note(line, "assumed", "the list is never closed, so the file may be cut off")
+                return
+            try:
+                value, end = self._value()
+            except _Broken:
+                yield self._pass_over(line)
+                if not self._peek():
+                    return
+            else:
+                self._move(end)
+                yield _record(line, value, wrapper)
+        self._move(self._at + 1)
+
+    def _wrapped(self, wrapper: dict[str, Any]) -> Iterator[Record | Note]:
+        line, start, listed = self._line, self._at, False
+        try:
+            if self._buffer[start] != "{":
+                raise _Broken
+            self._at += 1
+            while self._peek(fill=listed) != "}":
+                key, end = self._value()
+                self._move(end)
+                if not isinstance(key, str):
+                    raise _Broken
+                if self._peek(fill=listed) == "[" and key in _LISTS:
+                    listed = True
+                    yield from self._items(wrapper)
+                    if not self._peek():
+                        return
+                else:
+                    wrapper[key], end = self._value()
+                    self._move(end)
+            if not listed:
+                raise _Broken
+            self._at += 1
+        except _Broken:
+            if not listed:
+                self._line, self._at = line, start
+            yield self._pass_over(self._line)
+
+    def _value(self) -> tuple[Any, int]:
+        try:
+            value, end = self._decode(self._buffer, self._at)
+        except RecursionError:
+            raise TooLarge(_TOO_DEEP) from None
+        except ValueError:
+            raise _Broken from None
+        count = self._buffer.count
+        if count("[", self._at, end) + count("{", self._at, end) > MAX_DEPTH:
+            _check_depth(value)
+        return value, end
+
+    def _pass_over(self, line: int) -> Note:
+        """Go on at the next line that opens an object."""
+        self._broken += 1
+        if self._broken > MAX_BROKEN:
+            raise BadInput(f"More than {MAX_BROKEN} records are not valid JSON; see line {line}.")
+        match = _NEXT_OBJECT.search(self._buffer, self._at)
+        end = match.end() if match else len(self._buffer)
+        if end - self._at >= MAX_RECORD:
+            raise TooLarge(
+                f"The record at line {line} is broken, or longer than the limit of "
+                f"{MAX_RECORD} characters."
+            )
+        self._move(end)
+        return skipped(line, "not valid JSON" if match else f"not valid JSON, or {CUT_OFF}")
+
+    def _peek(self, *, fill: bool = True) -> str:
+        while True:
+            match = _FILLER.match(self._buffer, self._at)
+            self._move(match.end() if match else self._at)
+            if not fill or self._ended or len(self._buffer) - self._at >= MAX_RECORD:
+                return self._buffer[self._at : self._at + 1]
+            self._fill()
+
+    def _fill(self) -> None:
+        parts = [self._buffer[self._at :]]
+        size = len(parts[0])
+        while size < MAX_RECORD * 1.25 and not self._ended:
+            chunk = next(self._chunks, None)
+            self._ended = chunk is None
+            parts.append(chunk or "")
+            size += len(parts[-1])
+        self._buffer, self._at = "".join(parts), 0
+
+    def _move(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+
+def _record(line: int, value: Any, wrapper: dict[str, Any]) -> Record | Note:
+    if isinstance(value, dict):
+        return Record(line, value, wrapper)
+    return skipped(line, "not a JSON object")
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) < 30 else float("inf")
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return
+        level = [v for item in nested for v in (item.values() if type(item) is dict else item)]
+    raise TooLarge(_TOO_DEEP)

@@ -1,0 +1,84 @@
+"""What an import is told about a file, and what a reader says back about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, tzinfo
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from app.model.batch import Problem
+from app.model.imports import Note
+from app.model.task import Basis, Rank
+from app.sources.common.decoding import BadInput
+
+UNNAMED = "unnamed"
+CUT_OFF = "the last record is cut off"
+
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Options(msgspec.Struct, kw_only=True, frozen=True):
+    workspace: str = "default"
+    filename: str | None = None
+    recipe: str | None = None
+    force_recipe: bool = False
+    recipe_pattern: str | None = None
+    pipeline: str | None = None
+    timezone: str | None = None
+    date_order: DateOrder | None = None
+    year: int | None = None
+    basis: Basis | None = None
+    columns: dict[str, str] = {}  # our field -> their column or attribute
+    schedd: str | None = None
+    cluster: str | None = None
+    keep_arguments: bool = False
+
+    @property
+    def zone(self) -> tzinfo:
+        return ZoneInfo(self.timezone) if self.timezone else UTC
+
+    def check(self) -> None:
+        try:
+            self.zone  # noqa: B018
+        except (KeyError, ValueError, OSError):
+            raise BadInput("timezone must be a name such as Europe/Berlin or UTC.") from None
+        try:
+            re.compile(self.recipe_pattern or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise BadInput(f"recipe_pattern is not a regular expression: {error}.") from None
+        if self.force_recipe and not self.recipe:
+            raise BadInput("force_recipe needs a recipe.")
+
+    def match_recipe(self, *texts: str | None) -> str | None:
+        """The pattern's groups, or its whole match, in the first text that it is found in."""
+        if self.force_recipe:
+            return self.recipe
+        for text in filter(None, texts if self.recipe_pattern else ()):
+            if match := re.search(self.recipe_pattern or "", text[:4096]):
+                found = " ".join(filter(None, match.groups())) if match.groups() else match[0]
+                if found.strip():
+                    return found
+        return None
+
+    def name_work(self, values: dict[str, Any], own: str | None, *texts: str | None) -> None:
+        """Set the recipe and pipeline. A stand-in ranks low, so that a real name replaces it."""
+        values["recipe"] = self.match_recipe(*texts) or own
+        if not values["recipe"]:
+            values["recipe"] = self.recipe or UNNAMED
+            rank = Rank.ROUNDED if self.recipe else Rank.INFERRED
+            values["ranks"] = values.get("ranks", {}) | {"recipe": rank}
+        values["pipeline"] = values.get("pipeline") or self.pipeline
+
+
+def skipped(line: int | None, cause: str) -> Note:
+    return Note(line, "skipped", cause)
+
+
+def notes_of(line: int, problems: Iterable[Problem]) -> Iterator[Note]:
+    for problem in problems:
+        repaired = problem.action == "repaired"
+        yield Note(line, "repaired" if repaired else "dropped", problem.cause, problem.field)

@@ -1,1 +1,0 @@
-"""History files. `detect.read_file` tells a file's format and streams what it holds."""

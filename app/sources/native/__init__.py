@@ -1,0 +1,1 @@
+"""Tasks under taskgauge's own field names."""

@@ -1,0 +1,1 @@
+"""Nextflow's protocols and files, and Seqera Platform's tasks."""

@@ -1,0 +1,66 @@
+"""From a libpq URL to an asyncpg connection."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+import asyncpg
+
+from app.support.errors import UserError
+
+# libpq options that tune its own sockets. asyncpg would send them to the server as settings.
+_LIBPQ_ONLY = ("keepalives", "tcp_user_timeout", "fallback_application_name", "load_balance_hosts")
+_HOSTS = re.compile(r"((\[[^]]+]|[^][:,#]*)(:\d{1,5})?(,|$))*")
+
+
+def connect_options(url: str, *, pgbouncer: bool = False, primary: bool = True) -> dict[str, Any]:
+    """Translate a libpq URL for asyncpg. No option that affects security is dropped in silence."""
+    address, _, query = url.partition("://")[2].partition("?")
+    options = dict(parse_qsl(query))
+    login, _, place = address.rpartition("@")
+    if re.search("[@/#]", login) or not _HOSTS.fullmatch(place.partition("/")[0]):
+        raise UserError(
+            "The database URL must look like postgresql://user:password@host:5432/database. "
+            "In a password, write @ / ? # as %40 %2F %3F %23."
+        )
+    for name in ("sslrootcert", "sslcert", "sslkey"):
+        if name in options and not os.access(options[name], os.R_OK):
+            raise UserError(f"Cannot read {options[name]}, the {name} in the database URL.")
+    if primary and "," in place:
+        options.setdefault("target_session_attrs", "read-write")
+    for name, protection in (("channel_binding", "channel binding"), ("gssencmode", "GSSAPI")):
+        if options.pop(name, None) == "require":
+            raise UserError(
+                f"The database URL has {name}=require, but the driver has no {protection}. "
+                "Remove it, and use sslmode=verify-full to be sure of the server."
+            )
+    timeout = options.pop("connect_timeout", "5")
+    if not timeout.isdigit():
+        raise UserError("connect_timeout in the database URL must be a number of seconds.")
+    options = {name: value for name, value in options.items() if not name.startswith(_LIBPQ_ONLY)}
+    options.setdefault("application_name", "taskgauge")
+    return {
+        "dsn": f"postgresql://{address}?{urlencode(options, quote_via=quote)}",
+        "timeout": int(timeout) or 60,
+        "statement_cache_size": 0 if pgbouncer else 200,
+        "max_cacheable_statement_size": 0,  # the upsert is longer than the default allows
+    }
+
+
+async def connect(options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
+    tried = options["dsn"]
+    try:
+        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(**options)
+    except (TimeoutError, asyncio.CancelledError):
+        # asyncpg has one time limit for all hosts, so a silent first host would hide the others.
+        options["dsn"] = re.sub(
+            r"^(postgresql://(?:[^@?]*@)?)([^,/?]+),([^/?]+)", r"\1\3,\2", tried
+        )
+        raise
+    except asyncpg.ClientConfigurationError as error:
+        raise UserError(f"The database URL cannot be used: {error}") from None
+    return connection

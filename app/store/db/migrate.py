@@ -1,0 +1,97 @@
+"""Bring the schema up to date, safely when many replicas start at once."""
+
+from __future__ import annotations
+
+import logging
+import uuid
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from app.store.db.database import AWAY, Connection, Database, DatabaseAway
+from app.support.errors import UserError
+
+log = logging.getLogger(__name__)
+
+MIGRATION_LOCK = 0x7461736B67617567  # "taskgaug"
+
+
+def _scripts() -> Path:
+    """A wheel carries the migrations inside the package; a checkout has them beside it."""
+    package = Path(__file__).parents[2]
+    packaged = package / "migrations"
+    return packaged if packaged.is_dir() else package.parent / "alembic"
+
+
+@cache
+def known_revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(str(_scripts())).walk_revisions()]
+
+
+async def current_revision(connection: Connection) -> str | None:
+    if await connection.fetchval("SELECT to_regclass('alembic_version') IS NULL"):
+        return None
+    revision: str | None = await connection.fetchval("SELECT version_num FROM alembic_version")
+    return revision
+
+
+async def migrate(database: Database, *, apply: bool = True) -> None:
+    """Apply what is missing, or with `apply=False` only insist that nothing is."""
+    async with database.control() as connection:
+        revision = await current_revision(connection)
+        encoding = await connection.fetchval("SHOW server_encoding")
+    if encoding != "UTF8":
+        raise UserError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+    if revision is not None and revision not in known_revisions():
+        # An old replica meets a new schema during every rolling upgrade. Migrations only add.
+        log.warning("The schema (%s) is newer than this release; going on", revision)
+    elif revision != known_revisions()[0]:
+        if not apply:
+            raise UserError("The database schema is out of date. Run: taskgauge migrate")
+        await _upgrade(database.options)
+
+
+def create_engine(options: dict[str, Any]) -> AsyncEngine:
+    def connect() -> Any:
+        # Unique statement names, since PgBouncer may hand over a used server connection.
+        return dialect.connect(
+            async_creator_fn=lambda: asyncpg.connect(**options),
+            prepared_statement_cache_size=0,
+            prepared_statement_name_func=lambda: f"taskgauge_{uuid.uuid4().hex}",
+        )
+
+    engine = create_async_engine("postgresql+asyncpg://", creator=connect, poolclass=sa.NullPool)
+    dialect = engine.dialect
+    return engine
+
+
+async def _upgrade(options: dict[str, Any]) -> None:
+    def upgrade(connection: sa.Connection) -> None:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+    try:
+        async with create_engine(options).begin() as connection:
+            await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            await connection.run_sync(upgrade)
+    except sa.exc.ProgrammingError as error:
+        raise UserError(
+            f"Cannot migrate the database: {error.orig}. "
+            "taskgauge needs a database of its own, in which its user may create tables."
+        ) from error
+    except (sa.exc.DBAPIError, *AWAY) as error:
+        # Postgres went away part of the way through, or is a standby.
+        cause = getattr(getattr(error, "orig", None), "__cause__", error)
+        if isinstance(cause, AWAY):
+            raise DatabaseAway(str(cause)) from cause
+        raise
+    log.info("The schema is at revision %s", known_revisions()[0])

@@ -1,0 +1,107 @@
+"""One set of filters for statistics, lists and reports, so that a figure leads to its tasks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from app.model.task import GPU_FIELDS
+
+# Tasks that statistics and advice may use. Spelled as in the partial indexes, which need that.
+COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
+DATED = "dated_at > '-infinity'"
+READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
+
+_SAME_NAME = """
+    recipe family input_format pipeline pipeline_version run source queue site glidein_site machine
+    machine_type executor status
+"""
+# The column behind each name that users filter and group by. Bare, `user` is the database's user.
+COLUMNS = {name: name for name in _SAME_NAME.split()} | {"user": '"user"', "gpu_model": "gpu_name"}
+
+
+class GpuCondition(NamedTuple):
+    key: str
+    operator: Literal["=", "<", "<=", ">", ">="]
+    value: str | float
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Alternatives within one filter, all filters together. Ranges leave out their upper end."""
+
+    workspace: str
+    values: dict[str, list[str]] = field(default_factory=dict)  # keys of COLUMNS
+    ids: list[str] = field(default_factory=list)
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    gpu: list[GpuCondition] = field(default_factory=list)
+    since: datetime | None = None
+    until: datetime | None = None
+    input_basis: str | None = None
+    input_bands: list[int | None] = field(default_factory=list)
+    bases_bands: list[int | None] = field(default_factory=list)
+    input_min: int | None = None
+    input_max: int | None = None
+    bases_min: int | None = None
+    bases_max: int | None = None
+
+    @property
+    def windowed(self) -> bool:
+        return self.since is not None or self.until is not None
+
+
+class Parameters(list[Any]):
+    """The arguments of one statement. Users' values reach SQL only through here."""
+
+    def add(self, value: Any) -> str:
+        self.append(value)
+        return f"${len(self)}"
+
+
+def where(filters: Filters, parameters: Parameters) -> str:
+    """A condition on the task table. Duplicates never match."""
+    add = parameters.add
+    terms = [f"workspace = {add(filters.workspace)}", "duplicate_of IS NULL"]
+    terms += (one_of(COLUMNS[name], values, parameters) for name, values in filters.values.items())
+    if filters.ids:
+        terms.append(one_of("id", filters.ids, parameters))
+    for key, values in filters.labels.items():
+        terms.append(one_of(f"labels ->> {add(key)}", values, parameters))
+    for key, operator, value in filters.gpu:
+        cast = "text" if isinstance(value, str) else "float8"
+        terms.append(f"{GPU_FIELDS[key]} {operator} {add(value)}::{cast}")
+
+    # A size filter takes one basis: 8 MiB declared and 8 MiB read are not the same size.
+    ranged = filters.input_min is not None or filters.input_max is not None
+    basis = filters.input_basis or ("declared" if ranged else None)
+    if basis:
+        terms.append(f"input_band {'>=' if basis == 'read' else '<'} {READ_BANDS - 1}")
+    offset = READ_BANDS if basis == "read" else 0
+    terms += _in_bands("input_band", filters.input_bands, offset)
+    terms += _in_bands("bases_band", filters.bases_bands, 0)
+
+    for column, low, high in (
+        ("dated_at", filters.since, filters.until),
+        ("input_bytes", filters.input_min, filters.input_max),
+        ("input_bases", filters.bases_min, filters.bases_max),
+    ):
+        if low is not None:
+            terms.append(f"{column} >= {add(low)}")
+        if high is not None:
+            terms.append(f"{column} < {add(high)}")
+    if filters.windowed:
+        terms.append(DATED)
+    return " AND ".join(terms)
+
+
+def one_of(column: str, values: list[str], parameters: Parameters) -> str:
+    # With plain equality the planner knows that an index's later columns come in order.
+    if len(values) == 1:
+        return f"{column} = {parameters.add(values[0])}"
+    return f"{column} = ANY({parameters.add(values)})"
+
+
+def _in_bands(column: str, bands: list[int | None], offset: int) -> list[str]:
+    tests = [f"{column} IS NULL" if b is None else f"{column} = {b + offset:d}" for b in bands]
+    return [f"({' OR '.join(tests)})"] if tests else []

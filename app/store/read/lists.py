@@ -1,0 +1,152 @@
+"""Pages of tasks, runs and recipes. A cursor is the last row's place, so no page costs more."""
+
+from __future__ import annotations
+
+import base64
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from app.model.task import Moment, Text
+from app.store.db.database import Connection
+from app.store.read.filters import COLUMNS, COUNTED, DATED, Filters, Parameters, one_of, where
+from app.store.read.stats import METRICS
+
+T = TypeVar("T")
+
+RUN_FILTERS = ("run", "pipeline", "pipeline_version", "user", "source", "status")
+
+
+class BadCursor(ValueError):
+    pass
+
+
+class Page(NamedTuple):
+    rows: list[dict[str, Any]]
+    next: str | None
+
+
+async def list_tasks(
+    connection: Connection,
+    filters: Filters,
+    limit: int,
+    cursor: str | None = None,
+    metric: str | None = None,
+) -> Page:
+    """Newest first. With `metric`, only the tasks that its statistics describe."""
+    parameters = Parameters()
+    condition = where(filters, parameters)
+    if metric:
+        condition += f" AND {COUNTED} AND status = 'succeeded'"
+        condition += f" AND {METRICS[metric].column} IS NOT NULL"
+    if cursor:
+        dated, received, id = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
+        place = f"coalesce({parameters.add(dated)}::timestamptz, '-infinity'), "
+        place += parameters.add(received)
+        # The first test is implied by the second, but only it fits the index.
+        condition += f" AND (dated_at, received_at) <= ({place})"
+        condition += f" AND (dated_at, received_at, id) < ({place}, {parameters.add(id)})"
+    rows = await connection.fetch(
+        f"""
+        SELECT *, nullif(dated_at, '-infinity') AS place FROM task WHERE {condition}
+        ORDER BY dated_at DESC, received_at DESC, id DESC LIMIT {limit + 1:d}
+        """,
+        *parameters,
+    )
+    return _page([dict(row) for row in rows], limit, "place", "received_at", "id")
+
+
+async def list_runs(
+    connection: Connection, filters: Filters, limit: int, cursor: str | None = None
+) -> Page:
+    """Newest first. Of the filters, the window and `RUN_FILTERS` apply."""
+    parameters = Parameters()
+    terms = [f"workspace = {parameters.add(filters.workspace)}"]
+    for name, values in filters.values.items():
+        terms.append(one_of("id" if name == "run" else COLUMNS[name], values, parameters))
+    if filters.since:
+        terms.append(f"dated_at >= {parameters.add(filters.since)}")
+    if filters.until:
+        terms.append(f"dated_at < {parameters.add(filters.until)}")
+    if cursor:
+        dated, id = _read_cursor(cursor, tuple[Moment, Text])
+        terms.append(f"(dated_at, id) < ({parameters.add(dated)}, {parameters.add(id)})")
+    rows = await connection.fetch(
+        f"""
+        SELECT id, name, source, status, pipeline, pipeline_version, "user", session_id,
+            workspace_label, runner_version, stub IS TRUE AS stub, resumed IS TRUE AS resumed,
+            started_at, finished_at, progress, dated_at,
+            (SELECT count(*) FROM task t WHERE t.workspace = r.workspace AND t.run = r.id) AS tasks
+        FROM run r WHERE {" AND ".join(terms)} ORDER BY dated_at DESC, id DESC LIMIT {limit + 1:d}
+        """,
+        *parameters,
+    )
+    page = _page([dict(row) for row in rows], limit, "dated_at", "id")
+    for row in page.rows:
+        del row["dated_at"]
+    return page
+
+
+async def list_recipes(
+    connection: Connection, filters: Filters, limit: int, cursor: str | None = None
+) -> Page:
+    """In order of name. A recipe's family is that of its latest task."""
+    parameters = Parameters()
+    condition = where(filters, parameters)
+    after = parameters.add(_read_cursor(cursor, tuple[Text])[0] if cursor else "")
+    succeeded = f"FILTER (WHERE status = 'succeeded' AND {COUNTED})"
+    # One pass. Until Postgres has analysed a new workspace, a lookup for each recipe may scan all
+    # of it, so only a recipe whose tasks differ in family gets one.
+    rows = await connection.fetch(
+        f"""
+        SELECT recipe,
+            CASE WHEN min(family) IS NOT DISTINCT FROM max(family) THEN min(family)
+                ELSE (SELECT family FROM task WHERE {condition} AND recipe = listed.recipe
+                      ORDER BY dated_at DESC, received_at DESC LIMIT 1) END AS family,
+            count(*) AS tasks,
+            count(*) {succeeded} AS succeeded,
+            count(*) FILTER (WHERE status = 'out_of_memory' AND {COUNTED}) AS out_of_memory,
+            count(peak_memory_bytes) {succeeded} AS with_peak,
+            count(input_band) {succeeded} AS with_size,
+            max(peak_memory_bytes) {succeeded} AS max_peak_memory_bytes,
+            max(dated_at) FILTER (WHERE {DATED}) AS last_task_at
+        FROM task listed WHERE {condition} AND recipe > {after}
+        GROUP BY recipe ORDER BY recipe LIMIT {limit + 1:d}
+        """,
+        *parameters,
+    )
+    return _page([dict(row) for row in rows], limit, "recipe")
+
+
+async def list_values(
+    connection: Connection, filters: Filters, name: str, limit: int, cursor: str | None = None
+) -> Page:
+    """The values that a filter can take, in order."""
+    parameters = Parameters()
+    condition = where(filters, parameters)
+    after = parameters.add(_read_cursor(cursor, tuple[Text])[0] if cursor else "")
+    rows = await connection.fetch(
+        f"""
+        SELECT DISTINCT {COLUMNS[name]} AS value FROM task
+        WHERE {condition} AND {COLUMNS[name]} > {after} ORDER BY 1 LIMIT {limit + 1:d}
+        """,
+        *parameters,
+    )
+    return _page([dict(row) for row in rows], limit, "value")
+
+
+def _page(rows: list[dict[str, Any]], limit: int, *order: str) -> Page:
+    if len(rows) <= limit:
+        return Page(rows, None)
+    place: list[str | datetime | None] = [rows[limit - 1][name] for name in order]
+    return Page(
+        rows[:limit], base64.urlsafe_b64encode(msgspec.json.encode(place)).decode().rstrip("=")
+    )
+
+
+def _read_cursor(cursor: str, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
+    except (ValueError, msgspec.MsgspecError, RecursionError):
+        raise BadCursor("must be the `next` of an earlier page of this list") from None

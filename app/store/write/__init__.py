@@ -1,0 +1,1 @@
+"""Every change to a task or a run."""

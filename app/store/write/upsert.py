@@ -1,0 +1,134 @@
+"""The one statement that writes tasks: `app.model.task.merge`, in SQL."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import inspect
+
+from app.model.task import FIELD_TYPES, FIELDS, PAIR_FIELDS, SLOTS, STATUSES, Task
+from app.store.db.database import Connection
+from app.store.tables import ranks
+
+_SQL_TYPES: dict[type[inspect.Type], str] = {
+    inspect.IntType: "bigint",
+    inspect.FloatType: "float8",
+    inspect.BoolType: "boolean",
+    inspect.DateTimeType: "timestamptz",
+    inspect.DictType: "jsonb",
+}
+_TYPES = {name: _SQL_TYPES.get(type(FIELD_TYPES[name]), "text") for name in FIELDS}
+_TYPES |= {"workspace": "text", "import_id": "text", "received_at": "timestamptz"}
+_TYPES |= dict.fromkeys(ranks.COLUMNS, "bigint")
+_GROUPS = (*SLOTS.values(), *((name,) for name in PAIR_FIELDS))
+_ESCAPE = re.compile(r"\\(u....|.)")
+
+
+class Arrival(NamedTuple):
+    workspace: str
+    id: str
+    task: Task
+    received_at: datetime
+    import_id: str | None
+
+
+async def upsert_tasks(
+    connection: Connection, arrivals: Sequence[Arrival]
+) -> dict[tuple[str, str], bool]:
+    """Write tasks whose keys are unique and sorted; overlapping writers then cannot deadlock.
+
+    Returns the key of each row that changed, and whether it is new.
+    """
+    workspaces, ids, tasks, received, import_ids = zip(*arrivals, strict=True)
+    rows = list(map(msgspec.structs.astuple, tasks))
+    values = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
+    columns: dict[str, Sequence[Any]] = {"workspace": workspaces, "id": ids}
+    columns |= {"received_at": received, "import_id": import_ids}
+    columns.update(zip(ranks.COLUMNS, zip(*map(ranks.pack, tasks, rows), strict=True), strict=True))
+    # A source fills about half of the fields. Leaving out the rest saves work on both ends.
+    for names in _GROUPS:
+        if any(_has_values(name, values[name]) for name in names):
+            columns.update((name, values[name]) for name in names)
+    for name in columns.keys() & PAIR_FIELDS:
+        columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
+    changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
+    return {(row[0], row[1]): row[2] for row in changed}
+
+
+def _array(column: Sequence[Any]) -> str:
+    """A Postgres array literal. This is several times quicker than asyncpg's own encoding.
+
+    It is JSON in other brackets, except that Postgres takes control characters as they are.
+    """
+    text = msgspec.json.encode(column).decode()[1:-1]
+    if "\\" in text:
+        text = _ESCAPE.sub(_unescape_control, text)
+    return f"{{{text}}}"
+
+
+def _unescape_control(escape: re.Match[str]) -> str:
+    return escape[0] if escape[1] in '"\\' else msgspec.json.decode(f'"{escape[0]}"', type=str)
+
+
+def _has_values(name: str, column: Sequence[Any]) -> bool:
+    is_flag = _TYPES[name] == "boolean" and name not in SLOTS
+    return not is_flag and (column[0] is not None or column.count(None) < len(column))
+
+
+@lru_cache(maxsize=256)
+def _statement(columns: tuple[str, ...]) -> str:
+    changes = {name: f"t.{name} | excluded.{name}" for name in ranks.COLUMNS}
+    conditions = []
+    # Most updates move the status, so that test comes first.
+    for slot in sorted(SLOTS.keys() & columns, key=lambda slot: (slot != "status", slot)):
+        conditions.append(wins := _wins(slot))
+        for name in SLOTS[slot]:
+            changes[name] = f"CASE WHEN {wins} THEN excluded.{name} ELSE t.{name} END"
+    for name in sorted(set(PAIR_FIELDS).intersection(columns)):
+        changes[name] = f"merge_pairs(t.{name}, excluded.{name})"
+        conditions.append(f"{changes[name]} IS DISTINCT FROM t.{name}")
+
+    names = ", ".join(f'"{name}"' for name in columns)
+    # In the select list, unnest streams. In FROM, each array would be copied to a store first.
+    arrays = ", ".join(
+        f"unnest(${n}::text::{_TYPES[name]}[]) AS {name}" for n, name in enumerate(columns, 1)
+    )
+    assignments = ", ".join(f'"{name}" = {value}' for name, value in changes.items())
+    return f"""
+        INSERT INTO task AS t ({names}, changed_at)
+        SELECT *, received_at FROM (SELECT {arrays}) AS arrived
+        ON CONFLICT (workspace, id) DO UPDATE
+        SET {assignments},
+            changed_at = greatest(excluded.changed_at, t.changed_at + interval '1 microsecond')
+        WHERE {" OR ".join(conditions) or "false"}
+        RETURNING workspace, id, changed_at = received_at
+    """
+
+
+def _wins(slot: str) -> str:
+    """Whether the arriving report's slot replaces the stored one."""
+    place = ranks.PLACES[slot]
+
+    def strength(row: str) -> str:
+        values = (_comparable(f"{row}.{name}", name, slot) for name in SLOTS[slot])
+        return f"({row}.{ranks.COLUMNS[place.word]} & {place.mask}, {', '.join(values)})"
+
+    # The comparison is null only where the ranks tie and a value is missing.
+    wins = f"coalesce({strength('excluded')} > {strength('t')}, excluded.{slot} IS NOT NULL)"
+    if slot == "status":
+        return f"({wins} OR (t.status = 'lost' AND excluded.status <> 'lost'))"
+    return wins
+
+
+def _comparable(column: str, name: str, slot: str) -> str:
+    if name == "status":
+        return f"array_position('{{{','.join(STATUSES)}}}'::text[], {column})"
+    if len(SLOTS[slot]) > 1 and _TYPES[name] in ("bigint", "text"):
+        lowest = "-1" if _TYPES[name] == "bigint" else "''"
+        return f"coalesce({column}, {lowest})"
+    return column

@@ -1,0 +1,1 @@
+"""Errors, logs, paths and tables for terminals."""

@@ -1,0 +1,264 @@
+import csv
+import io
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from app.store.read.stats import GROUPS
+from tests.harness import Server, wait_until
+from tests.replay import Launch, replay
+
+MIB = 2**20
+
+
+def task(peak=100, **more):
+    return {"recipe": "x", "peak_memory_bytes": peak} | more
+
+
+def ago(**span):
+    return (datetime.now(UTC) - timedelta(**span)).isoformat()
+
+
+def test_percentiles_are_nearest_rank_over_succeeded_tasks_with_a_peak(api):
+    api.post_tasks(
+        *(task(peak, input_bytes=9 * MIB) for peak in range(1, 101)),
+        *(task(peak, input_bytes=9 * MIB) for peak in (0, None)),
+        *(task(999, input_bytes=9 * MIB, status=s) for s in ("failed", "out_of_memory", "running")),
+    )
+    assert api.json("/api/v1/stats/peak-memory") == {
+        "unit": "bytes",
+        "truncated": False,
+        "undated": 0,
+        "rows": [
+            {"recipe": "x", "input_size": "8-16 MiB", "input_min": 8 * MIB, "input_max": 16 * MIB}
+            | {"input_basis": "declared", "count": 100, "min": 1, "mean": 50.5, "p50": 50}
+            | {"p90": 90, "p95": 95, "p99": 99, "max": 100, "out_of_memory": 1}
+        ],
+    }
+
+
+def test_bands_are_exact_at_their_edges_and_never_pool_bases(api):
+    sizes = (0, 1, 2**52 - 1, 2**52)
+    api.post_tasks(
+        *(task(input_bytes=n, input_basis=b) for n in sizes for b in ("declared", "read")),
+        task(input_bases=1),
+        task(),
+    )
+    rows = api.stats()
+    assert [(row["input_min"], row["input_basis"], row["count"]) for row in rows] == [
+        *((low, basis, 1) for basis in ("declared", "read") for low in (0, 1, 2**51, 2**52)),
+        (None, None, 2),
+    ]
+    for row in rows[:-1]:
+        basis = {"input_basis": row["input_basis"]}
+        assert len(api.tasks(input_min=row["input_min"], input_max=row["input_max"], **basis)) == 1
+        assert len(api.tasks(input_size=row["input_size"], **basis)) == 1
+    assert len(api.tasks(input_min=0)) == 4
+
+
+@pytest.mark.parametrize("group", [*GROUPS, "label.lab"])
+def test_every_figure_can_be_traced_to_its_tasks(api, group):
+    def sample(n, day):
+        text = {name: f"{name}{n}" for name in GROUPS if name in api_fields}
+        more = {"input_bytes": 9**n, "input_bases": 9**n, "finished_at": f"{day}T23:59:59Z"}
+        return task(n, **text, **more, labels={"lab": str(n)}, gpuMetrics={"name": f"g{n}"})
+
+    api_fields = GROUPS.keys() - {"day", "week", "month", "gpu_model", "input_size", "input_bases"}
+    api.post_tasks(sample(1, "2026-05-31"), sample(2, "2026-06-01"), sample(2, "2026-06-01"))
+    api.post_tasks(sample(2, "2026-06-01") | {"status": "failed"})
+    rows = api.stats(group_by=group)
+    assert [(row["count"], row["max"]) for row in rows] == [(1, 1), (2, 2)]
+    for row in rows:
+        chosen = {"label": f"lab:{row[group]}"} if group == "label.lab" else {group: row[group]}
+        assert len(api.tasks(metric="peak-memory", **chosen)) == row["count"]
+        assert api.stats(group_by=group, **chosen) == [row]
+
+
+def test_the_five_metrics_and_their_units(api):
+    gpu = {"peak_mem_used": 2, "pct": 75, "avg_mem": 1}
+    api.post_tasks(task(7, runtime_seconds=4, cpu_seconds=6, gpuMetrics=gpu), task(None))
+    for metric, unit, value in (
+        ("peak-memory", "bytes", 7),
+        ("runtime", "seconds", 4),
+        ("cpu", "cores", 1.5),
+        ("gpu-memory", "bytes", 2 * MIB),
+        ("gpu-utilization", "percent", 75),
+    ):
+        answer = api.json(f"/api/v1/stats/{metric}", group_by="none")
+        [row] = answer["rows"]
+        assert (answer["unit"], row["count"], row["p50"], row["mean"]) == (unit, 1, value, value)
+    assert len(api.tasks(gpu=["avg_mem<2", "pct>=74.5"])) == 1
+    assert api.tasks(gpu="avg_mem>1") == []
+
+
+def test_time_windows_and_wrong_clocks(api):
+    api.post_tasks(
+        task(1, id="old", finished_at=ago(days=40)),
+        task(2, id="future", finished_at=ago(days=-400)),
+        task(3, id="recent", finished_at=ago(days=1)),
+        task(4, id="just-posted"),
+    )
+    listed = [(t["id"], t["clock_suspect"]) for t in api.tasks()]
+    assert listed == [("just-posted", False), ("recent", False), ("old", False), ("future", True)]
+    for since in ("30d", ago(days=30), round((time.time() - 30 * 86400) * 1000)):
+        answer = api.json("/api/v1/stats/peak-memory", **{"from": since})
+        assert (answer["rows"][0]["count"], answer["undated"]) == (2, 1)
+    assert api.stats(to="30d")[0]["count"] == 1
+    assert api.stats()[0]["count"] == 4
+
+
+def test_grafanas_all_means_no_filter_and_repeats_are_alternatives(api):
+    api.post_tasks(*(task(recipe=name) for name in ("a, b", "c", "d")))
+    assert len(api.stats(recipe="*", pipeline="", **{"from": ""})) == 3
+    assert len(api.stats(recipe=["a, b", "c"])) == 2
+    assert api.rows("/api/v1/values/recipe", limit=2) == [{"value": v} for v in ("a, b", "c", "d")]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("recipie=x", "group_by=size", "group_by=label.", "from=yesterday", "from=20261201"),
+        *("from=1d&to=2d", "limit=0", "format=xml", "label=x", "gpu=pct>x", "input_size=big"),
+        *("month=13", "status=done", "input_min=-1"),
+    ],
+)
+def test_a_bad_parameter_is_named(api, query):
+    reply = api.get(f"/api/v1/stats/peak-memory?{query}")
+    assert reply.status_code == 422
+    assert reply.json()["errors"][0]["field"] == query.partition("=")[0]
+
+
+def test_a_cut_answer_says_so_in_every_format(api):
+    api.post_tasks(task(recipe="a"), task(recipe="b"))
+    path = "/api/v1/stats/peak-memory?limit=1"
+    assert api.get(path).json()["truncated"] is True
+    assert api.get(f"{path}&format=csv").headers["x-truncated"] == "true"
+    assert "Cut at 1 rows" in api.get(f"{path}&format=table").text
+
+
+def test_a_slow_query_is_cut_and_says_so(database_url, tmp_path):
+    with Server(tmp_path / "data", database_url, query_timeout="0.5s") as server:
+        api = server.client()
+        server.sql("ALTER TABLE task RENAME TO hidden")
+        server.sql(
+            "CREATE VIEW task AS SELECT hidden.* FROM hidden WHERE (SELECT pg_sleep(9) IS NULL)"
+        )
+        reply = api.get("/api/v1/stats/runtime")
+        assert (reply.status_code, "time limit" in reply.json()["message"]) == (503, True)
+
+
+def test_users_text_stays_text_in_csv_and_tables(api):
+    api.post_tasks(
+        task(152993792, recipe="=cmd()"), task(recipe="a\x1b[2Jb"), task(recipe="'; DROP --")
+    )
+    text = api.get("/api/v1/stats/peak-memory?format=csv").text
+    rows = {row["recipe"]: row for row in csv.DictReader(io.StringIO(text))}
+    assert (rows["'=cmd()"]["max"], rows["'=cmd()"]["input_min"]) == ("152993792", "")
+    table = api.get("/api/v1/stats/peak-memory?format=table").text
+    assert "146 MiB" in table
+    assert "\x1b" not in table
+    assert api.cli("stats").stdout == table
+    assert "DROP" not in api.cli("stats", "--recipe==cmd()", "--from", "1h").stdout
+
+
+def test_paging_visits_each_row_once(api):
+    moments = ("2026-01-01T00:00:00Z", "2999-01-01T00:00:00Z", None)
+    api.post_tasks(*(task(recipe=f"r{n % 7}", finished_at=moments[n % 3]) for n in range(30)))
+    for name in range(5):
+        Launch(api, str(name), start=moments[0]).begin()
+    for kind, count in (("tasks", 30), ("runs", 5), ("recipes", 7)):
+        whole = api.json(f"/api/v1/{kind}")
+        assert (len(whole["rows"]), whole["next"]) == (count, None)
+        assert api.rows(f"/api/v1/{kind}", limit=2) == whole["rows"]
+        assert api.get(f"/api/v1/{kind}?cursor=bm90").status_code == 422
+
+
+def scrape(api, name):
+    families = text_string_to_metric_families(api.get("/metrics").text)
+    return [sample for family in families for sample in family.samples if sample.name == name]
+
+
+def test_gauges_show_the_window_and_pass_promtool(database_url, tmp_path, tool):
+    with Server(tmp_path / "data", database_url, gauge_interval="0.5s") as server:
+        api = server.client()
+        replay(api, "run-retry-ignore")
+        odd = 'a"b\\c'
+        gpu = {"name": "T4", "pct": 50, "peak_mem_used": 3}
+        api.post_tasks(
+            task(7, recipe=odd, input_bytes=9 * MIB, runtime_seconds=2, gpuMetrics=gpu),
+            task(8, recipe=odd, input_bytes=9 * MIB, status="out_of_memory"),
+            task(9, recipe=odd, input_bytes=9 * MIB, finished_at=ago(days=8)),
+            task(status="running"),
+        )
+        wait_until(lambda: [s for s in scrape(api, "taskgauge_running_tasks") if s.value == 1])
+
+        def values(name):
+            return {s.value for s in scrape(api, f"taskgauge_{name}") if s.labels["recipe"] == odd}
+
+        assert values("peak_memory_bytes") == {7}
+        assert values("runtime_seconds") == {2}
+        assert values("out_of_memory_tasks") == values("measured_tasks") == {1}
+        assert values("gpu_memory_bytes") == {3 * MIB}
+        assert values("gpu_utilization_ratio") == {0.5}
+        sources = scrape(api, "taskgauge_last_ingest_timestamp_seconds")
+        assert {sample.labels["source"] for sample in sources} == {"api", "nextflow"}
+        assert api.workspace not in server.client().get("/metrics").text
+
+        text = api.get("/metrics").content
+        check = subprocess.run(
+            [tool("promtool"), "check", "metrics"], input=text, capture_output=True
+        )
+        assert (check.returncode, check.stdout + check.stderr) == (0, b"")
+
+
+def test_the_recipe_list_counts_as_statistics_do_and_names_the_latest_family(api):
+    api.post_tasks(
+        task(5, family="z", input_bytes=1, finished_at="2024-01-01T00:00:00Z"),
+        task(7, family="a", finished_at="2024-01-02T00:00:00Z"),
+        task(None, family="a", finished_at="2024-01-02T00:00:00Z"),
+        task(90, family="a", status="out_of_memory", finished_at="2024-01-02T00:00:00Z"),
+        task(91, family="a", stub=True, finished_at="2024-01-02T00:00:00Z"),
+        task(92, family="m", status="failed", finished_at="2024-01-03T00:00:00Z"),
+        task(93, family="z", status="failed", finished_at=ago(days=-400)),
+        task(3, recipe="y", family="only", finished_at=ago(days=-400)),
+    )
+    x, y = api.rows("/api/v1/recipes", limit=1)
+    assert x == {
+        "recipe": "x",
+        "family": "m",
+        "tasks": 7,
+        "succeeded": 3,
+        "out_of_memory": 1,
+        "with_peak": 2,
+        "with_size": 1,
+        "max_peak_memory_bytes": 7,
+        "last_task_at": "2024-01-03T00:00:00Z",
+    }
+    assert (y["family"], y["tasks"], y["last_task_at"]) == ("only", 1, None)
+
+
+@pytest.mark.slow
+def test_everything_stays_bounded_with_100_000_recipes(database_url, tmp_path):
+    with Server(tmp_path / "data", database_url, gauge_interval="0.5s") as server:
+        # The planner's worst case, which every first load passes through: no statistics yet.
+        server.sql("ALTER TABLE task SET (autovacuum_enabled = false)")
+        api = server.client()
+        known = {"pipeline_version": "1", "input_bytes": MIB}
+        for start in range(0, 100_000, 10_000):
+            api.post_tasks(*(task(recipe=f"r{n}", **known) for n in range(start, start + 10_000)))
+        api.post_tasks(task(recipe="r99999", **known))
+        answer = api.json("/api/v1/stats/peak-memory")
+        assert (len(answer["rows"]), answer["truncated"]) == (10_000, True)
+        assert len(api.json("/api/v1/recipes")["rows"]) == 1000
+        assert api.rows("/api/v1/waste/versions") == []
+
+        def shown():
+            counts = scrape(api, "taskgauge_measured_tasks")
+            return counts if any(sample.value == 2 for sample in counts) else None
+
+        recipes = len(wait_until(shown, 120))
+        assert 4900 < recipes * 6 <= 5000
+        assert scrape(api, "taskgauge_omitted_recipes")[0].value == 100_000 - recipes

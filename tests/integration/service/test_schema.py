@@ -1,0 +1,64 @@
+import asyncio
+
+import pytest
+
+from app.model.task import FIELDS
+from app.store.db.connecting import connect_options
+from app.store.db.migrate import create_engine, known_revisions
+from app.store.tables import metadata
+from app.support.errors import UserError
+from tests.harness import Server, sql, taskgauge
+
+CATALOG = """
+    SELECT concat_ws(' ', table_name, column_name, udt_name, is_nullable, collation_name,
+        column_default, generation_expression) FROM information_schema.columns
+    WHERE table_schema = 'public' AND table_name <> 'alembic_version'
+    UNION ALL
+    SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename <> 'alembic_version'
+"""
+
+
+def test_the_migrations_build_exactly_what_the_models_describe(server, database_url):
+    async def create_from_models():
+        async with create_engine(connect_options(database_url)).begin() as connection:
+            await connection.run_sync(metadata.create_all)
+
+    asyncio.run(create_from_models())
+    assert {row[0] for row in server.sql(CATALOG)} == {row[0] for row in sql(database_url, CATALOG)}
+    assert set(FIELDS) < set(metadata.tables["task"].columns.keys())
+
+
+def test_the_tables_could_be_sharded_by_workspace(server):
+    keys = server.sql("""
+        SELECT c.relname, pg_get_indexdef(i.indexrelid, 1, true) FROM pg_index i
+        JOIN pg_class c ON c.oid = i.indrelid
+        WHERE i.indisunique AND c.relnamespace = 'public'::regnamespace
+            AND c.relname <> 'alembic_version'
+    """)
+    assert {key[0] for key in keys} == metadata.tables.keys()
+    assert {key[1] for key in keys} == {"workspace"}
+    assert server.sql("SELECT FROM pg_trigger WHERE NOT tgisinternal") == []
+
+
+def test_migrating_by_command_instead_of_at_start(database_url, tmp_path):
+    serve = ("serve", "--port", "0", "--data-dir", tmp_path / "data")
+    refused = taskgauge(*serve, database_url=database_url, migrate_at_start="false")
+    assert (refused.returncode, "Run: taskgauge migrate" in refused.stderr) == (1, True)
+    assert known_revisions()[0] in taskgauge("migrate", database_url=database_url).stdout
+    sql(database_url, "UPDATE alembic_version SET version_num = 'from-a-later-release'")
+    with Server(tmp_path / "data", database_url, migrate_at_start="false") as server:
+        assert server.client().post_tasks({"recipe": "x"})["new"] == 1
+
+
+def test_a_database_that_does_not_exist_stops_the_first_start(postgres, tmp_path):
+    url = postgres.url.replace("/postgres?", "/missing?")
+    result = taskgauge("serve", "--port", "0", "--data-dir", tmp_path, database_url=url)
+    assert (result.returncode, '"missing" does not exist' in result.stderr) == (1, True)
+
+
+def test_libpq_urls_keep_their_tls_options():
+    options = connect_options("postgres://u@h/d?sslmode=verify-full&connect_timeout=3&keepalives=1")
+    assert options["dsn"] == "postgresql://u@h/d?sslmode=verify-full&application_name=taskgauge"
+    assert options["timeout"] == 3
+    with pytest.raises(UserError, match="channel_binding"):
+        connect_options("postgresql://u@h/d?channel_binding=require")

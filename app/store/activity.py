@@ -6,21 +6,20 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-import msgspec
-
 from app.model.batch import Batch
 from app.model.ids import digest
 from app.store.db.database import Connection
 
 KEPT_PROBLEMS = 1000  # per workspace
 _PROBLEMS_PER_BATCH = 100
+_STORED = ("field", "cause", "action", "task", "run")
 
 
 async def record_problems(connection: Connection, batches: Sequence[Batch]) -> None:
     rows = {}
     for batch in batches:
         for problem in batch.problems[:_PROBLEMS_PER_BATCH]:
-            fields = msgspec.structs.asdict(problem) | {"source": batch.source}
+            fields = {name: getattr(problem, name) for name in _STORED} | {"source": batch.source}
             # Keyed by content, so that a resent batch does not list its problems twice.
             key = {"workspace": batch.workspace, "id": digest(*map(str, fields.values()))}
             rows[tuple(key.values())] = fields | key | {"seen_at": batch.received_at}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -12,7 +12,6 @@ from app.http.auth import Admin
 from app.http.context import service_of
 from app.http.errors import problems
 from app.http.query import Limit
-from app.model.batch import Action
 from app.store import activity
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
@@ -21,7 +20,7 @@ router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
 class ListedProblem(BaseModel):
     seen_at: datetime
     source: str
-    action: Action
+    action: Literal["dropped", "repaired", "refused"]
     field: str = Field(examples=["peakRss"])
     cause: str = Field(examples=["must be a number"])
     task: str | None

@@ -78,6 +78,13 @@ def skipped(line: int | None, cause: str) -> Note:
     return Note(line, "skipped", cause)
 
 
+def assumed(line: int | None, cause: str, field: str | None = None) -> Note:
+    return Note(line, "assumed", cause, field)
+
+
+ASSUMED_UTC = assumed(None, "times without a zone were taken as UTC; set timezone if not")
+
+
 def notes_of(line: int, problems: Iterable[Problem]) -> Iterator[Note]:
     for problem in problems:
         repaired = problem.action == "repaired"

@@ -5,21 +5,22 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-_REPEATED = """
+from app.model.catalog import FILTERS
+
+_FIRST_IN_HELP = """
     recipe family input_size input_bases input_format pipeline pipeline_version run source queue
-    site machine_type gpu_model gpu user label
+    site machine_type gpu_model gpu user label from to day week month
 """
-_SINGLE = "from to day week month input_basis input_min input_max bases_min bases_max"
 
 
 def add_filter_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "filters", "As in the API. For example: --recipe='-a velvet' --from 30d --label lab:soil"
     )
-    for names, action in ((_REPEATED, "append"), (_SINGLE, "store")):
-        for name in names.split():
-            group.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="X")
+    for name in dict.fromkeys([*_FIRST_IN_HELP.split(), *FILTERS]):
+        action = "append" if FILTERS[name].kind is list else "store"
+        group.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="X")
 
 
 def filter_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in (*_REPEATED.split(), *_SINGLE.split())}
+    return {name: getattr(args, name) for name in FILTERS}

@@ -5,22 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from app.http.errors import invalid
+from app.model import catalog
 from app.model.recipes import parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
-from app.store.read.filters import COLUMNS, Filters, GpuCondition
+from app.store.read.filters import Filters, GpuCondition
 
 T = TypeVar("T")
 
 Values = Annotated[list[Annotated[str, Field(max_length=2 * MAX_TEXT)]], Field(max_length=1000)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 
-_WINDOW = "An ISO time, epoch milliseconds, `now`, or a span before now such as `30d`"
+_MAX_GROUPS = 6
+GROUP_NAMES = ", ".join([*catalog.GROUPS, "label.NAME"])
 _GPU_CONDITION = re.compile(r"(\w+)(<=|>=|<|>|=|:)(.+)")
 _BANDS = {
     bases: {format_band(band, bases=bases): band for band in (None, *range(-1, 54))}
@@ -46,93 +48,64 @@ class BaseQuery(BaseModel):
         return kept
 
 
-class RunQuery(BaseQuery):
-    """Repeat a filter to give alternatives."""
-
-    since: str | None = Field(None, alias="from", description=_WINDOW, examples=["30d"])
-    until: str | None = Field(None, alias="to", description=f"{_WINDOW}; not included")
-    run: Values = []
-    pipeline: Values = []
-    pipeline_version: Values = []
-    user: Values = []
-    source: Values = []
-    status: Values = []
-
+class _FilterQuery(BaseQuery):
     def filters(self, workspace: str) -> Filters:
-        since, until = self._window()
-        return Filters(workspace, self._values(), since=since, until=until)
+        given = {name: value for name, value in self if value not in (None, [])}
 
-    def _values(self) -> dict[str, list[str]]:
-        if not set(self.status) <= set(STATUSES):
-            raise invalid([{"field": "status", "cause": f"must be one of {', '.join(STATUSES)}"}])
-        return {name: values for name in COLUMNS if (values := getattr(self, name, None))}
+        def each(name: str, parse: Callable[[str], T]) -> list[T]:
+            return parse_each(name, given.get(name, []), parse)
 
-    def _window(self) -> tuple[datetime | None, datetime | None]:
-        since = parsed("from", self.since, parse_moment)
-        until = parsed("to", self.until, parse_moment)
+        def one(name: str, parse: Callable[[str], T]) -> T | None:
+            return parsed(name, given.get(name), parse)
+
+        values = {n: each(n, _PARSERS.get(n, str)) for n in catalog.DIMENSIONS if n in given}
+        labels: dict[str, list[str]] = {}
+        for name, value in each("label", _label):
+            labels.setdefault(name, []).append(value)
+        since, until = one("from", parse_moment), one("to", parse_moment)
         if since and until and since > until:
             raise invalid([{"field": "from", "cause": "must not be later than `to`"}])
-        return since, until
-
-
-class TaskQuery(RunQuery):
-    """Repeat a filter to give alternatives."""
-
-    id: Values = []
-    recipe: Values = Field([], description="In any spelling", examples=[["-a velvet"]])
-    family: Values = []
-    input_format: Values = []
-    input_size: Values = Field([], description="A band, such as `8-16 MiB` or `unknown`")
-    input_basis: Literal["declared", "read"] | None = Field(
-        None, description="Size filters mean `declared` unless this says otherwise"
-    )
-    input_min: str | None = Field(None, description="Bytes, or a size such as `8MiB`")
-    input_max: str | None = Field(None, description="Not included")
-    input_bases: Values = Field([], description="A band, such as `4.19-8.39 Mb` or `unknown`")
-    bases_min: int | None = Field(None, ge=0, le=2**54)
-    bases_max: int | None = Field(None, ge=0, le=2**54, description="Not included")
-    queue: Values = []
-    site: Values = []
-    glidein_site: Values = []
-    machine: Values = []
-    machine_type: Values = []
-    executor: Values = []
-    gpu_model: Values = []
-    gpu: Values = Field([], description="A test on any `gpuMetrics` key, such as `pct<5`")
-    label: Values = Field([], description="`name:value` or `name=value`")
-    day: str | None = Field(None, description="A UTC day, such as `2026-12-01`")
-    week: str | None = Field(None, description="Any day of a week that starts on Monday")
-    month: str | None = Field(None, description="Such as `2026-12`")
-
-    def filters(self, workspace: str) -> Filters:
-        values = self._values()
-        if self.recipe:
-            values["recipe"] = [parse_recipe(recipe).canonical for recipe in self.recipe]
-        if self.input_format:
-            values["input_format"] = [text.lower() for text in self.input_format]
-        labels: dict[str, list[str]] = {}
-        for name, value in _each("label", self.label, _label):
-            labels.setdefault(name, []).append(value)
-        windows = [self._window()]
-        for period in ("day", "week", "month"):
-            if text := getattr(self, period):
-                windows.append(_period(period, text))
+        windows = [(since, until), *(_period(n, given[n]) for n in catalog.PERIODS if n in given)]
         return Filters(
             workspace,
             values,
-            ids=self.id,
+            ids=given.get("id", []),
             labels=labels,
-            gpu=_each("gpu", self.gpu, _gpu_condition),
+            gpu=each("gpu", _gpu_condition),
             since=max((since for since, _ in windows if since), default=None),
             until=min((until for _, until in windows if until), default=None),
-            input_basis=self.input_basis,
-            input_bands=_each("input_size", self.input_size, lambda text: _band(text, False)),
-            bases_bands=_each("input_bases", self.input_bases, lambda text: _band(text, True)),
-            input_min=parsed("input_min", self.input_min, _size),
-            input_max=parsed("input_max", self.input_max, _size),
-            bases_min=self.bases_min,
-            bases_max=self.bases_max,
+            input_basis=given.get("input_basis"),
+            input_bands=each("input_size", lambda text: _band(text, False)),
+            bases_bands=each("input_bases", lambda text: _band(text, True)),
+            input_min=one("input_min", _size),
+            input_max=one("input_max", _size),
+            bases_min=given.get("bases_min"),
+            bases_max=given.get("bases_max"),
         )
+
+
+def _query_model(name: str, filters: dict[str, catalog.Filter]) -> type[_FilterQuery]:
+    fields: dict[str, Any] = {}
+    for field, (description, kind, example) in filters.items():
+        options: dict[str, Any] = {"description": description, "examples": example and [example]}
+        options |= {"ge": 0, "le": 2**54} if kind is int else {}
+        if kind is list:
+            fields[field] = Values, Field([], **options)
+        else:
+            fields[field] = kind | None, Field(None, **options)
+    return create_model(name, __base__=_FilterQuery, **fields)
+
+
+if TYPE_CHECKING:
+    RunQuery = _FilterQuery
+    TaskQuery = _FilterQuery
+    MetricName = str
+    DimensionName = str
+else:
+    RunQuery = _query_model("RunQuery", catalog.RUN_FILTERS)
+    TaskQuery = _query_model("TaskQuery", catalog.FILTERS)
+    MetricName = Literal[*catalog.METRICS]
+    DimensionName = Literal[*(n for n in catalog.DIMENSIONS if n not in ("run", "status"))]
 
 
 class Paging(BaseQuery):
@@ -142,14 +115,34 @@ class Paging(BaseQuery):
 
 def parsed(field: str, text: str | None, parse: Callable[[str], T]) -> T | None:
     """Apply a parser, and turn its `ValueError` into a 422 that names the field."""
-    return None if text is None else _each(field, [text], parse)[0]
+    return None if text is None else parse_each(field, [text], parse)[0]
 
 
-def _each(field: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
+def parse_each(field: str, texts: list[str], parse: Callable[[str], T]) -> list[T]:
     try:
         return [parse(text) for text in texts]
     except ValueError as error:
         raise invalid([{"field": field, "cause": str(error)}]) from None
+
+
+def parse_groups(texts: list[str], default: list[str]) -> list[str]:
+    """The names in `group_by`, which may be repeated or separated by commas."""
+    prefix = catalog.LABEL_PREFIX
+    names = [name.strip() for text in texts for name in text.split(",") if name.strip()]
+    names = [name.replace("label:", prefix, 1) for name in names]
+    if names == ["none"]:
+        return []
+    labels = {name for name in names if name.removeprefix(prefix) not in ("", name)}
+    if set(names) - labels - set(catalog.GROUPS) or len(names) > _MAX_GROUPS:
+        cause = f"must be `none` or up to {_MAX_GROUPS} of: {GROUP_NAMES}"
+        raise invalid([{"field": "group_by", "cause": cause}])
+    return list(dict.fromkeys(names)) or default
+
+
+def _status(text: str) -> str:
+    if text not in STATUSES:
+        raise ValueError(f"must be one of {', '.join(STATUSES)}")
+    return text
 
 
 def _size(text: str) -> int:
@@ -196,7 +189,11 @@ def _period(period: str, text: str) -> tuple[datetime, datetime]:
         raise invalid([{"field": period, "cause": f"must look like {example}"}]) from None
 
 
-MetricName = Literal["peak-memory", "runtime", "cpu", "gpu-memory", "gpu-utilization"]
+_PARSERS: dict[str, Callable[[str], str]] = {
+    "status": _status,
+    "recipe": lambda text: parse_recipe(text).canonical,
+    "input_format": str.lower,
+}
 
 
 class TaskPaging(TaskQuery, Paging):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -11,11 +11,7 @@ from pydantic import BaseModel, Field
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import problems
-from app.http.query import (
-    NamePaging,
-    RunPaging,
-    TaskPaging,
-)
+from app.http.query import DimensionName, NamePaging, RunPaging, TaskPaging
 from app.http.render import json_response
 from app.model.batch import RunStatus
 from app.model.wire import task_to_wire
@@ -24,10 +20,6 @@ from app.store.read import lists
 router = APIRouter(prefix="/api/v1", tags=["Answers"], responses=problems())
 
 T = TypeVar("T")
-FilterName = Literal[
-    "recipe", "family", "input_format", "pipeline", "pipeline_version", "source", "queue", "site",
-    "glidein_site", "machine", "machine_type", "executor", "user", "gpu_model",
-]  # fmt: skip
 
 
 class Page(BaseModel, Generic[T]):
@@ -109,7 +101,7 @@ async def list_recipes(
 
 @router.get("/values/{name}", response_model=Page[ListedValue])
 async def list_values(
-    request: Request, grant: Reader, name: FilterName, query: Annotated[NamePaging, Query()]
+    request: Request, grant: Reader, name: DimensionName, query: Annotated[NamePaging, Query()]
 ) -> Response:
     """The values that a filter can take, for drop-downs."""
     filters = query.filters(grant.workspace)

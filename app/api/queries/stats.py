@@ -9,36 +9,24 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Reader
 from app.http.context import service_of
-from app.http.errors import invalid, problems
-from app.http.query import MetricName, TaskQuery, Values
+from app.http.errors import problems
+from app.http.query import GROUP_NAMES, MetricName, TaskQuery, Values, parse_groups
 from app.http.render import TEXT_FORMATS, Format, render
-from app.store.read import stats
+from app.model.catalog import METRICS
+from app.store.read.stats import FIGURES, query_stats, row_keys
 from app.support.tabular import FORMATTERS
 
 router = APIRouter(prefix="/api/v1", tags=["Answers"])
 
 MAX_ROWS = 10_000
-_MAX_GROUPS = 6
-_GROUP_NAMES = ", ".join([*stats.GROUPS, "label.NAME"])
 
 
 class StatsQuery(TaskQuery):
     group_by: Values = Field(
-        [], description=f"Default `recipe,input_size`. `none`, or any of: {_GROUP_NAMES}"
+        [], description=f"Default `recipe,input_size`. `none`, or any of: {GROUP_NAMES}"
     )
     limit: int = Field(MAX_ROWS, ge=1, le=MAX_ROWS)
     format: Format = "json"
-
-    def groups(self) -> list[str]:
-        names = [name.strip() for text in self.group_by for name in text.split(",") if name.strip()]
-        names = [name.replace("label:", stats.LABEL_PREFIX, 1) for name in names]
-        if names == ["none"]:
-            return []
-        labels = {name for name in names if name.removeprefix(stats.LABEL_PREFIX) not in ("", name)}
-        if set(names) - labels - stats.GROUPS.keys() or len(names) > _MAX_GROUPS:
-            cause = f"must be `none` or up to {_MAX_GROUPS} of: {_GROUP_NAMES}"
-            raise invalid([{"field": "group_by", "cause": cause}])
-        return list(dict.fromkeys(names)) or ["recipe", "input_size"]
 
 
 class StatsRow(BaseModel):
@@ -59,7 +47,7 @@ class StatsRow(BaseModel):
 
 _ROW = {"recipe": "-a velvet", "input_size": "8-16 MiB", "input_min": 2**23, "input_max": 2**24}
 _ROW |= {"input_basis": "declared", "count": 1, "out_of_memory": 0}
-_ROW |= dict.fromkeys(stats.FIGURES, 152993792)
+_ROW |= dict.fromkeys(FIGURES, 152993792)
 
 
 class StatsAnswer(BaseModel):
@@ -74,18 +62,19 @@ async def get_stats(
     request: Request, grant: Reader, metric: MetricName, query: Annotated[StatsQuery, Query()]
 ) -> Response:
     """Exact, nearest-rank percentiles over succeeded tasks, with kills counted beside them."""
-    filters, groups = query.filters(grant.workspace), query.groups()
+    filters = query.filters(grant.workspace)
+    groups = parse_groups(query.group_by, ["recipe", "input_size"])
     async with service_of(request).database.reading(replica=True) as connection:
-        rows, truncated = await stats.query_stats(connection, metric, filters, groups, query.limit)
-        undated = await stats.count_undated(connection, metric, filters)
-    unit = stats.METRICS[metric].unit
-    notes = [f"Cut at {query.limit} rows. Narrow it with filters."] if truncated else []
-    notes += [f"The time window leaves out {undated} tasks with no date."] if undated else []
+        found = await query_stats(connection, metric, filters, groups, query.limit)
+    unit = METRICS[metric].unit
+    notes = [f"Cut at {query.limit} rows. Narrow it with filters."] if found.truncated else []
+    if found.undated:
+        notes.append(f"The time window leaves out {found.undated} tasks with no date.")
     return render(
         query.format,
-        {"unit": unit, "truncated": truncated, "undated": undated, "rows": rows},
-        stats.row_keys(groups),
-        formatters=dict.fromkeys(stats.FIGURES, FORMATTERS[unit]),
+        {"unit": unit, "truncated": found.truncated, "undated": found.undated, "rows": found.rows},
+        row_keys(groups),
+        formatters=dict.fromkeys(FIGURES, FORMATTERS[unit]),
         not_in_table=("input_min", "input_max", "bases_min", "bases_max", "min", "mean", "p90"),
         notes=notes,
     )

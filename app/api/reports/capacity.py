@@ -10,17 +10,13 @@ from pydantic import BaseModel, Field
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import problems
-from app.http.query import parsed
+from app.http.query import parse_each
 from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, formatters_for
-from app.model.queues import Queue
 from app.model.units import parse_bytes
-from app.store.advice_config import list_queues
 from app.store.read.capacity import query_capacity
 
 router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
-
-_USUAL_GIB = (2, 4, 8, 16, 24, 32, 64, 128, 256, 512)
 
 
 class CapacityQuery(ReportQuery):
@@ -55,18 +51,16 @@ async def get_capacity(
 ) -> Response:
     """Goes by what tasks used, not by what they asked for."""
     filters = query.filters(grant.workspace)
-    machines = [Queue("", parsed("memory", text, _size)) for text in query.memory]
+    sizes = parse_each("memory", query.memory, _size)
     async with service_of(request).database.reading(replica=True) as connection:
-        queues = [] if machines else await list_queues(connection, grant.workspace)
-        machines = machines or queues or [Queue("", gib * 2**30) for gib in _USUAL_GIB]
-        rows = await query_capacity(connection, filters, machines, match_gpus=bool(queues))
+        rows = await query_capacity(connection, filters, sizes)
     columns = list(CapacityRow.model_fields)
     return render(
         query.format,
         {"rows": rows},
         columns,
         formatters=formatters_for(columns),
-        not_in_table=() if queues else ("queue",),
+        not_in_table=() if rows[0]["queue"] else ("queue",),
     )
 
 

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from app.api.queries.stats import StatsQuery
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import invalid, problems
-from app.http.query import Values
+from app.http.query import Values, parse_groups
 from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, formatters_for
+from app.model.catalog import SIZES
 from app.store.read import waste
 
 router = APIRouter(prefix="/api/v1/waste", tags=["Reports"], responses=problems() | TEXT_FORMATS)
@@ -43,10 +43,8 @@ class WasteQuery(RankingQuery):
     sort: waste.Sort = "memory"
 
     def groups(self) -> list[str]:
-        if not any(text.strip(", ") for text in self.group_by):
-            return ["recipe"]
-        groups = StatsQuery(group_by=self.group_by).groups()
-        if {"input_size", "input_bases"} & set(groups):
+        groups = parse_groups(self.group_by, ["recipe"])
+        if set(SIZES) & set(groups):
             raise invalid([{"field": "group_by", "cause": "cannot be a size in this report"}])
         return groups
 
@@ -100,22 +98,11 @@ class VersionChange(BaseModel):
     ratio: float
 
 
-class Waste(BaseModel):
-    truncated: bool
-    rows: list[WasteRow]
+def _ranked(name: str, row: Any) -> type[BaseModel]:
+    return create_model(name, truncated=bool, rows=list[row])
 
 
-class SmallerCards(BaseModel):
-    truncated: bool
-    rows: list[SmallerCard]
-
-
-class VersionChanges(BaseModel):
-    truncated: bool
-    rows: list[VersionChange]
-
-
-@router.get("", response_model=Waste)
+@router.get("", response_model=_ranked("Waste", WasteRow))
 async def get_waste(
     request: Request, grant: Reader, query: Annotated[WasteQuery, Query()]
 ) -> Response:
@@ -127,7 +114,7 @@ async def get_waste(
     return _ranking(query, rows, [*groups, *figures], "have finished tasks that match")
 
 
-@router.get("/cards", response_model=SmallerCards)
+@router.get("/cards", response_model=_ranked("SmallerCards", SmallerCard))
 async def get_smaller_cards(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:
@@ -138,7 +125,7 @@ async def get_smaller_cards(
     return _ranking(query, rows, list(SmallerCard.model_fields), "would fit a smaller card")
 
 
-@router.get("/versions", response_model=VersionChanges)
+@router.get("/versions", response_model=_ranked("VersionChanges", VersionChange))
 async def get_version_changes(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:

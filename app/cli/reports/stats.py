@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import sys
 
-from app.cli.client import add_connection_options, call
-from app.cli.filters import add_filter_options, filter_parameters
-
-_METRICS = ("peak-memory", "runtime", "cpu", "gpu-memory", "gpu-utilization")
+from app.cli.client import add_connection_options
+from app.cli.filters import add_filter_options
+from app.cli.options import print_report
+from app.model.catalog import METRICS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("metric", nargs="?", choices=_METRICS, default=_METRICS[0])
+    parser.add_argument("metric", nargs="?", choices=METRICS, default="peak-memory")
     parser.add_argument("--group-by", help="default: recipe,input_size")
     parser.add_argument("--format", choices=("table", "json", "csv"), default="table")
     parser.add_argument("--limit", type=int, help="the most rows to show")
@@ -21,11 +20,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {"group_by": args.group_by, "format": args.format, "limit": args.limit}
-    reply = call(
-        args, "GET", f"/api/v1/stats/{args.metric}", params=filter_parameters(args) | options
-    )
-    print(reply.text, end="\n" if args.format == "json" else "")
-    if args.format == "csv" and reply.headers["x-truncated"] == "true":
-        print("taskgauge: rows were cut at the limit.", file=sys.stderr)
-    return 0
+    options = {"group_by": args.group_by, "limit": args.limit}
+    return print_report(args, f"stats/{args.metric}", options)

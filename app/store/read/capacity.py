@@ -7,20 +7,21 @@ from typing import Any
 
 from app.model.queues import SPARE_CORE, Queue
 from app.model.task import MIB
+from app.store.advice_config import list_queues
 from app.store.db.database import Connection
 from app.store.read.filters import COUNTED, Filters, Parameters, where
 
+_USUAL_GIB = (2, 4, 8, 16, 24, 32, 64, 128, 256, 512)
 _KILL_LIMIT = "greatest(requested_memory_bytes, allocated_memory_bytes, peak_memory_bytes)"
 _MEASURED = "status = 'succeeded' AND peak_memory_bytes IS NOT NULL"
 
 
 async def query_capacity(
-    connection: Connection, filters: Filters, machines: Sequence[Queue], *, match_gpus: bool
+    connection: Connection, filters: Filters, sizes: Sequence[int]
 ) -> list[dict[str, Any]]:
-    """A row for each machine, from one pass over the tasks.
-
-    With `match_gpus`, a task that held a GPU fits only a machine that has GPU memory.
-    """
+    """A row for each memory size, or else for each queue, or else for each usual size."""
+    queues = [] if sizes else await list_queues(connection, filters.workspace)
+    machines = queues or [Queue("", size) for size in sizes or [n * 2**30 for n in _USUAL_GIB]]
     parameters = Parameters()
     figures = ["count(*)"]
     for machine in machines:
@@ -28,7 +29,7 @@ async def query_capacity(
         # A kill at a lower limit than the machine's says nothing either way.
         decided = f"({_MEASURED}) OR (status = 'out_of_memory' AND {_KILL_LIMIT} >= {memory})"
         fits = " AND ".join(
-            (_MEASURED, f"peak_memory_bytes <= {memory}", *_others(machine, match_gpus, parameters))
+            (_MEASURED, f"peak_memory_bytes <= {memory}", *_other_limits(machine, parameters))
         )
         figures += [
             f"count(*) FILTER (WHERE {decided})",
@@ -42,8 +43,8 @@ async def query_capacity(
         *parameters,
     )
     rows = []
-    for place, machine in enumerate(machines):
-        tasks, fitting, hours, fitting_hours, asked_more = found[1 + 5 * place : 6 + 5 * place]
+    for n, machine in enumerate(machines):
+        tasks, fitting, hours, fitting_hours, asked_more = found[1 + 5 * n : 6 + 5 * n]
         rows.append(
             {
                 "queue": machine.name or None,
@@ -61,7 +62,7 @@ async def query_capacity(
     return rows
 
 
-def _others(machine: Queue, match_gpus: bool, parameters: Parameters) -> list[str]:
+def _other_limits(machine: Queue, parameters: Parameters) -> list[str]:
     """As in queue choice, a figure that was not measured rules nothing out."""
     terms = [
         f"coalesce({used}, 0) <= {parameters.add(limit)}::float8"
@@ -72,6 +73,7 @@ def _others(machine: Queue, match_gpus: bool, parameters: Parameters) -> list[st
         )
         if limit
     ]
-    if match_gpus and not machine.gpu_memory_bytes:
+    # A task that held a GPU fits only a queue that has one. A bare size says nothing of GPUs.
+    if machine.name and not machine.gpu_memory_bytes:
         terms.append("coalesce(requested_gpus, gpu_peak_mem_used, 0) = 0")
     return terms

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.store.db.database import Connection
-from app.store.read.filters import COUNTED, READ_BANDS, Filters, Parameters, where
+from app.store.read.filters import COUNTED, KILLED, READ_BANDS, Filters, Parameters, where
 
 LATEST = 1000
 LATEST_KILLS = 200
@@ -22,18 +22,17 @@ _SELECT = """
         gpu_peak_mem_used::bigint << 20 AS gpu_peak_bytes, gpu_mem::bigint << 20 AS gpu_card_bytes
     FROM task
 """
-_KILLED = "status IN ('out_of_memory', 'timed_out')"  # as in the index task_kills
 # Always true. It lets the index task_samples, which starts with the band, find a peak.
 _BANDS = ",".join(str(offset + band) for offset in (0, READ_BANDS) for band in range(-1, 54))
 _ANY_BAND = f"(input_band IN ({_BANDS}) OR input_band IS NULL)"
 
 
 async def latest_points(connection: Connection, filters: Filters) -> list[Point]:
-    return await _latest(connection, filters, f"(status = 'succeeded' OR {_KILLED})", LATEST)
+    return await _latest(connection, filters, f"(status = 'succeeded' OR {KILLED})", LATEST)
 
 
 async def latest_kills(connection: Connection, filters: Filters) -> list[Point]:
-    return await _latest(connection, filters, _KILLED, LATEST_KILLS)
+    return await _latest(connection, filters, KILLED, LATEST_KILLS)
 
 
 async def highest_points(

@@ -21,18 +21,17 @@ async def export_pages(database: Database, filters: Filters) -> AsyncIterator[Se
         else:
             condition = where(filters, parameters)
         if last is not None:
-            place = f"coalesce({parameters.add(last['place'])}::timestamptz, '-infinity'), "
-            place += parameters.add(last["received_at"])
-            condition += f" AND (dated_at, received_at) >= ({place})"
-            condition += (
-                f" AND (dated_at, received_at, id) > ({place}, {parameters.add(last['id'])})"
-            )
+            after = f"coalesce({parameters.add(last['sort_date'])}::timestamptz, '-infinity'), "
+            after += parameters.add(last["received_at"])
+            condition += f" AND (dated_at, received_at) >= ({after})"
+            after += f", {parameters.add(last['id'])}"
+            condition += f" AND (dated_at, received_at, id) > ({after})"
         async with database.bulk(deadline=120) as connection:
             # Just after a large import the planner may think the table small, and sort it all.
             await connection.execute("SET LOCAL enable_sort = off")
             rows = await connection.fetch(
                 f"""
-                SELECT *, nullif(dated_at, '-infinity') AS place FROM task WHERE {condition}
+                SELECT *, nullif(dated_at, '-infinity') AS sort_date FROM task WHERE {condition}
                 ORDER BY dated_at, received_at, id LIMIT {_PAGE}
                 """,
                 *parameters,

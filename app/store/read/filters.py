@@ -6,19 +6,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from app.model import catalog
 from app.model.task import GPU_FIELDS
 
 # Tasks that statistics and advice may use. Spelled as in the partial indexes, which need that.
 COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
+KILLED = f"status IN {catalog.KILLED}"
 DATED = "dated_at > '-infinity'"
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
-
-_SAME_NAME = """
-    recipe family input_format pipeline pipeline_version run source queue site glidein_site machine
-    machine_type executor status
-"""
-# The column behind each name that users filter and group by. Bare, `user` is the database's user.
-COLUMNS = {name: name for name in _SAME_NAME.split()} | {"user": '"user"', "gpu_model": "gpu_name"}
+# Quoted, because a bare `user` is the database's user.
+COLUMNS = {name: f'"{column}"' for name, column in catalog.DIMENSIONS.items()}
 
 
 class GpuCondition(NamedTuple):

@@ -1,21 +1,18 @@
-"""Pages of tasks, runs and recipes. A cursor is the last row's place, so no page costs more."""
+"""Pages of tasks, runs and recipes. A cursor holds the last row's sort key."""
 
 from __future__ import annotations
 
 import base64
-from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from app.model.catalog import METRICS
 from app.model.task import Moment, Text
 from app.store.db.database import Connection
 from app.store.read.filters import COLUMNS, COUNTED, DATED, Filters, Parameters, one_of, where
-from app.store.read.stats import METRICS
 
 T = TypeVar("T")
-
-RUN_FILTERS = ("run", "pipeline", "pipeline_version", "user", "source", "status")
 
 
 class BadCursor(ValueError):
@@ -42,25 +39,25 @@ async def list_tasks(
         condition += f" AND {METRICS[metric].column} IS NOT NULL"
     if cursor:
         dated, received, id = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
-        place = f"coalesce({parameters.add(dated)}::timestamptz, '-infinity'), "
-        place += parameters.add(received)
+        last = f"coalesce({parameters.add(dated)}::timestamptz, '-infinity'), "
+        last += parameters.add(received)
         # The first test is implied by the second, but only it fits the index.
-        condition += f" AND (dated_at, received_at) <= ({place})"
-        condition += f" AND (dated_at, received_at, id) < ({place}, {parameters.add(id)})"
+        condition += f" AND (dated_at, received_at) <= ({last})"
+        condition += f" AND (dated_at, received_at, id) < ({last}, {parameters.add(id)})"
     rows = await connection.fetch(
         f"""
-        SELECT *, nullif(dated_at, '-infinity') AS place FROM task WHERE {condition}
+        SELECT *, nullif(dated_at, '-infinity') AS sort_date FROM task WHERE {condition}
         ORDER BY dated_at DESC, received_at DESC, id DESC LIMIT {limit + 1:d}
         """,
         *parameters,
     )
-    return _page([dict(row) for row in rows], limit, "place", "received_at", "id")
+    return _page([dict(row) for row in rows], limit, "sort_date", "received_at", "id")
 
 
 async def list_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> Page:
-    """Newest first. Of the filters, the window and `RUN_FILTERS` apply."""
+    """Newest first. Only the catalog's `RUN_FILTERS` apply."""
     parameters = Parameters()
     terms = [f"workspace = {parameters.add(filters.workspace)}"]
     for name, values in filters.values.items():
@@ -139,10 +136,8 @@ async def list_values(
 def _page(rows: list[dict[str, Any]], limit: int, *order: str) -> Page:
     if len(rows) <= limit:
         return Page(rows, None)
-    place: list[str | datetime | None] = [rows[limit - 1][name] for name in order]
-    return Page(
-        rows[:limit], base64.urlsafe_b64encode(msgspec.json.encode(place)).decode().rstrip("=")
-    )
+    sort_key = msgspec.json.encode([rows[limit - 1][name] for name in order])
+    return Page(rows[:limit], base64.urlsafe_b64encode(sort_key).decode().rstrip("="))
 
 
 def _read_cursor(cursor: str, shape: type[T]) -> T:

@@ -8,39 +8,16 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.model.task import MIB
+from app.model.catalog import LABEL_PREFIX, METRICS
 from app.model.units import band_limits, format_band
 from app.store.db.database import Connection
 from app.store.read.filters import COLUMNS, COUNTED, DATED, READ_BANDS, Filters, Parameters, where
 
-
-class Metric(NamedTuple):
-    column: str
-    unit: str
-    scale: int = 1
-
-
-METRICS = {
-    "peak-memory": Metric("peak_memory_bytes", "bytes"),
-    "runtime": Metric("runtime_seconds", "seconds"),
-    "cpu": Metric("cpu_cores", "cores"),
-    "gpu-memory": Metric("gpu_peak_mem_used", "bytes", MIB),
-    "gpu-utilization": Metric("gpu_pct", "percent"),
-}
 FIGURES = ("min", "mean", "p50", "p90", "p95", "p99", "max")
-LABEL_PREFIX = "label."
 
-_ROWS_A_TURN = 100  # of the event loop, which runners are waiting for
+_ROWS_PER_YIELD = 100  # to the event loop, so that a long answer does not delay ingest
 _PERIODS = {"day": "YYYY-MM-DD", "week": "YYYY-MM-DD", "month": "YYYY-MM"}
-GROUPS = (
-    {name: column for name, column in COLUMNS.items() if name != "status"}
-    | {"input_size": "input_band", "input_bases": "bases_band"}
-    | {
-        period: f"CASE WHEN {DATED} THEN "
-        f"to_char(date_trunc('{period}', dated_at AT TIME ZONE 'UTC'), '{pattern}') END"
-        for period, pattern in _PERIODS.items()
-    }
-)
+_GROUPS = COLUMNS | {"input_size": "input_band", "input_bases": "bases_band"}
 _BAND_KEYS = {
     "input_size": ("input_size", "input_min", "input_max", "input_basis"),
     "input_bases": ("input_bases", "bases_min", "bases_max"),
@@ -50,6 +27,7 @@ _BAND_KEYS = {
 class Stats(NamedTuple):
     rows: list[dict[str, Any]]
     truncated: bool
+    undated: int  # tasks that the time window left out because they have no usable date
 
 
 def row_keys(group_by: Sequence[str]) -> list[str]:
@@ -60,14 +38,17 @@ def row_keys(group_by: Sequence[str]) -> list[str]:
 def group_expression(name: str, parameters: Parameters) -> str:
     if name.startswith(LABEL_PREFIX):
         return f'(labels ->> {parameters.add(name.removeprefix(LABEL_PREFIX))}) COLLATE "C"'
-    return GROUPS[name]
+    if name in _PERIODS:
+        start = f"date_trunc('{name}', dated_at AT TIME ZONE 'UTC')"
+        return f"CASE WHEN {DATED} THEN to_char({start}, '{_PERIODS[name]}') END"
+    return _GROUPS[name]
 
 
 async def query_stats(
     connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
 ) -> Stats:
     """Rows describe succeeded tasks that have the value, with kills counted beside them."""
-    column, _, scale = METRICS[metric]
+    _, column, _, scale = METRICS[metric]
     parameters = Parameters()
     groups = [group_expression(name, parameters) for name in group_by]
     positions = ", ".join(str(n) for n in range(1, len(groups) + 1))
@@ -88,7 +69,7 @@ async def query_stats(
     keys = row_keys(group_by)
     result = []
     for *cells, count, mean, ranked, kills in rows[:limit]:
-        values = [v for name, cell in zip(group_by, cells, strict=True) for v in _spell(name, cell)]
+        values = [v for pair in zip(group_by, cells, strict=True) for v in _key_values(*pair)]
         figures: list[Any] = [None] * len(FIGURES)
         if count:
             figures = [value * scale for value in ranked]
@@ -96,23 +77,18 @@ async def query_stats(
             mean = min(max(float(mean * scale), figures[0]), figures[-1])
             figures.insert(1, int(mean) if mean == int(mean) else mean)
         result.append(dict(zip(keys, (*values, count, *figures, kills), strict=True)))
-        if len(result) % _ROWS_A_TURN == 0:
+        if len(result) % _ROWS_PER_YIELD == 0:
             await asyncio.sleep(0)
-    return Stats(result, len(rows) > limit)
+    undated = await _count_undated(connection, column, filters) if filters.windowed else 0
+    return Stats(result, len(rows) > limit, undated)
 
 
-async def count_undated(connection: Connection, metric: str, filters: Filters) -> int:
-    """How many tasks a time window left out because they have no usable date."""
-    if not filters.windowed:
-        return 0
+async def _count_undated(connection: Connection, column: str, filters: Filters) -> int:
     parameters = Parameters()
     condition = where(replace(filters, since=None, until=None), parameters)
+    condition += f" AND dated_at = '-infinity' AND {_relevant(column)}"
     count: int = await connection.fetchval(
-        f"""
-        SELECT count(*) FROM task
-        WHERE {condition} AND {_relevant(METRICS[metric].column)} AND dated_at = '-infinity'
-        """,
-        *parameters,
+        f"SELECT count(*) FROM task WHERE {condition}", *parameters
     )
     return count
 
@@ -140,7 +116,7 @@ def _relevant(column: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _spell(name: str, cell: Any) -> tuple[Any, ...]:
+def _key_values(name: str, cell: Any) -> tuple[Any, ...]:
     if name not in _BAND_KEYS:
         return (cell,)
     if cell is None:

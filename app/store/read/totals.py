@@ -10,14 +10,8 @@ from app.store.read.filters import COUNTED, Filters, Parameters, where
 
 async def count_tasks(connection: Connection, filters: Filters, at_most: int) -> int:
     parameters = Parameters()
-    count: int = await connection.fetchval(
-        f"""
-        SELECT count(*) FROM (
-            SELECT FROM task WHERE {where(filters, parameters)} AND {COUNTED} LIMIT {at_most:d}
-        ) some_tasks
-        """,
-        *parameters,
-    )
+    some = f"SELECT FROM task WHERE {where(filters, parameters)} AND {COUNTED} LIMIT {at_most:d}"
+    count: int = await connection.fetchval(f"SELECT count(*) FROM ({some}) tasks", *parameters)
     return count
 
 
@@ -60,12 +54,9 @@ async def problem_kinds(connection: Connection, workspace: str, limit: int) -> l
 
 async def count_statuses(connection: Connection, filters: Filters) -> dict[str, int]:
     parameters = Parameters()
+    tasks = f"task WHERE {where(filters, parameters)}"
     rows = await connection.fetch(
-        f"""
-        SELECT coalesce(status, 'unknown'), count(*) FROM task
-        WHERE {where(filters, parameters)} GROUP BY 1
-        """,
-        *parameters,
+        f"SELECT coalesce(status, 'unknown'), count(*) FROM {tasks} GROUP BY 1", *parameters
     )
     return {row[0]: row[1] for row in rows}
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from app.model.task import MIB
 from app.store.db.database import Connection
-from app.store.read.filters import Filters, Parameters, where
+from app.store.read.filters import KILLED, Filters, Parameters, where
 from app.store.read.stats import group_expression
 
 IDLE_PERCENT = 5
@@ -29,7 +29,6 @@ _PEAK_GIB = f"peak_memory_bytes / {2**30}::float8"
 # A task that reports on a GPU held one, even if it does not say that it asked.
 _GPUS = "coalesce(requested_gpus, (gpu_pct IS NOT NULL OR gpu_peak_mem_used IS NOT NULL)::int)"
 _SUCCEEDED = "status = 'succeeded'"
-_KILLED = "status IN ('out_of_memory', 'timed_out')"
 _FAILED = "status IN ('failed', 'cancelled', 'lost')"
 _IDLE = f"{_GPUS} > 0 AND gpu_pct < {IDLE_PERCENT}"
 _UNMEASURED_GPU = f"{_GPUS} > 0 AND gpu_pct IS NULL"
@@ -67,9 +66,9 @@ FIGURES = {
     "idle_gpu_hours": _cost(_GPUS, _IDLE),
     "unmeasured_gpu_tasks": _count(_UNMEASURED_GPU),
     "unmeasured_gpu_hours": _cost(_GPUS, _UNMEASURED_GPU),
-    "kills": _count(_KILLED),
-    "killed_gib_hours": _cost(_GIB, _KILLED),
-    "killed_core_hours": _cost("requested_cpus", _KILLED),
+    "kills": _count(KILLED),
+    "killed_gib_hours": _cost(_GIB, KILLED),
+    "killed_core_hours": _cost("requested_cpus", KILLED),
     "failures": _count(_FAILED),
     "failed_gib_hours": _cost(_GIB, _FAILED),
     "failed_core_hours": _cost("requested_cpus", _FAILED),
@@ -89,7 +88,7 @@ async def query_waste(
     """Rows with the keys of `group_by` and then of `FIGURES`, most wasteful first."""
     parameters = Parameters()
     groups = [group_expression(name, parameters) for name in group_by]
-    positions = [str(place + 1) for place in range(len(groups))]
+    positions = [str(n + 1) for n in range(len(groups))]
     figures = [f"{expression} AS {name}" for name, expression in FIGURES.items()]
     order = [f"{kind}_{_UNITS[sort]}_hours DESC NULLS LAST" for kind in ("unused", "reserved")]
     rows = await connection.fetch(

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import subprocess
 import time
 from datetime import UTC, datetime, timedelta
@@ -7,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.store.read.stats import GROUPS
+from app.model.catalog import GROUPS
 from tests.harness import Server, wait_until
 from tests.replay import Launch, replay
 
@@ -66,7 +67,7 @@ def test_every_figure_can_be_traced_to_its_tasks(api, group):
         more = {"input_bytes": 9**n, "input_bases": 9**n, "finished_at": f"{day}T23:59:59Z"}
         return task(n, **text, **more, labels={"lab": str(n)}, gpuMetrics={"name": f"g{n}"})
 
-    api_fields = GROUPS.keys() - {"day", "week", "month", "gpu_model", "input_size", "input_bases"}
+    api_fields = set(GROUPS) - {"day", "week", "month", "gpu_model", "input_size", "input_bases"}
     api.post_tasks(sample(1, "2026-05-31"), sample(2, "2026-06-01"), sample(2, "2026-06-01"))
     api.post_tasks(sample(2, "2026-06-01") | {"status": "failed"})
     rows = api.stats(group_by=group)
@@ -262,3 +263,13 @@ def test_everything_stays_bounded_with_100_000_recipes(database_url, tmp_path):
         recipes = len(wait_until(shown, 120))
         assert 4900 < recipes * 6 <= 5000
         assert scrape(api, "taskgauge_omitted_recipes")[0].value == 100_000 - recipes
+
+
+def test_the_command_takes_every_filter_of_the_api(api):
+    api.post_tasks(task(1, machine="X"), task(2, machine_type="X"))
+    shown = api.cli("stats", "--machine", "X", "--group-by", "none", "--format", "json")
+    assert [row["max"] for row in json.loads(shown.stdout)["rows"]] == [1]
+    offered = api.cli("stats", "--help").stdout
+    route = api.json("/openapi.json")["paths"]["/api/v1/stats/{metric}"]["get"]
+    for parameter in route["parameters"][1:]:
+        assert f"--{parameter['name'].replace('_', '-')} " in offered

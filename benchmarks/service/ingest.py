@@ -1,4 +1,4 @@
-"""Ingest rate beside the ORM service and the bare upsert, in interleaved rounds."""
+"""Ingest rate beside another commit, the ORM service and the bare upsert, in interleaved rounds."""
 
 from __future__ import annotations
 
@@ -24,17 +24,58 @@ from app.settings import Settings
 from app.sources.nextflow.tower import read_report
 from app.store.db.database import Database
 from benchmarks.service.payloads import progress_bodies
+from benchmarks.service.reference import ReferenceServer
 from benchmarks.service.runner import send_progress
 from tests.harness import ADMIN_TOKEN, Server, free_port, new_database, sql, taskgauge, wait_until
 
 RUNNERS = 16
 # Tasks a request: requests a runner sends in a round, to us and to the slower reference.
 WORK = {100: (30, 3), 1: (600, 90)}
+_STORED = "SELECT count(*) FROM task WHERE status = 'succeeded'"
 
 Traffic = dict[str, list[bytes]]
 
 
-def measure(postgres: str, scratch: Path, rounds: int) -> None:
+def beside_reference(postgres: str, scratch: Path, code: Path, rounds: int) -> None:
+    """CPU time, of the service and Postgres together, holds up better on a busy machine."""
+    chance = random.Random(0)
+    postmaster = int(sql(postgres, "SELECT pg_read_file('postmaster.pid')")[0][0].split()[0])
+
+    def timed(server: Server, traffic: Traffic) -> tuple[float, float]:
+        before = _cpu_seconds(server.process.pid, postmaster)
+        seconds = uvloop.run(_over_http(server.port, traffic))
+        cpu = _cpu_seconds(server.process.pid, postmaster) - before
+        server.sql("VACUUM ANALYZE task")  # or autovacuum would run in the other's round
+        return seconds, cpu
+
+    with (
+        Server(scratch / "ours", new_database(postgres)) as ours,
+        ReferenceServer(code, scratch / "theirs", new_database(postgres)) as theirs,
+    ):
+        expected = 0
+        for size, (requests, _) in WORK.items():
+            requests = requests // 9 * 3
+            sent, pairs = RUNNERS * size * requests, []
+            for number in range(rounds + 1):
+                traffic = _traffic(chance, requests, size)
+                order = (ours, theirs) if number % 2 else (theirs, ours)
+                times = {server: timed(server, traffic) for server in order}
+                pairs.append((times[ours], times[theirs]))
+                expected += sent // 3
+            for place, clock in enumerate(("elapsed", "CPU")):
+                seconds = [(own[place], other[place]) for own, other in pairs[1:]]
+                ratios = [other / own for own, other in seconds]
+                own, other = (sent / median(column) for column in zip(*seconds, strict=True))
+                print(
+                    f"{size} a request, by {clock} time: {own:,.0f} tasks/s; reference "
+                    f"{other:,.0f}; {median(ratios):.0%} of the reference "
+                    f"({min(ratios):.0%} to {max(ratios):.0%})"
+                )
+        for server in (ours, theirs):
+            assert server.sql(_STORED)[0][0] == expected
+
+
+def beside_baselines(postgres: str, scratch: Path, rounds: int) -> None:
     ours, bare, orm = (new_database(postgres) for _ in range(3))
     taskgauge("migrate", database_url=bare)
     chance = random.Random(0)
@@ -43,10 +84,7 @@ def measure(postgres: str, scratch: Path, rounds: int) -> None:
         for size, (requests, orm_requests) in WORK.items():
             rates = []
             for _ in range(rounds + 1):
-                traffic = {
-                    f"{chance.getrandbits(64):016x}": progress_bodies(chance, requests, size)
-                    for _ in range(RUNNERS)
-                }
+                traffic = _traffic(chance, requests, size)
                 fewer = {run: bodies[:orm_requests] for run, bodies in traffic.items()}
                 sent = RUNNERS * size
                 rates.append(
@@ -63,9 +101,7 @@ def measure(postgres: str, scratch: Path, rounds: int) -> None:
                     sql(url, "VACUUM ANALYZE task")
             _report(size, rates[1:])  # the first round warms up
         for url in (ours, bare):
-            assert (
-                sql(url, "SELECT count(*) FROM task WHERE status = 'succeeded'")[0][0] == expected
-            )
+            assert sql(url, _STORED)[0][0] == expected
         print(f"server's highest resident memory: {peak_megabytes(server.process.pid):.0f} MB")
     # Both ends hold one round's dead rows, so the difference is what tasks cost for good.
     (few, small), (many, large) = disk[0], disk[rounds]
@@ -80,6 +116,21 @@ def peak_megabytes(pid: int) -> float:
     if not status.exists():
         return psutil.Process(pid).memory_info().rss / 1e6
     return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def _traffic(chance: random.Random, requests: int, size: int) -> Traffic:
+    runs = (f"{chance.getrandbits(64):016x}" for _ in range(RUNNERS))
+    return {run: progress_bodies(chance, requests, size) for run in runs}
+
+
+def _cpu_seconds(*pids: int) -> float:
+    """Of these processes and their children, including those that have ended."""
+    total = 0.0
+    for parent in map(psutil.Process, pids):
+        for process in (parent, *parent.children()):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+    return total
 
 
 def _report(size: int, rates: list[tuple[float, float, float]]) -> None:

@@ -6,7 +6,11 @@ from hypothesis import HealthCheck, settings
 from app.postgres.local import LocalPostgres
 from tests.harness import ROOT, Server, find_tool, new_database
 
-pytest_plugins = ["tests.support.agent_fixtures", "tests.support.web_fixtures"]
+pytest_plugins = [
+    "tests.support.postgres_fixtures",
+    "tests.support.agent_fixtures",
+    "tests.support.web_fixtures",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

@@ -1,22 +1,29 @@
 """Real servers and databases for tests and benchmarks."""
 
 import asyncio
+import io
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import asyncpg
 import httpx
 
+from app.cli.main import main
+
 ROOT = Path(__file__).parents[1]
 ADMIN_TOKEN = "admin-token-for-tests"
 TASKGAUGE = [sys.executable, "-m", "app.cli"]
+# Loading the certificates takes longer than most requests, and each test makes a few clients.
+_TLS = httpx.create_ssl_context()
 
 
 def wait_until(condition, seconds=30, what="the condition"):
@@ -58,6 +65,27 @@ def taskgauge(*arguments, input=None, **settings):
     )
 
 
+def taskgauge_in_process(*arguments, input="", **settings):
+    """Like `taskgauge`, without the cost of starting Python. Not for use from several threads."""
+    binary = isinstance(input, bytes)
+    with tempfile.TemporaryFile("w+") as stdin:
+        stdin.buffer.write(input if binary else input.encode())
+        stdin.seek(0)
+        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
+        with (
+            mock.patch.dict(os.environ, clean_environment(**settings), clear=True),
+            mock.patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr),
+        ):
+            try:
+                code = main([*map(str, arguments)])
+            except SystemExit as exit:
+                code = exit.code
+    outputs = [stream.buffer.getvalue() for stream in (stdout, stderr)]
+    if not binary:
+        outputs = [output.decode().replace("\r\n", "\n") for output in outputs]
+    return subprocess.CompletedProcess(arguments, code, *outputs)
+
+
 def sql(url, statement, *arguments, script=False):
     async def run():
         connection = await asyncpg.connect(url)
@@ -80,7 +108,8 @@ class Client(httpx.Client):
     """Holds one token. It is an ordinary httpx client, with a few short cuts."""
 
     def __init__(self, url, token, workspace=None):
-        super().__init__(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=120)
+        headers = {"Authorization": f"Bearer {token}"}
+        super().__init__(base_url=url, headers=headers, timeout=120, verify=_TLS)
         self.url, self.token, self.workspace = url, token, workspace
 
     def json(self, path, **params):
@@ -109,7 +138,9 @@ class Client(httpx.Client):
         return self.rows(f"/api/v1/stats/{metric}", **params)
 
     def cli(self, *arguments, **options):
-        return taskgauge(*arguments, url=self.url, token=self.token, **options)
+        # `run` takes over the signals and children of its process.
+        run = taskgauge if arguments[0] == "run" else taskgauge_in_process
+        return run(*arguments, url=self.url, token=self.token, **options)
 
 
 class Server:

@@ -11,7 +11,7 @@ from app.model.task import Task
 
 # In merge order, like a task's.
 RunStatus = Literal["running", "lost", "failed", "succeeded"]
-Action = Literal["dropped", "repaired", "refused"]
+Action = Literal["dropped", "repaired", "refused", "skipped", "assumed"]
 
 
 class Run(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -39,13 +39,14 @@ class Run(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Something dropped, repaired or refused. It names field and cause, never the value."""
+    """What was wrong with some input, and what was done about it. It never quotes a value."""
 
-    field: str
+    field: str  # empty if it concerns a whole record
     cause: str
     action: Action = "dropped"
     task: str | None = None
     run: str | None = None
+    line: int | None = None  # in an imported file
 
 
 def _now() -> datetime:

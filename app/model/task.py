@@ -142,6 +142,8 @@ GPU_FIELDS = {
     for name in FIELDS
     if name.startswith("gpu_") and name != "gpu_extra"
 }
+# Never null. Each qualifies the value of its slot, and says nothing without it.
+FLAGS = tuple(field.name for field in msgspec.structs.fields(Task) if field.default is False)
 # These merge key by key.
 PAIR_FIELDS = ("labels", "resource_allocation", "gpu_extra")
 
@@ -169,10 +171,8 @@ def fits(text: str) -> bool:
 
 
 def has_slot(task: Task, slot: str) -> bool:
-    """Whether the report says anything about a slot. A flag alone says nothing."""
-    if slot in ("cached", "stub"):
-        return getattr(task, slot) is not None
-    return any(not isinstance(getattr(task, name), bool | None) for name in SLOTS[slot])
+    """Whether the report says anything about a slot."""
+    return any(getattr(task, name) is not None for name in SLOTS[slot] if name not in FLAGS)
 
 
 def rank_of(task: Task, slot: str) -> Rank:

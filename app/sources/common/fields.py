@@ -1,4 +1,4 @@
-"""The one gate from loose values to a task record that Postgres is sure to take."""
+"""Validation: from the values that a source found to a task that Postgres is sure to take."""
 
 from __future__ import annotations
 
@@ -55,13 +55,13 @@ def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
     except (msgspec.ValidationError, UnicodeError):
         clean = False
     if not clean:
-        task = _build_slowly(values, problems)
+        task = _build_field_by_field(values, problems)
     _derive(task)
     return task
 
 
 def _is_storable(task: Task, values: dict[str, Any]) -> bool:
-    """A quick look at what msgspec does not check. Doubt sends the task the slow way."""
+    """The fast check of what msgspec leaves out. If it fails, each field is validated alone."""
     texts = [value for value in values.values() if type(value) is str]
     for pairs in (task.labels, task.resource_allocation, task.gpu_extra):
         if pairs:
@@ -79,11 +79,11 @@ def _is_storable(task: Task, values: dict[str, Any]) -> bool:
 
 @lru_cache(maxsize=64)
 def _is_real_zone(offset: timedelta) -> bool:
-    """Postgres refuses the others, so the slow way turns them into UTC."""
+    """Postgres refuses the others, so validation by field converts them to UTC."""
     return abs(offset) <= timedelta(hours=14) and not offset % timedelta(minutes=1)
 
 
-def _build_slowly(values: dict[str, Any], problems: list[Problem]) -> Task:
+def _build_field_by_field(values: dict[str, Any], problems: list[Problem]) -> Task:
     kept: dict[str, Any] = {}
     found: list[Problem] = []
     for name, value in values.items():

@@ -26,7 +26,7 @@ _WIRE_NAMES = {field: f"gpuMetrics.{key}" for key, field in GPU_FIELDS.items()}
 _RANKS = {rank.name.lower(): rank for rank in Rank}
 
 
-class Finding(NamedTuple):
+class ItemProblem(NamedTuple):
     item: int
     field: str
     cause: str
@@ -34,8 +34,8 @@ class Finding(NamedTuple):
 
 class Posted(NamedTuple):
     tasks: list[Task]  # the items that have no error
-    errors: list[Finding]
-    warnings: list[Finding]
+    errors: list[ItemProblem]
+    warnings: list[ItemProblem]
 
 
 def read_posted(body: bytes) -> Posted:
@@ -53,11 +53,11 @@ def read_posted(body: bytes) -> Posted:
     for index, item in enumerate(items):
         if not isinstance(item, dict):
             cause = str(item) if isinstance(item, BadInput) else "must be a JSON object"
-            posted.errors.append(Finding(index, "", cause))
+            posted.errors.append(ItemProblem(index, "", cause))
             continue
         problems: list[Problem] = []
         task = read_item(item, problems)
-        posted.errors.extend(Finding(index, p.field, p.cause) for p in problems)
+        posted.errors.extend(ItemProblem(index, p.field, p.cause) for p in problems)
         if not problems:
             posted.tasks.append(task)
         for key in sorted(unknown_keys(item) - warned)[: 100 - len(warned)]:
@@ -150,8 +150,8 @@ def _add_ranks(values: dict[str, Any], item: dict[str, Any], problems: list[Prob
             problems.append(Problem("ranks", f"must map task fields to one of {words}"))
 
 
-def _unknown(index: int, key: str) -> Finding:
+def _unknown(index: int, key: str) -> ItemProblem:
     name = key[:64].encode(errors="replace").decode().replace("\x00", "?")
     close = difflib.get_close_matches(name.lower(), sorted(_KNOWN), n=1, cutoff=0.7)
     hint = f"; did you mean {close[0]}?" if close else ""
-    return Finding(index, name, f"is not a known field and was ignored{hint}")
+    return ItemProblem(index, name, f"is not a known field and was ignored{hint}")

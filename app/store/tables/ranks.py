@@ -1,53 +1,53 @@
-"""The rank of every value of a task, packed into three integers.
+"""The rank of every value of a task, packed into the integer columns `ranks_0`, `ranks_1`, ...
 
-A level is that many 1 bits in a row. The higher of two levels is then their bitwise OR, for all
-slots at once, and a missing value has no bits.
+Rank n is stored as n 1 bits. The higher of two ranks is then their bitwise OR, for all slots at
+once, and a missing value has no bits.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from app.model.task import SLOTS, Rank, Task, has_slot, level_of
+from app.model.task import FLAGS, SLOTS, Rank, Task, has_slot, level_of
 
-# This is a storage format: add a slot only at the end of a word.
-_WORDS = (
-    """status input_bytes input_bases peak_memory_bytes runtime_seconds cpu_cores cpu_seconds
+# The order and the width are a stored format. Append a new slot to the list. When a column is
+# full, the next one begins by itself, and the schema test asks for its migration.
+_SLOT_ORDER = """
+    status input_bytes input_bases peak_memory_bytes runtime_seconds cpu_cores cpu_seconds
     read_bytes written_bytes submitted_at started_at finished_at exit_code attempt source recipe
-    name arguments run""",
-    """pipeline pipeline_version user cached stub requested_memory_bytes allocated_memory_bytes
-    requested_runtime_seconds requested_cpus requested_gpus requested_gpu_type executor native_id
-    queue site glidein_site machine machine_type price_model spot_interruptions""",
-    """gpu_name gpu_driver gpu_mem gpu_active_time gpu_pct gpu_peak gpu_pct_mem gpu_peak_mem
-    gpu_avg_mem gpu_peak_mem_used gpu_avg_mem_bw_util gpu_peak_mem_bw_util""",
-)
-COLUMNS = tuple(f"ranks_{word}" for word in range(len(_WORDS)))
+    name arguments run pipeline pipeline_version user cached stub requested_memory_bytes
+    allocated_memory_bytes requested_runtime_seconds requested_cpus requested_gpus
+    requested_gpu_type executor native_id queue site glidein_site machine machine_type price_model
+    spot_interruptions gpu_name gpu_driver gpu_mem gpu_active_time gpu_pct gpu_peak gpu_pct_mem
+    gpu_peak_mem gpu_avg_mem gpu_peak_mem_used gpu_avg_mem_bw_util gpu_peak_mem_bw_util
+"""
+_COLUMN_WIDTH = 61
 
 
-class Place(NamedTuple):
-    word: int
+class Bits(NamedTuple):
+    column: str
     shift: int
     mask: int
 
 
-def _places() -> dict[str, Place]:
-    places = {}
-    for word, slots in enumerate(_WORDS):
-        shift = 0
-        for slot in slots.split():
-            width = 7 if slot == "input_bytes" else 3
-            places[slot] = Place(word, shift, (2**width - 1) << shift)
-            shift += width
-    return places
+def _layout() -> Iterator[tuple[str, Bits]]:
+    column = shift = 0
+    for slot in _SLOT_ORDER.split():
+        width = 7 if slot == "input_bytes" else 3
+        if shift + width > _COLUMN_WIDTH:
+            column, shift = column + 1, 0
+        yield slot, Bits(f"ranks_{column}", shift, (2**width - 1) << shift)
+        shift += width
 
 
-PLACES = _places()
+BITS = dict(_layout())
+COLUMNS = tuple(dict.fromkeys(bits.column for bits in BITS.values()))
 _packed: dict[tuple[Any, ...], tuple[int, ...]] = {}
 
 
 def pack(task: Task, values: tuple[Any, ...]) -> tuple[int, ...]:
-    """Pack the ranks of a task, given as a tuple too. Tasks come in few shapes, so remember."""
+    """`values` is the task as a tuple. Tasks come in few shapes, so the result is cached."""
     shape = (
         tuple(map(type, values)),
         task.rank,
@@ -57,24 +57,21 @@ def pack(task: Task, values: tuple[Any, ...]) -> tuple[int, ...]:
         task.clock_suspect,
         task.input_basis,
     )
-    if (words := _packed.get(shape)) is None:
+    if (packed := _packed.get(shape)) is None:
         if len(_packed) > 4096:
             _packed.clear()
-        bits = [0] * len(COLUMNS)
-        for slot, place in PLACES.items():
+        columns = dict.fromkeys(COLUMNS, 0)
+        for slot, bits in BITS.items():
             if has_slot(task, slot):
-                bits[place.word] |= (2 ** level_of(task, slot) - 1) << place.shift
-        words = _packed[shape] = tuple(bits)
-    return words
+                columns[bits.column] |= (2 ** level_of(task, slot) - 1) << bits.shift
+        packed = _packed[shape] = tuple(columns.values())
+    return packed
 
 
 def unpack(row: Mapping[str, Any]) -> dict[str, Rank]:
     """The rank of each value that a stored task has."""
     return {
-        slot: Rank((row[COLUMNS[place.word]] & place.mask).bit_count() % len(Rank))
-        for slot, place in PLACES.items()
-        if any(row[name] is not None for name in SLOTS[slot] if name not in _FLAGS)
+        slot: Rank((row[bits.column] & bits.mask).bit_count() % len(Rank))
+        for slot, bits in BITS.items()
+        if any(row[name] is not None for name in SLOTS[slot] if name not in FLAGS)
     }
-
-
-_FLAGS = ("status_inferred", "clock_suspect", "input_estimated")

@@ -5,10 +5,12 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from app.store.db.database import Database
+from app.store.db.database import Connection, Database
+from app.store.db.planner import IN_WORKSPACE
 from app.store.import_log import prune_reports
 from app.store.read.filters import COLUMNS, DATED
-from app.store.write.events import forget_jobs
+from app.store.write.duplicates import unlink
+from app.store.write.job_events import forget_jobs
 
 _BATCH = 2000
 
@@ -42,6 +44,40 @@ async def prune(database: Database, before: datetime, workspace: str | None = No
         async with database.bulk(deadline=120) as connection:
             await prune_reports(connection, name, before)
     return Deleted(tasks, runs)
+
+
+async def delete_imported(connection: Connection, workspace: str, import_id: str) -> int:
+    """Delete some of the tasks that an import created, and say how many."""
+    # A scan of the table would cross the rows of every earlier round again.
+    await connection.execute("SET LOCAL enable_seqscan = off")
+    rows = await connection.fetch(
+        f"""
+        SELECT id, run, source, native_id FROM task
+        WHERE {IN_WORKSPACE} AND import_id = $2 LIMIT $3
+        """,
+        workspace,
+        import_id,
+        _BATCH,
+    )
+    # Locks go in the writer's order: runs, then tasks by id.
+    runs = [(workspace, run) for run in sorted({row["run"] for row in rows if row["run"]})]
+    await connection.executemany(
+        f"SELECT FROM run WHERE {IN_WORKSPACE} AND id = $2 FOR UPDATE", runs
+    )
+    await connection.executemany(
+        f"DELETE FROM task WHERE {IN_WORKSPACE} AND id = $2",
+        sorted((workspace, row["id"]) for row in rows),
+    )
+    await connection.executemany(
+        f"""
+        DELETE FROM run WHERE {IN_WORKSPACE} AND id = $2 AND reported_at IS NULL
+            AND NOT EXISTS (SELECT FROM task WHERE {IN_WORKSPACE} AND run = $2)
+        """,
+        runs,
+    )
+    launchers = [row for row in rows if row["source"] == "nextflow" and row["native_id"]]
+    await unlink(connection, workspace, {row["id"]: row["native_id"] for row in launchers})
+    return len(rows)
 
 
 async def _workspaces(database: Database) -> list[str]:

@@ -87,7 +87,9 @@ async def _link(connection: Connection, workspace: str, pairs: Sequence[Any]) ->
     last = {pair["launcher"]: pair["scheduled"] for pair in in_order}
     now = datetime.now(UTC)
     arrivals = [
-        Arrival(workspace, launcher, _news(rows[scheduled], rows[launcher]), now, None)
+        Arrival(
+            workspace, launcher, _report_for_launcher(rows[scheduled], rows[launcher]), now, None
+        )
         for launcher, scheduled in sorted(last.items())
         if {launcher, scheduled} <= rows.keys() and rows[scheduled]["status"] not in OPEN_STATUSES
     ]
@@ -95,7 +97,7 @@ async def _link(connection: Connection, workspace: str, pairs: Sequence[Any]) ->
         await upsert_tasks(connection, arrivals)
 
 
-def _news(scheduled: Mapping[str, Any], launcher: Mapping[str, Any]) -> Task:
+def _report_for_launcher(scheduled: Mapping[str, Any], launcher: Mapping[str, Any]) -> Task:
     """Figures that only fill gaps, unless our agent measured them, and the cause of a failure."""
     held = ranks.unpack(scheduled)
     slots = [slot for slot in _TAKEN if slot in held]

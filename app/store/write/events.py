@@ -220,7 +220,7 @@ def _clearing(slots: Iterable[str]) -> str:
     masks = [0] * len(ranks.COLUMNS)
     cleared = []
     for slot in slots:
-        masks[ranks.PLACES[slot].word] |= ranks.PLACES[slot].mask
+        masks[ranks.COLUMNS.index(ranks.BITS[slot].column)] |= ranks.BITS[slot].mask
         cleared += [f'"{name}" = DEFAULT' for name in SLOTS[slot]]
     words = zip(ranks.COLUMNS, masks, strict=True)
     return ", ".join([*cleared, *(f"{word} = {word} & ~ {mask}::bigint" for word, mask in words)])

@@ -39,7 +39,7 @@ _UPSERT = f"""
         {", ".join(f"{name} = greatest(t.{name}, excluded.{name})" for name in _LARGER + _FLAGS)}
     RETURNING workspace, id, status, pipeline, pipeline_version, "user", stub
 """
-_OUT_OF_STEP = """
+_STALE_TASKS = """
     SELECT t.id, t.cached, t.status FROM task t
     WHERE t.workspace = $1 AND t.run = $2 AND (
         coalesce($3, t.pipeline) IS DISTINCT FROM t.pipeline
@@ -67,7 +67,7 @@ async def upsert_runs(connection: Connection, batches: Sequence[Batch]) -> Runs:
     return {(row["workspace"], row["id"]): row for row in rows}
 
 
-async def late_news(connection: Connection, batch: Batch, runs: Runs) -> list[Task]:
+async def backfill_run_fields(connection: Connection, batch: Batch, runs: Runs) -> list[Task]:
     """Reports for tasks that were stored before their run's facts or its end were known."""
     reports = []
     for report in batch.runs:
@@ -76,7 +76,7 @@ async def late_news(connection: Connection, batch: Batch, runs: Runs) -> list[Ta
         run = runs[batch.workspace, report.id]
         facts = [run[name] for name in RUN_FACTS]
         for id, cached, status in await connection.fetch(
-            _OUT_OF_STEP, batch.workspace, report.id, *facts, run["status"] in _FINISHED
+            _STALE_TASKS, batch.workspace, report.id, *facts, run["status"] in _FINISHED
         ):
             ranks = CACHED_RANKS if cached else None
             open_status = status if status in OPEN_STATUSES else None
@@ -84,7 +84,7 @@ async def late_news(connection: Connection, batch: Batch, runs: Runs) -> list[Ta
     return reports
 
 
-def stamp(task: Task, run: Record) -> None:
+def copy_run_fields(task: Task, run: Record) -> None:
     """Copy a run's facts to its task, so that no query needs a join."""
     for name in RUN_FACTS:
         if (fact := run[name]) is not None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from app.model.task import FIELD_TYPES, FIELDS, PAIR_FIELDS, SLOTS, STATUSES, Task
+from app.model.task import FIELD_TYPES, FIELDS, FLAGS, PAIR_FIELDS, SLOTS, STATUSES, Task
 from app.store.db.database import Connection
 from app.store.tables import ranks
 
@@ -76,8 +76,7 @@ def _unescape_control(escape: re.Match[str]) -> str:
 
 
 def _has_values(name: str, column: Sequence[Any]) -> bool:
-    is_flag = _TYPES[name] == "boolean" and name not in SLOTS
-    return not is_flag and (column[0] is not None or column.count(None) < len(column))
+    return name not in FLAGS and (column[0] is not None or column.count(None) < len(column))
 
 
 @lru_cache(maxsize=256)
@@ -112,11 +111,11 @@ def _statement(columns: tuple[str, ...]) -> str:
 
 def _wins(slot: str) -> str:
     """Whether the arriving report's slot replaces the stored one."""
-    place = ranks.PLACES[slot]
+    bits = ranks.BITS[slot]
 
     def strength(row: str) -> str:
         values = (_comparable(f"{row}.{name}", name, slot) for name in SLOTS[slot])
-        return f"({row}.{ranks.COLUMNS[place.word]} & {place.mask}, {', '.join(values)})"
+        return f"({row}.{bits.column} & {bits.mask}, {', '.join(values)})"
 
     # The comparison is null only where the ranks tie and a value is missing.
     wins = f"coalesce({strength('excluded')} > {strength('t')}, excluded.{slot} IS NOT NULL)"

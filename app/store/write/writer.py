@@ -11,14 +11,14 @@ from app.model.task import merge
 from app.store.activity import record_ingest, record_problems
 from app.store.db.database import Connection
 from app.store.write.duplicates import link_duplicates
-from app.store.write.runs import late_news, stamp, upsert_runs
+from app.store.write.runs import backfill_run_fields, copy_run_fields, upsert_runs
 from app.store.write.upsert import Arrival, upsert_tasks
 
 _TICK = timedelta(microseconds=1)
 
 
 class Written(NamedTuple):
-    """Ids of a batch's tasks. Those in neither set were already stored just so."""
+    """Ids of a batch's tasks. Those in neither set were already stored with the same values."""
 
     new: set[str]
     changed: set[str]
@@ -30,9 +30,9 @@ async def write_batches(connection: Connection, batches: Sequence[Batch]) -> lis
     arrivals: dict[tuple[str, str], Arrival] = {}
     for batch in batches:
         workspace, moment = batch.workspace, batch.received_at
-        for task in (*batch.tasks, *await late_news(connection, batch, runs)):
+        for task in (*batch.tasks, *await backfill_run_fields(connection, batch, runs)):
             if task.run is not None:
-                stamp(task, runs[workspace, task.run])
+                copy_run_fields(task, runs[workspace, task.run])
             key = workspace, task.id
             if (earlier := arrivals.get(key)) is None:
                 arrivals[key] = Arrival(workspace, task.id, task, moment, batch.import_id)

@@ -156,8 +156,17 @@ def test_python_and_sql_agree_in_any_order(server, api):
 
 
 def test_every_slot_has_bits_of_its_own_in_a_signed_integer():
-    assert ranks.PLACES.keys() == SLOTS.keys()
-    assert all(place.mask < 2**63 for place in ranks.PLACES.values())
+    assert ranks.BITS.keys() == SLOTS.keys()
+    assert all(bits.mask < 2**63 for bits in ranks.BITS.values())
+
+
+def test_released_rank_bits_stay_where_they_are():
+    ends = ("status", "run", "pipeline", "spot_interruptions", "gpu_name", "gpu_peak_mem_bw_util")
+    assert [ranks.BITS[slot][:2] for slot in ends] == [
+        *(("ranks_0", 0), ("ranks_0", 58)),
+        *(("ranks_1", 0), ("ranks_1", 57)),
+        *(("ranks_2", 0), ("ranks_2", 33)),
+    ]
 
 
 def test_a_record_that_postgres_refuses_does_not_take_its_neighbours_along(server, api):

@@ -1,0 +1,153 @@
+"""HTCondor and MLDAG events, as JSON text, and the attempts last rebuilt from each job's events."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from asyncpg import Record
+
+from app.store.db.database import Connection
+from app.store.db.planner import IN_WORKSPACE
+
+JobId = tuple[int, int]  # cluster and proc
+
+_TASK_ID = re.compile(r"htcondor:.*:(\d{1,9})\.(\d{1,9}):\d+")
+_JOBS = "unnest($2::int[], $3::int[]) AS job (cluster, proc)"
+_OF_JOB = f"{IN_WORKSPACE} AND cluster = job.cluster AND proc = job.proc"
+
+
+async def lock_events(connection: Connection, workspace: str) -> None:
+    """One rebuild at a time, so that the later sees every event that the earlier did."""
+    await connection.execute("SELECT pg_advisory_xact_lock(2, hashtext($1))", workspace)
+
+
+async def insert_events(
+    connection: Connection,
+    workspace: str,
+    import_id: str,
+    rows: Mapping[str, tuple[int | None, int, str | None, str]],
+) -> None:
+    """`rows` has the cluster, proc, run and JSON of each event, by its id."""
+    await connection.execute(
+        """
+        INSERT INTO job_event (workspace, import_id, id, cluster, proc, run, event)
+        SELECT $1, $2, id, cluster, proc, run, event::jsonb
+        FROM unnest($3::text[], $4::int[], $5::int[], $6::text[], $7::text[])
+            AS e (id, cluster, proc, run, event)
+        ON CONFLICT DO NOTHING
+        """,
+        workspace,
+        import_id,
+        *zip(*((id, *rows[id]) for id in sorted(rows)), strict=True),
+    )
+
+
+async def events_of_run(
+    connection: Connection, workspace: str, run: str, limit: int
+) -> list[Record]:
+    query = f"SELECT id, cluster, event::text FROM job_event WHERE {IN_WORKSPACE} AND run = $2"
+    return await connection.fetch(f"{query} LIMIT {limit}", workspace, run)
+
+
+async def set_clusters(
+    connection: Connection, workspace: str, clusters: Mapping[str, int | None]
+) -> None:
+    await connection.executemany(
+        f"UPDATE job_event SET cluster = $3 WHERE {IN_WORKSPACE} AND id = $2",
+        [(workspace, *pair) for pair in clusters.items()],
+    )
+
+
+async def events_of_jobs(
+    connection: Connection, workspace: str, jobs: Sequence[JobId], limit: int
+) -> list[Record]:
+    """For each job: cluster, proc, its last build, its first import, and up to `limit` events."""
+    return await connection.fetch(
+        f"""
+        SELECT job.*, (SELECT tasks::text FROM job_build WHERE {_OF_JOB}) AS tasks,
+            e.import_id, e.events
+        FROM {_JOBS}, LATERAL (
+            SELECT min(import_id) AS import_id, array_agg(event::text) AS events FROM (
+                SELECT import_id, event FROM job_event WHERE {_OF_JOB} LIMIT {limit}
+            ) some_events) e
+        """,
+        workspace,
+        *zip(*jobs, strict=True),
+    )
+
+
+async def save_builds(
+    connection: Connection, workspace: str, builds: list[tuple[int, int, str]]
+) -> None:
+    await connection.executemany(
+        f"DELETE FROM job_build WHERE {IN_WORKSPACE} AND cluster = $2 AND proc = $3",
+        [(workspace, cluster, proc) for cluster, proc, tasks in builds if tasks == "[]"],
+    )
+    await connection.execute(
+        """
+        INSERT INTO job_build (workspace, cluster, proc, tasks)
+        SELECT $1, cluster, proc, tasks::jsonb
+        FROM unnest($2::int[], $3::int[], $4::text[]) AS b (cluster, proc, tasks)
+        WHERE tasks <> '[]'
+        ON CONFLICT (workspace, cluster, proc) DO UPDATE SET tasks = excluded.tasks
+        """,
+        workspace,
+        *zip(*builds, strict=True),
+    )
+
+
+async def remove_events(
+    connection: Connection, workspace: str, import_id: str, limit: int
+) -> tuple[set[JobId], set[str]] | None:
+    """Delete an import's events of some jobs, and name the jobs and runs. None if none is left."""
+    some = await connection.fetch(
+        f"SELECT cluster, proc FROM job_event WHERE {IN_WORKSPACE} AND import_id = $2 LIMIT $3",
+        workspace,
+        import_id,
+        limit,
+    )
+    if not some:
+        return None
+    jobs = {(cluster, proc) for cluster, proc in some if cluster is not None}
+    found = await connection.fetch(
+        f"""
+        SELECT e.* FROM {_JOBS}, LATERAL (
+            SELECT id, run, import_id FROM job_event WHERE {_OF_JOB} OFFSET 0) e
+        WHERE e.import_id = $4
+        UNION ALL SELECT id, run, import_id FROM job_event
+        WHERE $5 AND {IN_WORKSPACE} AND cluster IS NULL AND import_id = $4
+        """,
+        workspace,
+        [cluster for cluster, _ in jobs],
+        [proc for _, proc in jobs],
+        import_id,
+        any(cluster is None for cluster, _ in some),
+    )
+    await connection.executemany(
+        f"DELETE FROM job_event WHERE {IN_WORKSPACE} AND id = $2",
+        [(workspace, row["id"]) for row in found],
+    )
+    return jobs, {row["run"] for row in found if row["run"]}
+
+
+async def forget_jobs(connection: Connection, workspace: str, deleted: Iterable[str]) -> None:
+    """Drop the events of jobs whose last task was among those just deleted."""
+    matches = filter(None, map(_TASK_ID.fullmatch, deleted))
+    if not (jobs := sorted({(int(match[1]), int(match[2])) for match in matches})):
+        return
+    gone = await connection.fetch(
+        f"""
+        SELECT $1::text, job.* FROM {_JOBS} WHERE NOT EXISTS (
+            SELECT FROM job_build, jsonb_array_elements(tasks) AS built WHERE {_OF_JOB}
+                AND EXISTS (SELECT FROM task WHERE {IN_WORKSPACE} AND id = built ->> 'id' OFFSET 0)
+            OFFSET 0)
+        """,
+        workspace,
+        *zip(*jobs, strict=True),
+    )
+    for table in ("job_event", "job_build"):
+        await connection.executemany(
+            f"DELETE FROM {table} WHERE {IN_WORKSPACE} AND cluster = $2 AND proc = $3",
+            map(tuple, gone),
+        )

@@ -1,11 +1,12 @@
-"""Storing an import chunk by chunk, in short transactions."""
+"""Importing a file: save the upload, parse it, and store it in short transactions."""
 
 from __future__ import annotations
 
 import asyncio
+import tempfile
 from array import array
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
@@ -13,9 +14,11 @@ import asyncpg
 import numpy as np
 
 from app.model.batch import Batch
-from app.model.imports import Note, Report
+from app.model.imports import Report
+from app.services.import_worker import read_upload
+from app.settings import Settings
 from app.sources.common.decoding import BadInput, TooLarge
-from app.sources.common.options import UNNAMED, Options, skipped
+from app.sources.common.options import UNNAMED, Options, assumed, skipped
 from app.sources.htcondor.events import Located
 from app.sources.registry import Chunk
 from app.store.db.database import Connection, Database, DatabaseAway
@@ -28,28 +31,60 @@ from app.store.write.writer import Written, write_batches
 
 T = TypeVar("T")
 
-MAX_UNPLACED = 200_000  # MLDAG runs, and events with no cluster, in one file
+MAX_UNRESOLVED = 200_000  # MLDAG runs, and events with no cluster, in one file
 
+_LARGE_BYTES = 2**20
 _JOBS_AT_ONCE = 250
 _DEADLINE = 300
 _SOURCES = {"htcondor-ads": "htcondor", "htcondor-log": "htcondor", "mldag": "htcondor"}
-_NO_NAME = Note(None, "assumed", f"work with no name has the recipe `{UNNAMED}`; set recipe")
+_NO_NAME = assumed(None, f"work with no name has the recipe `{UNNAMED}`; set recipe")
 
 
-async def run_import(
+class NoRoom(Exception):
+    """The upload cannot be saved to disk."""
+
+
+class Imports:
+    """Runs one large and one small import at a time, since each holds a database connection."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._large, self._small = asyncio.Lock(), asyncio.Lock()
+
+    async def run(
+        self, body: AsyncIterator[bytes], options: Options, *, dry_run: bool
+    ) -> AsyncGenerator[Report, None]:
+        """Yield the report as it grows. What was stored before a failure stays until undone."""
+        if not self._database.up:
+            raise DatabaseAway("Postgres is not answering")
+        # The file has no name on disk, so nothing of it outlives the request.
+        with tempfile.TemporaryFile(dir=self._settings.data_dir, buffering=0) as file:
+            try:
+                async for block in body:
+                    await asyncio.to_thread(file.write, block)
+            except OSError:
+                raise NoRoom from None
+            chunks = read_upload(file, options, self._settings.max_import_bytes)
+            reports = _store(self._database, chunks, options, dry_run=dry_run)
+            lock = self._large if file.tell() > _LARGE_BYTES else self._small
+            async with lock, aclosing(chunks), aclosing(reports):
+                async for report in reports:
+                    yield report
+
+
+async def _store(
     database: Database, chunks: AsyncIterator[Chunk], options: Options, *, dry_run: bool
 ) -> AsyncGenerator[Report, None]:
-    """Yields the report as it grows. What was stored before a failure stays, and can be undone."""
     chunk: Chunk | None = await anext(chunks)
     assert chunk is not None
     id = None if dry_run else new_import_id()
     report = Report(id=id, dry_run=dry_run, format=chunk.format, filename=options.filename)
     async with AsyncExitStack() as stack:
-        rehearsal = None
+        dry_run_connection = None
         if dry_run:
-            rehearsal = await stack.enter_async_context(database.bulk())
-            await rehearsal.execute("SAVEPOINT dry_run")
-        importer = _Importer(database, options.workspace, report, rehearsal)
+            dry_run_connection = await stack.enter_async_context(database.bulk())
+            await dry_run_connection.execute("SAVEPOINT dry_run")
+        importer = _Importer(database, options.workspace, report, dry_run_connection)
         await importer.save()
         try:
             while chunk is not None:
@@ -64,8 +99,8 @@ async def run_import(
             with suppress(DatabaseAway):
                 await asyncio.shield(importer.save())
             raise
-        if rehearsal:
-            await rehearsal.execute("ROLLBACK TO dry_run")
+        if dry_run_connection:
+            await dry_run_connection.execute("ROLLBACK TO dry_run")
     report.state, report.progress = "finished", 1
     await importer.save()
     yield report
@@ -73,16 +108,20 @@ async def run_import(
 
 class _Importer:
     def __init__(
-        self, database: Database, workspace: str, report: Report, rehearsal: Connection | None
+        self,
+        database: Database,
+        workspace: str,
+        report: Report,
+        dry_run_connection: Connection | None,
     ) -> None:
         self._database, self._workspace, self._report = database, workspace, report
-        self._rehearsal = rehearsal
+        self._dry_run = dry_run_connection
         self._id = report.id or "dry-run"
         self._source = _SOURCES.get(report.format, report.format)
         self._moment = datetime.now(UTC)
         self._jobs = array("q")  # cluster and proc in one number
         self._runs: set[str] = set()
-        self._unplaced: dict[str, int] = {}  # the line of each event that names no cluster
+        self._unresolved: dict[str, int] = {}  # the line of each event that names no cluster
 
     async def save(self) -> None:
         if self._report.id:
@@ -105,18 +144,18 @@ class _Importer:
         self._runs.update(event.run for event in new if event.run)
         for located in found:
             if located.event.cluster is None:
-                self._unplaced.setdefault(events.event_id(located.event), located.line)
-        if len(self._runs) + len(self._unplaced) > MAX_UNPLACED:
+                self._unresolved.setdefault(events.event_id(located.event), located.line)
+        if len(self._runs) + len(self._unresolved) > MAX_UNRESOLVED:
             raise TooLarge(
-                f"The file has more than the limit of {MAX_UNPLACED} runs and events without a "
+                f"The file has more than the limit of {MAX_UNRESOLVED} runs and events without a "
                 "cluster_id. Split it."
             )
         await self._step(lambda c: events.add_events(c, self._workspace, self._id, new), keep=True)
 
     async def rebuild(self) -> AsyncIterator[None]:
-        """Once all events are in, so that a job spread over the file is counted once."""
+        """Rebuild jobs after all events are stored, so that each job is counted once."""
         for run in sorted(self._runs):
-            await self._place(run)
+            await self._resolve_clusters(run)
             yield
         # Not np.unique, whose hashing would hold the event loop for most of a second.
         packed = await asyncio.to_thread(np.sort, np.frombuffer(self._jobs, dtype=np.int64))
@@ -127,7 +166,7 @@ class _Importer:
             self._report.progress = 0.5 + start / len(packed) / 2
             yield
 
-    async def _place(self, run: str) -> None:
+    async def _resolve_clusters(self, run: str) -> None:
         async def work(connection: Connection) -> list[Placing] | None:
             await self._lock(connection)
             return await events.place_run(connection, self._workspace, run)
@@ -136,7 +175,7 @@ class _Importer:
             cause = f"a run has more than the limit of {events.MAX_RUN_EVENTS} events"
             self._report.add(skipped(None, cause))
         for placing in placings or ():
-            line = self._unplaced.get(placing.id)
+            line = self._unresolved.get(placing.id)
             if line or placing.now != placing.before:
                 self._add_jobs(placing.jobs)
             if isinstance(placing.now, int):
@@ -165,17 +204,17 @@ class _Importer:
             self._report.add(skipped(None, cause))
 
     async def _step(self, work: Callable[[Connection], Awaitable[T]], *, keep: bool) -> T:
-        """A dry run takes tasks back at once, to hold no lock that a runner might wait for."""
+        """A dry run rolls tasks back at once, so that no runner waits for their locks."""
         await self._database.give_way()
-        if self._rehearsal is None:
+        if self._dry_run is None:
             return await transact(self._database, work)
-        await self._rehearsal.execute("SAVEPOINT step")
-        result = await work(self._rehearsal)
-        await self._rehearsal.execute("RELEASE step" if keep else "ROLLBACK TO step; RELEASE step")
+        await self._dry_run.execute("SAVEPOINT step")
+        result = await work(self._dry_run)
+        await self._dry_run.execute("RELEASE step" if keep else "ROLLBACK TO step; RELEASE step")
         return result
 
     async def _lock(self, connection: Connection) -> None:
-        if self._rehearsal is None:
+        if self._dry_run is None:
             await events.lock_events(connection, self._workspace)
 
     def _add_jobs(self, jobs: Iterable[Job]) -> None:
@@ -191,7 +230,7 @@ class _Importer:
         )
 
     def _count(self, batch: Batch, written: Written) -> None:
-        # This keeps the file's order, whatever the clock does.
+        # Later chunks get later times even if the clock steps back, which keeps the file's order.
         self._moment += timedelta(microseconds=len(batch.tasks))
         report, tasks = self._report, {task.id: task for task in batch.tasks}.values()
         report.tasks += len(tasks)
@@ -222,3 +261,6 @@ async def transact(database: Database, work: Callable[[Connection], Awaitable[T]
             async with database.bulk(_DEADLINE) as connection:
                 return await work(connection)
     raise DatabaseAway("other writers keep getting in the way")
+
+
+run_import = _store

@@ -122,14 +122,14 @@ def _execution(ad: Ad, *, epoch: bool, lone: bool) -> tuple[int, dict[str, Any]]
     if state == RUNNING and not epoch and (not starts or stale or snapshot):
         values: dict[str, Any] = {"status": "running", "ranks": rough("requested_memory_bytes")}
         request = scaled(ad.number("requestmemory"), MIB)
-        return starts + 1, values | _place(ad) | {"requested_memory_bytes": request}
+        return starts + 1, values | _slot_values(ad) | {"requested_memory_bytes": request}
     if not starts and state != COMPLETED:
         return 0, _never_ran(ad, state)
     if epoch and stale:
         return 0, {"ranks": {}}
     values = _outcome(ad, state, epoch=epoch)
     values |= _usage(ad, values, None if stale else began or matched, starts)
-    values |= {} if stale else _place(ad)
+    values |= {} if stale else _slot_values(ad)
     values["requested_memory_bytes"] = _request(ad, starts)
     if stale and state != COMPLETED:  # what stopped the job came after this execution
         values |= {"status": "cancelled", "status_inferred": True, "finished_at": None}
@@ -224,7 +224,7 @@ def _request(ad: Ad, starts: int) -> int | None:
     return None if request and granted and request > granted else scaled(request, MIB)
 
 
-def _place(ad: Ad) -> dict[str, Any]:
+def _slot_values(ad: Ad) -> dict[str, Any]:
     slot = ad.text("remotehost", "lastremotehost")
     values = {
         "allocated_memory_bytes": scaled(ad.number("memoryprovisioned"), MIB),

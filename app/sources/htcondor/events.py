@@ -58,7 +58,7 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, tag=True):
     """One statement about a job. Its JSON is stored, so fields may be added but not changed."""
 
     kind: Kind
-    cluster: int | None = None  # None in MLDAG events that must be placed by their run
+    cluster: int | None = None  # None in MLDAG events that take their cluster from their run
     proc: int = 0
     schedd: tuple[Naming, str] | None = None
     recipe: tuple[Naming, str] | None = None
@@ -81,7 +81,7 @@ class Located(msgspec.Struct, tag=True):
 def emit(
     line: int, event: Event, options: Options, problems: list[Problem]
 ) -> Iterator[Located | Note]:
-    """Apply the import's options, and pass every text and figure through the task's gate."""
+    """Apply the import's options, and validate every value as a task's."""
     if options.schedd:
         event.schedd = (Naming.FORCED, options.schedd)
     if event.schedd:

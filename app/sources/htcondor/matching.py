@@ -90,23 +90,23 @@ def attach_ads(found: list[Execution], ads: list[Event]) -> list[int | None]:
     return zones
 
 
-def attach_told(found: list[Execution], events: list[Event], zone: int | None) -> None:
+def attach_mldag_events(found: list[Execution], events: list[Event], zone: int | None) -> None:
     """Give MLDAG's undated events to executions, by when they were written."""
-    told = sorted(
+    undated = sorted(
         (event for event in events if event.kind in ("assigned", "usage", "result")),
         key=lambda event: event.written or 0,
     )
     if not found:
-        starts = {event.written for event in told if event.kind == "assigned"}
-        ended = any(e.kind == "usage" or e.values.get("status") == "succeeded" for e in told)
+        starts = {event.written for event in undated if event.kind == "assigned"}
+        ended = any(e.kind == "usage" or e.values.get("status") == "succeeded" for e in undated)
         for number, start in enumerate(sorted(starts, key=lambda w: w or 0) or [None] * ended, 1):
             found.append(Execution(number, written=start))
-    if not found or not told:
+    if not found or not undated:
         return
     written = [(e.written, e) for e in found if e.written is not None]
     began = written or [(moment, e) for e in found if (moment := _began(e, zone)) is not None]
     seen: list[dict[str, Any]] = []
-    for event in told:
+    for event in undated:
         target = found[-1]
         if event.kind == "assigned" and began and (moment := event.written):
             machine = event.values.get("machine")
@@ -119,7 +119,7 @@ def attach_told(found: list[Execution], events: list[Event], zone: int | None) -
             before = [e for moment, e in written if moment <= (event.written or moment)]
             if before and (before[-1].end is None or before[-1].end.kind == "terminate"):
                 target = before[-1]
-        target.told.insert(0 if event.kind == "result" else len(target.told), event)
+        target.mldag.insert(0 if event.kind == "result" else len(target.mldag), event)
 
 
 def _machine(execution: Execution) -> str | None:

@@ -1,4 +1,4 @@
-"""MLDAG's provenance events, and the placing of those that name no cluster."""
+"""MLDAG's provenance events, and finding the cluster of those that name none."""
 
 from __future__ import annotations
 
@@ -159,8 +159,8 @@ def _values(fields: _Fields) -> dict[str, Any]:
     return {}
 
 
-def place(run: Sequence[Event]) -> list[int | str]:
-    """For each event of one run its cluster, or else why none can be told."""
+def resolve_clusters(run: Sequence[Event]) -> list[int | str]:
+    """Return the cluster of each event of one run, or the reason why it is unknown."""
     clusters = {event.cluster for event in run if event.cluster is not None}
     # A monitor that rereads its log writes the same events again, later.
     first: dict[tuple[Any, ...], tuple[float, int]] = {}
@@ -204,3 +204,6 @@ def _nearest(starts: list[tuple[float, int]], written: float | None) -> int | st
     ]
     nearest = {cluster for gap, cluster in gaps if gap == min(gaps)[0]}
     return nearest.pop() if len(nearest) == 1 else AMBIGUOUS
+
+
+place = resolve_clusters

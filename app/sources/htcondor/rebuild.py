@@ -18,7 +18,7 @@ from app.sources.common.options import UNNAMED
 from app.sources.htcondor.events import Event, Naming, run_seconds
 from app.sources.htcondor.matching import (
     attach_ads,
-    attach_told,
+    attach_mldag_events,
     by_schedd,
     submit_time,
     utc,
@@ -53,7 +53,7 @@ def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
     zones += attach_ads(found, [ad for ad in ads if ad.execution != 0])
     zone = next((offset for offset in zones if offset is not None), None)
     found.sort(key=lambda execution: execution.number)
-    attach_told(found, events, zone)
+    attach_mldag_events(found, events, zone)
 
     job = _job_values(events, submit, zone) | {"native_id": native_id}
     if not found:
@@ -63,8 +63,8 @@ def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
     for execution in found:
         # A later ad knows more than an earlier one; an open one has not seen the end.
         own = sorted((ad.values for ad in execution.ads), key=_how_late, reverse=True)
-        told = [event.values for event in execution.told]
-        sources = [_logged(execution, zone), *own, *told]
+        undated = [event.values for event in execution.mldag]
+        sources = [_logged(execution, zone), *own, *undated]
         sources += [job | {"attempt": execution.number}, *shared]
         sources.append(_inferred(execution, sources, last=execution is found[-1]))
         tasks.append(_task(f"{key}:{execution.number}", sources))
@@ -139,7 +139,7 @@ def _logged(execution: Execution, zone: int | None) -> Values:
         if values["runtime_seconds"] != reported:
             values["ranks"]["runtime_seconds"] = Rank.ROUNDED
     if values.get("cpu_seconds") and values.get("runtime_seconds"):
-        values.pop("cpu_cores", None)  # the table's is a recent rate; the gate works out the mean
+        values.pop("cpu_cores", None)  # the table's is a recent rate; build_task works out the mean
     values["status_inferred"] = bool(stated) and bool(stated[0].get("status_inferred"))
     return values
 
@@ -152,7 +152,7 @@ def _peak_order(values: Values) -> tuple[int, bool, int]:
 def _inferred(execution: Execution, sources: Sequence[Values], *, last: bool) -> Values:
     """What follows when no source states it."""
     values: Values = {"status": "running" if last else "lost"}
-    usage = next((event.values for event in execution.told if event.kind == "usage"), None)
+    usage = next((event.values for event in execution.mldag if event.kind == "usage"), None)
     if usage is not None:  # MLDAG writes this when the program exits, but not how it did
         values |= {"status": "succeeded", "status_inferred": True}
         if (started := sources[0].get("started_at")) and "runtime_seconds" in usage:

@@ -22,7 +22,7 @@ class Execution:
     written: float | None = None  # when MLDAG first wrote of its start
     logged: list[Event] = field(default_factory=list)
     ads: list[Event] = field(default_factory=list)
-    told: list[Event] = field(default_factory=list)  # MLDAG's undated events
+    mldag: list[Event] = field(default_factory=list)  # those without a date
 
 
 def executions(events: Iterable[Event]) -> list[Execution]:

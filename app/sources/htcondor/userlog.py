@@ -11,7 +11,7 @@ from typing import Any
 
 from app.model.imports import Note
 from app.model.task import MIB
-from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, skipped
 from app.sources.common.text import Text, plain
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
@@ -83,14 +83,12 @@ def read_log(text: Text, options: Options) -> Iterator[Located | Note]:
         event.clock, offset = events.clock_of(local, options)
         event.offset = 0 if opening[11] else offset
         event.year_guessed = not (opening[4] or opening[7] or options.year)
-        if _follow(jobs, event, body[0]):
+        if _track_job(jobs, event, body[0]):
             yield from events.emit(line, event, options, [])
     if years.guessed:
-        yield Note(
-            None, "assumed", f"the log names no year and was taken to start in {years.guessed}"
-        )
+        yield assumed(None, f"the log names no year and was taken to start in {years.guessed}")
     if not options.timezone:
-        yield Note(None, "assumed", "times without a zone were taken as UTC; set timezone if not")
+        yield ASSUMED_UTC
 
 
 def _blocks(text: Text) -> Iterator[tuple[int, re.Match[str], list[str]] | Note]:
@@ -142,8 +140,8 @@ class _Years:
         return self._year
 
 
-def _follow(jobs: OrderedDict[tuple[int, int], _Job], event: Event, title: str) -> bool:
-    """Give an event its job's schedd and its place in line. False if it says nothing new."""
+def _track_job(jobs: OrderedDict[tuple[int, int], _Job], event: Event, title: str) -> bool:
+    """Set an event's schedd and order from its job. Return False if it adds nothing."""
     assert event.cluster is not None and event.clock is not None
     key = (event.cluster, event.proc)
     if event.kind == "submit" or key not in jobs:

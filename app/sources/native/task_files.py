@@ -13,7 +13,7 @@ from app.sources.common.cells import Cells
 from app.sources.common.columns import Column, field_of, mapped_columns, own_column, read_columns
 from app.sources.common.decoding import BadInput
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, notes_of, skipped
+from app.sources.common.options import Options, assumed, notes_of, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.common.table import Header, Layout, fold, read_rows
 from app.sources.common.text import Text
@@ -65,7 +65,7 @@ def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | 
             if column := own_column(name, cells):
                 columns.insert(len(columns) - len(mapped), column)
             elif name not in ("import_id", "duplicate_of") and len(seen) < 50:
-                yield Note(None, "assumed", "is not a task field and was left out; map it", name)
+                yield assumed(None, "is not a task field and was left out; map it", name)
         given = {name: _unguard(cell) for name, cell in row.cells.items()}
         problems: list[Problem] = []
         item = _item(read_columns(columns, given, problems))
@@ -97,7 +97,7 @@ def read_json(records: Iterator[Record | Note], options: Options) -> Iterator[Ta
         elif len(warned) < 50:
             for name in sorted(posted.unknown_keys(item) - warned):
                 warned.add(name)
-                yield Note(None, "assumed", "is not a task field and was left out", fold(name))
+                yield assumed(None, "is not a task field and was left out", fold(name))
         for name in ("submitted_at", "started_at", "finished_at") if options.timezone else ():
             if isinstance(text := item.get(name), str):
                 column = Column(name, name, Cells(options).time)

@@ -14,7 +14,7 @@ from app.model.task import MIB, Rank, Status, Task
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.columns import Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.options import Options, notes_of, skipped
+from app.sources.common.options import ASSUMED_UTC, Options, assumed, notes_of, skipped
 from app.sources.common.table import Header, Layout, Row, read_rows
 from app.sources.common.text import Text
 
@@ -89,11 +89,9 @@ def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | 
     for job in jobs.values():
         yield from reader.finish(job)
     if not options.timezone:
-        yield Note(None, "assumed", "times without a zone were taken as UTC; set timezone if not")
+        yield ASSUMED_UTC
     if "cluster" not in header.columns and not options.cluster:
-        yield Note(
-            None, "assumed", "the cluster has no name; add the Cluster column or set cluster"
-        )
+        yield assumed(None, "the cluster has no name; add the Cluster column or set cluster")
 
 
 class _Reader:

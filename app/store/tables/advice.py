@@ -1,19 +1,10 @@
-"""Tables of queues, aliases and excluded runs, and the index by which advice finds kills."""
+"""Tables of queues, aliases and excluded runs."""
 
 from datetime import datetime
 
-from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
 from app.store.tables.columns import BIGINT, BOOLEAN, INTEGER, TEXT, TIME, key, optional, required
-from app.store.tables.task import TaskRow
-
-_task = SQLModel.metadata.tables[str(TaskRow.__tablename__)].c
-Index(
-    "task_kills",
-    *(_task.workspace, _task.recipe, _task.dated_at, _task.received_at),
-    postgresql_where=text("status IN ('out_of_memory', 'timed_out')"),
-)
 
 
 class QueueRow(SQLModel, table=True):

@@ -1,4 +1,4 @@
-"""Telling a file's format from its content, and reading it in chunks."""
+"""The formats that can be imported, one entry each, and how a file is matched to one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from app.model.task import Task
 from app.sources.common.columns import require_mapped
 from app.sources.common.decoding import BadInput
 from app.sources.common.json_records import Record, read_records
-from app.sources.common.options import Options
+from app.sources.common.options import Options, skipped
 from app.sources.common.table import Header, fold, header_candidates
 from app.sources.common.text import Text
 from app.sources.htcondor import ad_files, mldag, userlog
@@ -27,49 +27,72 @@ from app.sources.slurm import sacct
 from app.sources.snakemake import benchmark
 
 CHUNK = 1000
-FORMATS = (
-    "HTCondor job ads (-long, -json, -jsonl, -af:ht, history files, .job.ad) and user event logs, "
-    "MLDAG provenance events, Nextflow trace files, Seqera Platform task exports, "
-    "Slurm sacct --parsable2 with its header, Snakemake benchmarks, and CSV, TSV or NDJSON with "
-    "taskgauge's field names (use map for other column names)"
-)
 
 Item = Task | Run | Located | Note
-_TableReader = Callable[[Text, Header, Options], Iterator[Item]]
-_JsonReader = Callable[[Iterator[Record | Note], Options], Iterator[Item]]
+Items = Iterator[Item]
+# Each layout is a pair: a test that recognises it, and its reader.
+_Lines = tuple[Callable[[str], bool], Callable[[Text, Options], Items]]
+_Table = tuple[Callable[[list[str]], bool], Callable[[Text, Header, Options], Items]]
+_Json = tuple[Callable[[dict[str, Any]], bool], Callable[[Iterator[Record | Note], Options], Items]]
 
-_TABLES: dict[str, tuple[Callable[[list[str]], bool], _TableReader]] = {
-    "snakemake": (benchmark.is_header, benchmark.read_table),
-    "slurm": (sacct.is_header, sacct.read_sacct),
-    "htcondor-ads": (ad_files.is_header, ad_files.read_table),
-    "nextflow-trace": (trace.is_header, trace.read_trace),
-    "table": (task_files.is_header, task_files.read_table),
-}
-_JSON: dict[str, tuple[Callable[[dict[str, Any]], bool], _JsonReader]] = {
-    "mldag": (mldag.is_record, mldag.read_events),
-    "snakemake": (benchmark.is_record, benchmark.read_jsonl),
-    "seqera": (seqera.is_record, seqera.read_export),
-    "tasks": (task_files.is_record, task_files.read_json),
-    "htcondor-ads": (ad_files.is_record, ad_files.read_json),
-}
+
+class Format(NamedTuple):
+    name: str
+    description: str = ""  # for the list in help and in errors
+    source: str | None = None  # what its tasks are stored under, if not `name`
+    lines: _Lines | None = None
+    table: _Table | None = None
+    json: _Json | None = None
+
+
+_TASKS = Format("tasks", json=(task_files.is_record, task_files.read_json))
+_TABLE = Format(
+    "table",
+    "and CSV, TSV or NDJSON with taskgauge's field names (use map for other column names)",
+    table=(task_files.is_header, task_files.read_table),
+)
+# The first format that recognises a file reads it.
+REGISTRY = (
+    Format(
+        "mldag", "MLDAG provenance events", "htcondor", json=(mldag.is_record, mldag.read_events)
+    ),
+    Format(
+        "snakemake",
+        "Snakemake benchmarks",
+        table=(benchmark.is_header, benchmark.read_table),
+        json=(benchmark.is_record, benchmark.read_jsonl),
+    ),
+    Format(
+        "slurm",
+        "Slurm sacct --parsable2 with its header",
+        table=(sacct.is_header, sacct.read_sacct),
+    ),
+    Format("seqera", "Seqera Platform task exports", json=(seqera.is_record, seqera.read_export)),
+    _TASKS,
+    Format("htcondor-log", source="htcondor", lines=(userlog.is_log, userlog.read_log)),
+    Format(
+        "htcondor-ads",
+        "HTCondor job ads (-long, -json, -jsonl, -af:ht, history files, .job.ad) "
+        "and user event logs",
+        "htcondor",
+        lines=(ad_files.is_ad_text, ad_files.read_lines),
+        table=(ad_files.is_header, ad_files.read_table),
+        json=(ad_files.is_record, ad_files.read_json),
+    ),
+    Format("nextflow-trace", "Nextflow trace files", table=(trace.is_header, trace.read_trace)),
+    _TABLE,
+)
+FORMATS = ", ".join(sorted(format.description for format in REGISTRY if format.description))
+_UNKNOWN = f"The file is not in a format that can be read. These are: {FORMATS}."
+
 # JSON, perhaps under a few lines of title or comment.
 _JSON_START = re.compile(r'(?:[^\r\n{\[]{0,300}[\r\n]){0,10}?\s*(?=\{\s*"|\[\s*[\[{\]])')
 _NO_RECORDS = re.compile(r'\s*(\[\s*\]|\{\s*"(tasks|rows)":\s*\[\s*\][^\[{]*)\s*')
 
 
-class UnknownFormat(BadInput):
-    def __init__(self) -> None:
-        super().__init__(f"The file is not in a format that can be read. These are: {FORMATS}.")
-
-
-class Format(NamedTuple):
-    name: str
-    read: Callable[[], Iterator[Item]]
-    by_lines: bool = True
-
-
 class Chunk(msgspec.Struct):
     format: str
+    source: str
     share_read: float = 0
     tasks: list[Task] = []
     runs: list[Run] = []
@@ -77,50 +100,51 @@ class Chunk(msgspec.Struct):
     notes: list[Note] = []
 
 
-def detect(text: Text, options: Options) -> Format:
+def detect(text: Text, options: Options) -> tuple[Format, Callable[[], Items]]:
+    """The file's format, and the call that reads it."""
     if not text.head.strip():
         raise BadInput("The file is empty.")
     if start := _JSON_START.match(text.head):
-        return _detect_json(text, start.end(), options)
-    if userlog.is_log(text.head):
-        return Format("htcondor-log", partial(userlog.read_log, text, options))
-    if ad_files.is_ad_text(text.head):
-        return Format("htcondor-ads", partial(ad_files.read_lines, text, options))
+        format = _detect_json(text, start.end(), options)
+        assert format.json
+        read_json = format.json[1]
+        return format, lambda: read_json(read_records(text, start.end()), options)
+    for format in REGISTRY:
+        if format.lines and format.lines[0](text.head):
+            return format, partial(format.lines[1], text, options)
     mapped = {fold(name) for name in options.columns.values()}
     for header in header_candidates(text):
-        for name, (is_header, read) in _TABLES.items():
-            if is_header(header.columns) or (name == "table" and mapped & {*header.columns}):
+        for format in REGISTRY:
+            is_mapped = format is _TABLE and not mapped.isdisjoint(header.columns)
+            if format.table and (is_mapped or format.table[0](header.columns)):
                 require_mapped(options, header.columns)
-                return Format(name, partial(read, text, header, options))
-    raise UnknownFormat
+                return format, partial(format.table[1], text, header, options)
+    raise BadInput(_UNKNOWN)
 
 
 def _detect_json(text: Text, start: int, options: Options) -> Format:
-    def reading(name: str) -> Format:
-        return Format(name, lambda: _JSON[name][1](read_records(text, start), options), False)
-
-    faults = []
+    notes = []
     for record in islice(read_records(text, start), 20):
         if isinstance(record, Note):
-            faults.append(record)
-        elif name := next((n for n, (fits, _) in _JSON.items() if fits(record.value)), None):
-            return reading(name)
+            notes.append(record)
+        elif format := next((f for f in REGISTRY if f.json and f.json[0](record.value)), None):
+            return format
         elif options.columns:
-            return reading("tasks")
+            return _TASKS
     if _NO_RECORDS.fullmatch(text.head):
-        return reading("tasks")
-    if faults and "valid JSON" in faults[0].cause:
-        raise BadInput(f"No record can be read. Line {faults[0].line}: {faults[0].cause}.")
-    raise UnknownFormat
+        return _TASKS
+    if notes and "valid JSON" in notes[0].cause:
+        raise BadInput(f"No record can be read. Line {notes[0].line}: {notes[0].cause}.")
+    raise BadInput(_UNKNOWN)
 
 
 def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
     """At least one chunk, or `BadInput`. `limit` is the most bytes that gzip may expand to."""
     options.check()
     text = Text(file, limit)
-    name, read, by_lines = detect(text, options)
-    text.check(lines=by_lines)
-    chunk = Chunk(name)
+    format, read = detect(text, options)
+    text.check(lines=not _JSON_START.match(text.head))
+    chunk = Chunk(format.name, format.source or format.name)
     for count, item in enumerate(read(), 1):
         if isinstance(item, Task):
             chunk.tasks.append(item)
@@ -133,8 +157,8 @@ def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
         if count % CHUNK == 0:
             chunk.share_read = text.share_read
             yield chunk
-            chunk = Chunk(name)
+            chunk = Chunk(chunk.format, chunk.source)
     if text.cut_off:
-        chunk.notes.append(Note(None, "skipped", "the gzip stream is cut off, and its last line"))
+        chunk.notes.append(skipped(None, "the gzip stream is cut off, and its last line"))
     chunk.share_read = 1
     yield chunk

@@ -3,7 +3,7 @@ import json
 from collections import defaultdict
 
 from app.sources.common.options import Options
-from app.sources.htcondor.mldag import place
+from app.sources.htcondor.mldag import resolve_clusters
 from app.sources.htcondor.rebuild import rebuild
 from app.sources.registry import read_file
 from tests.harness import ROOT
@@ -28,7 +28,7 @@ class Read:
         for event in self.events:
             runs[event.run].append(event)
         for events in runs.values():
-            for event, cluster in zip(events, place(events), strict=True):
+            for event, cluster in zip(events, resolve_clusters(events), strict=True):
                 if isinstance(cluster, int):
                     jobs[cluster, event.proc].append(event)
         for job in sorted(jobs):

@@ -1,19 +1,23 @@
-"""JSON and gzip from senders that cannot be trusted to get either right."""
+"""Gzip and tolerant JSON, for request bodies and imported files alike."""
 
 from __future__ import annotations
 
-import codecs
+import io
 import json
 import re
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import msgspec
 
 MAX_VALUES = 1_000_000
+MAX_MEMBERS = 1000
+BLOCK = 2**16
 
-_decode = msgspec.json.Decoder().decode
+_GZIP = b"\x1f\x8b"
 _SPACE = re.compile(r"\s*")
+_NEXT_OBJECT = re.compile(r"[\r\n][ \t]{0,4}(?=\{)|\Z")
 
 
 class BadInput(ValueError):
@@ -24,36 +28,73 @@ class TooLarge(BadInput):
     """The input is past a stated limit."""
 
 
-def gunzip(data: bytes, limit: int) -> bytes:
-    """Expand gzip, recognised by its first bytes, to at most `limit` bytes."""
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    parts = []
-    room = limit
-    # Each member costs a copy of the rest, so their number is bounded too.
-    for _ in range(1000):
-        stream = zlib.decompressobj(wbits=31)
+class CutOff(BadInput):
+    """A gzip stream ends early. What came before is good."""
+
+
+def read_blocks(file: BinaryIO, limit: int, what: str) -> Iterator[bytes]:
+    """The file's bytes. Gzip, known by its first bytes, is expanded to at most `limit` bytes."""
+    data = file.read(BLOCK)
+    if not data.startswith(_GZIP):
+        while data:
+            yield data
+            data = file.read(BLOCK)
+        return
+    # Not `gzip.open`, which reads names and padding a byte at a time and so can be stalled.
+    member, total = zlib.decompressobj(wbits=31), 0
+    while True:
         try:
-            parts.append(stream.decompress(data, room + 1))
+            block = member.decompress(data, BLOCK)
         except zlib.error:
-            raise BadInput("The body starts like gzip but is damaged.") from None
-        room -= len(parts[-1])
-        if room < 0:
-            raise TooLarge(f"The body expands to more than the limit of {limit} bytes.")
-        if not stream.eof:
-            raise BadInput("The gzip body is cut off.")
-        if not (data := stream.unused_data):
-            return b"".join(parts)
-    raise TooLarge("The body has more than the limit of 1000 gzip members.")
+            raise BadInput(f"The {what} starts like gzip but is damaged.") from None
+        total += len(block)
+        if total > limit:
+            raise TooLarge(f"The {what} expands to more than the limit of {limit} bytes.")
+        yield block
+        if member.eof:
+            if not (data := (member.unused_data or file.read(BLOCK)).lstrip(b"\x00")):
+                return
+            member = zlib.decompressobj(wbits=31)
+        elif not (data := member.unconsumed_tail or file.read(BLOCK)) and not block:
+            raise CutOff(f"The gzip {what} is cut off.")
+
+
+def gunzip(body: bytes, limit: int) -> bytes:
+    if not body.startswith(_GZIP):
+        return body
+    # Empty members cost time without counting towards `limit`.
+    if body.count(_GZIP + b"\x08") > MAX_MEMBERS:
+        raise TooLarge(f"The body has more than the limit of {MAX_MEMBERS} gzip members.")
+    return b"".join(read_blocks(io.BytesIO(body), limit, "body"))
+
+
+def _integer(digits: str) -> float:
+    # Python refuses to convert very long integers; any float this large fails a range check.
+    return int(digits) if len(digits) < 30 else float(digits[:100])
+
+
+_decode_strictly = msgspec.json.Decoder().decode
+_decode_tolerantly = json.JSONDecoder(parse_int=_integer, strict=False).raw_decode
+
+
+def json_value_at(text: str, position: int) -> tuple[Any, int]:
+    """A value and its end. NaN, huge integers and lone surrogates pass, to be judged by field."""
+    try:
+        return _decode_tolerantly(text, position)
+    except RecursionError:
+        raise TooLarge("The JSON is nested too deeply.") from None
+
+
+def next_json_line(text: str, position: int) -> int:
+    """Where to go on after broken JSON: the next line that opens an object, or the end."""
+    return next(_NEXT_OBJECT.finditer(text, position)).end()
 
 
 def decode_json(data: bytes) -> Any:
-    """One JSON value. NaN, huge integers and lone surrogates pass, to be judged field by field."""
     values = decode_json_values(data)
     if len(values) != 1 or isinstance(values[0], BadInput):
-        raise next((v for v in values if isinstance(v, BadInput)), None) or BadInput(
-            "The body must be one JSON object."
-        )
+        errors = (value for value in values if isinstance(value, BadInput))
+        raise next(errors, BadInput("The body must be one JSON object."))
     return values[0]
 
 
@@ -63,44 +104,28 @@ def decode_json_values(data: bytes, limit: int = 1000) -> list[Any]:
     if len(data) > MAX_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise TooLarge(f"The JSON has more than the limit of {MAX_VALUES} commas and brackets.")
     try:
-        return [_decode(data)]
+        return [_decode_strictly(data)]
     except (msgspec.MsgspecError, UnicodeError, RecursionError):
-        text = _text(data)
-    decoder = json.JSONDecoder(parse_int=_integer)
+        pass
+    try:
+        # A bad byte becomes a lone surrogate, which spoils one value and not the whole body.
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeError:
+        raise BadInput("The body is not text in UTF-8 or UTF-16.") from None
     values: list[Any] = []
-    position = _skip_space(text, 0)
-    while position < len(text) and len(values) <= limit:
+    position = 0
+    while len(values) <= limit:
+        position = next(_SPACE.finditer(text, position)).end()
+        if position == len(text):
+            break
         try:
-            value, position = decoder.raw_decode(text, position)
-        except RecursionError:
-            raise TooLarge("The JSON is nested too deeply.") from None
+            value, position = json_value_at(text, position)
         except json.JSONDecodeError as error:
             value = BadInput(
                 f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
             )
-            # Only NDJSON, where the next line starts an object, can be picked up again.
-            position = text.find("\n{", position) + 1 if text[position] != "[" else 0
-            position = position or len(text)
+            # The lines of an indented value are no records of their own.
+            indented = text.startswith(("[", "{\n", "{\r"), position)
+            position = len(text) if indented else next_json_line(text, position)
         values.append(value)
-        position = _skip_space(text, position)
     return values
-
-
-def _skip_space(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
-
-
-def _integer(digits: str) -> float:
-    # Python refuses to convert very long integers; any float this large fails a range check.
-    return int(digits) if len(digits) < 100 else float(digits[:100])
-
-
-def _text(data: bytes) -> str:
-    encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else json.detect_encoding(data)
-    # In UTF-8, a bad byte becomes a lone surrogate: it then spoils one value, not the whole body.
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"
-    try:
-        return data.decode(encoding, errors)
-    except UnicodeError:
-        raise BadInput("The body is not text in UTF-8 or UTF-16.") from None

@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from app.model.imports import Note
-from app.sources.common.decoding import BadInput, TooLarge
-from app.sources.common.options import CUT_OFF, skipped
+from app.sources.common.decoding import BadInput, TooLarge, json_value_at, next_json_line
+from app.sources.common.options import CUT_OFF, assumed, skipped
 from app.sources.common.text import MAX_RECORD, Text
 
 MAX_DEPTH = 100
 MAX_BROKEN = 1000
 
 _LISTS = ("tasks", "rows")
-_FILLER = re.compile(r"[\s,:\ufeff]*")
-_NEXT_OBJECT = re.compile(r"[\r\n][ \t]{0,4}(?=\{)")
-_TOO_DEEP = f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels."
+_SEPARATORS = re.compile(r"[\s,:\ufeff]*")
 
 
 class Record(NamedTuple):
@@ -40,8 +38,7 @@ class _Scanner:
         self._chunks = text.chunks()
         self._buffer, self._at, self._line = "", 0, 1
         self._ended = False
-        self._broken = 0
-        self._decode = json.JSONDecoder(parse_int=_integer, strict=False).raw_decode
+        self._broken_count = 0
         self._fill()
         self._move(start)
 
@@ -67,12 +64,12 @@ class _Scanner:
         while (first := self._peek()) != "]":
             line = self._line
             if not first:
-                yield Note(line, "assumed", "the list is never closed, so the file may be cut off")
+                yield assumed(line, "the list is never closed, so the file may be cut off")
                 return
             try:
                 value, end = self._value()
             except _Broken:
-                yield self._pass_over(line)
+                yield self._skip_broken(line)
                 if not self._peek():
                     return
             else:
@@ -105,38 +102,36 @@ class _Scanner:
         except _Broken:
             if not listed:
                 self._line, self._at = line, start
-            yield self._pass_over(self._line)
+            yield self._skip_broken(self._line)
 
     def _value(self) -> tuple[Any, int]:
         try:
-            value, end = self._decode(self._buffer, self._at)
-        except RecursionError:
-            raise TooLarge(_TOO_DEEP) from None
-        except ValueError:
+            value, end = json_value_at(self._buffer, self._at)
+        except json.JSONDecodeError:
             raise _Broken from None
         count = self._buffer.count
         if count("[", self._at, end) + count("{", self._at, end) > MAX_DEPTH:
             _check_depth(value)
         return value, end
 
-    def _pass_over(self, line: int) -> Note:
+    def _skip_broken(self, line: int) -> Note:
         """Go on at the next line that opens an object."""
-        self._broken += 1
-        if self._broken > MAX_BROKEN:
+        self._broken_count += 1
+        if self._broken_count > MAX_BROKEN:
             raise BadInput(f"More than {MAX_BROKEN} records are not valid JSON; see line {line}.")
-        match = _NEXT_OBJECT.search(self._buffer, self._at)
-        end = match.end() if match else len(self._buffer)
+        end = next_json_line(self._buffer, self._at)
         if end - self._at >= MAX_RECORD:
             raise TooLarge(
                 f"The record at line {line} is broken, or longer than the limit of "
                 f"{MAX_RECORD} characters."
             )
         self._move(end)
-        return skipped(line, "not valid JSON" if match else f"not valid JSON, or {CUT_OFF}")
+        last = end == len(self._buffer)
+        return skipped(line, f"not valid JSON, or {CUT_OFF}" if last else "not valid JSON")
 
     def _peek(self, *, fill: bool = True) -> str:
         while True:
-            match = _FILLER.match(self._buffer, self._at)
+            match = _SEPARATORS.match(self._buffer, self._at)
             self._move(match.end() if match else self._at)
             if not fill or self._ended or len(self._buffer) - self._at >= MAX_RECORD:
                 return self._buffer[self._at : self._at + 1]
@@ -163,10 +158,6 @@ def _record(line: int, value: Any, wrapper: dict[str, Any]) -> Record | Note:
     return skipped(line, "not a JSON object")
 
 
-def _integer(digits: str) -> float:
-    return int(digits) if len(digits) < 30 else float("inf")
-
-
 def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
@@ -174,4 +165,4 @@ def _check_depth(value: Any) -> None:
         if not nested:
             return
         level = [v for item in nested for v in (item.values() if type(item) is dict else item)]
-    raise TooLarge(_TOO_DEEP)
+    raise TooLarge(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")

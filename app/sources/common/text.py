@@ -1,24 +1,27 @@
-"""An uploaded file as text, whatever its compression, encoding and line endings."""
+"""An uploaded file as a stream of text, whatever its compression, encoding and line endings."""
 
 from __future__ import annotations
 
 import codecs
 import io
 import re
-import zlib
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import filterfalse
 from typing import BinaryIO
 
-from app.sources.common.decoding import BadInput, TooLarge
+import chardet
+
+from app.sources.common.decoding import BadInput, CutOff, TooLarge, read_blocks
 
 MAX_RECORD = 4 * 2**20  # characters in a line, an ad, a row or a JSON record
 MAX_EXPANSION = 500
 HEAD = 2**17
 
-_BLOCK = 2**16
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _FREE_EXPANSION = 32 * 2**20
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
-_PACKED = {
+_ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
     b"BZh9": "compressed with bzip2",
@@ -27,33 +30,25 @@ _PACKED = {
 }
 
 
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("taskgauge-cp1252", _as_windows_text)
-
-
 def plain(text: str) -> str:
     """Without the no-break spaces of a web page and the colours of a terminal."""
     return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
 class Text:
-    """Can be read more than once, but by one reader at a time."""
+    """Can be read more than once, but by one reader at a time. `head` is its first part."""
 
     def __init__(self, file: BinaryIO, limit: int) -> None:
         self._file = file
         self._limit = limit
         self._size = file.seek(0, io.SEEK_END)
         self.cut_off = False  # gzip that stops early; known once the end has been read
-        self.head = ""
-        for chunk in self.chunks():
-            self.head += chunk
-            if len(self.head) >= HEAD:
-                break
-        self.head = self.head[:HEAD]
+        self._start = start = next(self._blocks(), b"")
+        if kind := _ARCHIVES.get(start[:4]) or (start[257:262] == b"ustar" and "a tar archive"):
+            raise BadInput(
+                f"The file is {kind}. Unpack it or save it as text; gzip is read as it is."
+            )
+        self.head = start.decode(_encoding_of(start), "replace")
 
     @property
     def share_read(self) -> float:
@@ -69,12 +64,7 @@ class Text:
                 raise TooLarge(f"A line is longer than the limit of {MAX_RECORD} characters.")
 
     def chunks(self) -> Iterator[str]:
-        decoder = None
-        for block in self._blocks():
-            decoder = decoder or _decoder(block)
-            yield decoder.decode(block)
-        if decoder:
-            yield decoder.decode(b"", final=True)
+        return codecs.iterdecode(self._blocks(), self._encoding, "replace")
 
     def lines(self) -> Iterator[str]:
         """Lines with their endings. Only the last can lack one."""
@@ -86,52 +76,29 @@ class Text:
         if rest and not self.cut_off:
             yield rest
 
+    @cached_property
+    def _encoding(self) -> str:
+        # The sample must hold the first accent, which may come after a million rows.
+        return _encoding_of(next(filterfalse(bytes.isascii, self._blocks()), self._start))
+
     def _blocks(self) -> Iterator[bytes]:
+        """Blocks of `HEAD` bytes."""
         self._file.seek(0)
-        block = self._file.read(_BLOCK)
-        if block.startswith(b"\x1f\x8b"):
-            yield from self._expand(block)
-            return
-        while block:
-            yield block
-            block = self._file.read(_BLOCK)
-
-    def _expand(self, data: bytes) -> Iterator[bytes]:
-        stream, total = zlib.decompressobj(wbits=31), 0
-        while True:
-            try:
-                block = stream.decompress(data, _BLOCK)
-            except zlib.error:
-                raise BadInput("The file starts like gzip but is damaged.") from None
-            total += len(block)
-            if total > self._limit:
-                raise TooLarge(f"The file expands to more than the limit of {self._limit} bytes.")
-            if total > max(_FREE_EXPANSION, MAX_EXPANSION * self._file.tell()):
-                raise TooLarge(f"The file expands more than the limit of {MAX_EXPANSION} times.")
-            if block:
-                yield block
-            if stream.eof:
-                data = (stream.unused_data or self._file.read(_BLOCK)).lstrip(b"\x00")
-                if not data:
-                    return
-                stream = zlib.decompressobj(wbits=31)
-            elif not (data := stream.unconsumed_tail or self._file.read(_BLOCK)) and not block:
-                self.cut_off = True
-                return
+        pending, total = b"", 0
+        try:
+            for block in read_blocks(self._file, self._limit, "file"):
+                pending, total = pending + block, total + len(block)
+                if total > max(_FREE_EXPANSION, MAX_EXPANSION * self._file.tell()):
+                    raise TooLarge(
+                        f"The file expands more than the limit of {MAX_EXPANSION} times."
+                    )
+                if len(pending) >= HEAD:
+                    yield pending[:HEAD]
+                    pending = pending[HEAD:]
+        except CutOff:
+            self.cut_off = True
+        yield pending
 
 
-def _decoder(start: bytes) -> codecs.IncrementalDecoder:
-    if kind := _PACKED.get(start[:4]) or (start[257:262] == b"ustar" and "a tar archive"):
-        raise BadInput(f"The file is {kind}. Unpack it or save it as text; gzip is read as it is.")
-    sample = start[:400]
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        name = "utf-32"
-    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        name = "utf-16"
-    elif sample[1::2].count(0) > len(sample) / 4:
-        name = "utf-16-le"
-    elif sample[::2].count(0) > len(sample) / 4:
-        name = "utf-16-be"
-    else:
-        return codecs.getincrementaldecoder("utf-8-sig")("taskgauge-cp1252")
-    return codecs.getincrementaldecoder(name)("replace")
+def _encoding_of(sample: bytes) -> str:
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

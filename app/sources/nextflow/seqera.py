@@ -9,11 +9,11 @@ from app.model.batch import Problem, Run, RunStatus
 from app.model.ids import nextflow_run_id
 from app.model.imports import Note
 from app.model.task import Rank, Task
-from app.sources.common.fields import build_task
+from app.sources.common.fields import clean_text
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, notes_of, skipped
 from app.sources.common.row_ids import RowIds
-from app.sources.nextflow import tower_task
+from app.sources.nextflow import tower, tower_task
 from app.sources.nextflow.trace import with_options
 
 _RUN_STATUSES: dict[str, RunStatus] = {
@@ -69,41 +69,16 @@ def _task(raw: dict[str, Any], run: Run | None, ids: RowIds, problems: list[Prob
 
 
 def _run(workflow: dict[str, Any], options: Options) -> Run | None:
-    manifest = _object(workflow, "manifest")
-    # The task's gate cleans these too: they are texts and times with the same limits.
-    clean = build_task(
-        {
-            "id": "run",
-            "name": workflow.get("runName"),
-            "run": workflow.get("sessionId"),
-            "pipeline": options.pipeline or manifest.get("name") or workflow.get("projectName"),
-            "pipeline_version": manifest.get("version") or workflow.get("revision"),
-            "user": workflow.get("userName"),
-            "stub": workflow.get("stubRun"),
-            "started_at": workflow.get("start"),
-            "finished_at": workflow.get("complete"),
-        },
-        [],
-    )
-    if clean.name is None:
+    run = Run(id="", source=tower.SOURCE)
+    tower.describe_run(run, workflow, [], final=bool(workflow.get("complete")))
+    if run.name is None:
         return None
-    status = _RUN_STATUSES.get(str(workflow.get("status")))
-    if status is None and clean.finished_at:
-        status = "succeeded" if workflow.get("success") is True else "failed"
-    return Run(
-        id=nextflow_run_id(options.workspace, clean.run or str(clean.started_at), clean.name),
-        source="nextflow",
-        status=status,
-        name=clean.name,
-        session_id=clean.run,
-        pipeline=clean.pipeline,
-        pipeline_version=clean.pipeline_version,
-        user=clean.user,
-        stub=clean.stub,
-        resumed=workflow.get("resume") is True,
-        started_at=clean.started_at,
-        finished_at=clean.finished_at,
+    run.id = nextflow_run_id(options.workspace, run.session_id or str(run.started_at), run.name)
+    run.status = _RUN_STATUSES.get(str(workflow.get("status")), run.status)
+    run.pipeline = (
+        clean_text("pipeline", options.pipeline, []) if options.pipeline else run.pipeline
     )
+    return run
 
 
 def _object(value: dict[str, Any], key: str) -> dict[str, Any]:

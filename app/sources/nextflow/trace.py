@@ -15,7 +15,7 @@ from app.model.task import Rank, Task
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.columns import Column, mapped_columns, own_column, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.options import Options, notes_of, skipped
+from app.sources.common.options import ASSUMED_UTC, Options, notes_of, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.common.table import Header, Layout, read_rows
 from app.sources.common.text import Text
@@ -88,7 +88,7 @@ def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | 
         yield from notes_of(row.line, problems)
         local_times = local_times or any(":" in given.get(name, "") for name in _TIMES)
     if local_times and not options.timezone:
-        yield Note(None, "assumed", "times without a zone were taken as UTC; set timezone if not")
+        yield ASSUMED_UTC
 
 
 def with_options(

@@ -5,6 +5,6 @@ top-level names must all differ, and they import each other only as `from app.ag
 """
 
 from app.agent.delivery import report
-from app.agent.measuring import measure
+from app.agent.monitor import measure
 
 __all__ = ["measure", "report"]

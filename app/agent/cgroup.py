@@ -1,11 +1,11 @@
-"""What the job's control group can tell about a kill for memory."""
+"""Detecting out-of-memory kills in the job's control group."""
 
 from __future__ import annotations
 
 import os
 import re
 
-from app.agent.system import read_text, whole_number
+from app.agent.system import parse_int, read_text
 
 # The files with the count of kills and with the limit, in cgroup v1 and v2.
 _V1_FILES = ("memory.oom_control", "memory.limit_in_bytes")
@@ -28,12 +28,12 @@ class KillCounter:
         self._folders = [os.path.join(root, *parts[:n]) for n in range(len(parts), -1, -1)]
         self._at_start = self._count()
 
-    def saw_a_kill(self) -> bool | None:
+    def saw_kill(self) -> bool | None:
         now = self._count()
         return None if now is None or self._at_start is None else now > self._at_start
 
     def limit_bytes(self) -> int | None:
-        limits = (whole_number(read_text(f"{folder}/{self._limit}")) for folder in self._folders)
+        limits = (parse_int(read_text(f"{folder}/{self._limit}")) for folder in self._folders)
         return min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
 
     def _count(self) -> int | None:

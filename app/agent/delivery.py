@@ -6,9 +6,10 @@ import json
 import os
 import time
 from itertools import islice
+from math import inf
 from typing import Any, NamedTuple
 
-from app.agent.outbox import forget, keep, kept, set_aside
+from app.agent.outbox import forget, keep, kept, mark_refused
 from app.agent.system import Fields, in_background, read_text, utc_text, warn
 
 SEND_SECONDS = 3.0
@@ -67,7 +68,7 @@ def post(service: Service, body: str, seconds: float = SEND_SECONDS) -> None:
         cause = getattr(error, "reason", error)
         raise NotStored(f"the service cannot be reached ({cause})") from None
     if answer is None:
-        # A proxy's login page says 200 too.
+        # Such as a proxy's login page, which also has status 200.
         raise NotStored(f"the answer (HTTP {status}) did not come from taskgauge")
     if not 200 <= status < 300:
         raise NotStored(f"HTTP {status}: {str(answer.get('message', ''))[:500]}", status)
@@ -85,9 +86,7 @@ def send_kept(service: Service, *, every_token: bool = False, deadline: float | 
     """Send waiting records, and say how many. A resend is harmless, since each has its id."""
     records = kept(None if every_token else service.token or "none")
     sent = 0
-    while (deadline is None or time.monotonic() < deadline) and (
-        batch := list(islice(records, _BATCH))
-    ):
+    while time.monotonic() < (deadline or inf) and (batch := list(islice(records, _BATCH))):
         sent += _send_batch(service, batch, SEND_SECONDS if deadline else 60)
     return sent
 
@@ -104,7 +103,7 @@ def _send_batch(service: Service, batch: list[tuple[str, str]], seconds: float) 
             halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
             return sum(_send_batch(service, half, seconds) for half in halves)
         if os.path.exists(path := batch[0][0]):
-            set_aside(path)
+            mark_refused(path)
             warn(f"set aside {path}.refused: {error}")
         return 0
     for path, _ in batch:
@@ -131,16 +130,16 @@ def deliver(task: Fields, service: Service) -> bool:
     if error is None:
         return True
 
-    def keep_it(error: NotStored = error) -> None:
+    def save(error: NotStored = error) -> None:
         # A refused token names no workspace, so the record goes with the next one that works.
         path = keep(task, None if error.bad_token else service.token)
         if error.bad_record:
-            set_aside(path)
+            mark_refused(path)
             warn(f"{error}; the record is in {path}.refused")
         else:
             warn(f"{error}; the record is kept in {path} and will be sent next time")
 
-    in_background(keep_it, f"keep the record after this: {error}").wait(SEND_SECONDS)
+    in_background(save, f"keep the record after this: {error}").wait(SEND_SECONDS)
     return False
 
 
@@ -155,7 +154,7 @@ def report(
     record = json.loads(json.dumps({**(task or {}), **fields}, default=_as_json))
     if not (record.get("id") or record.get("workdir") or record.get("hash")):
         record["id"] = new_id()
-    # Dated now, since it may be sent days later.
+    # Date it now, since it may be sent days later.
     is_open = record.get("status") in ("pending", "running")
     if not (is_open or "finished_at" in record or "process" in record):
         record["finished_at"] = utc_text(time.time())

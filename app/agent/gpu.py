@@ -1,7 +1,7 @@
 """A job's use of NVIDIA devices, as Fusion's `gpuMetrics` block.
 
-It runs nvidia-smi and does not load NVML: a driver that hangs or crashes then takes a helper
-with it, not the process that holds the job's exit code.
+It runs nvidia-smi and does not load NVML: a driver that hangs or crashes then stops only that
+subprocess, and the agent still returns the job's exit code.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from app.agent.system import Fields, ask, known, whole_number
+from app.agent.system import Fields, known, parse_int, run_tool
 
 _DEVICE_QUERY = (
     "--query-gpu=index,uuid,driver_version,memory.total,memory.used,"
@@ -21,12 +21,12 @@ _DEVICE_QUERY = (
 )
 _PROCESS_QUERY = "--query-compute-apps=gpu_uuid,pid,used_gpu_memory"
 _GPU_BUDGET = 0.007  # of one core
-_QUICK_SAMPLES = 10
-_LONGEST_PAUSE = 30.0
-_MOST_FAILURES = 3
+_FAST_SAMPLES = 10
+_MAX_PAUSE = 30.0
+_MAX_FAILURES = 3
 # The driver itself holds a few MiB. The smallest CUDA context holds more than this.
 _IDLE_MIB = 48
-_SAMPLES_TO_CALL_IDLE = 3
+_MIN_IDLE_SAMPLES = 3
 
 
 class Device(NamedTuple):
@@ -42,7 +42,7 @@ class Device(NamedTuple):
 
 
 class _Series:
-    """A mean over time, and a peak."""
+    """A time-weighted mean and a peak."""
 
     def __init__(self) -> None:
         self.area = self.seconds = 0.0
@@ -60,14 +60,13 @@ class _History:
 
     def __init__(self) -> None:
         self.memory, self.busy, self.bandwidth = _Series(), _Series(), _Series()
-        self.used_seconds = 0.0
-        self.busy_known_seconds = 0.0
+        self.used_seconds = self.busy_known_seconds = 0.0
         self.memory_hidden = self.bandwidth_hidden = False
         self.always_idle = True
 
 
 def _query(query: str, columns: int) -> list[list[str]] | None:
-    text = ask(["nvidia-smi", query, "--format=csv,noheader,nounits"], 10)
+    text = run_tool(["nvidia-smi", query, "--format=csv,noheader,nounits"], 10)
     if text is None:
         return None
     rows = ([cell.strip() for cell in line.split(",", columns - 1)] for line in text.splitlines())
@@ -76,7 +75,7 @@ def _query(query: str, columns: int) -> list[list[str]] | None:
 
 def _at_most(text: str, limit: int) -> int | None:
     """`[N/A]`, `[Not Supported]` and a driver's huge blank values are all unknown."""
-    value = whole_number(text)
+    value = parse_int(text)
     return value if value is not None and value <= limit else None
 
 
@@ -127,7 +126,7 @@ class GpuSampler:
         if not (first.isdigit() or first.startswith("GPU-")):
             return
         pause, failures, last = 0.5, 0, time.monotonic()
-        while failures < _MOST_FAILURES and not self._stop.wait(pause):
+        while failures < _MAX_FAILURES and not self._stop.wait(pause):
             before, now = sum(os.times()[2:4]), time.monotonic()
             if self.sample(now - last):
                 failures = 0
@@ -136,16 +135,16 @@ class GpuSampler:
                 failures += 1
             last = now
             affordable = (sum(os.times()[2:4]) - before) / _GPU_BUDGET
-            pause = 1 if self._samples < _QUICK_SAMPLES else min(max(1, affordable), _LONGEST_PAUSE)
+            pause = 1 if self._samples < _FAST_SAMPLES else min(max(1, affordable), _MAX_PAUSE)
 
     def sample(self, seconds: float) -> bool:
-        """Take a sample that stands for so many seconds. False if the driver gave none."""
+        """Take a sample, weighted by the seconds since the last. False if the driver gave none."""
         if (processes := _query(_PROCESS_QUERY, 3)) is None:
             return False
         ours: dict[str, list[int | None]] = defaultdict(list)
         shared = set()
         for uuid, pid, memory in processes:
-            if (number := whole_number(pid)) and self._is_ours(number):
+            if (number := parse_int(pid)) and self._is_ours(number):
                 ours[uuid].append(_at_most(memory, 2**27))
             else:
                 shared.add(uuid)
@@ -182,7 +181,7 @@ class GpuSampler:
     def block(self) -> Fields | None:
         """The figures so far, each for one device: a mean over the devices, or their peak."""
         with self._lock:
-            devices = [self._devices[uuid] for uuid in sorted(self._jobs_devices())]
+            devices = [self._devices[uuid] for uuid in sorted(self._job_devices())]
             if not devices or any(device.mig for device in devices):
                 return None
             histories = [self._histories[device.uuid] for device in devices]
@@ -206,15 +205,15 @@ class GpuSampler:
                     block |= {"avg_mem_bw_util": mean, "peak_mem_bw_util": peak}
             return known(block)
 
-    def _jobs_devices(self) -> set[str]:
+    def _job_devices(self) -> set[str]:
         used = {uuid for uuid, history in self._histories.items() if history.used_seconds}
         given = visible_devices(self._setting or "", list(self._devices.values()))
-        # CUDA and nvidia-smi can number devices differently. Process ids do not lie.
+        # CUDA and nvidia-smi can number devices differently, so process ids take precedence.
         if not used <= given:
             return used
         idle = {uuid for uuid in given - used if self._histories[uuid].always_idle}
         # In a container the job's processes may be there under other ids, or not be listed.
-        if not used and (idle != given or self._samples < _SAMPLES_TO_CALL_IDLE):
+        if not used and (idle != given or self._samples < _MIN_IDLE_SAMPLES):
             return set()
         return used | idle
 

@@ -1,11 +1,12 @@
-"""The size of a job's inputs, worked out beside the job."""
+"""The size of a job's inputs, measured in a thread while the job runs."""
 
 from __future__ import annotations
 
+import itertools
 import os
 import stat
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
@@ -14,8 +15,8 @@ from app.agent.sequences import Count, format_by_name, inspect_file
 from app.agent.system import MIB, Fields, in_background, warn
 
 READ_BUDGET = 64 * MIB
-_MOST_FILES = 1_000_000
-_MOST_OPENED = 128
+_MAX_FILES = 1_000_000
+_MAX_OPENED = 128
 
 
 class _File(NamedTuple):
@@ -48,7 +49,7 @@ class Inputs:
                         opened[file] = os.open(file.path, os.O_RDONLY | os.O_NONBLOCK)
                         stack.callback(os.close, opened[file])
             except OSError as error:
-                # A part of the inputs would put the task in the wrong size band.
+                # A partial sum would put the task in the wrong size band.
                 warn(f"input size is unknown: {error.filename}: {error.strerror}")
                 return
             finally:
@@ -60,7 +61,7 @@ class Inputs:
         found = dict(formats)
         total = sum(file.size for file in opened)
         for file, descriptor in opened.items():
-            # By size, but a small file beside a huge one still gets an even share.
+            # The budget is split by size, but no file gets less than an equal share.
             budget = max(self._budget * file.size // total, self._budget // len(opened))
             name, count = inspect_file(descriptor, file.size, budget)
             if name:
@@ -87,8 +88,8 @@ def _walk(paths: list[str]) -> Iterator[_File]:
         if identity in seen:
             continue
         seen.add(identity)
-        if len(seen) > _MOST_FILES:
-            raise OSError(0, f"more than {_MOST_FILES} files", paths[0])
+        if len(seen) > _MAX_FILES:
+            raise OSError(0, f"more than {_MAX_FILES} files", paths[0])
         if stat.S_ISDIR(found.st_mode):
             waiting += ((os.path.join(path, name), False) for name in os.listdir(path))
         elif stat.S_ISREG(found.st_mode):
@@ -99,13 +100,10 @@ def _walk(paths: list[str]) -> Iterator[_File]:
 
 
 def _choose(files: list[_File], formats: dict[_File, str]) -> list[_File]:
-    """The files to look into: the largest of each format in turn."""
-    places: Counter[str] = Counter()
-    order = {}
-    for file in files:
-        places[formats[file]] += 1
-        order[file] = places[formats[file]]
-    return sorted(files, key=order.__getitem__)[:_MOST_OPENED]
+    """The files to open: the largest of each format in turn."""
+    ranks: dict[str, Iterator[int]] = defaultdict(itertools.count)
+    order = {file: next(ranks[formats[file]]) for file in files}
+    return sorted(files, key=order.__getitem__)[:_MAX_OPENED]
 
 
 def _bytes_and_format(formats: dict[_File, str]) -> Fields:
@@ -121,7 +119,7 @@ def _bytes_and_format(formats: dict[_File, str]) -> Fields:
 def _bases_and_reads(
     formats: dict[_File, str], counts: dict[_File, Count | None], opened: dict[_File, int]
 ) -> Fields:
-    """Files that were not opened are taken to be like the opened ones with the same ending."""
+    """Files that were not opened are taken to be like the opened ones with the same extension."""
     all_bytes: Counter[str] = Counter()
     opened_bytes: Counter[str] = Counter()
     for file, name in formats.items():

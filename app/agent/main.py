@@ -6,7 +6,7 @@ import argparse
 
 from app.agent.delivery import find_service
 from app.agent.hook import run_hook
-from app.agent.wrapping import add_run_arguments, run_command
+from app.agent.run import add_run_arguments, run_command
 
 
 def main() -> int:

@@ -20,7 +20,7 @@ _SCAN_BUDGET = 0.007
 _PSS_BUDGET = 0.004
 _PSS_RESERVE_SECONDS = 0.05
 _SCAN_SECONDS = 0.05
-# These start the real work somewhere that is not below them.
+# These run the real work outside their own process tree.
 REMOTE_LAUNCHERS = ("srun", "docker")
 
 _STATUS_LINE = re.compile(r"\n(PPid|VmHWM|VmRSS|RssAnon|RssFile|VmSwap):\s+(\d+)")
@@ -82,12 +82,12 @@ def _with_pss(usages: dict[int, Usage]) -> dict[int, Usage]:
         elif not _is_fork(pid):
             result[pid] = usage._replace(share=usage.size)
         elif parent := usages.get(usage.parent):
-            result[pid] = _beside_parent(usage, parent, rollups[usage.parent])
+            result[pid] = _estimate_fork(usage, parent, rollups[usage.parent])
     return result
 
 
-def _beside_parent(fork: Usage, parent: Usage, kib: Counter[str]) -> Usage:
-    """An unreadable fork owns what its parent cannot be sharing, and a like part of the rest."""
+def _estimate_fork(fork: Usage, parent: Usage, kib: Counter[str]) -> Usage:
+    """Estimate an unreadable fork's share: its private pages, and its parent's part of the rest."""
     shared, part = parent.anonymous, 0
     if kib["Rss"]:
         shared = min(kib["Shared_Dirty"], kib["Anonymous"])
@@ -122,7 +122,7 @@ class MemorySampler:
         self.scan()
         cost = time.thread_time() - self._cpu_seconds  # waking up included
         self._scan_cost += (cost - self._scan_cost) / 8
-        # Resident sizes add up to at least the truth, so below the peak there is nothing to find.
+        # Summed RSS is an upper bound, so PSS is read only when that sum exceeds the peak.
         ceiling = sum(usage.size for usage in self._usages.values())
         if len(self._usages) > 1 and ceiling > self._sum_kib and self._reserve > 0:
             before = time.thread_time()
@@ -155,8 +155,7 @@ class MemorySampler:
             if old is not None:
                 held = min(share, old.share)
                 steady += held
-                # A high-water mark that rose tells of a spike between the two scans, on top
-                # of what was held throughout.
+                # A higher high-water mark means a spike since the last scan, on top of `steady`.
                 if usage.high_water > old.high_water:
                     spike = max(spike, share - held + usage.high_water - usage.size)
             self._usages[pid] = usage._replace(share=share)
@@ -174,7 +173,7 @@ class MemorySampler:
         return (total, "pss") if total > largest else (largest, "max_rss")
 
     def _note_launcher(self, pid: int, name: str) -> None:
-        """`docker --version` in a script is over at once, and is no reason to distrust the peak."""
+        """Only a launcher that keeps running counts, so that `docker --version` does not."""
         now = time.monotonic()
         if now - self._launchers.setdefault(pid, now) >= 0.5:
             self.remote_launcher = name

@@ -4,14 +4,31 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from app.agent.system import Fields, node_directory, private_directory, read_text
+from app.agent.system import Fields, read_text
 
 _ANY_TOKEN = "any"
+
+
+def private_directory(path: str) -> str | None:
+    """Make a directory for this user. In /tmp, one that someone else made is not trusted."""
+    try:
+        os.makedirs(path, mode=0o700, exist_ok=True)
+        found = os.lstat(path)
+    except OSError:
+        return None
+    ours = stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
+    return path if ours and os.access(path, os.W_OK) else None
+
+
+def node_directory() -> str:
+    """Not $TMPDIR, which a job script may change between two commands."""
+    return os.environ.get("TASKGAUGE_STATE_DIR") or f"/tmp/taskgauge-{os.geteuid()}"
 
 
 def _outbox_folders() -> list[str]:
@@ -23,12 +40,12 @@ def _outbox_folders() -> list[str]:
 
 
 def _prefix(token: str | None) -> str:
-    """Tells one workspace's records from another's, and is too short to give the token away."""
+    """Separates workspaces' records by a checksum that is too short to reveal the token."""
     return f"{zlib.crc32(os.fsencode(token)):08x}" if token else _ANY_TOKEN
 
 
 def keep(task: Fields, token: str | None, *, path: str | None = None, hold: float = 0) -> str:
-    """Write a record, or replace the one at `path`. Others leave it alone for `hold` seconds."""
+    """Write a record, or replace the one at `path`. It is not due for `hold` seconds."""
     if path is None:
         folder = next(filter(None, map(private_directory, _outbox_folders())), None)
         if folder is None:
@@ -64,7 +81,7 @@ def forget(path: str) -> None:
         os.unlink(path)
 
 
-def set_aside(path: str) -> None:
-    """A record that the service calls wrong is neither lost nor sent for ever."""
+def mark_refused(path: str) -> None:
+    """Rename a record that the service rejected, so that it is kept but not sent again."""
     with suppress(FileNotFoundError):
         os.replace(path, f"{path}.refused")

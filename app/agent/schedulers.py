@@ -1,4 +1,4 @@
-"""The Slurm or HTCondor job around us: its key, its request and its site."""
+"""The Slurm or HTCondor job that the agent runs in: its key, its request and its site."""
 
 from __future__ import annotations
 
@@ -9,32 +9,24 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from app.agent.system import (
-    MIB,
-    Fields,
-    ask,
-    known,
-    node_directory,
-    private_directory,
-    read_text,
-    whole_number,
-)
+from app.agent.outbox import node_directory, private_directory
+from app.agent.system import MIB, Fields, known, parse_int, read_text, run_tool
 
 SCONTROL_SECONDS = 5
 _CLAIM_SECONDS = 30 * 86400
 _AD_LINE = re.compile(r'^(\w+) *= *(?:"(.*)"|(\d{1,15}))[ \r]*$', re.MULTILINE)
 
 
-class Job(NamedTuple):
+class SchedulerJob(NamedTuple):
     # The key that an import of the scheduler's history gives the job. Only the job's first
     # command gets it: two commands with one id would merge into one task.
     id: str | None
     fields: Fields
 
 
-def find_job(env: Mapping[str, str], *, claim: bool = True) -> Job:
+def find_job(env: Mapping[str, str], *, claim: bool = True) -> SchedulerJob:
     # A glidein is an HTCondor slot inside someone else's Slurm job, so HTCondor comes first.
-    return _condor_job(env, claim) or _slurm_job(env, claim) or Job(None, {})
+    return _condor_job(env, claim) or _slurm_job(env, claim) or SchedulerJob(None, {})
 
 
 def _read_ad(path: str | None) -> dict[str, str]:
@@ -47,24 +39,24 @@ def _mebibytes(count: int | None) -> int | None:
     return count * MIB if count and count < 2**33 else None
 
 
-def _condor_job(env: Mapping[str, str], claim: bool) -> Job | None:
+def _condor_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     ad = _read_ad(env.get("_CONDOR_JOB_AD"))
-    cluster, proc = whole_number(ad.get("clusterid")), whole_number(ad.get("procid"))
+    cluster, proc = parse_int(ad.get("clusterid")), parse_int(ad.get("procid"))
     if cluster is None or proc is None:
         return None
     machine = _read_ad(env.get("_CONDOR_MACHINE_AD"))
     sites = (ad.get("match_exp_jobglidein_resourcename"), ad.get("jobglidein_resourcename"))
-    execution = (whole_number(ad.get("numjobstarts")) or 0) + 1
+    execution = (parse_int(ad.get("numjobstarts")) or 0) + 1
     fields = {
         "executor": "condor",
         "native_id": f"{cluster}.{proc}",
         "recipe": ad.get("recipe"),
         "user": ad.get("owner"),
         "attempt": execution,
-        "requested_memory_bytes": _mebibytes(whole_number(ad.get("requestmemory"))),
-        "allocated_memory_bytes": _mebibytes(whole_number(ad.get("memoryprovisioned"))),
-        "requested_cpus": whole_number(ad.get("requestcpus")),
-        "requested_gpus": whole_number(ad.get("requestgpus")),
+        "requested_memory_bytes": _mebibytes(parse_int(ad.get("requestmemory"))),
+        "allocated_memory_bytes": _mebibytes(parse_int(ad.get("memoryprovisioned"))),
+        "requested_cpus": parse_int(ad.get("requestcpus")),
+        "requested_gpus": parse_int(ad.get("requestgpus")),
         "site": next((site for site in sites if site and not site.startswith("$$")), None),
         "glidein_site": ad.get("machineattrglidein_resourcename0")
         or machine.get("glidein_resourcename"),
@@ -75,19 +67,19 @@ def _condor_job(env: Mapping[str, str], claim: bool) -> Job | None:
     # HTCondor clears the scratch directory, and does not send its subdirectories back.
     scratch = env.get("_CONDOR_SCRATCH_DIR")
     folder = os.path.join(scratch, ".taskgauge") if scratch else node_directory()
-    return Job(key if claim and schedd and _claim(folder, key) else None, known(fields))
+    return SchedulerJob(key if claim and schedd and _claim(folder, key) else None, known(fields))
 
 
-def _slurm_job(env: Mapping[str, str], claim: bool) -> Job | None:
-    job = whole_number(env.get("SLURM_JOB_ID"))
+def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
+    job = parse_int(env.get("SLURM_JOB_ID"))
     if job is None:
         return None
     cluster = env.get("SLURM_CLUSTER_NAME", "").lower()
     array, index = env.get("SLURM_ARRAY_JOB_ID"), env.get("SLURM_ARRAY_TASK_ID")
-    cpus = whole_number(env.get("SLURM_CPUS_ON_NODE"))
-    per_cpu = whole_number(env.get("SLURM_MEM_PER_CPU"))
-    memory = whole_number(env.get("SLURM_MEM_PER_NODE")) or (per_cpu or 0) * (cpus or 0)
-    restarts = whole_number(env.get("SLURM_RESTART_COUNT")) or 0
+    cpus = parse_int(env.get("SLURM_CPUS_ON_NODE"))
+    per_cpu = parse_int(env.get("SLURM_MEM_PER_CPU"))
+    memory = parse_int(env.get("SLURM_MEM_PER_NODE")) or (per_cpu or 0) * (cpus or 0)
+    restarts = parse_int(env.get("SLURM_RESTART_COUNT")) or 0
     fields = {
         "executor": "slurm",
         "native_id": f"{array}_{index}" if array and index else str(job),
@@ -95,7 +87,7 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> Job | None:
         "attempt": restarts + 1,
         "requested_memory_bytes": _mebibytes(memory),
         "requested_cpus": cpus,
-        "requested_gpus": whole_number(env.get("SLURM_GPUS_ON_NODE")),
+        "requested_gpus": parse_int(env.get("SLURM_GPUS_ON_NODE")),
         "queue": env.get("SLURM_JOB_PARTITION"),
         "site": cluster,
         "machine": env.get("SLURMD_NODENAME"),
@@ -110,16 +102,16 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> Job | None:
     # Claims are kept on each node, so only one node of the job may use its claim.
     host = re.search(r" BatchHost=(\S+)", line)
     if submitted and (host is None or host[1] == env.get("SLURMD_NODENAME", host[1])):
-        return Job(f"slurm:{cluster}:{job}:{submitted[1]}", known(fields))
-    return Job(None, known(fields))
+        return SchedulerJob(f"slurm:{cluster}:{job}:{submitted[1]}", known(fields))
+    return SchedulerJob(None, known(fields))
 
 
 def _show_job(job: int, env: Mapping[str, str]) -> str:
-    # The submit time is part of the key, so one user's taste in times must not change it.
+    # The submit time is part of the key, so a user's time settings must not change it.
     plain = {name: value for name, value in env.items() if name not in ("TZ", "SLURM_TIME_FORMAT")}
-    text = ask(["scontrol", "--oneliner", "show", "job", str(job)], SCONTROL_SECONDS, plain) or ""
+    text = run_tool(["scontrol", "--oneliner", "show", "job", str(job)], SCONTROL_SECONDS, plain)
     # The id of an array's last element is also the array's, and shows every element.
-    return next((line for line in text.splitlines() if line.startswith(f"JobId={job} ")), "")
+    return "".join(re.findall(f"^JobId={job} .*", text or "", re.MULTILINE)[:1])
 
 
 def _claim(folder: str, key: str) -> bool:

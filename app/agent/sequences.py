@@ -11,12 +11,12 @@ from typing import NamedTuple
 from app.agent.system import MIB
 
 _MAGIC = {b"\x1f\x8b": "gz", b"BZh": "bz2", b"\xfd7zXZ\x00": "xz"}
-_PACKINGS = ("gz", "bz2", "xz", "zst", "lz", "lz4")
-_SPELLINGS = dict.fromkeys(("fa", "fna", "fas", "ffn"), "fasta") | {"fq": "fastq", "tgz": "tar.gz"}
-# How much slower than gzip each is to unpack.
-_SLOWNESS = {"bz2": 6, "xz": 3}
-_PACKED_STEP = 8192
-_MOST_PER_STEP = 64 * MIB
+_CODECS = ("gz", "bz2", "xz", "zst", "lz", "lz4")
+_ALIASES = dict.fromkeys(("fa", "fna", "fas", "ffn"), "fasta") | {"fq": "fastq", "tgz": "tar.gz"}
+# The time to decompress, as a multiple of gzip's.
+_RELATIVE_COST = {"bz2": 6, "xz": 3}
+_COMPRESSED_CHUNK = 8192
+_MAX_CHUNK = 64 * MIB
 _WINDOWS = 32
 _FASTA_HEADER = re.compile(rb"\n[>;][^\n]*")
 _FASTA_START = re.compile(rb"(;[^\n]*\n)*>[^\n\x00]*(\n|\Z)\s*([A-Za-z*.>;-]|\Z)")
@@ -25,7 +25,7 @@ _FASTQ_RECORD = re.compile(rb"\n@[^\n]*\n[^\n]*\n\+")
 
 
 class Unreadable(Exception):
-    """The file is cut off, damaged, or not what its start promised."""
+    """The file is cut off, damaged, or not in the format that its first lines suggest."""
 
 
 class Count(NamedTuple):
@@ -77,18 +77,18 @@ class _Fastq:
 
 
 def format_by_name(path: str) -> str:
-    _, *endings = os.path.basename(path).lower().lstrip(".").split(".")
-    packing = [endings.pop()] if endings and endings[-1] in _PACKINGS else []
-    # An ending such as `.patient0815` is part of a name, and is not sent.
-    kind = [e for e in endings[-1:] if re.fullmatch(r"[a-z][a-z0-9]{0,6}|[27][a-z]{1,3}", e)]
-    return ".".join([_SPELLINGS.get(ending, ending) for ending in kind] + packing) or "unknown"
+    _, *extensions = os.path.basename(path).lower().lstrip(".").split(".")
+    codec = [extensions.pop()] if extensions and extensions[-1] in _CODECS else []
+    # An extension such as `.patient0815` is part of a name, and is not sent.
+    kind = [e for e in extensions[-1:] if re.fullmatch(r"[a-z][a-z0-9]{0,6}|[27][a-z]{1,3}", e)]
+    return ".".join([_ALIASES.get(extension, extension) for extension in kind] + codec) or "unknown"
 
 
 def inspect_file(descriptor: int, size: int, budget: int) -> tuple[str | None, Count | None]:
     """The format and count of a FASTA or FASTQ file, reading about `budget` bytes of text."""
     magic = os.pread(descriptor, 6, 0)
-    packing = next((name for start, name in _MAGIC.items() if magic.startswith(start)), "")
-    pieces = _unpacked(descriptor, packing) if packing else _plain(descriptor)
+    codec = next((name for start, name in _MAGIC.items() if magic.startswith(start)), "")
+    pieces = _decompressed(descriptor, codec) if codec else _plain(descriptor)
     name = None
     try:
         head, position = b"", 0
@@ -100,15 +100,15 @@ def inspect_file(descriptor: int, size: int, budget: int) -> tuple[str | None, C
         kind = "fasta" if _FASTA_START.match(head) else "fastq" if _FASTQ_START.match(head) else ""
         if not kind:
             return None, None
-        name = f"{kind}.{packing}" if packing else kind
+        name = f"{kind}.{codec}" if codec else kind
         if re.search(rb"\r[^\r\n]", head):
             raise Unreadable  # old Mac line ends, which would make the file one long header
-        if not packing and size > budget:
+        if not codec and size > budget:
             return name, _sample_windows(descriptor, size, kind, budget // 4)
         counter = _Fasta() if kind == "fasta" else _Fastq()
         counter.feed(head)
-        budget //= _SLOWNESS.get(packing, 1)
-        # Where the whole cannot fit, there is no point in spending it all.
+        budget //= _RELATIVE_COST.get(codec, 1)
+        # If the file cannot be read whole, a quarter of the budget is enough for an estimate.
         room = (budget // 4 if size > budget else budget) - len(head)
         for data, position in pieces:
             counter.feed(data)
@@ -116,7 +116,7 @@ def inspect_file(descriptor: int, size: int, budget: int) -> tuple[str | None, C
             if room < 0 and position < size and counter.bases:
                 scale = size / position
                 return name, Count(counter.bases * scale, counter.reads * scale, False)
-            if room < -_MOST_PER_STEP:
+            if room < -_MAX_CHUNK:
                 raise Unreadable
         counter.finish()
     except Unreadable:
@@ -133,29 +133,27 @@ def _plain(descriptor: int) -> Iterator[tuple[bytes, int]]:
         yield data, position
 
 
-def _unpacked(descriptor: int, packing: str) -> Iterator[tuple[bytes, int]]:
-    """Text, with the packed bytes used so far. `gzip.open` reads too far ahead to tell that."""
+def _decompressed(descriptor: int, codec: str) -> Iterator[tuple[bytes, int]]:
+    """Text, with the compressed bytes used so far. `gzip.open` reads too far ahead to tell that."""
     try:
-        library = importlib.import_module({"gz": "zlib", "bz2": "bz2", "xz": "lzma"}[packing])
+        library = importlib.import_module({"gz": "zlib", "bz2": "bz2", "xz": "lzma"}[codec])
     except ImportError:
         raise Unreadable from None  # Python can be built without them
     stream = None
     position = 0
-    while data := os.pread(descriptor, _PACKED_STEP, position):
+    while data := os.pread(descriptor, _COMPRESSED_CHUNK, position):
         position += len(data)
         # bgzip and pbzip2 write many streams in a row. Tapes pad the last one with zeros.
         while data := data if stream else data.lstrip(b"\x00"):
-            if stream is None and packing == "gz":
+            if stream is None and codec == "gz":
                 stream = library.decompressobj(31)
             elif stream is None:
-                stream = (
-                    library.BZ2Decompressor if packing == "bz2" else library.LZMADecompressor
-                )()
+                stream = library.BZ2Decompressor() if codec == "bz2" else library.LZMADecompressor()
             try:
-                text = stream.decompress(data, _MOST_PER_STEP)
+                text = stream.decompress(data, _MAX_CHUNK)
             except Exception:  # each library has an error of its own
                 raise Unreadable from None
-            if len(text) == _MOST_PER_STEP:
+            if len(text) == _MAX_CHUNK:
                 raise Unreadable
             data, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
             if text:

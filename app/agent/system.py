@@ -1,9 +1,8 @@
-"""Ways to ask the machine for something without ever failing or holding up the job."""
+"""Access to files, tools and threads that never fails or blocks the job."""
 
 from __future__ import annotations
 
 import os
-import stat
 import subprocess
 import sys
 import threading
@@ -25,7 +24,7 @@ def warn(message: str) -> None:
 
 
 def read_text(path: str) -> str:
-    """A whole file, or nothing. `open` would double the cost of a sample from /proc."""
+    """A whole file, or "" on any error. `open` would double the cost of a sample from /proc."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -36,7 +35,7 @@ def read_text(path: str) -> str:
         return ""
 
 
-def whole_number(text: str | None) -> int | None:
+def parse_int(text: str | None) -> int | None:
     text = (text or "").strip()
     return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
 
@@ -51,7 +50,7 @@ def utc_text(seconds: float) -> str:
 
 
 def in_background(work: Callable[[], object], what: str) -> threading.Event:
-    """Start work that may hang or fail. The event is set when it is over, one way or another."""
+    """Start work that may hang or fail. The event is set when it returns or raises."""
     over = threading.Event()
 
     def guarded() -> None:
@@ -70,11 +69,11 @@ def in_background(work: Callable[[], object], what: str) -> threading.Event:
     return over
 
 
-def ask(command: list[str], seconds: float, env: Mapping[str, str] | None = None) -> str | None:
+def run_tool(words: list[str], seconds: float, env: Mapping[str, str] | None = None) -> str | None:
     """What a tool prints, or None if it is missing, fails or takes too long."""
     try:
         done = subprocess.run(
-            command,
+            words,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=seconds,
@@ -84,19 +83,3 @@ def ask(command: list[str], seconds: float, env: Mapping[str, str] | None = None
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout.decode(errors="replace") if done.returncode == 0 else None
-
-
-def private_directory(path: str) -> str | None:
-    """Make a directory for this user. In /tmp, one that someone else made is not trusted."""
-    try:
-        os.makedirs(path, mode=0o700, exist_ok=True)
-        found = os.lstat(path)
-    except OSError:
-        return None
-    ours = stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
-    return path if ours and os.access(path, os.W_OK) else None
-
-
-def node_directory() -> str:
-    """Not $TMPDIR, which a job script may change between two commands."""
-    return os.environ.get("TASKGAUGE_STATE_DIR") or f"/tmp/taskgauge-{os.geteuid()}"

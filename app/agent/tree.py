@@ -47,9 +47,9 @@ def descends_from(pid: int, root: int) -> bool:
 class Tree:
     """The descendants of one process. Each process on the machine is looked at only once."""
 
-    def __init__(self, root: int, strangers: set[int]) -> None:
+    def __init__(self, root: int, unrelated: set[int]) -> None:
         self._root = root
-        self._strangers = strangers - {root}
+        self._unrelated = unrelated - {root}
         self._members: set[int] = set()
         self._newest = ""
         self._listed_at = 0.0
@@ -65,13 +65,13 @@ class Tree:
 
     def _list(self) -> None:
         pids = all_pids()
-        self._strangers &= pids
+        self._unrelated &= pids
         self._members &= pids
-        for pid in sorted(pids - self._strangers - self._members - {self._root}):
+        for pid in sorted(pids - self._unrelated - self._members - {self._root}):
             if (found := read_stat(pid)) is None or found.parent == 0:
-                self._strangers.add(pid)
+                self._unrelated.add(pid)
             elif found.parent == self._root or found.parent in self._members:
                 self._members.add(pid)
-            elif found.parent in self._strangers:
-                self._strangers.add(pid)
-            # Otherwise its parent has just died or is not placed yet. The next listing will tell.
+            elif found.parent in self._unrelated:
+                self._unrelated.add(pid)
+            # Otherwise its parent has just died or is not classified yet: try again next time.

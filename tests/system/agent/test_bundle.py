@@ -46,7 +46,7 @@ def test_measure_refuses_what_subprocess_would_refuse_or_hang_on():
         measure(["true"], stdout=subprocess.PIPE)
 
 
-def test_without_a_keeper_the_command_runs_once_unmeasured(tmp_path, monkeypatch, capsys):
+def test_without_a_supervisor_the_command_runs_once_unmeasured(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "executable", "/bin/false")
     done = measure(["sh", "-c", "echo ran >> log"], cwd=tmp_path, recipe="a")
     assert (done.returncode, (tmp_path / "log").read_text()) == (0, "ran\n")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.agent import measure, measuring
+from app.agent import measure, monitor
 from app.agent.cgroup import KillCounter
 from app.sources.native.posted import read_item
 from tests.support.agent import MIB
@@ -26,7 +26,7 @@ def events(request, tmp_path, monkeypatch):
     (tmp_path / limit).write_text(f"{512 * MIB}\n")
     (tmp_path / "cgroup").write_text(membership)
     paths = str(tmp_path / "cgroup"), str(tmp_path)
-    monkeypatch.setattr(measuring, "KillCounter", lambda: KillCounter(*paths))
+    monkeypatch.setattr(monitor, "KillCounter", lambda: KillCounter(*paths))
     return tmp_path / events
 
 

@@ -1,8 +1,8 @@
-"""The keeper: a small process between the agent and the command.
+"""The supervisor: a small process between the agent and the command.
 
 Linux hands a process's memory high-water mark on through fork and exec, so the command must be
-forked from something small. The keeper also adopts the command's orphans, which keeps detached
-children in the tree without making a Python worker the parent of strangers.
+forked from something small. The supervisor also adopts the command's orphans, which keeps detached
+children in the tree without making the caller's Python process their parent.
 """
 
 from __future__ import annotations
@@ -18,23 +18,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-PASSED_SIGNALS = tuple(
+FORWARDED_SIGNALS = tuple(
     int(getattr(signal, f"SIG{name}"))
     for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "URG", "WINCH")
 )
 _BOOT = """\
-import marshal, sys  # taskgauge keeper
+import marshal, sys  # taskgauge supervisor
 channel = int(sys.argv[1])
 code, *arguments = marshal.load(open(channel, "rb", closefd=False))
 type(lambda: 0)(code, globals())(channel, *arguments)
 """
 
 
-class NoKeeper(Exception):
-    """The keeper did not come up, and the command has not been started."""
+class SupervisorError(Exception):
+    """The supervisor did not come up, and the command has not been started."""
 
 
-class Ending(NamedTuple):
+class Exit(NamedTuple):
     returncode: int  # negative after a signal, as in `subprocess`
     start_errno: int = 0
     runtime_seconds: float | None = None
@@ -42,10 +42,10 @@ class Ending(NamedTuple):
     max_rss_bytes: int = 0
 
 
-def _keep(
+def _supervise(
     channel: int, command: list[bytes], env: dict[bytes, bytes], passed: list[int], mask: list[int]
 ) -> None:
-    """The keeper's whole program. It is sent as bytecode, so it can use no name of this module."""
+    """The supervisor's program. It is sent as bytecode, so it can use no name of this module."""
     import marshal
     import os
     import resource
@@ -62,12 +62,12 @@ def _keep(
         except (ImportError, AttributeError, OSError):
             return
 
-    def was_sent_here_too(number: int) -> bool:
+    def take_pending(number: int) -> bool:
         return number in signal.sigpending() and signal.sigwait([number]) == number
 
     set_parent_death_signal, set_child_subreaper = 1, 36
     prctl(set_child_subreaper, 1)
-    # SIGKILL cannot be passed on, so the keeper dies with the agent, and the command with it.
+    # SIGKILL cannot be forwarded, so the supervisor dies with the agent, and the command with it.
     prctl(set_parent_death_signal, signal.SIGKILL)
     os.set_inheritable(channel, False)
     woken, wake = os.pipe()
@@ -101,7 +101,7 @@ def _keep(
             os._exit(127)
     os.close(fail)
     for number in passed:
-        was_sent_here_too(number)  # what came before the fork did not reach the command
+        take_pending(number)  # what came before the fork did not reach the command
     start_errno = sum(os.read(failure, 1))
 
     status = None
@@ -113,7 +113,7 @@ def _keep(
             for number in os.read(channel, 64) or [signal.SIGKILL]:
                 # Ctrl-C and scancel signal every process. The command must not get those twice.
                 time.sleep(0.02)
-                if not (was_sent_here_too(number) and os.getpgid(child) == os.getpgrp()):
+                if not (take_pending(number) and os.getpgid(child) == os.getpgrp()):
                     try:
                         os.kill(child, number)
                     except PermissionError:
@@ -128,27 +128,27 @@ def _keep(
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     max_rss = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     code = os.waitstatus_to_exitcode(status)
-    ending = (code, start_errno, runtime, usage.ru_utime + usage.ru_stime, max_rss)
+    result = (code, start_errno, runtime, usage.ru_utime + usage.ru_stime, max_rss)
     try:
-        os.write(channel, marshal.dumps(ending))
-        # Stay for the agent's last look at the orphans.
+        os.write(channel, marshal.dumps(result))
+        # Stay until the agent has sampled the orphans for the last time.
         while os.read(channel, 64):
             continue
     finally:
         os._exit(0)
 
 
-class Keeper:
+class Supervisor:
     """The agent's side. `options` go to `subprocess.Popen`, and so reach the command."""
 
     def __init__(self) -> None:
-        self.told_to_stop = False
+        self.stop_requested = False
         self._channel, self._theirs = socket.socketpair()
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[int] | None = []
 
     def start(self, command: Sequence[str], env: Mapping[str, str], **options: Any) -> int:
-        """Start the command, and return the keeper's process id."""
+        """Start the command, and return the supervisor's process id."""
         descriptor = self._theirs.fileno()
         if options.get("close_fds", True):
             options["pass_fds"] = [descriptor]
@@ -156,50 +156,52 @@ class Keeper:
             self._theirs.set_inheritable(True)
         words = [os.fsencode(word) for word in command]
         variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-        # The keeper is born with these blocked, and never unblocks them.
-        mask = [int(number) for number in signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_SIGNALS)]
+        # The supervisor starts with these blocked, and never unblocks them.
+        mask = [
+            int(number) for number in signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
+        ]
         try:
             python = [sys.executable or "python3", "-I", "-S", "-c", _BOOT, str(descriptor)]
             self._process = subprocess.Popen(python, **options)
         except OSError as error:
-            raise NoKeeper(error) from None
+            raise SupervisorError(error) from None
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             self._theirs.close()
         try:
-            program = (_keep.__code__, words, variables, PASSED_SIGNALS, mask)
+            program = (_supervise.__code__, words, variables, FORWARDED_SIGNALS, mask)
             self._channel.sendall(marshal.dumps(program))
             is_up = self._channel.recv(1)
         except OSError as error:
-            raise NoKeeper(error) from None
+            raise SupervisorError(error) from None
         if not is_up:
-            raise NoKeeper(f"{python[0]} ended early")
+            raise SupervisorError(f"{python[0]} ended early")
         early, self._early = self._early, None
         for number in early or ():
-            self.pass_on(number)
+            self.forward(number)
         return self._process.pid
 
-    def pass_on(self, number: int, _frame: object = None) -> None:
+    def forward(self, number: int, _frame: object = None) -> None:
         """Hand a signal to the command. Usable as a signal handler at any time."""
-        self.told_to_stop |= number in (signal.SIGTERM, signal.SIGXCPU)
+        self.stop_requested |= number in (signal.SIGTERM, signal.SIGXCPU)
         if self._early is not None:
             self._early.append(number)
         else:
             with suppress(OSError):
                 self._channel.send(bytes([number]))
 
-    def wait(self, seconds: float) -> Ending | None:
+    def wait(self, seconds: float) -> Exit | None:
         poller = select.poll()
         poller.register(self._channel, select.POLLIN)
         if not poller.poll(seconds * 1000):
             return None
         try:
-            return Ending(*marshal.loads(self._channel.recv(4096)))
+            return Exit(*marshal.loads(self._channel.recv(4096)))
         except (OSError, EOFError):
-            return Ending(-signal.SIGKILL)  # someone killed the keeper, and the command with it
+            return Exit(-signal.SIGKILL)  # the supervisor was killed, and the command with it
 
     def close(self) -> None:
-        """Let the keeper go. It kills a command that is still running."""
+        """End the supervisor, which kills a command that is still running."""
         self._channel.close()
         self._theirs.close()
         if self._process is not None:

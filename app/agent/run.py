@@ -1,4 +1,4 @@
-"""`run`: stand in for a command, so that whoever started it cannot tell the difference."""
+"""`run`: wrap a command, preserving its streams, environment, signals and exit status."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from contextlib import suppress
 from importlib import import_module
 
 from app.agent.delivery import NotStored, Service, deliver, post, send_kept
-from app.agent.keeper import PASSED_SIGNALS, NoKeeper
-from app.agent.measuring import Watch
+from app.agent.monitor import Monitor
+from app.agent.supervisor import FORWARDED_SIGNALS, SupervisorError
 from app.agent.system import Fields, in_background, read_text, warn
 
 
@@ -61,13 +61,13 @@ def run_command(arguments: argparse.Namespace, service: Service) -> int:
         return 2
     given = {"id": arguments.id, "recipe": arguments.recipe, "labels": dict(arguments.label)}
     env = _callers_environment()
-    watch = Watch(command, arguments.input, given)
-    for number in PASSED_SIGNALS:
+    monitor = Monitor(command, arguments.input, given)
+    for number in FORWARDED_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command keeps
-            signal.signal(number, watch.keeper.pass_on)
+            signal.signal(number, monitor.supervisor.forward)
 
     if not arguments.output:
-        # A fifth of the agent's whole cost, so it is paid while the command runs.
+        # This import is a fifth of the agent's overhead, so do it while the command runs.
         in_background(lambda: import_module("urllib.request"), "load the HTTP client")
 
     def announce(task: Fields) -> None:
@@ -75,19 +75,19 @@ def run_command(arguments: argparse.Namespace, service: Service) -> int:
             post(service, json.dumps(task))
 
     try:
-        ending, task = watch.run(env, None if arguments.output else announce, close_fds=False)
-    except NoKeeper as error:
+        result, task = monitor.run(env, None if arguments.output else announce, close_fds=False)
+    except SupervisorError as error:
         warn(f"running the command unmeasured: {error}")
-        return _become(command, env)
-    if ending.start_errno:
-        code = task["exit_code"] = _could_not_start(command[0], ending.start_errno)
+        return _exec_unmeasured(command, env)
+    if result.start_errno:
+        code = task["exit_code"] = _could_not_start(command[0], result.start_errno)
     else:
-        code = ending.returncode
+        code = result.returncode
     if arguments.output:
         in_background(lambda: _append(arguments.output, task), "write the record").wait(10)
     else:
         in_background(lambda: deliver(task, service), "send the record").wait()
-    return code if code >= 0 else _die_by(-code)
+    return code if code >= 0 else _exit_by_signal(-code)
 
 
 def _flush(service: Service) -> int:
@@ -122,7 +122,7 @@ def _could_not_start(program: str, number: int) -> int:
     return 127 if number == errno.ENOENT else 126
 
 
-def _become(command: list[str], env: dict[str, str]) -> int:
+def _exec_unmeasured(command: list[str], env: dict[str, str]) -> int:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
@@ -131,8 +131,8 @@ def _become(command: list[str], env: dict[str, str]) -> int:
         return _could_not_start(command[0], error.errno or 0)
 
 
-def _die_by(number: int) -> int:
-    """End as the command did, but leave no core file on top of its own."""
+def _exit_by_signal(number: int) -> int:
+    """End by the command's signal, without overwriting its core file."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError, ValueError):
         signal.signal(number, signal.SIG_DFL)

@@ -14,9 +14,9 @@ from app.agent.cgroup import KillCounter
 from app.agent.delivery import new_id
 from app.agent.gpu import GpuSampler
 from app.agent.inputs import Inputs
-from app.agent.keeper import Ending, Keeper, NoKeeper
 from app.agent.memory import REMOTE_LAUNCHERS, MemorySampler
-from app.agent.schedulers import SCONTROL_SECONDS, Job, find_job
+from app.agent.schedulers import SCONTROL_SECONDS, SchedulerJob, find_job
+from app.agent.supervisor import Exit, Supervisor, SupervisorError
 from app.agent.system import Fields, in_background, known, utc_text, warn
 from app.agent.tree import Tree, all_pids, descends_from
 
@@ -33,15 +33,15 @@ class Measurement(NamedTuple):
     task: Fields  # ready for `report`
 
 
-class Watch:
-    """Everything that is learnt about one command. `given` holds what the caller said."""
+class Monitor:
+    """Runs and measures one command. `given` holds the fields that the caller set."""
 
     def __init__(self, command: Sequence[str], inputs: Iterable[str], given: Fields) -> None:
-        self.keeper = Keeper()
+        self.supervisor = Supervisor()
         self._command = command
         self._given = known(given)
         self._own_id = new_id()
-        self._job = Job(None, {})
+        self._job = SchedulerJob(None, {})
         self._job_found = in_background(self._find_job, "read the scheduler's job")
         self._inputs = Inputs(inputs)
         self._done = threading.Event()
@@ -51,31 +51,31 @@ class Watch:
         env: Mapping[str, str],
         announce: Callable[[Fields], None] | None = None,
         **options: Any,
-    ) -> tuple[Ending, Fields]:
-        """Run the command to its end. Raises `NoKeeper` if it was never started."""
+    ) -> tuple[Exit, Fields]:
+        """Run the command to its end. Raises `SupervisorError` if it was never started."""
         try:
             self._inputs.listed.wait(_LISTING_SECONDS)
-            kills, strangers = KillCounter(), all_pids()
+            kills, unrelated = KillCounter(), all_pids()
             started = time.time()
-            root = self.keeper.start(self._command, env, **options)
-            memory = MemorySampler(Tree(root, strangers))
+            root = self.supervisor.start(self._command, env, **options)
+            memory = MemorySampler(Tree(root, unrelated))
             gpu = GpuSampler(lambda pid: descends_from(pid, root), env, self._done)
             in_background(gpu.watch, "sample the GPU")
             if announce:
                 in_background(lambda: self._announce(announce), "report the start")
-            ending, sampled = self._wait(memory)
+            result, sampled = self._wait(memory)
         finally:
             self._done.set()
-            self.keeper.close()
+            self.supervisor.close()
         measured: Fields = {"started_at": utc_text(started), "finished_at": utc_text(time.time())}
         try:
-            ranks = _add_outcome(measured, ending, kills)
-            if self.keeper.told_to_stop:  # it may have ended politely, at a time limit
+            ranks = _add_outcome(measured, result, kills)
+            if self.supervisor.stop_requested:  # it may have exited with 0 at a time limit
                 ranks["status"] = "inferred"
-            if ending.runtime_seconds is not None and not ending.start_errno:
-                measured["runtime_seconds"] = round(ending.runtime_seconds, 3)
+            if result.runtime_seconds is not None and not result.start_errno:
+                measured["runtime_seconds"] = round(result.runtime_seconds, 3)
                 measured["gpuMetrics"] = gpu.block()
-                measured |= self._usage(ending, memory) if sampled else {}
+                measured |= self._usage(result, memory) if sampled else {}
         except Exception as error:
             warn(f"could not measure the command: {type(error).__name__}: {error}")
             ranks = {}
@@ -83,39 +83,39 @@ class Watch:
         self._job_found.wait(max(0, started + SCONTROL_SECONDS - time.time()))
         if not self._inputs.listed.is_set():
             warn("input size is unknown: the inputs took too long to list")
-        return ending, self._task(measured, ranks)
+        return result, self._task(measured, ranks)
 
     def _find_job(self) -> None:
         self._job = find_job(os.environ, claim="id" not in self._given)
 
-    def _wait(self, memory: MemorySampler) -> tuple[Ending, bool]:
-        ending = None
+    def _wait(self, memory: MemorySampler) -> tuple[Exit, bool]:
+        result = None
         try:
             pause = 0.01
-            while (ending := self.keeper.wait(pause)) is None:
+            while (result := self.supervisor.wait(pause)) is None:
                 pause = memory.sample()
             memory.scan()  # detached processes may still be there
         except Exception as error:
             warn(f"could not sample memory: {type(error).__name__}: {error}")
-            while ending is None:
-                ending = self.keeper.wait(60)
-            return ending, False
-        return ending, True
+            while result is None:
+                result = self.supervisor.wait(60)
+            return result, False
+        return result, True
 
-    def _usage(self, ending: Ending, memory: MemorySampler) -> Fields:
+    def _usage(self, result: Exit, memory: MemorySampler) -> Fields:
         program = os.path.basename(self._command[0])
         if launcher := (program if program in REMOTE_LAUNCHERS else memory.remote_launcher):
             warn(f"memory and CPU are unknown: {launcher} runs its work elsewhere; wrap inside it")
             return {}
-        peak, method = memory.peak(ending.max_rss_bytes)
+        peak, method = memory.peak(result.max_rss_bytes)
         return {
             "peak_memory_bytes": peak,
             "peak_method": method,
-            "cpu_seconds": round(ending.cpu_seconds or 0, 3),
+            "cpu_seconds": round(result.cpu_seconds or 0, 3),
         }
 
     def _announce(self, announce: Callable[[Fields], None]) -> None:
-        """A scheduler that kills the job may kill us too. Its history then still gets a size."""
+        """Report the input size early, in case the scheduler kills the agent with the job."""
         self._job_found.wait()
         if self._job.id and not self._done.wait(_ANNOUNCE_AFTER_SECONDS):
             self._inputs.counted.wait()
@@ -142,26 +142,26 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace")[:512].decode(errors="ignore")
 
 
-def _add_outcome(task: Fields, ending: Ending, kills: KillCounter) -> dict[str, str]:
-    """Add status and exit code, and return the ranks of those that others know better."""
-    code = ending.returncode
+def _add_outcome(task: Fields, result: Exit, kills: KillCounter) -> dict[str, str]:
+    """Add status and exit code, and return lower ranks for what a scheduler may correct."""
+    code = result.returncode
     task["exit_code"] = code if code >= 0 else 128 - code
     task["status"] = "failed" if code else "succeeded"
-    if not code or ending.start_errno:
+    if not code or result.start_errno:
         return {}
     ranks = {}
     was_killed = task["exit_code"] == 128 + signal.SIGKILL
-    saw_a_kill = kills.saw_a_kill()
-    if saw_a_kill:
+    saw_kill = kills.saw_kill()
+    if saw_kill:
         task["status"] = "out_of_memory"
         # The control group may hold other work too, so the victim may have been another's.
         task["status_inferred"] = not was_killed
         task["allocated_memory_bytes"] = kills.limit_bytes()
         ranks["allocated_memory_bytes"] = "inferred"
-    elif was_killed and saw_a_kill is False:
+    elif was_killed and saw_kill is False:
         task["status_inferred"] = False  # keeps the service from guessing from exit code 137
     # Only the scheduler knows whether a signal meant a time limit, a cancellation or memory.
-    if task["exit_code"] > 128 and not saw_a_kill:
+    if task["exit_code"] > 128 and not saw_kill:
         ranks["status"] = "inferred"
     return ranks
 
@@ -192,14 +192,14 @@ def measure(
     named = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
     paths = [os.path.join(cwd or "", path) for path in named]
     options: Fields = {"cwd": cwd, "stdin": stdin, "stdout": stdout, "stderr": stderr}
-    watch = Watch(words, paths, {"recipe": recipe, **fields})
+    monitor = Monitor(words, paths, {"recipe": recipe, **fields})
     try:
-        ending, task = watch.run(os.environ if env is None else env, **options)
-    except NoKeeper as error:
+        result, task = monitor.run(os.environ if env is None else env, **options)
+    except SupervisorError as error:
         warn(f"running the command unmeasured: {error}")
         code = subprocess.call(words, env=env, **options)
         status = "failed" if code else "succeeded"
         return Measurement(code, {"recipe": recipe or words[0], "status": status, **fields})
-    if ending.start_errno:
-        raise OSError(ending.start_errno, os.strerror(ending.start_errno), words[0])
-    return Measurement(ending.returncode, task)
+    if result.start_errno:
+        raise OSError(result.start_errno, os.strerror(result.start_errno), words[0])
+    return Measurement(result.returncode, task)

@@ -60,7 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def openapi_text() -> str:
-    return json.dumps(create_app(Settings()).openapi(), indent=2) + "\n"
+    return json.dumps(create_app(Settings.model_construct()).openapi(), indent=2) + "\n"
 
 
 def serve(

@@ -11,14 +11,14 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     SecretStr,
     ValidationError,
     field_validator,
+    model_validator,
 )
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.model.units import parse_bytes, parse_span
 from app.support.errors import UserError
@@ -46,10 +46,10 @@ Span = Annotated[
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
-class Settings(BaseModel):
+class Settings(BaseSettings):
     """docs/reference/settings.md says what each one does."""
 
-    model_config = ConfigDict(frozen=True, validate_default=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True)
 
     database_url: SecretStr | None = None
     replica_url: SecretStr | None = None
@@ -84,6 +84,20 @@ class Settings(BaseModel):
     advice_floor_bytes: Size = 64 * 2**20
     advice_step_bytes: Size = 16 * 2**20
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_secret_files(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Also trims each value. A blank one counts as unset."""
+        values = {k: v.strip() if isinstance(v, str) else v for k, v in given.items()}
+        values = {name: value for name, value in values.items() if value != ""}
+        for name in SECRETS:
+            variable = PREFIX + name.upper()
+            if path := os.environ.get(f"{variable}_FILE"):
+                if name in values:
+                    raise UserError(f"Set {variable} or {variable}_FILE, not both.")
+                values[name] = _read_secret(f"{variable}_FILE", Path(path))
+        return values
+
     @field_validator("database_url", "replica_url")
     @classmethod
     def _postgres_url(cls, url: SecretStr | None) -> SecretStr | None:
@@ -102,18 +116,9 @@ class Settings(BaseModel):
 
 
 def load_settings(**overrides: Any) -> Settings:
-    """Read the environment. An empty variable counts as unset, and so does an override of None."""
-    values: dict[str, Any] = {}
-    for name in Settings.model_fields:
-        variable = PREFIX + name.upper()
-        if value := os.environ.get(variable, "").strip():
-            values[name] = value
-        if name in SECRETS and (path := os.environ.get(f"{variable}_FILE")):
-            if value:
-                raise UserError(f"Set {variable} or {variable}_FILE, not both.")
-            values[name] = _read_secret(f"{variable}_FILE", Path(path))
+    """Read the environment. An override of None counts as not given."""
     try:
-        return Settings(**values | {k: v for k, v in overrides.items() if v is not None})
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
         lines = [
             f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"

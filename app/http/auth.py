@@ -11,7 +11,7 @@ from fastapi.security.base import SecurityBase
 
 from app.http.context import service_of
 from app.http.errors import ApiError
-from app.store.tokens import Grant, Scope
+from app.model.grant import Grant, Scope
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="taskgauge"'}
 

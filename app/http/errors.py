@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.services.errors import Conflict, Invalid, NotFound
+from app.services.tokens import NotAllowed
 from app.sources.common.decoding import BadInput, TooLarge
 from app.store.db.database import DatabaseAway, QueryTooSlow
 from app.store.read.lists import BadCursor
@@ -98,10 +100,15 @@ def as_api_error(error: Exception) -> HTTPException:
             return error
         case RequestValidationError():
             return invalid([_fault(fault) for fault in error.errors()])
+        case Invalid():
+            return invalid([{"field": error.args[0], "cause": error.args[1]}])
         case BadCursor():
             return invalid([{"field": "cursor", "cause": str(error)}])
         case BadInput():
             return ApiError(413 if isinstance(error, TooLarge) else 400, str(error))
+        case NotAllowed() | NotFound() | Conflict():
+            status = 403 if isinstance(error, NotAllowed) else 409
+            return ApiError(404 if isinstance(error, NotFound) else status, str(error))
         case ClientDisconnect():
             return ApiError(400, "The connection closed before the body was complete.")
         case DatabaseAway():
@@ -111,16 +118,15 @@ def as_api_error(error: Exception) -> HTTPException:
             detail = "The query was cut at its time limit. Narrow it with from, recipe or pipeline."
             return ApiError(503, detail)
         case SpoolFull():
-            detail = (
-                "The database is away and the spool is full. Nothing was stored; send it again."
-            )
-            return ApiError(503, detail, headers=RETRY_SOON)
+            detail = "The database is away and the spool is full. Nothing was stored"
+            return ApiError(503, f"{detail}; send it again.", headers=RETRY_SOON)
     return ApiError(422, "A value is out of range, or holds NUL or a lone surrogate.")
 
 
 HANDLED = (
     *(HTTPException, RequestValidationError, BadCursor, BadInput, ClientDisconnect),
     *(DatabaseAway, QueryTooSlow, SpoolFull, asyncpg.DataError),
+    *(NotAllowed, NotFound, Conflict, Invalid),
 )
 
 

@@ -23,8 +23,8 @@ _QUIET = frozenset(("/healthz", "/readyz", "/metrics", "/trace/{id}/progress"))
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 # Tokens in the relay's path, and in a mistyped form of it.
 _SECRET_IN_PATH = re.compile(r"(?<=/relay/)[^/]+|tg_[^/]+")
-# A sender earns another second for every so many bytes.
-_SLOWEST_BYTES_A_SECOND = 10_000
+# The slowest average pace at which a body may arrive.
+_MIN_BYTES_PER_SECOND = 10_000
 # Bodies up to this size are always let in, so that large ones cannot crowd out runners.
 _SMALL_BODY = 2**20
 _LARGE_BODIES_AT_ONCE = 2
@@ -98,7 +98,7 @@ class Guard:
 
         limit = self._settings.max_import_bytes if streamed else self._settings.max_body_bytes
         declared = int(headers.get(b"content-length", 0))
-        patience = allowance = self._settings.sender_timeout.total_seconds()
+        max_stall = allowance = self._settings.sender_timeout.total_seconds()
         size = held = 0
         complete = False
 
@@ -115,8 +115,8 @@ class Guard:
             except TimeoutError:
                 raise ApiError(408, "The body arrived too slowly.", headers=_CLOSE) from None
             arrived = len(message.get("body", b""))
-            allowance += arrived / _SLOWEST_BYTES_A_SECOND - (time.monotonic() - began)
-            allowance = min(allowance, patience)
+            allowance += arrived / _MIN_BYTES_PER_SECOND - (time.monotonic() - began)
+            allowance = min(allowance, max_stall)
             complete = not message.get("more_body")
             if (size := size + arrived) > limit:
                 raise _too_large(limit)

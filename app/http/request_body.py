@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
@@ -15,29 +13,15 @@ from starlette.exceptions import HTTPException
 from app.http.context import service_of
 from app.http.errors import as_api_error
 from app.model.batch import Batch, Problem
-from app.sources.common.decoding import BadInput, decode_json, gunzip
+from app.sources.common.decoding import BadInput, decode_json
 from app.store.spool import SpoolFull
 from app.store.write.writer import Written
 
 T = TypeVar("T")
 
-_INLINE_BYTES = 2**19
-# One at a time, since a decoded body is many times the size of its text.
-_large_bodies = ThreadPoolExecutor(1, thread_name_prefix="large-body")
-
 
 async def read_body(request: Request, reader: Callable[[bytes], T]) -> T:
-    """Give the body, with any gzip undone, to a reader. Large ones stay off the event loop."""
-    body = await request.body()
-    limit = service_of(request).settings.max_body_bytes
-    try:
-        text = gunzip(body, min(limit, _INLINE_BYTES))
-    except BadInput:
-        text = None
-    if text is not None and len(text) <= _INLINE_BYTES:
-        return reader(text)
-    loop = asyncio.get_running_loop()
-    return await loop.run_in_executor(_large_bodies, lambda: reader(gunzip(body, limit)))
+    return await service_of(request).ingest.parse(await request.body(), reader)
 
 
 def json_object(body: bytes) -> dict[str, Any]:
@@ -49,10 +33,7 @@ def json_object(body: bytes) -> dict[str, Any]:
 
 async def accept(request: Request, batch: Batch) -> Written | None:
     """Store a batch durably. None means that it waits in the spool."""
-    service = service_of(request)
-    written = await service.ingest.submit(batch)
-    service.counters.count_batch(batch)
-    return written
+    return await service_of(request).ingest.submit(batch)
 
 
 @asynccontextmanager

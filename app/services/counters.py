@@ -5,13 +5,7 @@ from __future__ import annotations
 from collections import Counter as Tally
 from collections.abc import Iterator
 
-from prometheus_client import (
-    CollectorRegistry,
-    Histogram,
-    Metric,
-    ProcessCollector,
-    disable_created_metrics,
-)
+import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily
 
 from app.model.batch import Batch
@@ -22,10 +16,10 @@ _ACTIONS = ("dropped", "repaired", "refused")
 
 class Counters:
     def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
-        self._latency = Histogram(
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self._registry)
+        self._latency = prometheus.Histogram(
             "taskgauge_http_request_duration_seconds",
             "Time taken to answer requests.",
             ["route"],
@@ -49,7 +43,7 @@ class Counters:
         for problem in batch.problems:
             self._problems[*key, problem.action] += 1
 
-    def families(self, workspace: str) -> Iterator[Metric]:
+    def families(self, workspace: str) -> Iterator[prometheus.Metric]:
         """The process's own figures, and one workspace's ingest."""
         yield from self._registry.collect()
         requests = CounterMetricFamily(

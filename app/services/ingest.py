@@ -5,14 +5,19 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
 
 import asyncpg
 import msgspec
 
 from app.model.batch import Batch, Problem
 from app.model.ids import digest
+from app.services.counters import Counters
+from app.settings import Settings
+from app.sources.common.decoding import BadInput, gunzip
 from app.store.db.database import Database, DatabaseAway
 from app.store.spool import Spool
 from app.store.write.writer import Written, write_batches
@@ -20,11 +25,14 @@ from app.support.paths import write_private
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+_INLINE_BYTES = 2**19
 _GROUP_TASKS = 1000
 _QUEUE_TASKS = 20_000
-_WORTH_A_SECOND_WRITER = 8
+_SECOND_WRITER_TASKS = 8
 # The fault lies in the values, so trying again cannot help. Any other error leaves a batch queued.
-_POISON = (
+_BAD_DATA = (
     asyncpg.DataError,
     asyncpg.IntegrityConstraintViolationError,
     asyncpg.ProgramLimitExceededError,
@@ -36,17 +44,32 @@ _decode = msgspec.json.Decoder(Batch).decode
 
 
 class Ingest:
-    def __init__(self, database: Database, spool: Spool, patience: timedelta) -> None:
+    def __init__(
+        self, database: Database, spool: Spool, counters: Counters, settings: Settings
+    ) -> None:
         self.spool = spool
         self.commits = 0
         self._database = database
-        self._patience = patience.total_seconds()
+        self._counters = counters
+        self._settings = settings
+        # One at a time, since a decoded body is many times the size of its text.
+        self._parser = ThreadPoolExecutor(1, thread_name_prefix="large-body")
         self._queue: deque[tuple[Batch, asyncio.Future[Written | None]]] = deque()
         self._queued_tasks = self._writing = 0
         self._arrived = asyncio.Event()
 
+    async def parse(self, body: bytes, reader: Callable[[bytes], T]) -> T:
+        """Give the body, with any gzip undone, to a reader. Large ones stay off the event loop."""
+        limit, text = self._settings.max_body_bytes, None
+        with suppress(BadInput):
+            text = gunzip(body, min(limit, _INLINE_BYTES))
+        if text is not None and len(text) <= _INLINE_BYTES:
+            return reader(text)
+        return await asyncio.wrap_future(self._parser.submit(lambda: reader(gunzip(body, limit))))
+
     async def submit(self, batch: Batch) -> Written | None:
         """Store a batch durably. None means that it is in the spool. Raises `SpoolFull`."""
+        written = None
         if self._database.writable and self._queued_tasks < _QUEUE_TASKS:
             loop = asyncio.get_running_loop()
             outcome: asyncio.Future[Written | None] = loop.create_future()
@@ -54,21 +77,21 @@ class Ingest:
             self._queued_tasks += _weight(batch)
             self._arrived.set()
             # The commit may still happen after we give up on it. Writing twice is harmless.
-            patience = self._patience + len(batch.tasks) / 20_000
-            timer = loop.call_later(patience, _settle, outcome, None)
+            timeout = self._settings.spool_after.total_seconds() + len(batch.tasks) / 20_000
+            timer = loop.call_later(timeout, _settle, outcome, None)
             written = await outcome
             timer.cancel()
-            if written is not None:
-                return written
-        await self.spool.put(batch)
-        return None
+        if written is None:
+            await self.spool.put(batch)
+        self._counters.count_batch(batch)
+        return written
 
     async def write_forever(self) -> None:
         """Commit whatever has queued up. With no timer, a lone request waits for nothing."""
         while True:
             await self._arrived.wait()
             # A few tasks gain more from sharing the next commit than from a second writer.
-            if self._writing and self._queued_tasks < _WORTH_A_SECOND_WRITER:
+            if self._writing and self._queued_tasks < _SECOND_WRITER_TASKS:
                 self._arrived.clear()
                 continue
             group = self._take_group()
@@ -132,7 +155,7 @@ async def store(database: Database, batches: Sequence[Batch]) -> list[Written]:
     """Commit batches together. Halving finds a record that Postgres refuses, and drops it alone."""
     try:
         return await _commit(database, batches)
-    except _POISON as error:
+    except _BAD_DATA as error:
         if len(batches) > 1:
             middle = len(batches) // 2
             return await store(database, batches[:middle]) + await store(database, batches[middle:])

@@ -8,24 +8,25 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import asyncpg
 
 from app.services.counters import Counters
 from app.services.gauges import Gauges
+from app.services.imports import Imports
 from app.services.ingest import Ingest
+from app.services.relay import Relay
+from app.services.tokens import Keyring, ensure_admin_token
 from app.settings import Settings
 from app.store import activity
 from app.store.db.database import WRITERS, Database, DatabaseAway, QueryTooSlow
 from app.store.db.migrate import migrate
 from app.store.spool import Spool
-from app.store.tokens import ROOT, Keyring, add_token, new_secret
 from app.store.write import upkeep
 from app.store.write.deletion import prune
 from app.support.errors import UserError
-from app.support.paths import ADMIN_TOKEN_FILE, SPOOL_DIR, write_private
+from app.support.paths import ADMIN_TOKEN_FILE, SPOOL_DIR
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +37,18 @@ _MISCONFIGURED = (
 )
 
 
-@dataclass
 class Service:
-    settings: Settings
-    database: Database
-    keyring: Keyring
-    ingest: Ingest
-    gauges: Gauges
-    counters: Counters
-    prepared: bool = False  # the schema is current and the admin token exists
+    def __init__(self, settings: Settings, database: Database, spool: Spool) -> None:
+        self.settings = settings
+        self.database = database
+        self.keyring = Keyring(database, settings)
+        self.counters = Counters()
+        self.ingest = Ingest(database, spool, self.counters, settings)
+        self.gauges = Gauges(database, settings)
+        self.relay = Relay()
+        self.imports = Imports(database, settings)
+        self.backtest_lock = asyncio.Lock()
+        self.prepared = False  # the schema is current and the admin token exists
 
 
 @asynccontextmanager
@@ -52,16 +56,13 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
     """Starts with or without Postgres. Raises `UserError` where waiting would not help."""
     spool = Spool(settings.data_dir / SPOOL_DIR, settings.spool_max_bytes)
     async with Database(url, settings) as database:
-        admin_token = settings.admin_token and settings.admin_token.get_secret_value()
-        keyring = Keyring(database, spool.directory, admin_token or None)
-        ingest = Ingest(database, spool, settings.spool_after)
-        gauges = Gauges(database, settings)
-        service = Service(settings, database, keyring, ingest, gauges, Counters())
-        first_look = asyncio.create_task(_first_look(service))
+        service = Service(settings, database, spool)
+        keyring, ingest, gauges = service.keyring, service.ingest, service.gauges
+        startup = asyncio.create_task(_check_database_at_start(service))
         jobs = [
-            first_look,
+            startup,
             *(asyncio.create_task(ingest.write_forever()) for _ in range(WRITERS)),
-            _every(0.5, lambda: _watch_database(service, first_look)),
+            _every(0.5, lambda: _watch_database(service, startup)),
             _every(0.5, ingest.drain),
             _every(0.5, lambda: gauges.refresh(keyring.workspaces(), ingest.commits)),
             _every(_upkeep_seconds(settings), lambda: _upkeep(service)),
@@ -69,7 +70,7 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
         try:
             # A long migration or a frozen server must not keep runners waiting.
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(first_look), 15)
+                await asyncio.wait_for(asyncio.shield(startup), 15)
             yield service
         finally:
             for job in jobs:
@@ -84,17 +85,17 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
             spool.close()
 
 
-async def _first_look(service: Service) -> None:
+async def _check_database_at_start(service: Service) -> None:
     try:
         await _check_database(service)
     except DatabaseAway as error:
-        if isinstance(error.__cause__, _MISCONFIGURED) and not service.keyring.remembers:
+        if isinstance(error.__cause__, _MISCONFIGURED) and not service.keyring.loaded:
             raise UserError(f"Postgres refuses TASKGAUGE_DATABASE_URL: {error}") from error
         log.error("Starting without Postgres; check TASKGAUGE_DATABASE_URL if it is up: %s", error)
 
 
-async def _watch_database(service: Service, first_look: asyncio.Task[None]) -> None:
-    if first_look.done():
+async def _watch_database(service: Service, startup: asyncio.Task[None]) -> None:
+    if startup.done():
         try:
             await _check_database(service)
         except DatabaseAway as error:
@@ -105,19 +106,10 @@ async def _check_database(service: Service) -> None:
     if not service.prepared:
         await migrate(service.database, apply=service.settings.migrate_at_start)
         if service.settings.admin_token is None:
-            await _ensure_admin_token(service)
+            await ensure_admin_token(service.database, service.settings.data_dir / ADMIN_TOKEN_FILE)
         service.prepared = True
     await service.keyring.refresh()
     service.database.mark_up(writable=await service.database.check_writable())
-
-
-async def _ensure_admin_token(service: Service) -> None:
-    path = service.settings.data_dir / ADMIN_TOKEN_FILE
-    if not path.exists() or not path.read_text().strip():
-        write_private(path, f"{new_secret()}\n".encode())
-        log.info("Made an admin token in %s", path)
-    async with service.database.control() as connection:
-        await add_token(connection, path.read_text().strip(), ROOT, "first admin")
 
 
 def _upkeep_seconds(settings: Settings) -> float:
@@ -130,7 +122,7 @@ async def _upkeep(service: Service) -> None:
         return
     async with database.bulk(deadline=120) as connection:
         await activity.trim_problems(connection)
-        # After an outage or a restart the silence was ours, so runs get time to be heard again.
+        # Runs could not report during an outage or a restart, so they get time to do so.
         if time.monotonic() - database.up_since > settings.silent_run_timeout.total_seconds():
             await upkeep.expire_silent(
                 connection, settings.silent_run_timeout, settings.silent_task_timeout

@@ -43,7 +43,7 @@ class Spool:
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._sqlite = _open(path, max_bytes)
-            self._measure()
+            self._recount()
         except (OSError, sqlite3.Error) as error:
             raise UserError(
                 f"Cannot open the spool {path}: {error}. "
@@ -67,7 +67,7 @@ class Spool:
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    def _measure(self) -> None:
+    def _recount(self) -> None:
         totals = "SELECT count(*), total(tasks), total(length(body)) FROM batch"
         self.batches, self.tasks, self.bytes = map(int, self._sqlite.execute(totals).fetchone())
 
@@ -79,7 +79,9 @@ class Spool:
             # One batch that is too large for an empty spool does not make the spool full.
             self.full = self.batches > 0
             raise SpoolFull(str(error)) from error
-        self._count(1, tasks, len(body))
+        self.batches += 1
+        self.tasks += tasks
+        self.bytes += len(body)
 
     def _oldest(self, tasks: int) -> list[Entry]:
         entries: list[Entry] = []
@@ -90,24 +92,20 @@ class Spool:
                 break
         rows.close()
         if not entries:
-            self._measure()  # `taskgauge spool drain` may have emptied it
+            self._recount()  # `taskgauge spool drain` may have emptied it
             self.full = False
         return entries
 
     def _remove(self, entries: Sequence[Entry]) -> None:
         with self._sqlite:
             self._sqlite.executemany("DELETE FROM batch WHERE id = ?", [e[:1] for e in entries])
-        for entry in entries:
-            self._count(-1, -entry.tasks, -len(entry.body))
+        self.batches -= len(entries)
+        self.tasks -= sum(entry.tasks for entry in entries)
+        self.bytes -= sum(len(entry.body) for entry in entries)
         self.full = False
         if self.batches <= 0:
-            self._measure()
+            self._recount()
             self._sqlite.executescript("PRAGMA incremental_vacuum")
-
-    def _count(self, batches: int, tasks: int, size: int) -> None:
-        self.batches += batches
-        self.tasks += tasks
-        self.bytes += size
 
 
 def _open(path: Path, max_bytes: int) -> sqlite3.Connection:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
 from app.http.context import service_of
-from app.http.errors import ApiError, problems
+from app.http.errors import problems
+from app.model.grant import Scope
+from app.services import tokens
 from app.settings import WORKSPACE_PATTERN
-from app.store import tokens
-from app.store.tokens import Grant, Scope
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
 
@@ -49,32 +49,22 @@ class Tokens(BaseModel):
 @router.post("/tokens", status_code=201, response_model=NewToken, responses=problems(408, 413))
 async def create_token(request: Request, grant: Admin, wanted: TokenRequest) -> dict[str, Any]:
     """Make a token. A workspace exists from its first token on."""
-    workspace = wanted.workspace or grant.workspace
-    if workspace != grant.workspace and not grant.root:
-        raise ApiError(403, "Only the first admin token can make tokens for another workspace.")
-    service, secret = service_of(request), tokens.new_secret()
-    async with service.database.control() as connection:
-        row = await tokens.add_token(
-            connection, secret, Grant(workspace, wanted.scope), wanted.name
-        )
+    service = service_of(request)
+    made = await tokens.create_token(service.database, grant, **wanted.model_dump())
     await service.keyring.refresh()
-    return row | {"token": secret}
+    return made
 
 
 @router.get("/tokens", response_model=Tokens)
 async def list_tokens(request: Request, grant: Admin) -> dict[str, Any]:
     """The workspace's tokens; for the first admin, those of every workspace."""
-    async with service_of(request).database.reading() as connection:
-        return {"rows": await tokens.list_tokens(connection, grant)}
+    return await tokens.list_tokens(service_of(request).database, grant)
 
 
 @router.delete("/tokens/{id}", response_model=Token, responses=problems(404))
 async def revoke_token(request: Request, grant: Admin, id: str) -> dict[str, Any]:
     """Revoke a token: here at once, and on other replicas within a second or two."""
     service = service_of(request)
-    async with service.database.control() as connection:
-        row = await tokens.revoke_token(connection, grant, id)
-    if row is None:
-        raise ApiError(404, "There is no token with that id. See: taskgauge token list")
+    row = await tokens.revoke_token(service.database, grant, id)
     await service.keyring.refresh()
     return row

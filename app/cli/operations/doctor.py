@@ -20,7 +20,7 @@ from app.support.tabular import printable
 _CLOCK_SLACK_SECONDS = 300
 
 
-class Finding(NamedTuple):
+class Check(NamedTuple):
     verdict: Literal["ok", "note", "FAIL"]
     subject: str
     text: str
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     url, token = find_target(args)
     failed = False
-    for verdict, subject, text in _examine(url, token, min(max(args.timeout, 1), 3600)):
+    for verdict, subject, text in _run_checks(url, token, min(max(args.timeout, 1), 3600)):
         head = f"{verdict:<5} {subject:<9} "
         lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
         print(head + f"\n{' ' * len(head)}".join(lines), flush=True)
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     return int(failed)
 
 
-def _examine(url: str, token: str | None, timeout: float) -> Iterator[Finding]:
+def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
     """In the order in which things depend on each other, stopping where the rest is unknowable."""
     try:
         with httpx.Client(base_url=url, timeout=timeout) as client:
@@ -52,14 +52,14 @@ def _examine(url: str, token: str | None, timeout: float) -> Iterator[Finding]:
             ready = client.get("/readyz")
             # The token goes only to something that answers as taskgauge does.
             if not _is_taskgauge(ready):
-                yield Finding("FAIL", "url", _stranger(shown, ready))
+                yield Check("FAIL", "url", _not_taskgauge(shown, ready))
                 return
-            yield Finding("ok", "url", shown)
+            yield Check("ok", "url", shown)
             if token:
                 client.headers["Authorization"] = f"Bearer {token}"
             status = client.get("/api/v1/status")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        yield Finding("FAIL", "url", _unreachable(error))
+        yield Check("FAIL", "url", _unreachable(error))
         return
 
     state = _body(status) if status.is_success else {}
@@ -68,14 +68,14 @@ def _examine(url: str, token: str | None, timeout: float) -> Iterator[Finding]:
     now = _clock(ready)
     if abs(skew := (datetime.now(UTC) - now).total_seconds()) > _CLOCK_SLACK_SECONDS:
         way = "ahead of" if skew > 0 else "behind"
-        yield Finding(
+        yield Check(
             "note", "clock", f"This machine is {format_seconds(abs(skew))} {way} the service."
         )
     if state.get("database") == "up":
         yield _schema(state)
         yield from _sources(state, now)
     if state and state.get("version") != (ours := version("taskgauge")):
-        yield Finding(
+        yield Check(
             "note", "version", f"The service is {state.get('version')}, this command {ours}."
         )
 
@@ -95,7 +95,7 @@ def _is_taskgauge(ready: httpx.Response) -> bool:
     )
 
 
-def _stranger(url: str, reply: httpx.Response) -> str:
+def _not_taskgauge(url: str, reply: httpx.Response) -> str:
     if reply.is_redirect:
         return f"{url} redirects to {reply.headers.get('location')}. Use the final URL."
     if reply.status_code in (502, 503, 504):
@@ -117,58 +117,56 @@ def _unreachable(error: Exception) -> str:
     return f"No answer from {address}: {str(error) or type(error).__name__}. {advice}"
 
 
-def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> Finding:
+def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> Check:
     if state:
         about = f"{state['scope']} access to the workspace {state['workspace']}"
-        return Finding(
+        return Check(
             "ok" if token else "note", "token", about if token else f"None set; anyone has {about}."
         )
     if reply.status_code == 403 and "has write" in str(_body(reply).get("message")):
-        return Finding(
+        return Check(
             "ok", "token", "write access; a read token would also check schema and sources"
         )
     if not token:
-        return Finding("FAIL", "token", "Set TASKGAUGE_TOKEN, or give the service's --data-dir.")
+        return Check("FAIL", "token", "Set TASKGAUGE_TOKEN, or give the service's --data-dir.")
     if reply.status_code == 503:
-        return Finding("FAIL", "token", "The service does not know it, and cannot ask Postgres.")
-    return Finding(
+        return Check("FAIL", "token", "The service does not know it, and cannot ask Postgres.")
+    return Check(
         "FAIL", "token", _body(reply).get("message") or f"Refused with {reply.status_code}."
     )
 
 
-def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Finding]:
+def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Check]:
     if state.get("database", ready.get("database")) == "up":
-        yield Finding("ok", "database", "answering")
+        yield Check("ok", "database", "answering")
     else:
-        yield Finding("FAIL", "database", "Postgres is not answering. The service's log says why.")
+        yield Check("FAIL", "database", "Postgres is not answering. The service's log says why.")
     if "spooled_tasks" not in ready:
-        yield Finding("FAIL", "spool", "Full, so tasks are being refused.")
+        yield Check("FAIL", "spool", "Full, so tasks are being refused.")
     elif waiting := ready["spooled_tasks"]:
-        yield Finding(
+        yield Check(
             "note", "spool", f"Task reports waiting for Postgres: {waiting}. They are safe."
         )
     else:
-        yield Finding("ok", "spool", "empty")
+        yield Check("ok", "spool", "empty")
 
 
-def _schema(state: dict[str, Any]) -> Finding:
+def _schema(state: dict[str, Any]) -> Check:
     found, expected = state["schema_revision"], state["expected_revision"]
     if found == expected:
-        return Finding("ok", "schema", f"revision {found}")
+        return Check("ok", "schema", f"revision {found}")
     if found and found > expected:
-        return Finding(
-            "note", "schema", f"Revision {found} is newer than this service's {expected}."
-        )
-    return Finding("FAIL", "schema", f"Revision {found}, not {expected}. Run: taskgauge migrate")
+        return Check("note", "schema", f"Revision {found} is newer than this service's {expected}.")
+    return Check("FAIL", "schema", f"Revision {found}, not {expected}. Run: taskgauge migrate")
 
 
-def _sources(state: dict[str, Any], now: datetime) -> Iterator[Finding]:
+def _sources(state: dict[str, Any], now: datetime) -> Iterator[Check]:
     if not state["last_ingest"]:
-        yield Finding("note", "sources", "Nothing has reached this workspace yet.")
+        yield Check("note", "sources", "Nothing has reached this workspace yet.")
     for source, text in state["last_ingest"].items():
         moment = datetime.fromisoformat(text)
         age = format_seconds(max(0, round((now - moment).total_seconds())))
-        yield Finding(
+        yield Check(
             "ok", "source", f"{source}: last data {age} ago, at {moment:%Y-%m-%d %H:%M} UTC"
         )
 

@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    places = (args.path / SPOOL_DIR / SPOOL_FILE, args.path / SPOOL_FILE, args.path)
-    file = next((path for path in places if path.name == SPOOL_FILE and path.is_file()), None)
+    candidates = (args.path / SPOOL_DIR / SPOOL_FILE, args.path / SPOOL_FILE, args.path)
+    file = next((path for path in candidates if path.name == SPOOL_FILE and path.is_file()), None)
     if file is None:
         raise UserError(f"There is no {SPOOL_FILE} in {args.path}.")
     settings = load_settings(data_dir=args.data_dir)

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.action == "revoke" and args.id.startswith("tg_"):
         raise UserError("Give the token's id, not the token. See: taskgauge token list")
-    answer = _directly(args) if _names_only_a_database(args) else _through_service(args)
+    answer = _directly(args) if _only_database_is_set(args) else _through_service(args)
     if args.action == "create":
         print(answer["token"])
         about = (
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _names_only_a_database(args: argparse.Namespace) -> bool:
+def _only_database_is_set(args: argparse.Namespace) -> bool:
     database = os.environ.get("TASKGAUGE_DATABASE_URL") or os.environ.get(
         "TASKGAUGE_DATABASE_URL_FILE"
     )
@@ -64,22 +64,23 @@ def _through_service(args: argparse.Namespace) -> Any:
 def _directly(args: argparse.Namespace) -> Any:
     # Imported here because they take most of a second, which the usual way need not pay.
     from app.cli.operations.direct import with_database
+    from app.services import tokens
+    from app.services.errors import NotFound
     from app.settings import WORKSPACE_PATTERN
-    from app.store import tokens
     from app.store.db.database import Database
 
     async def act(database: Database) -> Any:
-        async with database.control() as connection:
-            if args.action == "list":
-                return {"rows": await tokens.list_tokens(connection, tokens.ROOT)}
-            if args.action == "revoke":
-                if row := await tokens.revoke_token(connection, tokens.ROOT, args.id):
-                    return row
-                raise UserError("There is no token with that id. See: taskgauge token list")
-            grant = tokens.Grant(args.workspace or tokens.ROOT.workspace, args.scope)
-            if not re.fullmatch(WORKSPACE_PATTERN, grant.workspace):
-                raise UserError("A workspace's name takes lower-case letters, digits, - and _.")
-            secret = tokens.new_secret()
-            return await tokens.add_token(connection, secret, grant, args.name) | {"token": secret}
+        if args.action == "list":
+            return await tokens.list_tokens(database, tokens.ROOT)
+        if args.action == "revoke":
+            return await tokens.revoke_token(database, tokens.ROOT, args.id)
+        if args.workspace and not re.fullmatch(WORKSPACE_PATTERN, args.workspace):
+            raise UserError("A workspace's name takes lower-case letters, digits, - and _.")
+        return await tokens.create_token(
+            database, tokens.ROOT, args.scope, args.name, args.workspace
+        )
 
-    return with_database(args, act)
+    try:
+        return with_database(args, act)
+    except NotFound as error:
+        raise UserError(str(error)) from None

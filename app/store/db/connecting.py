@@ -21,8 +21,8 @@ def connect_options(url: str, *, pgbouncer: bool = False, primary: bool = True) 
     """Translate a libpq URL for asyncpg. No option that affects security is dropped in silence."""
     address, _, query = url.partition("://")[2].partition("?")
     options = dict(parse_qsl(query))
-    login, _, place = address.rpartition("@")
-    if re.search("[@/#]", login) or not _HOSTS.fullmatch(place.partition("/")[0]):
+    login, _, hosts = address.rpartition("@")
+    if re.search("[@/#]", login) or not _HOSTS.fullmatch(hosts.partition("/")[0]):
         raise UserError(
             "The database URL must look like postgresql://user:password@host:5432/database. "
             "In a password, write @ / ? # as %40 %2F %3F %23."
@@ -30,7 +30,7 @@ def connect_options(url: str, *, pgbouncer: bool = False, primary: bool = True) 
     for name in ("sslrootcert", "sslcert", "sslkey"):
         if name in options and not os.access(options[name], os.R_OK):
             raise UserError(f"Cannot read {options[name]}, the {name} in the database URL.")
-    if primary and "," in place:
+    if primary and "," in hosts:
         options.setdefault("target_session_attrs", "read-write")
     for name, protection in (("channel_binding", "channel binding"), ("gssencmode", "GSSAPI")):
         if options.pop(name, None) == "require":

@@ -36,8 +36,8 @@ AWAY = (
     asyncpg.InvalidCatalogNameError,
     asyncpg.TargetServerAttributeNotMatched,
 )
-_REPLICA_REST_SECONDS = 10
-_LONGEST_WAIT_FOR_A_LULL = 0.5
+_REPLICA_RETRY_SECONDS = 10
+_MAX_IDLE_WAIT_SECONDS = 0.5
 
 
 class DatabaseAway(Exception):
@@ -57,9 +57,9 @@ class Database:
         self.writable = False
         self._settings = settings
         self._pools: dict[str, Pool] = {}
-        self._replica_rests_until = 0.0
+        self._retry_replica_at = 0.0
         self._urgent = 0  # transactions that a runner or a reader is waiting for
-        self._lull = asyncio.Event()
+        self._idle = asyncio.Event()
 
     async def __aenter__(self) -> Database:
         """Connections open on first use, so this works while Postgres is away."""
@@ -111,7 +111,7 @@ class Database:
 
     def reading(self, *, replica: bool = False) -> AbstractAsyncContextManager[Connection]:
         """One snapshot, bounded in time. With `replica`, it may lag behind the primary."""
-        usable = "replica" in self._pools and time.monotonic() >= self._replica_rests_until
+        usable = "replica" in self._pools and time.monotonic() >= self._retry_replica_at
         pool = "replica" if replica and usable else "read"
         return self._bounded(pool, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;")
 
@@ -123,12 +123,14 @@ class Database:
         """For imports, exports, backtests and upkeep. Three may run at once."""
         return self._transaction("bulk", deadline=deadline, setup=_PLANNER)
 
-    async def give_way(self) -> None:
+    async def wait_for_idle(self) -> None:
         """Between steps of long work: wait for a moment when nobody else waits for Postgres."""
         if self._urgent:
-            self._lull.clear()
+            self._idle.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._lull.wait(), _LONGEST_WAIT_FOR_A_LULL)
+                await asyncio.wait_for(self._idle.wait(), _MAX_IDLE_WAIT_SECONDS)
+
+    give_way = wait_for_idle
 
     def _bounded(self, pool: str, setup: str) -> AbstractAsyncContextManager[Connection]:
         if not self.up and pool != "replica":
@@ -167,7 +169,7 @@ class Database:
         except asyncpg.SerializationError as error:
             if name != "replica":
                 raise
-            self._rest_replica(error)  # the standby cancelled the query to keep up
+            self._avoid_replica(error)  # the standby cancelled the query to keep up
             raise DatabaseAway(str(error)) from error
         except (*AWAY, asyncpg.InternalClientError) as error:
             # Idle connections to a dead machine look alive, and each would cost a deadline.
@@ -181,7 +183,7 @@ class Database:
         finally:
             self._urgent -= urgent
             if not self._urgent:
-                self._lull.set()
+                self._idle.set()
 
     async def _acquire(self, name: str) -> tuple[Pool, Connection]:
         pool = self._pools[name]
@@ -190,13 +192,13 @@ class Database:
         try:
             return pool, await _acquire_answering(pool)
         except (*AWAY, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            self._rest_replica(error)
+            self._avoid_replica(error)
             await pool.expire_connections()
             return await self._acquire("read")
 
-    def _rest_replica(self, reason: Exception) -> None:
+    def _avoid_replica(self, reason: Exception) -> None:
         log.warning("The read replica is away, so the primary answers: %r", reason)
-        self._replica_rests_until = time.monotonic() + _REPLICA_REST_SECONDS
+        self._retry_replica_at = time.monotonic() + _REPLICA_RETRY_SECONDS
 
 
 async def _acquire_answering(pool: Pool) -> Connection:
@@ -224,7 +226,7 @@ async def _pool(options: dict[str, Any], size: int) -> Pool:
         min_size=0,
         max_size=size,
         init=_use_json,
-        reset=_keep_session,
+        reset=_skip_reset,
         connect=lambda *_, **__: connect(options),
     )
 
@@ -238,5 +240,5 @@ async def _use_json(connection: asyncpg.Connection[asyncpg.Record]) -> None:
     )
 
 
-async def _keep_session(_: asyncpg.Connection[asyncpg.Record]) -> None:
+async def _skip_reset(_: asyncpg.Connection[asyncpg.Record]) -> None:
     """Nothing outlives a transaction here, so asyncpg's reset would be a wasted round trip."""

@@ -4,16 +4,9 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from tests.harness import ADMIN_TOKEN, Server, free_port, taskgauge, wait_until
-from tests.support.parts import Cluster, task
-
-
-def findings(result):
-    """{subject: "verdict text"}. The exit status must agree with the verdicts."""
-    assert result.stderr == ""
-    lines = [line.split(maxsplit=2) for line in re.sub(r"\n +", " ", result.stdout).splitlines()]
-    assert result.returncode == any(line[0] == "FAIL" for line in lines)
-    return {subject: f"{verdict} {text}" for verdict, subject, text in lines}
+from tests.harness import ADMIN_TOKEN, free_port, taskgauge
+from tests.support.access import findings
+from tests.support.parts import task
 
 
 def test_a_healthy_service(api):
@@ -67,27 +60,3 @@ def test_another_program_at_the_url_is_not_given_the_token():
         other.shutdown()
     assert "not as taskgauge does" in findings(result)["url"]
     assert seen == [None]
-
-
-def test_a_wrong_schema_an_outage_and_a_full_spool(installed_postgres, tmp_path):
-    with Cluster(installed_postgres) as cluster:
-        url = cluster.url(cluster.new_database())
-        with (
-            Server(tmp_path / "data", url, spool_max_bytes="64KiB") as server,
-            server.client() as api,
-        ):
-            for revision, verdict in [("0000", "FAIL"), ("9999", "note")]:
-                server.sql("UPDATE alembic_version SET version_num = $1", revision)
-                assert findings(api.cli("doctor"))["schema"].startswith(f"{verdict} Revision")
-
-            cluster.kill()
-            wait_until(lambda: api.json("/readyz")["database"] == "down")
-            api.post_tasks(task("a"))
-            found = findings(api.cli("doctor"))
-            assert found["database"].startswith("FAIL")
-            assert found["spool"].startswith("note Task reports waiting for Postgres: 1.")
-
-            batch = [task(f"t{i}") for i in range(50)]
-            wait_until(lambda: api.post("/api/v1/tasks", json=batch).status_code == 503)
-            found = findings(api.cli("doctor"))
-            assert found["url"].startswith("ok") and found["spool"].startswith("FAIL Full")

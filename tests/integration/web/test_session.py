@@ -7,7 +7,7 @@ import pytest
 
 from app.store.tokens import hash_secret
 from app.web.session import COOKIE, seal
-from tests.harness import ADMIN_TOKEN, Server
+from tests.harness import ADMIN_TOKEN
 
 PAGES = ("/", "/recipes", "/recipe?name=A", "/runs", "/runs/r", "/tasks", "/task?id=t")
 
@@ -108,20 +108,3 @@ def test_another_sites_form_is_refused(stranger, path):
     reply = stranger.post(path, data={"token": ADMIN_TOKEN}, headers=headers)
     assert reply.status_code == 403
     assert "set-cookie" not in reply.headers
-
-
-def test_behind_a_proxy_that_strips_the_prefix(stranger, api, server, tmp_path):
-    settings = {"public_url": "https://example.org/gauge", "anonymous_workspace": "open"}
-    with Server(tmp_path / "data", server.database_url, **settings) as replica:
-        anonymous = httpx.get(f"{replica.url}/runs").text
-        assert ">open</span>" in anonymous and 'href="/gauge/login"' in anonymous
-        reply = httpx.get(f"{replica.url}/login", params={"token": api.token, "next": "/runs"})
-        assert reply.headers["location"] == "/gauge/runs"
-        assert "Secure" in reply.headers["set-cookie"]
-        # A session begun on one replica holds on another.
-        sign_in(stranger, api.token)
-        cookie = {"Cookie": f"{COOKIE}={stranger.cookies[COOKIE]}"}
-        page = httpx.get(f"{replica.url}/", headers=cookie).text
-        assert f">{api.workspace}</span>" in page
-        assert "TASKGAUGE_URL=https://example.org/gauge\n" in page
-    assert api.token not in replica.log.read_text()

@@ -1,6 +1,6 @@
 # For `promtool test rules`. Every series is synthetic, and comes from two replicas where it can.
 rule_files:
-  - ../../helm/files/alerts.yaml
+  - ../../../helm/files/alerts.yaml
 evaluation_interval: 1m
 
 tests:

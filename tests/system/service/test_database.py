@@ -8,11 +8,11 @@ from app.store.db.database import Database
 def test_long_work_waits_for_runners_and_readers_but_not_for_other_long_work(
     database_url, monkeypatch
 ):
-    monkeypatch.setattr(module, "_LONGEST_WAIT_FOR_A_LULL", 3600)
+    monkeypatch.setattr(module, "_MAX_IDLE_WAIT_SECONDS", 3600)
 
     async def waits_for(database, transaction):
         async with transaction as connection:
-            waiter = asyncio.create_task(database.give_way())
+            waiter = asyncio.create_task(database.wait_for_idle())
             await connection.execute("SELECT")
             waited = not waiter.done()
         await asyncio.wait_for(waiter, 60)
@@ -30,7 +30,9 @@ def test_long_work_waits_for_runners_and_readers_but_not_for_other_long_work(
 def test_long_work_is_not_kept_waiting_for_ever(database_url):
     async def run():
         async with Database(database_url, Settings()) as database, database.ingesting():
-            done, _ = await asyncio.wait([asyncio.create_task(database.give_way())], timeout=15)
+            done, _ = await asyncio.wait(
+                [asyncio.create_task(database.wait_for_idle())], timeout=15
+            )
             return len(done)
 
     assert asyncio.run(run()) == 1

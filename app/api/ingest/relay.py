@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 
-from app.api.ingest.upstream import MAX_ANSWER_BYTES, forward
 from app.http.auth import authorize, presented_token
 from app.http.context import service_of
-from app.http.errors import ApiError, problems
+from app.http.errors import RETRY_SOON, ApiError, problem_response, problems
 from app.http.request_body import accept, json_object, noting_refusals, read_body
 from app.model.batch import Batch
-from app.sources.common.decoding import BadInput, gunzip
-from app.sources.common.fields import clean_text
+from app.services.relay import NoAnswer, read_create
 from app.sources.nextflow import tower
 
 log = logging.getLogger(__name__)
-
-# The longest that storing the copy holds an answer up. After that it goes on by itself.
-_COPY_SECONDS = 1.5
-_copying: set[asyncio.Task[None]] = set()
 
 _PLATFORMS = {"content": {"*/*": {"schema": {}}}, "description": "Platform's answer, unchanged"}
 _BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
@@ -42,22 +35,27 @@ class _Relay(NamedTuple):
     workspace: str
 
     async def forward(self, path: str) -> Response:
-        return await forward(self.request, f"{self.upstream_url}/{path}")
+        """Platform's answer, or a 502 or 504 that Nextflow will retry."""
+        request = self.request
+        url = f"{self.upstream_url}/{path}?{request.query_params}".removesuffix("?")
+        try:
+            answer = await service_of(request).relay.forward(
+                request.method, url, request.headers.raw, await request.body()
+            )
+        except NoAnswer as error:
+            log.warning(error.args[1])
+            return problem_response(ApiError(*error.args, headers=RETRY_SOON))
+        response = Response(answer.body, answer.status)
+        response.raw_headers += answer.headers
+        return response
 
     async def record(self, read: Callable[[dict[str, Any]], Batch]) -> None:
-        """Never raises, so that nothing here can change what Platform said."""
-        copy = asyncio.create_task(self._store(read))
-        _copying.add(copy)
-        copy.add_done_callback(_copying.discard)
-        await asyncio.wait([copy], timeout=_COPY_SECONDS)
+        await service_of(self.request).relay.keep_copy(self._store(read))
 
     async def _store(self, read: Callable[[dict[str, Any]], Batch]) -> None:
-        try:
-            async with noting_refusals(self.request, self.workspace, tower.SOURCE):
-                batch = await read_body(self.request, lambda body: read(json_object(body)))
-            await accept(self.request, batch)
-        except Exception as error:
-            log.error("A relayed call was not recorded: %s", type(error).__name__)
+        async with noting_refusals(self.request, self.workspace, tower.SOURCE):
+            batch = await read_body(self.request, lambda body: read(json_object(body)))
+        await accept(self.request, batch)
 
 
 async def _open_relay(
@@ -84,17 +82,9 @@ Call = Literal["begin", "progress", "heartbeat", "complete"]
 async def relay_create(relay: Relay, workspaceId: str | None = None) -> Response:
     """Start a run. It is recorded under the id that Platform gives it."""
     answer = await relay.forward("trace/create")
-
-    def read(body: dict[str, Any]) -> Batch:
-        batch = tower.read_create(body, relay.workspace, workspaceId)
-        id = json_object(gunzip(bytes(answer.body), MAX_ANSWER_BYTES)).get("workflowId")
-        if not (isinstance(id, str) and id):
-            raise BadInput("Platform's answer to `create` has no workflowId.")
-        batch.runs[0].id = clean_text("workflowId", id, batch.problems)
-        return batch
-
     if 200 <= answer.status_code < 300:
-        await relay.record(read)
+        created = bytes(answer.body)
+        await relay.record(lambda body: read_create(body, relay.workspace, workspaceId, created))
     return answer
 
 
@@ -102,12 +92,9 @@ async def relay_create(relay: Relay, workspaceId: str | None = None) -> Response
 async def relay_report(relay: Relay, id: PlatformId, call: Call) -> Response:
     """Report on a run. A copy is kept unless Platform denies the caller or the run."""
     answer = await relay.forward(f"trace/{id}/{call}")
-
-    def read(body: dict[str, Any]) -> Batch:
-        return tower.read_report(body, relay.workspace, id, final=call == "complete")
-
     if answer.status_code not in (401, 403, 404):
-        await relay.record(read)
+        final = call == "complete"
+        await relay.record(lambda body: tower.read_report(body, relay.workspace, id, final=final))
     return answer
 
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from app.api.ingest.upstream import MAX_ANSWER_BYTES
 from app.postgres.local import LocalPostgres
+from app.services.relay import MAX_ANSWER_BYTES
 from tests.harness import Server, new_database, wait_until
 from tests.support.agent import StandIn
 

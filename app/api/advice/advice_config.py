@@ -1,9 +1,5 @@
 """Queues, aliases and excluded runs. Anyone who may read sees them, and admins set them."""
 
-from __future__ import annotations
-
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -12,13 +8,12 @@ from pydantic import BaseModel, Field
 
 from app.http.auth import Admin, Reader
 from app.http.context import service_of
-from app.http.errors import ApiError, problems
+from app.http.errors import problems
 from app.http.request_body import Body
 from app.model.queues import Queue
-from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
-from app.store import advice_config
-from app.store.db.database import Connection
+from app.services import advice_config
+from app.store import advice_config as store
 
 router = APIRouter(prefix="/api/v1", tags=["Advice"], responses=problems())
 
@@ -76,98 +71,61 @@ class ExcludedRuns(BaseModel):
     rows: list[ExcludedRun]
 
 
-@asynccontextmanager
-async def _changing(request: Request) -> AsyncIterator[Connection]:
-    try:
-        async with service_of(request).database.writing() as connection:
-            yield connection
-    except advice_config.Conflict as conflict:
-        raise ApiError(409, str(conflict)) from None
-
-
 @router.get("/queues", response_model=Queues)
-async def list_queues(request: Request, grant: Reader) -> dict[str, Any]:
+async def list_queues(request: Request, grant: Reader) -> Any:
     """The queues that advice chooses from."""
     async with service_of(request).database.reading() as connection:
-        queues = await advice_config.list_queues(connection, grant.workspace)
+        queues = await store.list_queues(connection, grant.workspace)
     return {"rows": [queue._asdict() for queue in queues]}
 
 
 @router.put("/queues/{name}", response_model=ListedQueue, responses=_CHANGING | problems(404))
-async def put_queue(
-    request: Request, grant: Admin, name: QueueName, limits: Limits
-) -> dict[str, Any]:
+async def put_queue(request: Request, grant: Admin, name: QueueName, limits: Limits) -> Any:
     """Define a queue, or replace all its limits."""
     queue = Queue(name, **limits.model_dump())
-    async with _changing(request) as connection:
-        await advice_config.put_queue(connection, grant.workspace, queue)
-    return queue._asdict()
+    return (await advice_config.put_queue(service_of(request), grant.workspace, queue))._asdict()
 
 
 @router.delete("/queues/{name}", response_model=ListedQueue, responses=problems(404))
-async def delete_queue(request: Request, grant: Admin, name: QueueName) -> dict[str, Any]:
+async def delete_queue(request: Request, grant: Admin, name: QueueName) -> Any:
     """Remove a queue."""
-    async with _changing(request) as connection:
-        queue = await advice_config.delete_queue(connection, grant.workspace, name)
-    if queue is None:
-        raise ApiError(404, "There is no queue of that name. See: taskgauge queue list")
-    return queue._asdict()
+    return (await advice_config.delete_queue(service_of(request), grant.workspace, name))._asdict()
 
 
 @router.get("/aliases", response_model=Aliases)
-async def list_aliases(request: Request, grant: Reader) -> dict[str, Any]:
+async def list_aliases(request: Request, grant: Reader) -> Any:
     """Recipes that advice treats as another."""
     async with service_of(request).database.reading() as connection:
-        aliases = await advice_config.list_aliases(connection, grant.workspace)
+        aliases = await store.list_aliases(connection, grant.workspace)
     return {"rows": [{"recipe": recipe, "target": target} for recipe, target in aliases.items()]}
 
 
-@router.put("/aliases", responses=_CHANGING)
-async def put_alias(request: Request, grant: Admin, alias: Alias) -> ListedAlias:
+@router.put("/aliases", response_model=ListedAlias, responses=_CHANGING)
+async def put_alias(request: Request, grant: Admin, alias: Alias) -> Any:
     """Pool two recipes' history in advice for either. Stored tasks and statistics do not change."""
-    recipe, target = (parse_recipe(text).canonical for text in (alias.recipe, alias.target))
-    if not (recipe and target):
-        raise ApiError(400, "A recipe cannot be blank.")
-    async with _changing(request) as connection:
-        target = await advice_config.put_alias(connection, grant.workspace, recipe, target)
-    return ListedAlias(recipe=recipe, target=target)
+    return await advice_config.put_alias(service_of(request), grant.workspace, **dict(alias))
 
 
-@router.delete("/aliases", responses=problems(404))
-async def delete_alias(request: Request, grant: Admin, recipe: Named) -> ListedAlias:
+@router.delete("/aliases", response_model=ListedAlias, responses=problems(404))
+async def delete_alias(request: Request, grant: Admin, recipe: Named) -> Any:
     """Give a recipe its own advice again."""
-    recipe = parse_recipe(recipe).canonical
-    async with _changing(request) as connection:
-        target = await advice_config.delete_alias(connection, grant.workspace, recipe)
-    if target is None:
-        raise ApiError(404, "That recipe is not an alias. See: taskgauge alias list")
-    return ListedAlias(recipe=recipe, target=target)
+    return await advice_config.delete_alias(service_of(request), grant.workspace, recipe)
 
 
 @router.get("/excluded-runs", response_model=ExcludedRuns)
-async def list_excluded_runs(request: Request, grant: Reader) -> dict[str, Any]:
+async def list_excluded_runs(request: Request, grant: Reader) -> Any:
     """Runs that advice leaves out."""
     async with service_of(request).database.reading() as connection:
-        return {"rows": await advice_config.list_excluded(connection, grant.workspace)}
+        return {"rows": await store.list_excluded(connection, grant.workspace)}
 
 
 @router.put("/excluded-runs", response_model=ExcludedRun, responses=_CHANGING | problems(404))
-async def exclude_run(request: Request, grant: Admin, exclusion: Exclusion) -> dict[str, Any]:
+async def exclude_run(request: Request, grant: Admin, exclusion: Exclusion) -> Any:
     """Keep a run out of advice and backtests. Its tasks stay in statistics and reports."""
-    async with _changing(request) as connection:
-        if run := await advice_config.find_run(connection, grant.workspace, exclusion.run):
-            return await advice_config.exclude_run(
-                connection, grant.workspace, run, exclusion.reason
-            )
-    raise ApiError(404, "No run has that id or name. GET /api/v1/runs lists them.")
+    return await advice_config.exclude_run(service_of(request), grant.workspace, **dict(exclusion))
 
 
 @router.delete("/excluded-runs", response_model=ExcludedRun, responses=problems(404, 409))
-async def include_run(request: Request, grant: Admin, run: Named) -> dict[str, Any]:
+async def include_run(request: Request, grant: Admin, run: Named) -> Any:
     """Let advice use a run again."""
-    async with _changing(request) as connection:
-        found = await advice_config.find_run(connection, grant.workspace, run)
-        row = await advice_config.include_run(connection, grant.workspace, found or run)
-    if row is None:
-        raise ApiError(404, "That run is not excluded. See: taskgauge exclude list")
-    return row
+    return await advice_config.include_run(service_of(request), grant.workspace, run)

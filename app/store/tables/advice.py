@@ -4,6 +4,7 @@ from datetime import datetime
 
 from sqlmodel import SQLModel
 
+from app.model.queues import Queue
 from app.store.tables.columns import BIGINT, BOOLEAN, INTEGER, TEXT, TIME, key, optional, required
 
 
@@ -17,6 +18,9 @@ class QueueRow(SQLModel, table=True):
     cpus: int | None = optional(INTEGER)
     gpu_memory_bytes: int | None = optional(BIGINT)
     is_default: bool = required(BOOLEAN, "false")
+
+    def as_queue(self) -> Queue:
+        return Queue(**self.model_dump(include=set(Queue._fields)), default=self.is_default)
 
 
 class AliasRow(SQLModel, table=True):

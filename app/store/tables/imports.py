@@ -7,7 +7,6 @@ from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
 from app.store.tables.columns import INTEGER, JSONB, TEXT, TIME, key, optional, required
-from app.store.tables.task import TaskRow
 
 
 class ImportRow(SQLModel, table=True):
@@ -46,20 +45,3 @@ class JobBuildRow(SQLModel, table=True):
     cluster: int = key(INTEGER)
     proc: int = key(INTEGER)
     tasks: list[dict[str, Any]] = required(JSONB)
-
-
-_task = SQLModel.metadata.tables[str(TaskRow.__tablename__)].c
-Index(
-    "task_by_import",
-    _task.workspace,
-    _task.import_id,
-    postgresql_where=text("import_id IS NOT NULL"),
-)
-Index(
-    "task_by_native_id",
-    _task.workspace,
-    _task.native_id,
-    postgresql_where=text(
-        "native_id IS NOT NULL AND (executor IS NULL OR executor IN ('slurm', 'condor'))"
-    ),
-)

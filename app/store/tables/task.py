@@ -1,25 +1,22 @@
 """The task table: the fields of `app.model.task.Task`, and what the store adds."""
 
-from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Index, text
+import sqlalchemy as sa
+from msgspec import inspect
 from sqlmodel import SQLModel
 
-from app.store.tables.columns import (
-    BIGINT,
-    BOOLEAN,
-    DOUBLE,
-    INTEGER,
-    JSONB,
-    SMALLINT,
-    TEXT,
-    TIME,
-    computed,
-    key,
-    optional,
-    required,
-)
+from app.model.task import FIELD_TYPES, FIELDS, FLAGS
+from app.store.tables import ranks
+from app.store.tables.columns import BIGINT, BOOLEAN, DOUBLE, INTEGER, JSONB, SMALLINT, TEXT, TIME
 
+_TYPES: dict[type[inspect.Type], sa.types.TypeEngine[Any]] = {
+    inspect.IntType: BIGINT,
+    inspect.FloatType: DOUBLE,
+    inspect.BoolType: BOOLEAN,
+    inspect.DateTimeType: TIME,
+    inspect.DictType: JSONB,
+}
 _COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
 _DATED_AT = """
     CASE WHEN clock_suspect THEN '-infinity'
@@ -36,113 +33,59 @@ def _band(column: str) -> str:
     return f"CASE WHEN {column} = 0 THEN -1 ELSE 64 - position(B'1' IN {column}::bit(64)) END"
 
 
-def _partial(name: str, columns: str, where: str, include: str = "") -> Index:
-    return Index(
-        name,
+def _field(name: str) -> sa.Column[Any]:
+    """The column for a field, typed by its annotation."""
+    kind = FIELD_TYPES[name]
+    if name in FLAGS:
+        return sa.Column(name, BOOLEAN, nullable=False, server_default=sa.false())
+    is_small = isinstance(kind, inspect.IntType) and kind.le is not None and kind.le < 2**31
+    return sa.Column(name, INTEGER if is_small else _TYPES.get(type(kind), TEXT))
+
+
+def _index(name: str, columns: str, where: str | None = None, include: str = "") -> sa.Index:
+    return sa.Index(
+        f"task_{name}",
         "workspace",
         *columns.split(),
-        postgresql_where=text(where),
+        postgresql_where=sa.text(where) if where else None,
         postgresql_include=include.split(),
     )
 
 
-class TaskRow(SQLModel, table=True):
-    __tablename__ = "task"
-    __table_args__ = (
-        # Answers the main question from the index alone, already in percentile order.
-        _partial(
-            "task_samples",
-            "recipe input_band peak_memory_bytes",
-            _COUNTED,
-            include="status dated_at runtime_seconds",
-        ),
-        Index("task_by_date", "workspace", "dated_at", "received_at"),
-        Index("task_by_recipe", "workspace", "recipe", "dated_at", "received_at"),
-        _partial("task_by_family", "family dated_at received_at", _COUNTED),
-        _partial("task_by_run", "run dated_at received_at", "run IS NOT NULL"),
-        _partial("task_open", "status", "status IN ('pending', 'running')"),
-        _partial("task_gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
-    )
+# Read sizes are 100 bands up, so that grouping by band never pools them with declared ones.
+_INPUT_BAND = f"{_band('input_bytes')} + CASE WHEN input_basis = 'read' THEN 100 ELSE 0 END"
+_LINKABLE = "native_id IS NOT NULL AND (executor IS NULL OR executor IN ('slurm', 'condor'))"
 
-    workspace: str = key()
-    id: str = key()
-    source: str | None = optional(TEXT)
-    recipe: str | None = optional(TEXT)
-    recipe_as_sent: str | None = optional(TEXT)
-    family: str | None = optional(TEXT)
-    name: str | None = optional(TEXT)
-    arguments: str | None = optional(TEXT)
-    labels: dict[str, str] | None = optional(JSONB)
-    run: str | None = optional(TEXT)
-    pipeline: str | None = optional(TEXT)
-    pipeline_version: str | None = optional(TEXT)
-    user: str | None = optional(TEXT)
-    cached: bool | None = optional(BOOLEAN)
-    stub: bool | None = optional(BOOLEAN)
-    status: str | None = optional(TEXT)
-    status_inferred: bool = required(BOOLEAN, "false")
-    attempt: int | None = optional(INTEGER)
-    exit_code: int | None = optional(INTEGER)
-    submitted_at: datetime | None = optional(TIME)
-    started_at: datetime | None = optional(TIME)
-    finished_at: datetime | None = optional(TIME)
-    clock_suspect: bool = required(BOOLEAN, "false")
-    input_bytes: int | None = optional(BIGINT)
-    input_basis: str | None = optional(TEXT)
-    input_format: str | None = optional(TEXT)
-    input_bases: int | None = optional(BIGINT)
-    input_reads: int | None = optional(BIGINT)
-    input_estimated: bool = required(BOOLEAN, "false")
-    peak_memory_bytes: int | None = optional(BIGINT)
-    peak_method: str | None = optional(TEXT)
-    runtime_seconds: float | None = optional(DOUBLE)
-    cpu_cores: float | None = optional(DOUBLE)
-    cpu_seconds: float | None = optional(DOUBLE)
-    read_bytes: int | None = optional(BIGINT)
-    written_bytes: int | None = optional(BIGINT)
-    requested_memory_bytes: int | None = optional(BIGINT)
-    allocated_memory_bytes: int | None = optional(BIGINT)
-    requested_runtime_seconds: float | None = optional(DOUBLE)
-    requested_cpus: float | None = optional(DOUBLE)
-    requested_gpus: float | None = optional(DOUBLE)
-    requested_gpu_type: str | None = optional(TEXT)
-    resource_allocation: dict[str, str] | None = optional(JSONB)
-    executor: str | None = optional(TEXT)
-    native_id: str | None = optional(TEXT)
-    queue: str | None = optional(TEXT)
-    site: str | None = optional(TEXT)
-    glidein_site: str | None = optional(TEXT)
-    machine: str | None = optional(TEXT)
-    machine_type: str | None = optional(TEXT)
-    price_model: str | None = optional(TEXT)
-    spot_interruptions: int | None = optional(INTEGER)
-    gpu_name: str | None = optional(TEXT)
-    gpu_driver: str | None = optional(TEXT)
-    gpu_mem: int | None = optional(INTEGER)
-    gpu_active_time: int | None = optional(BIGINT)
-    gpu_pct: float | None = optional(DOUBLE)
-    gpu_peak: float | None = optional(DOUBLE)
-    gpu_pct_mem: float | None = optional(DOUBLE)
-    gpu_peak_mem: float | None = optional(DOUBLE)
-    gpu_avg_mem: int | None = optional(INTEGER)
-    gpu_peak_mem_used: int | None = optional(INTEGER)
-    gpu_avg_mem_bw_util: float | None = optional(DOUBLE)
-    gpu_peak_mem_bw_util: float | None = optional(DOUBLE)
-    gpu_extra: dict[str, str] | None = optional(JSONB)
-
-    # The rank of each value, packed by `app.store.tables.ranks`.
-    ranks_0: int = required(BIGINT)
-    ranks_1: int = required(BIGINT)
-    ranks_2: int = required(BIGINT)
+task_table = sa.Table(
+    "task",
+    SQLModel.metadata,
+    sa.Column("workspace", TEXT),
+    *map(_field, FIELDS),
+    *(sa.Column(name, BIGINT, nullable=False) for name in ranks.COLUMNS),
     # First arrival. Tasks of one batch are a microsecond apart, which keeps a file's order.
-    received_at: datetime = required(TIME)
-    changed_at: datetime = required(TIME)
-    import_id: str | None = optional(TEXT)  # the import that created the row
-    duplicate_of: str | None = optional(TEXT)  # the task that counts for this work instead
+    sa.Column("received_at", TIME, nullable=False),
+    sa.Column("changed_at", TIME, nullable=False),
+    sa.Column("import_id", TEXT),  # the import that created the row
+    sa.Column("duplicate_of", TEXT),  # the task that counts for this work instead
     # For windows and for order. Undated history and wrong clocks sort before everything else.
-    dated_at: datetime = computed(TIME, _DATED_AT)
-    # Read sizes are 100 bands up, so that grouping by this never pools them with declared ones.
-    input_band: int | None = computed(
-        SMALLINT, f"{_band('input_bytes')} + CASE WHEN input_basis = 'read' THEN 100 ELSE 0 END"
-    )
-    bases_band: int | None = computed(SMALLINT, _band("input_bases"))
+    sa.Column("dated_at", TIME, sa.Computed(_DATED_AT, persisted=True)),
+    sa.Column("input_band", SMALLINT, sa.Computed(_INPUT_BAND, persisted=True)),
+    sa.Column("bases_band", SMALLINT, sa.Computed(_band("input_bases"), persisted=True)),
+    sa.PrimaryKeyConstraint("workspace", "id"),
+    # Answers the main question from the index alone, already in percentile order.
+    _index(
+        "samples",
+        "recipe input_band peak_memory_bytes",
+        _COUNTED,
+        include="status dated_at runtime_seconds",
+    ),
+    _index("by_date", "dated_at received_at"),
+    _index("by_recipe", "recipe dated_at received_at"),
+    _index("by_family", "family dated_at received_at", _COUNTED),
+    _index("by_run", "run dated_at received_at", "run IS NOT NULL"),
+    _index("by_import", "import_id", "import_id IS NOT NULL"),
+    _index("by_native_id", "native_id", _LINKABLE),
+    _index("open", "status", "status IN ('pending', 'running')"),
+    _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
+    _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
+)

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from app.model.catalog import KILLED
 from app.model.task import GPU_FIELDS, OPEN_STATUSES, SLOTS, Rank, Task
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
@@ -103,7 +104,7 @@ def _report_for_launcher(scheduled: Mapping[str, Any], launcher: Mapping[str, An
     slots = [slot for slot in _TAKEN if slot in held]
     values = {name: scheduled[name] for slot in slots for name in SLOTS[slot]}
     given = {slot: Rank.AGENT if held[slot] == Rank.AGENT else Rank.INFERRED for slot in slots}
-    if scheduled["status"] in ("out_of_memory", "timed_out") and launcher["status"] != "succeeded":
+    if scheduled["status"] in KILLED and launcher["status"] != "succeeded":
         values |= {name: scheduled[name] for name in SLOTS["status"]}
     return Task(id=launcher["id"], ranks=given, **values)
 

@@ -13,7 +13,7 @@ import msgspec
 
 from app.model.task import SLOTS, Task, has_slot, rank_of
 from app.sources.htcondor.events import Event
-from app.sources.htcondor.mldag import place
+from app.sources.htcondor.mldag import resolve_clusters
 from app.sources.htcondor.rebuild import rebuild
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
@@ -96,7 +96,7 @@ async def place_run(connection: Connection, workspace: str, run: str) -> list[Pl
         events = [_decode_event(row["event"]) for row in rows]
         return [
             Placing(row["id"], event.kind, row["cluster"], cluster)
-            for row, event, cluster in zip(rows, events, place(events), strict=True)
+            for row, event, cluster in zip(rows, events, resolve_clusters(events), strict=True)
             if event.cluster is None
         ]
 

@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from app.model.history import WINDOW, make_history, make_row
 from app.model.recipes import parse_recipe
 from app.sizing.advice import (
     MEMORY_PAD,
@@ -37,7 +38,7 @@ from app.sizing.advice import (
 )
 from app.sizing.evidence import explain
 from app.sizing.forecast import BOUND_DOUBT, HEADROOM, Doubt, Headroom, forecast
-from app.sizing.history import WINDOW, Question, make_history, make_row, select
+from app.sizing.history import Question, select
 
 MODES: dict[str, dict[str, Any]] = {
     "least waste": {"strategy": "least_waste"},

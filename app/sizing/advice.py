@@ -7,18 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.model.history import History
 from app.model.queues import SPARE_CORE, Queue
 from app.model.task import MIB
 from app.sizing.forecast import Forecast, forecast
-from app.sizing.history import (
-    FEWEST_TASKS,
-    History,
-    Question,
-    Samples,
-    count_known,
-    largest,
-    select,
-)
+from app.sizing.history import FEWEST_TASKS, Question, Samples, count_known, largest, select
 from app.sizing.kills import LowerBound, memory_bound, runtime_bound
 from app.sizing.queues import Needs, Placement, place
 from app.sizing.trend import Floats

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from app.model.history import KILL_WINDOW, WINDOW, History
 from app.model.queues import Queue
 from app.sizing.advice import (
     Advice,
@@ -21,15 +22,7 @@ from app.sizing.advice import (
     choose_queue,
     too_short,
 )
-from app.sizing.history import (
-    KILL_WINDOW,
-    WINDOW,
-    History,
-    Question,
-    Strategy,
-    largest,
-    make_history,
-)
+from app.sizing.history import Question, Strategy, largest
 from app.sizing.queues import Needs, shortfalls
 
 BASELINE_FACTOR = 1.1
@@ -51,7 +44,7 @@ class Entry(NamedTuple):
     family: str
     request: int | None
     finished: float
-    decided: float | None  # None: undated, so that only its place in the order is known
+    decided: float | None  # None: undated, so that only its position in the order is known
 
 
 @dataclass
@@ -86,11 +79,9 @@ def held(amount: float, peak: float) -> float:
     return amount * (2.0 ** (misses + 1) - 1)
 
 
-def replay(rows: Sequence[tuple[Any, ...]], setup: Setup) -> dict[str, Any]:
-    """`rows` come in order of finishing. Returns `rows` by recipe, and their `total`."""
-    width = len(Entry._fields)
-    entries = [Entry(*row[:width]) for row in rows]
-    tasks = make_history(row[width:] for row in rows)
+def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dict[str, Any]:
+    """Takes each task's `Entry` and history row, oldest first. Returns `rows` and their `total`."""
+    entries = [Entry(*row) for row in rows]
     finished = np.array([entry.finished for entry in entries])
     recipes = [setup.aliases.get(entry.recipe, entry.recipe) for entry in entries]
     by_recipe = _Windows(tasks, recipes)
@@ -98,15 +89,15 @@ def replay(rows: Sequence[tuple[Any, ...]], setup: Setup) -> dict[str, Any]:
     results: dict[str, _Recipe] = defaultdict(_blank)
     total = _blank()
 
-    for place, (entry, recipe, task) in enumerate(zip(entries, recipes, tasks, strict=True)):
+    for index, (entry, recipe, task) in enumerate(zip(entries, recipes, tasks, strict=True)):
         if not (task["succeeded"] or task["timed_out"]):
             for result in (results[recipe], total):
                 result.tally.out_of_memory += 1
         if not (task["succeeded"] and task["peak"] > 0):
             continue
-        seen = place
+        seen = index
         if entry.decided is not None:
-            seen = min(place, int(finished.searchsorted(entry.decided)))
+            seen = min(index, int(finished.searchsorted(entry.decided)))
         question = _question(task, entry, setup)
         past = Past(by_recipe.before(recipe, seen))
         if too_short(past.own, question):
@@ -127,17 +118,17 @@ class _Windows:
     """The history that a recommendation would have read, by recipe or by family."""
 
     def __init__(self, tasks: History, names: list[str]) -> None:
-        places: dict[tuple[str, bool], list[int]] = defaultdict(list)
-        for place, key in enumerate(zip(names, tasks["succeeded"].tolist(), strict=True)):
-            places[key].append(place)
+        indices: dict[tuple[str, bool], list[int]] = defaultdict(list)
+        for index, key in enumerate(zip(names, tasks["succeeded"].tolist(), strict=True)):
+            indices[key].append(index)
         self._tasks = tasks
-        self._places = {key: np.array(found) for key, found in places.items()}
+        self._indices = {key: np.array(found) for key, found in indices.items()}
 
     def before(self, name: str, end: int) -> History:
         parts = [np.zeros(0, dtype=int)]
         for succeeded, count in ((True, WINDOW), (False, KILL_WINDOW)):
-            if (places := self._places.get((name, succeeded))) is not None:
-                parts.append(places[: places.searchsorted(end)][-count:])
+            if (indices := self._indices.get((name, succeeded))) is not None:
+                parts.append(indices[: indices.searchsorted(end)][-count:])
         return self._tasks.take(np.sort(np.concatenate(parts)))
 
 

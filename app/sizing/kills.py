@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.sizing.history import WINDOW, Axis, History, Question
-from app.sizing.trend import Mask
+from app.model.history import WINDOW, History
+from app.sizing.history import Question
+from app.sizing.trend import Floats, Mask
 
 SUCCESSES_TO_CLEAR = 10
 UNMEASURED_GROWTH = 1.5
@@ -16,8 +17,18 @@ _WELL_BELOW = 0.7
 
 
 class LowerBound(NamedTuple):
-    limit: float  # the highest limit that killed, among the kills that still stand
+    limit: float  # the highest limit that killed, among the kills that still count
     ask: float  # advice must exceed this
+
+
+class _Pairs(NamedTuple):
+    """How each task of the history (a column) relates to each kill (a row)."""
+
+    later: Mask
+    retry: Mask
+    at_least: Mask  # about as large an input, or larger
+    at_most: Mask
+    usage: Floats  # a success's value as a share of the kill's limit
 
 
 def memory_bound(history: History, question: Question) -> LowerBound | None:
@@ -32,42 +43,61 @@ def runtime_bound(history: History, question: Question) -> LowerBound | None:
 def _bound(
     history: History, killed: Mask, value: str, limit: str, question: Question
 ) -> LowerBound | None:
-    if not killed.any():
-        return None
-    values = np.where(history["succeeded"], history[value], np.nan)
     limits = np.fmax(history[limit], history[value])
-    # Kills are rows and the tasks that may speak for or against them are columns.
     kills = np.flatnonzero(killed & (limits > 0) & ~_smaller_than_kill(history, question))
     if not len(kills):
         return None
-    mine = history.take(kills)
-    limits = limits[kills, None]
-    places = np.arange(len(history))
-    later = places > kills[:, None]
-    # Copies, because numpy compares contiguous columns several times as fast.
-    work, attempts, given = (history[name].copy() for name in ("work", "attempt", limit))
-    retry = (work == mine["work"][:, None]) & (
-        (attempts > mine["attempt"][:, None]) | (later & np.isnan(attempts))
-    )
-    at_least, at_most = _compare_sizes(history, mine)
-
-    # The retry of a kill from before the window is out of sight, so a mere inference lapses.
-    lapsed = np.cumsum(history["succeeded"][::-1])[::-1][kills] >= WINDOW
-    mistaken = mine["inferred"] & (lapsed | (retry & (values < _WELL_BELOW * limits)).any(axis=1))
-    confirms = (retry | (later & at_most)) & (values >= limits)
-    # Once a retry has shown what was needed, there is no call to guess.
-    shown = np.where(confirms & (retry | at_least), values, np.inf).min(axis=1)
-    measured = np.isfinite(shown)
-    # Until then, tasks that came close under the same limit are only the lucky ones.
-    lucky = at_most & (values >= _WELL_BELOW * limits) & (given <= limits)
-    confirms |= lucky & ~measured[:, None]
-    last_word = np.maximum(kills, np.where(confirms, places, 0).max(axis=1))
-    refutes = (places > last_word[:, None]) & at_least & (values < limits)
-    standing = ~mistaken & (refutes.sum(axis=1) < SUCCESSES_TO_CLEAR)
-    if not standing.any():
+    values, limits = np.where(history["succeeded"], history[value], np.nan), limits[kills]
+    pairs = _pair(history, kills, values / limits[:, None])
+    needs = _measured_needs(pairs, values)
+    # Until the need is measured, a success just under the same limit may only have been lucky.
+    near_miss = pairs.at_most & (pairs.usage >= _WELL_BELOW) & np.isinf(needs)[:, None]
+    near_miss &= history[limit].copy() <= limits[:, None]
+    counts = ~_misread(history, kills, pairs) & ~_outlived(kills, pairs, near_miss)
+    if not counts.any():
         return None
-    asks = np.where(measured, shown, UNMEASURED_GROWTH * limits[:, 0])
-    return LowerBound(float(limits[standing].max()), float(asks[standing].max()))
+    asks = np.where(np.isinf(needs), UNMEASURED_GROWTH * limits, needs)
+    return LowerBound(float(limits[counts].max()), float(asks[counts].max()))
+
+
+def _pair(history: History, kills: np.ndarray, usage: Floats) -> _Pairs:
+    """A kill of unknown size compares with every task; a task of unknown size with no other."""
+    # Copies, because numpy compares contiguous columns several times as fast.
+    work, attempts, *axes = (history[n].copy() for n in ("work", "attempt", "bytes", "bases"))
+    later = np.arange(len(history)) > kills[:, None]
+    next_attempt = (attempts > attempts[kills, None]) | (later & np.isnan(attempts))
+    at_least = at_most = (np.isnan(axes[0]) & np.isnan(axes[1]))[kills, None]
+    for sizes in axes:
+        at_least = at_least | (sizes >= (1 - _LIKE_SIZE) * sizes[kills, None])
+        at_most = at_most | (sizes <= (1 + _LIKE_SIZE) * sizes[kills, None])
+    return _Pairs(later, (work == work[kills, None]) & next_attempt, at_least, at_most, usage)
+
+
+def _confirmations(pairs: _Pairs) -> Mask:
+    """Successes that needed more than the kill's limit: its retry, or a later task no larger."""
+    return (pairs.retry | (pairs.later & pairs.at_most)) & (pairs.usage >= 1)
+
+
+def _measured_needs(pairs: _Pairs, values: Floats) -> Floats:
+    """What each killed task needed, by its retry or a task of its size. Infinite if unknown."""
+    shows = _confirmations(pairs) & (pairs.retry | pairs.at_least)
+    return np.asarray(np.where(shows, values, np.inf).min(axis=1))
+
+
+def _misread(history: History, kills: np.ndarray, pairs: _Pairs) -> Mask:
+    """Inferred kills whose retry used far less, or is too old to be among the rows read."""
+    too_old = np.cumsum(history["succeeded"][::-1])[::-1][kills] >= WINDOW
+    small_retry = (pairs.retry & (pairs.usage < _WELL_BELOW)).any(axis=1)
+    return np.asarray(history["inferred"][kills] & (too_old | small_retry))
+
+
+def _outlived(kills: np.ndarray, pairs: _Pairs, near_miss: Mask) -> Mask:
+    """Kills whose limit has been enough for many tasks as large, since it was last confirmed."""
+    columns = np.arange(len(pairs.usage.T))
+    confirmed_at = np.where(_confirmations(pairs) | near_miss, columns, kills[:, None]).max(axis=1)
+    since = columns > np.maximum(kills, confirmed_at)[:, None]
+    fitted = since & pairs.at_least & (pairs.usage < 1)
+    return np.asarray(fitted.sum(axis=1) >= SUCCESSES_TO_CLEAR)
 
 
 def _smaller_than_kill(history: History, question: Question) -> Mask:
@@ -76,23 +106,6 @@ def _smaller_than_kill(history: History, question: Question) -> Mask:
     for axis, size in reversed(question.sizes.items()):
         known = ~np.isnan(history[axis])
         if axis == "bytes" and question.input_format:
-            known &= (history["input_format"] == question.input_format) | (
-                history["input_format"] == ""
-            )
+            known &= np.isin(history["input_format"], (question.input_format, ""))
         smaller = np.where(known, size < (1 - _LIKE_SIZE) * history[axis], smaller)
     return smaller
-
-
-def _compare_sizes(history: History, kills: History) -> tuple[Mask, Mask]:
-    """Which tasks were at least, and at most, about as large as each kill.
-
-    Every task is both for a kill of unknown size, and a task of unknown size is otherwise neither.
-    """
-    axes: tuple[Axis, ...] = ("bytes", "bases")
-    unsized = np.isnan(kills["bytes"]) & np.isnan(kills["bases"])
-    at_least = at_most = np.broadcast_to(unsized[:, None], (len(kills), len(history)))
-    for axis in axes:
-        killed, sizes = kills[axis][:, None], history[axis].copy()
-        at_least = at_least | (sizes >= (1 - _LIKE_SIZE) * killed)
-        at_most = at_most | (sizes <= (1 + _LIKE_SIZE) * killed)
-    return at_least, at_most

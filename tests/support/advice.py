@@ -42,3 +42,17 @@ def memory(api, recipe, **parameters):
 def define(api, name, **limits):
     reply = api.put(f"/api/v1/queues/{name}", json=limits)
     assert reply.status_code == 200, reply.text
+
+
+def in_turn(tasks, request=32 * GIB, first=0):
+    """Each runs for an hour, and starts an hour after the one before has finished."""
+    return [
+        task
+        | {"requested_memory_bytes": request, "runtime_seconds": 3600}
+        | {"submitted_at": at(0), "started_at": at(2 * n), "finished_at": at(2 * n + 1)}
+        for n, task in enumerate(tasks, first)
+    ]
+
+
+def total(api, **parameters):
+    return api.json("/api/v1/backtest", **parameters)["total"]

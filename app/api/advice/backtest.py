@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,18 +13,10 @@ from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, format_hours, formatters_for
-from app.services.advice import rounding_of
-from app.services.backtest_worker import pack, replay_apart
-from app.sizing.backtest import Setup
-from app.store.advice_config import list_aliases, list_queues
-from app.store.read.history import stream_replay
+from app.services.backtest import BacktestBusy, BacktestTooLarge, backtest
+from app.sizing.history import Question
 
 router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
-
-_WAIT_SECONDS = 30
-_REPLAY_SECONDS = 540
-# One at a time in each process, so that backtests never take more than a core from ingest.
-_turn = asyncio.Lock()
 
 
 class BacktestQuery(ReportQuery, Mode):
@@ -66,36 +57,24 @@ async def get_backtest(
 ) -> Response:
     """Replay the tasks that match, each decision seeing only those that had finished before it."""
     service, filters = service_of(request), query.filters(grant.workspace)
+    mode = Question(confidence=query.confidence, strategy=query.strategy)
     try:
-        await asyncio.wait_for(_turn.acquire(), _WAIT_SECONDS)
-    except TimeoutError:
+        answer, setup = await backtest(service, filters, mode, query.see, query.limit)
+    except BacktestBusy:
         raise ApiError(503, "Another backtest is running.", headers=RETRY_SOON) from None
-    try:
-        async with service.database.bulk(deadline=120) as connection:
-            queues = await list_queues(connection, grant.workspace)
-            aliases = await list_aliases(connection, grant.workspace)
-            rows, count = await pack(stream_replay(connection, filters, query.see, query.limit + 1))
-        rounding = rounding_of(service.settings)
-        setup = Setup(query.confidence, query.strategy, rounding, queues, aliases)
-        answer = await asyncio.wait_for(replay_apart(rows, setup, query.limit), _REPLAY_SECONDS)
-    except TimeoutError:
-        answer = None
-    finally:
-        _turn.release()
-    if answer is None:
-        raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.")
-
-    answer = {"truncated": count > query.limit} | answer
+    except BacktestTooLarge:
+        raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.") from None
     if query.format == "table" and answer["rows"]:
         answer["rows"].append(answer["total"] | {"recipe": "(total)"})
     columns = list(BacktestRow.model_fields)
     hidden = ["compared", "undated", "out_of_memory", "used_gib_hours"]
+    hidden += [] if setup.queues else ["too_small_queue", "baseline_too_small_queue"]
     return render(
         query.format,
         answer,
         columns,
         formatters=formatters_for(columns),
-        not_in_table=hidden + ([] if queues else ["too_small_queue", "baseline_too_small_queue"]),
+        not_in_table=hidden,
         notes=_notes(answer["total"], answer["truncated"], query.limit),
     )
 

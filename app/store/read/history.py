@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import Any
 
-from app.model.recipes import parse_recipe
+from app.model.history import COLUMNS, KILL_WINDOW, NUMBERS, WINDOW, History, unpack_history
 from app.model.task import MIB
-from app.sizing.advice import Past, Rounding, too_short
-from app.sizing.history import (
-    COLUMNS,
-    ENOUGH_ALIKE,
-    KILL_WINDOW,
-    NUMBERS,
-    WINDOW,
-    History,
-    Question,
-    count_alike,
-    unpack_history,
-)
-from app.sizing.recommendation import Advisor
-from app.store.advice_config import read_steering
 from app.store.db.database import Connection
-from app.store.read.filters import COUNTED, Filters, Parameters, where
+from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
-_KILLED = "status IN ('out_of_memory', 'timed_out')"
 _CHUNK = 1000
 
 _DECLARED = "input_basis = 'declared'"
@@ -55,29 +40,6 @@ _SELECTED = ", ".join(f"{_EXPRESSIONS[name]} AS {name}" for name in COLUMNS)
 _PACKED = " || ".join(f"float8send(coalesce({name}::float8, 'NaN'))" for name in NUMBERS)
 
 
-async def read_advisor(
-    connection: Connection,
-    workspace: str,
-    recipe: str,
-    pipeline: str | None,
-    question: Question,
-    rounding: Rounding,
-) -> Advisor:
-    """The result serves every question that differs from this one only in its numbers."""
-    recipe = parse_recipe(recipe).canonical
-    target, aliases, queues = await read_steering(connection, workspace, recipe)
-    names = [target, *aliases]
-    own = await _read_own(connection, workspace, pipeline, names, None)
-    if own["succeeded"].sum() >= WINDOW and count_alike(own, question) < ENOUGH_ALIKE:
-        own = await _read_own(connection, workspace, pipeline, names, question)
-
-    family, past = parse_recipe(target).family, Past(own)
-    if too_short(own, question):
-        family = await _stored_family(connection, workspace, target) or family
-        past = Past(own, await _read_family(connection, workspace, pipeline, family))
-    return Advisor(recipe, target if target != recipe else None, family, past, queues, rounding)
-
-
 async def stream_replay(
     connection: Connection, filters: Filters, see: str, limit: int
 ) -> AsyncIterator[list[tuple[Any, ...]]]:
@@ -93,7 +55,7 @@ async def stream_replay(
             {_SELECTED}
         FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
             AND {_usable(filters.workspace, None, parameters)}
-            AND (status = 'succeeded' OR {_KILLED})
+            AND (status = 'succeeded' OR {KILLED})
         ORDER BY dated_at DESC, received_at DESC LIMIT {limit:d}
         """,
         *parameters,
@@ -102,26 +64,27 @@ async def stream_replay(
         yield [tuple(row) for row in rows]
 
 
-async def _read_own(
+async def read_recipe(
     connection: Connection,
     workspace: str,
     pipeline: str | None,
     names: list[str],
-    look_back_for: Question | None,
+    older_with: tuple[Collection[str], str | None] | None = None,
 ) -> History:
+    """`older_with` adds older successes that have one of these size columns, and this format."""
     parameters = Parameters()
     usable = _usable(workspace, pipeline, parameters)
     # One ordered index scan for each name; `= ANY` would sort all of their tasks.
     mine = [f"{usable} AND recipe = {parameters.add(name)}" for name in names]
     successes = [f"{one} AND status = 'succeeded'" for one in mine]
-    parts = [_latest(successes, WINDOW), _latest([f"{m} AND {_KILLED}" for m in mine], KILL_WINDOW)]
-    if look_back_for:
+    parts = [_latest(successes, WINDOW), _latest([f"{m} AND {KILLED}" for m in mine], KILL_WINDOW)]
+    if older_with:
         older = _latest(successes, LOOK_BACK, skip=WINDOW)
-        parts.append(f"SELECT * FROM ({older}) older WHERE {_alike(look_back_for, parameters)}")
+        parts.append(f"SELECT * FROM ({older}) older WHERE {_alike(*older_with, parameters)}")
     return await _fetch(connection, parts, parameters)
 
 
-async def _read_family(
+async def read_family(
     connection: Connection, workspace: str, pipeline: str | None, family: str
 ) -> History:
     parameters = Parameters()
@@ -130,7 +93,7 @@ async def _read_family(
     return await _fetch(connection, [part], parameters)
 
 
-async def _stored_family(connection: Connection, workspace: str, recipe: str) -> str | None:
+async def stored_family(connection: Connection, workspace: str, recipe: str) -> str | None:
     """A source may know a family that the recipe's name does not show."""
     family: str | None = await connection.fetchval(
         """
@@ -152,13 +115,12 @@ def _usable(workspace: str, pipeline: str | None, parameters: Parameters) -> str
     """
 
 
-def _alike(question: Question, parameters: Parameters) -> str:
-    """`count_alike` in SQL."""
+def _alike(axes: Collection[str], input_format: str | None, parameters: Parameters) -> str:
     terms = ["peak IS NOT NULL"]
-    if question.sizes:
-        terms.append(f"coalesce({', '.join(question.sizes)}) IS NOT NULL")
-    if question.input_format:
-        terms.append(f"input_format = {parameters.add(question.input_format)}")
+    if axes:
+        terms.append(f"coalesce({', '.join(axes)}) IS NOT NULL")
+    if input_format:
+        terms.append(f"input_format = {parameters.add(input_format)}")
     return " AND ".join(terms)
 
 

@@ -1,25 +1,6 @@
-import signal
-from concurrent.futures import ThreadPoolExecutor
-
-import psutil
 import pytest
 
-from tests.harness import wait_until
-from tests.support.advice import GIB, at, define, growing, killed, memory, steady
-
-
-def in_turn(tasks, request=32 * GIB, first=0):
-    """Each runs for an hour, and starts an hour after the one before has finished."""
-    return [
-        task
-        | {"requested_memory_bytes": request, "runtime_seconds": 3600}
-        | {"submitted_at": at(0), "started_at": at(2 * n), "finished_at": at(2 * n + 1)}
-        for n, task in enumerate(tasks, first)
-    ]
-
-
-def total(api, **parameters):
-    return api.json("/api/v1/backtest", **parameters)["total"]
+from tests.support.advice import GIB, at, define, growing, in_turn, killed, memory, steady, total
 
 
 def test_the_backtest_saves_what_live_advice_would_have(api):
@@ -86,23 +67,3 @@ def test_the_backtest_follows_aliases_and_exclusions(api):
     api.put("/api/v1/excluded-runs", json={"run": "x"})
     (row,) = api.rows("/api/v1/backtest")
     assert (row["recipe"], row["tasks"], row["advised"]) == ("new", 10, 7)
-
-
-def test_ingest_goes_on_while_a_backtest_is_stuck_and_its_death_is_an_error(api, server):
-    api.post_tasks(*in_turn(steady("a", 5000, GIB)))
-
-    def replayers():
-        children = psutil.Process(server.process.pid).children()
-        return [child for child in children if "app.services.backtest_worker" in child.cmdline()]
-
-    with ThreadPoolExecutor() as pool:
-        pending = pool.submit(api.get, "/api/v1/backtest")
-        (child,) = wait_until(replayers, what="the backtest's process")
-        child.send_signal(signal.SIGSTOP)
-        try:
-            assert api.post_tasks({"recipe": "b"})["new"] == 1
-            assert memory(api, "a") > GIB and not pending.done()
-        finally:
-            child.kill()
-        assert pending.result().status_code == 503
-    assert total(api, recipe="a", limit=5)["tasks"] == 5

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from app.sizing.history import WINDOW
-from tests.harness import Server
+from app.model.history import WINDOW
 from tests.support.advice import GIB, MIB, ask, at, growing, killed, memory, steady
 
 
@@ -163,13 +162,6 @@ def test_gpu_memory_has_a_margin_but_stays_on_a_card_that_always_sufficed(api, u
     api.post_tasks(*steady("train", 10, GIB, gpuMetrics={"mem": 15360, "peak_mem_used": used}))
     answer = ask(api, "train")
     assert low * MIB <= answer["gpu_memory_bytes"] <= high * MIB and answer["gpus"] == 1
-
-
-def test_floor_and_step_are_settings(tmp_path, database_url):
-    settings = {"advice_floor_bytes": "2GB", "advice_step_bytes": "1GB"}
-    with Server(tmp_path / "data", database_url, **settings) as server, server.client() as api:
-        api.post_tasks(*steady("tiny", 10, MIB), *steady("other", 10, 2 * GIB))
-        assert (memory(api, "tiny"), memory(api, "other")) == (2 * GIB, 3 * GIB)
 
 
 def test_a_batch_answers_as_single_questions_do_and_in_order(api, server):

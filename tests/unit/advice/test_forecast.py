@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.model.history import make_history, make_row
 from app.sizing.advice import Past, Rounding, advise, advise_memory
 from app.sizing.evidence import explain
-from app.sizing.history import Question, make_history, make_row
+from app.sizing.history import Question
 from tests.support.advice import GIB, MIB
 
 LAWS = {

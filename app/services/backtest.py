@@ -1,0 +1,58 @@
+"""Replaying a workspace's history. That is seconds of arithmetic, so a child process does it."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import numpy as np
+
+from app.model.history import make_history
+from app.services import workers
+from app.services.advice import rounding_of
+from app.services.service import Service
+from app.sizing.backtest import Entry, Setup, replay
+from app.sizing.history import Question
+from app.store.advice_config import list_aliases, list_queues
+from app.store.read.filters import Filters
+from app.store.read.history import stream_replay
+
+_WAIT_SECONDS = 30
+_REPLAY_SECONDS = 540
+
+
+class BacktestBusy(Exception):
+    """Each replica runs one at a time, so that backtests never take more than a core."""
+
+
+class BacktestTooLarge(Exception):
+    """It ran out of time or memory."""
+
+
+async def backtest(
+    service: Service, filters: Filters, mode: Question, see: str, limit: int
+) -> tuple[dict[str, Any], Setup]:
+    """The scores of the latest `limit` tasks, and the setup that they were replayed under."""
+    try:
+        await asyncio.wait_for(service.backtest_lock.acquire(), _WAIT_SECONDS)
+    except TimeoutError:
+        raise BacktestBusy from None
+    try:
+        entries, chunks, width = [], [make_history([])], len(Entry._fields)
+        async with service.database.bulk(deadline=120) as connection:
+            queues = await list_queues(connection, filters.workspace)
+            aliases = await list_aliases(connection, filters.workspace)
+            async for rows in stream_replay(connection, filters, see, limit + 1):
+                entries += [row[:width] for row in rows]
+                chunks.append(make_history(row[width:] for row in rows))
+        setup = Setup(
+            mode.confidence, mode.strategy, rounding_of(service.settings), queues, aliases
+        )
+        oldest_first = entries[:limit][::-1], np.concatenate(chunks)[:limit][::-1]
+        async with asyncio.timeout(_REPLAY_SECONDS):
+            scores = await workers.call(replay, *oldest_first, setup)
+    except (TimeoutError, workers.WorkerDied):
+        raise BacktestTooLarge from None
+    finally:
+        service.backtest_lock.release()
+    return {"truncated": len(entries) > limit} | scores, setup

@@ -7,25 +7,17 @@ from typing import Literal
 
 import msgspec
 
-
-class Note(msgspec.Struct, frozen=True, tag=True):
-    """A record skipped, a value dropped or repaired, or an assumption. It quotes no value."""
-
-    line: int | None
-    action: Literal["skipped", "dropped", "repaired", "assumed"]
-    cause: str
-    field: str | None = None
-
+from app.model.batch import Problem
 
 MAX_NOTES = 100
-
 MAX_LINES = 20
 
+Note = Problem
 State = Literal["running", "finished", "failed", "undone"]
 
 
-class Finding(msgspec.Struct):
-    """Notes of one kind, with the first few of their lines."""
+class ProblemCount(msgspec.Struct):
+    """Problems of one kind, with the first few of their lines."""
 
     action: str
     field: str | None
@@ -51,16 +43,16 @@ class Report(msgspec.Struct, kw_only=True):
     with_size: int = 0
     enriched: int = 0
     skipped: int = 0
-    notes: list[Finding] = []
+    notes: list[ProblemCount] = []
 
-    def add(self, note: Note) -> None:
-        self.skipped += note.action == "skipped"
-        kind = (note.action, note.field, note.cause)
-        finding = next((f for f in self.notes if (f.action, f.field, f.cause) == kind), None)
-        if finding is None:
+    def add(self, problem: Problem) -> None:
+        self.skipped += problem.action == "skipped"
+        kind = (problem.action, problem.field or None, problem.cause)
+        same = next((n for n in self.notes if (n.action, n.field, n.cause) == kind), None)
+        if same is None:
             if len(self.notes) == MAX_NOTES:
                 return
-            self.notes.append(finding := Finding(*kind))
-        finding.count += 1
-        if note.line and len(finding.lines) < MAX_LINES and note.line not in finding.lines:
-            finding.lines = sorted([*finding.lines, note.line])
+            self.notes.append(same := ProblemCount(*kind))
+        same.count += 1
+        if problem.line and len(same.lines) < MAX_LINES and problem.line not in same.lines:
+            same.lines = sorted([*same.lines, problem.line])

@@ -10,11 +10,11 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-import asyncpg
 import numpy as np
 
 from app.model.batch import Batch
 from app.model.imports import Report
+from app.services import htcondor_jobs
 from app.services.import_worker import read_upload
 from app.settings import Settings
 from app.sources.common.decoding import BadInput, TooLarge
@@ -22,10 +22,10 @@ from app.sources.common.options import UNNAMED, Options, assumed, skipped
 from app.sources.htcondor.events import Located
 from app.sources.registry import Chunk
 from app.store.db.database import Connection, Database, DatabaseAway
+from app.store.db.retry import transact
 from app.store.import_log import new_import_id, save_report
-from app.store.write import events
 from app.store.write.duplicates import link_duplicates
-from app.store.write.events import Job, Placing
+from app.store.write.job_events import JobId, lock_events
 from app.store.write.upsert import Arrival
 from app.store.write.writer import Written, write_batches
 
@@ -35,8 +35,6 @@ MAX_UNRESOLVED = 200_000  # MLDAG runs, and events with no cluster, in one file
 
 _LARGE_BYTES = 2**20
 _JOBS_AT_ONCE = 250
-_DEADLINE = 300
-_SOURCES = {"htcondor-ads": "htcondor", "htcondor-log": "htcondor", "mldag": "htcondor"}
 _NO_NAME = assumed(None, f"work with no name has the recipe `{UNNAMED}`; set recipe")
 
 
@@ -117,7 +115,7 @@ class _Importer:
         self._database, self._workspace, self._report = database, workspace, report
         self._dry_run = dry_run_connection
         self._id = report.id or "dry-run"
-        self._source = _SOURCES.get(report.format, report.format)
+        self._source = ""
         self._moment = datetime.now(UTC)
         self._jobs = array("q")  # cluster and proc in one number
         self._runs: set[str] = set()
@@ -128,8 +126,9 @@ class _Importer:
             await transact(self._database, lambda c: save_report(c, self._workspace, self._report))
 
     async def take(self, chunk: Chunk) -> None:
-        for note in chunk.notes:
-            self._report.add(note)
+        self._source = chunk.source
+        for problem in chunk.notes:
+            self._report.add(problem)
         if chunk.tasks or chunk.runs:
             batch = self._batch()
             batch.tasks, batch.runs = chunk.tasks, chunk.runs
@@ -144,18 +143,20 @@ class _Importer:
         self._runs.update(event.run for event in new if event.run)
         for located in found:
             if located.event.cluster is None:
-                self._unresolved.setdefault(events.event_id(located.event), located.line)
+                self._unresolved.setdefault(htcondor_jobs.event_id(located.event), located.line)
         if len(self._runs) + len(self._unresolved) > MAX_UNRESOLVED:
             raise TooLarge(
                 f"The file has more than the limit of {MAX_UNRESOLVED} runs and events without a "
                 "cluster_id. Split it."
             )
-        await self._step(lambda c: events.add_events(c, self._workspace, self._id, new), keep=True)
+        await self._step(
+            lambda c: htcondor_jobs.add_events(c, self._workspace, self._id, new), keep=True
+        )
 
     async def rebuild(self) -> AsyncIterator[None]:
         """Rebuild jobs after all events are stored, so that each job is counted once."""
         for run in sorted(self._runs):
-            await self._resolve_clusters(run)
+            await self._assign_clusters(run)
             yield
         # Not np.unique, whose hashing would hold the event loop for most of a second.
         packed = await asyncio.to_thread(np.sort, np.frombuffer(self._jobs, dtype=np.int64))
@@ -166,31 +167,31 @@ class _Importer:
             self._report.progress = 0.5 + start / len(packed) / 2
             yield
 
-    async def _resolve_clusters(self, run: str) -> None:
-        async def work(connection: Connection) -> list[Placing] | None:
+    async def _assign_clusters(self, run: str) -> None:
+        async def work(connection: Connection) -> list[htcondor_jobs.Assignment] | None:
             await self._lock(connection)
-            return await events.place_run(connection, self._workspace, run)
+            return await htcondor_jobs.assign_clusters(connection, self._workspace, run)
 
-        if (placings := await self._step(work, keep=True)) is None:
-            cause = f"a run has more than the limit of {events.MAX_RUN_EVENTS} events"
+        if (assignments := await self._step(work, keep=True)) is None:
+            cause = f"a run has more than the limit of {htcondor_jobs.MAX_RUN_EVENTS} events"
             self._report.add(skipped(None, cause))
-        for placing in placings or ():
-            line = self._unresolved.get(placing.id)
-            if line or placing.now != placing.before:
-                self._add_jobs(placing.jobs)
-            if isinstance(placing.now, int):
-                news = bool(line) or placing.before is None
-                self._report.enriched += news and placing.kind == "assigned"
+        for assignment in assignments or ():
+            line = self._unresolved.get(assignment.id)
+            if line or assignment.now != assignment.before:
+                self._add_jobs(assignment.jobs)
+            if isinstance(assignment.now, int):
+                news = bool(line) or assignment.before is None
+                self._report.enriched += news and assignment.kind == "assigned"
             elif line:
-                what = "job.assigned" if placing.kind == "assigned" else "a job's result"
-                self._report.add(skipped(line, f"{what} has no cluster_id and {placing.now}"))
+                what = "job.assigned" if assignment.kind == "assigned" else "a job's result"
+                self._report.add(skipped(line, f"{what} has no cluster_id and {assignment.now}"))
 
-    async def _rebuild(self, jobs: list[Job]) -> None:
+    async def _rebuild(self, jobs: list[JobId]) -> None:
         batch = self._batch()
 
-        async def work(connection: Connection) -> tuple[Written, list[Job]]:
+        async def work(connection: Connection) -> tuple[Written, list[JobId]]:
             await self._lock(connection)
-            rebuilt = await events.rebuild_jobs(connection, self._workspace, jobs)
+            rebuilt = await htcondor_jobs.rebuild_jobs(connection, self._workspace, jobs)
             batch.tasks = [task for tasks in rebuilt.tasks.values() for task in tasks]
             written = await _write(connection, batch)
             written.new.difference_update(rebuilt.revised)
@@ -200,12 +201,12 @@ class _Importer:
         written, too_long = await self._step(work, keep=False)
         self._count(batch, written)
         for cluster, proc in too_long:
-            cause = f"job {cluster}.{proc} has more than {events.MAX_JOB_EVENTS} events"
+            cause = f"job {cluster}.{proc} has more than {htcondor_jobs.MAX_JOB_EVENTS} events"
             self._report.add(skipped(None, cause))
 
     async def _step(self, work: Callable[[Connection], Awaitable[T]], *, keep: bool) -> T:
         """A dry run rolls tasks back at once, so that no runner waits for their locks."""
-        await self._database.give_way()
+        await self._database.wait_for_idle()
         if self._dry_run is None:
             return await transact(self._database, work)
         await self._dry_run.execute("SAVEPOINT step")
@@ -215,9 +216,9 @@ class _Importer:
 
     async def _lock(self, connection: Connection) -> None:
         if self._dry_run is None:
-            await events.lock_events(connection, self._workspace)
+            await lock_events(connection, self._workspace)
 
-    def _add_jobs(self, jobs: Iterable[Job]) -> None:
+    def _add_jobs(self, jobs: Iterable[JobId]) -> None:
         self._jobs.extend(cluster * 2**32 + proc for cluster, proc in jobs)
 
     def _batch(self) -> Batch:
@@ -253,14 +254,3 @@ async def _write(connection: Connection, batch: Batch) -> Written:
         connection, [Arrival(batch.workspace, t.id, t, batch.received_at, None) for t in rest]
     )
     return written
-
-
-async def transact(database: Database, work: Callable[[Connection], Awaitable[T]]) -> T:
-    for _ in range(3):
-        with suppress(asyncpg.DeadlockDetectedError):
-            async with database.bulk(_DEADLINE) as connection:
-                return await work(connection)
-    raise DatabaseAway("other writers keep getting in the way")
-
-
-run_import = _store

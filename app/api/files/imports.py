@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-import tempfile
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -24,21 +22,16 @@ from app.http.render import json_response
 from app.http.request_body import noting_refusals
 from app.model.imports import MAX_LINES, Report, State
 from app.model.task import MAX_TEXT, Basis
-from app.services.import_worker import read_upload
-from app.services.imports import run_import
+from app.services.imports import NoRoom
+from app.services.undo import undo_import
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import DateOrder, Options
 from app.store import import_log
 from app.store.db.database import DatabaseAway
-from app.store.write.undo import undo_import
 
 router = APIRouter(prefix="/api/v1", tags=["Imports"])
 router.include_router(export.router)
 
-# Each large file has a worker process, and each import a database connection. Others wait.
-_LARGE = 2**20
-_large_files = asyncio.Semaphore(1)
-_small_files = asyncio.Semaphore(1)
 _PROGRESS_SECONDS = 0.5
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
@@ -132,14 +125,12 @@ async def import_file(
     request: Request, grant: Writer, query: Annotated[ImportQuery, Query()]
 ) -> Response:
     """The body is a history file, gzipped or not. Its format is told from its content."""
-    reports = _import(request, query.options(grant.workspace), dry_run=query.dry_run)
-    if query.dry_run:
-        report = await anext(reports)
-    else:
-        async with noting_refusals(request, grant.workspace, "import"):
-            report = await anext(reports)
+    options, dry_run = query.options(grant.workspace), query.dry_run
+    reports = service_of(request).imports.run(request.stream(), options, dry_run=dry_run)
+    async with nullcontext() if dry_run else noting_refusals(request, grant.workspace, "import"):
+        report = await _first_report(request, reports)
     if query.progress:
-        return StreamingResponse(_as_it_grows(report, reports), media_type=export.NDJSON)
+        return StreamingResponse(_progress_lines(report, reports), media_type=export.NDJSON)
     try:
         async for _ in reports:
             pass
@@ -150,39 +141,25 @@ async def import_file(
     return json_response(report)
 
 
-async def _import(
-    request: Request, options: Options, *, dry_run: bool
-) -> AsyncGenerator[Report, None]:
-    service = service_of(request)
-    if not service.database.up:
-        raise DatabaseAway("Postgres is not answering")
+async def _first_report(request: Request, reports: AsyncIterator[Report]) -> Report:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise BadInput("The body must be the file itself, as curl --data-binary @FILE sends it.")
-    # The file has no name on disk, so nothing of it outlives the request.
-    with tempfile.TemporaryFile(dir=service.settings.data_dir, buffering=0) as file:
-        try:
-            async for block in request.stream():
-                await asyncio.to_thread(file.write, block)
-        except OSError:
-            raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
-        chunks = read_upload(file, options, service.settings.max_import_bytes)
-        reports = run_import(service.database, chunks, options, dry_run=dry_run)
-        turn = _large_files if file.tell() > _LARGE else _small_files
-        async with turn, aclosing(chunks), aclosing(reports):
-            async for report in reports:
-                yield report
+    try:
+        return await anext(reports)
+    except NoRoom:
+        raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
 
 
-async def _as_it_grows(
+async def _progress_lines(
     report: Report, reports: AsyncGenerator[Report, None]
 ) -> AsyncIterator[bytes]:
-    """The status line is already sent, so a failure is told in the last line's `state`."""
-    told = time.monotonic()
+    """The status line is already sent, so a failure is given in the last line's `state`."""
+    sent = time.monotonic()
     try:
         async with aclosing(reports):
             async for _ in reports:
-                if report.state == "running" and time.monotonic() - told > _PROGRESS_SECONDS:
-                    told = time.monotonic()
+                if report.state == "running" and time.monotonic() - sent > _PROGRESS_SECONDS:
+                    sent = time.monotonic()
                     yield msgspec.json.encode(report) + b"\n"
     except HANDLED as error:
         report.state, report.message = "failed", _failure(report, error)

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import Basis, Rank
 from app.sources.common.decoding import BadInput
 
@@ -74,18 +73,19 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         values["pipeline"] = values.get("pipeline") or self.pipeline
 
 
-def skipped(line: int | None, cause: str) -> Note:
-    return Note(line, "skipped", cause)
+def skipped(line: int | None, cause: str) -> Problem:
+    return Problem("", cause, "skipped", line=line)
 
 
-def assumed(line: int | None, cause: str, field: str | None = None) -> Note:
-    return Note(line, "assumed", cause, field)
+def assumed(line: int | None, cause: str, field: str = "") -> Problem:
+    return Problem(field, cause, "assumed", line=line)
 
 
 ASSUMED_UTC = assumed(None, "times without a zone were taken as UTC; set timezone if not")
 
 
-def notes_of(line: int, problems: Iterable[Problem]) -> Iterator[Note]:
-    for problem in problems:
-        repaired = problem.action == "repaired"
-        yield Note(line, "repaired" if repaired else "dropped", problem.cause, problem.field)
+def at_line(line: int, problems: Iterable[Problem]) -> Iterator[Problem]:
+    return (msgspec.structs.replace(problem, line=line) for problem in problems)
+
+
+notes_of = at_line

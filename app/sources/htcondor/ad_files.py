@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from app.model.imports import Note
+from app.model.batch import Problem
 from app.sources.common.decoding import TooLarge
 from app.sources.common.json_records import Record
 from app.sources.common.options import CUT_OFF, Options, skipped
@@ -35,7 +35,7 @@ def is_record(value: dict[str, Any]) -> bool:
     return any(key.lower() in ("clusterid", "globaljobid") for key in value)
 
 
-def read_lines(text: Text, options: Options) -> Iterator[Located | Note]:
+def read_lines(text: Text, options: Options) -> Iterator[Located | Problem]:
     reader, ending = AdReader(options), _Ending()
     texts: dict[str, str] = {}
     start = size = 0
@@ -56,7 +56,7 @@ def read_lines(text: Text, options: Options) -> Iterator[Located | Note]:
                 yield from reader.read(start, Ad(texts), epoch=whole.startswith("*** EPOCH"))
             texts = {}
         elif texts and whole.endswith(("\n", "\r")) and not whole.startswith(("#", "--")):
-            yield Note(number, "dropped", "the line is not an attribute")
+            yield Problem("", "the line is not an attribute", line=number)
     if texts and ending.is_cut(texts, name, whole):
         yield skipped(start, CUT_OFF)
     elif texts:
@@ -89,20 +89,20 @@ class _Ending:
         return unlike and (not ended or self.count > 1)
 
 
-def read_json(records: Iterator[Record | Note], options: Options) -> Iterator[Located | Note]:
+def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Located | Problem]:
     reader = AdReader(options)
     for record in records:
-        if isinstance(record, Note):
+        if isinstance(record, Problem):
             yield record
         else:
             texts = {key.lower(): _spell(value) for key, value in record.value.items()}
             yield from reader.read(record.line, Ad(texts))
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Located | Note]:
+def read_table(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
     reader = AdReader(options)
     for row in read_rows(text, header, Layout(is_header)):
-        if isinstance(row, Note):
+        if isinstance(row, Problem):
             yield row
             continue
         texts = {}

@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import MIB, Rank, Status
 from app.model.units import EPOCH
 from app.sources.common.cells import Cells
@@ -38,7 +37,7 @@ class AdReader:
 
     def read(
         self, line: int, ad: Ad, *, epoch: bool = False, lone: bool = False
-    ) -> Iterator[Located | Note]:
+    ) -> Iterator[Located | Problem]:
         """`lone` says that the ad is all of its file, as a `.job.ad` is."""
         named = _GLOBAL_ID.match(ad.text("globaljobid") or "")
         cluster, proc = ad.number("clusterid"), ad.number("procid")

@@ -12,11 +12,10 @@ from typing import Any, Literal
 import msgspec
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import Rank, Status
 from app.model.units import EPOCH
 from app.sources.common.fields import build_task
-from app.sources.common.options import Options, notes_of
+from app.sources.common.options import Options, at_line
 
 MAX_ID = 2**31 - 1
 
@@ -80,7 +79,7 @@ class Located(msgspec.Struct, tag=True):
 
 def emit(
     line: int, event: Event, options: Options, problems: list[Problem]
-) -> Iterator[Located | Note]:
+) -> Iterator[Located | Problem]:
     """Apply the import's options, and validate every value as a task's."""
     if options.schedd:
         event.schedd = (Naming.FORCED, options.schedd)
@@ -101,7 +100,7 @@ def emit(
         del values["id"]
     event.values = values
     yield Located(line, event)
-    yield from notes_of(line, problems)
+    yield from at_line(line, problems)
 
 
 def _text(text: str | None, problems: list[Problem]) -> str | None:

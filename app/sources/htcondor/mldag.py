@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from app.model.imports import Note
+from app.model.batch import Problem
 from app.model.task import MIB
 from app.sources.common.cells import MISSING
 from app.sources.common.fields import clean_time
@@ -40,9 +40,11 @@ def is_record(value: dict[str, Any]) -> bool:
     return isinstance(kind, str) and kind.startswith(("job.", "epoch.", "transfer."))
 
 
-def read_events(records: Iterator[Record | Note], options: Options) -> Iterator[Located | Note]:
+def read_events(
+    records: Iterator[Record | Problem], options: Options
+) -> Iterator[Located | Problem]:
     for record in records:
-        if isinstance(record, Note):
+        if isinstance(record, Problem):
             yield record
         elif not is_record(record.value):
             yield skipped(record.line, "not an MLDAG event")
@@ -79,7 +81,7 @@ class _Fields:
         return moment if 1970 < moment.year < 9000 else None
 
 
-def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Note]:
+def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Problem]:
     run, cluster = fields.text("run_id"), fields.number("cluster_id", 1)
     if run and run.startswith("unknown:"):
         cluster = cluster or _Fields({"id": run.removeprefix("unknown:")}).number("id", 1)

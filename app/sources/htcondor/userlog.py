@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from app.model.imports import Note
+from app.model.batch import Problem
 from app.model.task import MIB
 from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, skipped
 from app.sources.common.text import Text, plain
@@ -58,11 +58,11 @@ def is_log(head: str) -> bool:
     return any(_OPENING.match(line) for line in plain(head).splitlines()[:_MAX_BODY])
 
 
-def read_log(text: Text, options: Options) -> Iterator[Located | Note]:
+def read_log(text: Text, options: Options) -> Iterator[Located | Problem]:
     years = _Years(text, options)
     jobs: OrderedDict[tuple[int, int], _Job] = OrderedDict()
     for block in _blocks(text):
-        if isinstance(block, Note):
+        if isinstance(block, Problem):
             yield block
             continue
         line, opening, body = block
@@ -91,7 +91,7 @@ def read_log(text: Text, options: Options) -> Iterator[Located | Note]:
         yield ASSUMED_UTC
 
 
-def _blocks(text: Text) -> Iterator[tuple[int, re.Match[str], list[str]] | Note]:
+def _blocks(text: Text) -> Iterator[tuple[int, re.Match[str], list[str]] | Problem]:
     opening, start, stray = None, 0, False
     body: list[str] = []
     for number, line in enumerate(map(plain, text.lines()), 1):

@@ -7,13 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import GPU_FIELDS, Task
 from app.sources.common.cells import Cells
 from app.sources.common.columns import Column, field_of, mapped_columns, own_column, read_columns
 from app.sources.common.decoding import BadInput
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, assumed, notes_of, skipped
+from app.sources.common.options import Options, assumed, at_line, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.common.table import Header, Layout, fold, read_rows
 from app.sources.common.text import Text
@@ -45,7 +44,7 @@ def is_record(value: dict[str, Any]) -> bool:
     return "recipe" in value or not value.keys().isdisjoint(_MEASURES)
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Note]:
+def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     cells, ids = Cells(options, header.separator), RowIds()
     mapped = mapped_columns(options, cells)
     taken = {column.name for column in mapped}
@@ -57,7 +56,7 @@ def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | 
     seen = set(taken)
     columns: list[Column] = list(mapped)
     for row in read_rows(text, header, layout):
-        if isinstance(row, Note):
+        if isinstance(row, Problem):
             yield row
             continue
         for name in [name for name in row.cells if name not in seen]:
@@ -82,11 +81,11 @@ def _is_later_header(names: list[str], mapped: set[str]) -> bool:
     return is_header(names) and sum(field_of(name) is not None for name in names) > 1
 
 
-def read_json(records: Iterator[Record | Note], options: Options) -> Iterator[Task | Note]:
+def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
     ids, mapped = RowIds(), mapped_columns(options, Cells(options))
     warned: set[str] = set()
     for record in records:
-        if isinstance(record, Note):
+        if isinstance(record, Problem):
             yield record
             continue
         item, problems = record.value, list[Problem]()
@@ -121,7 +120,7 @@ def _item(values: dict[str, Any]) -> dict[str, Any]:
 
 def _read(
     line: int, item: dict[str, Any], key: str | None, options: Options, problems: list[Problem]
-) -> Iterator[Task | Note]:
+) -> Iterator[Task | Problem]:
     exported = isinstance(item.get("received_at"), str | datetime) and key is None
     recipe = item.get("recipe")
     named = options.match_recipe(recipe if isinstance(recipe, str) else None)
@@ -141,4 +140,4 @@ def _read(
             yield skipped(line, f"{problem.field} {problem.cause}")
             return
     yield task
-    yield from notes_of(line, problems)
+    yield from at_line(line, problems)

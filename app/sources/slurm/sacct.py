@@ -9,12 +9,11 @@ from functools import partial
 from typing import Any
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import MIB, Rank, Status, Task
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.columns import Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.options import ASSUMED_UTC, Options, assumed, notes_of, skipped
+from app.sources.common.options import ASSUMED_UTC, Options, assumed, at_line, skipped
 from app.sources.common.table import Header, Layout, Row, read_rows
 from app.sources.common.text import Text
 
@@ -63,11 +62,11 @@ class _Job:
     rounded: bool = False
 
 
-def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | Note]:
+def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     reader = _Reader(options, Cells(options, header.separator))
     jobs: dict[tuple[str, str], _Job] = {}
     for row in read_rows(text, header, _LAYOUT):
-        if isinstance(row, Note):
+        if isinstance(row, Problem):
             yield row
             continue
         cells = {name: cell for name, cell in row.cells.items() if cell.lower() not in _NO_VALUE}
@@ -124,7 +123,7 @@ class _Reader:
             Column("tresusageinmax", "TRESUsageInMax", self._tres),
         ]
 
-    def add_usage(self, job: _Job, row: Row, step: str | None) -> Iterator[Note]:
+    def add_usage(self, job: _Job, row: Row, step: str | None) -> Iterator[Problem]:
         problems: list[Problem] = []
         found, usage = read_columns(self._step_columns, row.cells, problems), job.usage
         peak = found.get("MaxRSS", 0)
@@ -141,9 +140,9 @@ class _Reader:
             usage["gpu_peak_mem_used"] = max(usage.get("gpu_peak_mem_used", 0), gpu_memory // MIB)
         if step and step != "extern":
             job.step_killed |= _STATUSES.get(_state(row.cells.get("state"))) == "out_of_memory"
-        return notes_of(row.line, problems)
+        return at_line(row.line, problems)
 
-    def finish(self, job: _Job) -> Iterator[Task | Note]:
+    def finish(self, job: _Job) -> Iterator[Task | Problem]:
         if (cells := job.cells) is None:
             yield skipped(job.line, "a step without its job")
             return
@@ -167,7 +166,7 @@ class _Reader:
         own = values.get("recipe") or (name and _NEXTFLOW_TAG.sub(r"\1", name))
         self._options.name_work(values, own, name, cells.get("comment"))
         yield build_task(values, problems)
-        yield from notes_of(job.line, problems)
+        yield from at_line(job.line, problems)
 
     def _identity(self, cells: dict[str, str]) -> dict[str, Any]:
         cluster = (self._options.cluster or cells.get("cluster", "")).lower()[:100]

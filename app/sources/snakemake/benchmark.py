@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import MIB, Rank, Task
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.columns import Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, notes_of, skipped
+from app.sources.common.options import Options, at_line, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.common.table import Header, Layout, Row, fold, read_rows
 from app.sources.common.text import Text
@@ -32,13 +31,13 @@ def is_record(value: dict[str, Any]) -> bool:
     return is_header(list(value))
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Note]:
+def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = read_rows(text, header, Layout(is_header))
     return _read(rows, Cells(options, header.separator), options)
 
 
-def read_jsonl(records: Iterator[Record | Note], options: Options) -> Iterator[Task | Note]:
-    rows = (record if isinstance(record, Note) else _as_row(record) for record in records)
+def read_jsonl(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
+    rows = (record if isinstance(record, Problem) else _as_row(record) for record in records)
     return _read(rows, Cells(options), options)
 
 
@@ -47,7 +46,9 @@ def _as_row(record: Record) -> Row:
     return Row(record.line, cells)
 
 
-def _read(rows: Iterator[Row | Note], cells: Cells, options: Options) -> Iterator[Task | Note]:
+def _read(
+    rows: Iterator[Row | Problem], cells: Cells, options: Options
+) -> Iterator[Task | Problem]:
     ids = RowIds()
     columns = [
         Column("h:m:s", "runtime_seconds", cells.seconds),
@@ -58,7 +59,7 @@ def _read(rows: Iterator[Row | Note], cells: Cells, options: Options) -> Iterato
         *mapped_columns(options, cells),
     ]
     for row in rows:
-        if isinstance(row, Note):
+        if isinstance(row, Problem):
             yield row
             continue
         given = {name: cell for name, cell in row.cells.items() if cell.lower() not in MISSING}
@@ -72,7 +73,7 @@ def _read(rows: Iterator[Row | Note], cells: Cells, options: Options) -> Iterato
         rule = values.get("recipe") or given.get("rule_name")
         options.name_work(values, rule, options.filename)
         yield build_task(values, problems)
-        yield from notes_of(row.line, problems)
+        yield from at_line(row.line, problems)
 
 
 def _extended(cells: dict[str, str]) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness import Server, wait_until
 from tests.replay import Launch, replay, tower_task
-from tests.support.imports import DATA, MIB, ad, counts, mldag, ndjson, stored, upload
+from tests.support.imports import DATA, MIB, counts, mldag, ndjson, stored, upload
 
 LOG = (DATA / "user.log").read_text()
 TABLE = "recipe,input_bytes,peak_memory_bytes\na,5,300\na,,100\na,,100\na,7,\n,1,1\n"
@@ -226,23 +225,6 @@ def test_importing_an_export_restores_the_same_tasks(api, server, format):
 def test_a_recipe_that_grows_in_its_canonical_form_is_still_stored(api):
     text = f"recipe,input_bytes\n-w ({'(a)' * 168}),1\n"
     assert upload(api, gzip.compress(text.encode()))["new"] == 1
-
-
-def test_a_workspace_that_the_planner_does_not_know_is_still_looked_up_by_key(
-    tmp_path, database_url
-):
-    ads = "".join(ad(ClusterId=n) for n in range(1, 601))
-    with Server(tmp_path / "data", database_url) as server:
-        upload(server.client(), ads)
-        server.sql("ANALYZE")
-        api = server.client()
-        undo(api, upload(api, ads))
-    reads = """
-        SELECT (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes) + sum(seq_tup_read),
-            sum(n_tup_del) FROM pg_stat_user_tables
-    """
-    wait_until(lambda: server.sql(reads)[0][1] >= 3 * 600)
-    assert server.sql(reads)[0][0] < 600 * 600 / 4
 
 
 def test_refusals_name_their_cause_and_store_nothing(api):

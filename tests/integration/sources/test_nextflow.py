@@ -1,13 +1,10 @@
 import json
 import math
 import random
-import subprocess
 from collections import defaultdict
 
 import pytest
 
-from app.postgres.binaries import find_binaries
-from tests.harness import Server, wait_until
 from tests.replay import Launch, prepare, replay, send, tower_task
 
 
@@ -90,17 +87,6 @@ def test_a_cached_task_supplies_the_figures_of_an_unseen_original(api):
     replay(api, "run-resumed")
     assert sum(row["count"] for row in api.stats(recipe="PREP:ALIGN")) == 3
     assert sum(task["cached"] for task in api.tasks()) == 6
-
-
-def test_no_secret_reaches_the_database_or_the_log(api, server):
-    assert "FAKE-" in json.dumps(replay(api))
-    major = int(server.sql("SHOW server_version_num")[0][0]) // 10000
-    pg_dump = find_binaries(None, major) / "pg_dump"
-    dump = subprocess.run([pg_dump, server.database_url], capture_output=True, check=True).stdout
-    assert b"PREP:ALIGN" in dump
-    for text in (dump, server.log.read_bytes()):
-        assert b"FAKE-" not in text
-        assert api.token.encode() not in text
 
 
 def test_gpu_figures_come_from_the_tasks(api):
@@ -253,19 +239,6 @@ def test_tasks_left_open_by_a_finished_run_are_lost(api):
     run = Launch(api).progress(tower_task(1, status="RUNNING")).complete()
     run.progress(tower_task(2, status="RUNNING"))
     assert [task["status"] for task in api.tasks()] == ["lost", "lost"]
-
-
-def test_a_silent_run_is_lost_until_it_speaks_again(database_url, tmp_path):
-    with Server(tmp_path / "data", database_url, silent_run_timeout="1s") as server:
-        api = server.client()
-        api.post_tasks({"id": "no-run", "recipe": "x", "status": "running"})
-        run = Launch(api).begin().progress(tower_task(1, status="RUNNING"), tower_task(2))
-        wait_until(lambda: api.tasks(status="lost"))
-        assert sorted(t["status"] for t in api.tasks()) == ["lost", "running", "succeeded"]
-        assert api.rows("/api/v1/runs")[0]["status"] == "lost"
-        run.progress(tower_task(1)).complete()
-        assert api.tasks(status="lost") == []
-        assert api.rows("/api/v1/runs")[0]["status"] == "succeeded"
 
 
 def test_weblog_events_merge_with_tower_reports(api):

@@ -10,8 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
-from app.model.batch import Run
-from app.model.imports import Note
+from app.model.batch import Problem, Run
 from app.model.task import Task
 from app.sources.common.columns import require_mapped
 from app.sources.common.decoding import BadInput
@@ -28,12 +27,14 @@ from app.sources.snakemake import benchmark
 
 CHUNK = 1000
 
-Item = Task | Run | Located | Note
+Item = Task | Run | Located | Problem
 Items = Iterator[Item]
 # Each layout is a pair: a test that recognises it, and its reader.
 _Lines = tuple[Callable[[str], bool], Callable[[Text, Options], Items]]
 _Table = tuple[Callable[[list[str]], bool], Callable[[Text, Header, Options], Items]]
-_Json = tuple[Callable[[dict[str, Any]], bool], Callable[[Iterator[Record | Note], Options], Items]]
+_Json = tuple[
+    Callable[[dict[str, Any]], bool], Callable[[Iterator[Record | Problem], Options], Items]
+]
 
 
 class Format(NamedTuple):
@@ -97,7 +98,7 @@ class Chunk(msgspec.Struct):
     tasks: list[Task] = []
     runs: list[Run] = []
     events: list[Located] = []
-    notes: list[Note] = []
+    notes: list[Problem] = []
 
 
 def detect(text: Text, options: Options) -> tuple[Format, Callable[[], Items]]:
@@ -125,7 +126,7 @@ def detect(text: Text, options: Options) -> tuple[Format, Callable[[], Items]]:
 def _detect_json(text: Text, start: int, options: Options) -> Format:
     notes = []
     for record in islice(read_records(text, start), 20):
-        if isinstance(record, Note):
+        if isinstance(record, Problem):
             notes.append(record)
         elif format := next((f for f in REGISTRY if f.json and f.json[0](record.value)), None):
             return format

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from app.model.imports import Note
+from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, TooLarge, json_value_at, next_json_line
 from app.sources.common.options import CUT_OFF, assumed, skipped
 from app.sources.common.text import MAX_RECORD, Text
@@ -29,7 +29,7 @@ class _Broken(Exception):
     """No JSON value starts here."""
 
 
-def read_records(text: Text, start: int = 0) -> Iterator[Record | Note]:
+def read_records(text: Text, start: int = 0) -> Iterator[Record | Problem]:
     return _Scanner(text, start).records()
 
 
@@ -42,7 +42,7 @@ class _Scanner:
         self._fill()
         self._move(start)
 
-    def records(self) -> Iterator[Record | Note]:
+    def records(self) -> Iterator[Record | Problem]:
         while first := self._peek():
             if first == "[":
                 yield from self._items({})
@@ -59,7 +59,7 @@ class _Scanner:
                 self._move(end)
                 yield _record(line, value, {})
 
-    def _items(self, wrapper: dict[str, Any]) -> Iterator[Record | Note]:
+    def _items(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
         self._move(self._at + 1)
         while (first := self._peek()) != "]":
             line = self._line
@@ -77,7 +77,7 @@ class _Scanner:
                 yield _record(line, value, wrapper)
         self._move(self._at + 1)
 
-    def _wrapped(self, wrapper: dict[str, Any]) -> Iterator[Record | Note]:
+    def _wrapped(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
         line, start, listed = self._line, self._at, False
         try:
             if self._buffer[start] != "{":
@@ -114,7 +114,7 @@ class _Scanner:
             _check_depth(value)
         return value, end
 
-    def _skip_broken(self, line: int) -> Note:
+    def _skip_broken(self, line: int) -> Problem:
         """Go on at the next line that opens an object."""
         self._broken_count += 1
         if self._broken_count > MAX_BROKEN:
@@ -152,7 +152,7 @@ class _Scanner:
         self._at = to
 
 
-def _record(line: int, value: Any, wrapper: dict[str, Any]) -> Record | Note:
+def _record(line: int, value: Any, wrapper: dict[str, Any]) -> Record | Problem:
     if isinstance(value, dict):
         return Record(line, value, wrapper)
     return skipped(line, "not a JSON object")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from app.model.imports import Note
+from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, TooLarge
 from app.sources.common.options import CUT_OFF, skipped
 from app.sources.common.text import MAX_RECORD, Text
@@ -69,7 +69,7 @@ def header_candidates(text: Text) -> Iterator[Header]:
                     yield Header(number, separator, [fold(cell) for cell in cells])
 
 
-def read_rows(text: Text, header: Header, layout: Layout) -> Iterator[Row | Note]:
+def read_rows(text: Text, header: Header, layout: Layout) -> Iterator[Row | Problem]:
     """Rows under the header. A later header, as in files joined with `cat`, takes over."""
     quoted = not layout.loose or _is_quoted(text.head, header)
     shape = _Shape(header.columns, header.separator, layout)
@@ -150,7 +150,7 @@ class _Shape:
             ways = after
         return ways.get(surplus)
 
-    def row(self, line: int, cells: list[str], *, ended: bool) -> Row | Note:
+    def row(self, line: int, cells: list[str], *, ended: bool) -> Row | Problem:
         fitted = self.fit(cells)
         if fitted is not None:
             texts = fitted if self.layout.exact else map(str.strip, fitted)
@@ -162,7 +162,7 @@ class _Shape:
         return skipped(line, f"the row has {more} cells than the header's {self.width}")
 
 
-def _quoted_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row | Note]:
+def _quoted_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row | Problem]:
     last, exhausted = "", False
 
     def watched() -> Iterator[str]:
@@ -189,11 +189,11 @@ def _quoted_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[R
         ) from None
 
 
-def _bare_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row | Note]:
+def _bare_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row | Problem]:
     pending: list[str] = []
     start = size = count = 0
 
-    def finish(*, ended: bool = True) -> Iterator[Row | Note]:
+    def finish(*, ended: bool = True) -> Iterator[Row | Problem]:
         if pending:
             cells = "\n".join(pending).rstrip("\n").split(shape.separator)
             pending.clear()

@@ -7,11 +7,10 @@ from typing import Any
 
 from app.model.batch import Problem, Run, RunStatus
 from app.model.ids import nextflow_run_id
-from app.model.imports import Note
 from app.model.task import Rank, Task
 from app.sources.common.fields import clean_text
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, notes_of, skipped
+from app.sources.common.options import Options, at_line, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.nextflow import tower, tower_task
 from app.sources.nextflow.trace import with_options
@@ -33,12 +32,14 @@ def is_record(value: dict[str, Any]) -> bool:
     return request or "taskId" in task or "peakRss" in task or bool(_object(value, "workflow"))
 
 
-def read_export(records: Iterator[Record | Note], options: Options) -> Iterator[Task | Run | Note]:
+def read_export(
+    records: Iterator[Record | Problem], options: Options
+) -> Iterator[Task | Run | Problem]:
     ids = RowIds()
     workflow: dict[str, Any] = {}
     run = None
     for record in records:
-        if isinstance(record, Note):
+        if isinstance(record, Problem):
             yield record
             continue
         body = _object(record.value, "body") or record.value
@@ -52,7 +53,7 @@ def read_export(records: Iterator[Record | Note], options: Options) -> Iterator[
             if isinstance(raw, dict) and (raw.get("process") or raw.get("name")):
                 problems: list[Problem] = []
                 yield with_options(_task(raw, run, ids, problems), {}, options, problems)
-                yield from notes_of(record.line, problems)
+                yield from at_line(record.line, problems)
             elif not _object(body, "workflow"):
                 yield skipped(record.line, "the task has no process or name")
 

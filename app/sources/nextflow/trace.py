@@ -10,12 +10,11 @@ from typing import Any
 import msgspec
 
 from app.model.batch import Problem
-from app.model.imports import Note
 from app.model.task import Rank, Task
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.columns import Column, mapped_columns, own_column, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.options import ASSUMED_UTC, Options, notes_of, skipped
+from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
 from app.sources.common.row_ids import RowIds
 from app.sources.common.table import Header, Layout, read_rows
 from app.sources.common.text import Text
@@ -62,14 +61,14 @@ _LAYOUT = Layout(
 )
 
 
-def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | Note]:
+def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     cells, ids = Cells(options, header.separator), RowIds()
     columns = _columns(cells)
     extras = [column for name in _EXTRAS if (column := own_column(name, cells))]
     extras += mapped_columns(options, cells)
     local_times = False
     for row in read_rows(text, header, _LAYOUT):
-        if isinstance(row, Note):
+        if isinstance(row, Problem):
             yield row
             continue
         given = {name: cell for name, cell in row.cells.items() if cell != "-"}
@@ -85,7 +84,7 @@ def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | 
         rank = Rank.ROUNDED if _is_rounded(given) else Rank.EXACT
         task = tower_task.read_task(raw, problems, rank=rank, fallback_id=fallback)
         yield with_options(task, read_columns(extras, given, problems), options, problems)
-        yield from notes_of(row.line, problems)
+        yield from at_line(row.line, problems)
         local_times = local_times or any(":" in given.get(name, "") for name in _TIMES)
     if local_times and not options.timezone:
         yield ASSUMED_UTC

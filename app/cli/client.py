@@ -10,9 +10,18 @@ from typing import Any
 
 import httpx
 
+from app.cli.output import terminal_width
 from app.cli.target import find_target
 from app.support.errors import UserError
 from app.support.tabular import printable
+
+
+class Refused(UserError):
+    """The service answered with an error."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +42,13 @@ def add_connection_options(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> Iterator[httpx.Client]:
     """A client on which every failure becomes a `UserError` with the service's own message."""
     url, token = find_target(args)
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    if width := terminal_width():
+        headers["Table-Width"] = str(width)
     try:
         with httpx.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            headers=headers,
             timeout=httpx.Timeout(600, connect=10),
             event_hooks={"response": [_check]},
         ) as client:
@@ -66,4 +78,4 @@ def _check(response: httpx.Response) -> None:
         message = f"{response.url.host} answered {response.status_code}. Is TASKGAUGE_URL right?"
     if response.status_code == 401:
         message += " (commands take it from TASKGAUGE_TOKEN)"
-    raise UserError(message)
+    raise Refused(message, response.status_code)

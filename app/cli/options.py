@@ -9,6 +9,9 @@ from typing import Any
 from app.agent.inputs import Inputs
 from app.cli.client import add_connection_options, call
 from app.cli.filters import add_filter_options, filter_parameters
+from app.cli.output import add_format_option
+from app.model.suggestions import did_you_mean
+from app.support.tabular import printable
 from app.model.units import parse_bytes
 from app.support.errors import UserError
 
@@ -43,7 +46,7 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         help="files or directories, sized as `taskgauge run` sizes them",
     )
     parser.add_argument("--input-bytes", type=size, metavar="SIZE", help="such as 8GB")
-    parser.add_argument("--input-bases", type=int, metavar="N")
+    parser.add_argument("--input-bases", type=int, metavar="N", help="the number of bases in the input")
     parser.add_argument("--input-format", metavar="FORMAT", help="such as fastq.gz")
     parser.add_argument("--pipeline", help="use only this pipeline's history")
     parser.add_argument(
@@ -65,7 +68,7 @@ def job_parameters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("table", "json", "csv"), default="table")
+    add_format_option(parser)
     add_connection_options(parser)
     add_filter_options(parser)
 
@@ -76,7 +79,21 @@ def print_report(args: argparse.Namespace, path: str, options: dict[str, Any]) -
     print(reply.text, end="\n" if args.format == "json" else "")
     if args.format == "csv" and reply.headers.get("x-truncated") == "true":
         print("taskgauge: this was cut at --limit.", file=sys.stderr)
+    suggest_recipes(args, args.recipe)
     return 0
+
+
+def suggest_recipes(args: argparse.Namespace, names: list[str] | None) -> None:
+    """Say which of these recipes have no tasks, and what may have been meant."""
+
+    def known(**filters: str) -> list[str]:
+        reply = call(args, "GET", "/api/v1/values/recipe", params=filters)
+        return [row["value"] for row in reply.json()["rows"]]
+
+    for name in names or ():
+        if not known(recipe=name):
+            hint = did_you_mean(name, {*known(q=name), *known()})
+            print(printable(f"taskgauge: No recipe is called `{name}`.{hint}"), file=sys.stderr)
 
 
 def _size_files(paths: list[str]) -> dict[str, Any]:

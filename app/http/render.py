@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import re
+import textwrap
+from collections.abc import Callable
 import msgspec
+from fastapi.responses import PlainTextResponse
+from starlette.datastructures import Headers
+from starlette.types import Receive, Scope, Send
 from fastapi import Response
 
 from app.support.tabular import Formatter, to_csv, to_table
@@ -42,7 +48,23 @@ def render(
     if format == "csv":
         return Response(to_csv(columns, answer["rows"]), media_type="text/csv", headers=headers)
     shown = [name for name in columns if name not in not_in_table]
-    text = to_table(shown, answer["rows"], formatters) if answer["rows"] else "No tasks match.\n"
-    return Response(
-        text + "".join(f"{n}\n" for n in notes), media_type="text/plain", headers=headers
-    )
+
+    def table(width: int | None) -> str:
+        rows = answer["rows"]
+        text = to_table(shown, rows, formatters, width) if rows else "No tasks match.\n"
+        return text + "".join(f"{textwrap.fill(n, width) if width else n}\n" for n in notes)
+
+    return _TableResponse(table, headers)
+
+
+class _TableResponse(Response):
+    """A table that is laid out for the width in the request's `Table-Width` header, if any."""
+
+    def __init__(self, table: Callable[[int | None], str], headers: Mapping[str, str]) -> None:
+        super().__init__()
+        self._table, self._own_headers = table, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        wanted = re.fullmatch(r"[1-9]\d{1,3}", Headers(scope=scope).get("table-width", ""))
+        text = self._table(int(wanted[0]) if wanted else None)
+        await PlainTextResponse(text, headers=self._own_headers)(scope, receive, send)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from datetime import UTC, datetime, timedelta
 
-_SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?) ?(?:([KMGTP])I?)?B?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,20}|\d{0,20}[.,]\d{1,20}) ?(?:([KMGTP])I?)?B?", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)([smhdw])")
 _SPAN_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = re.compile(r"\d{1,20}(?:\.\d{1,9})?")
@@ -21,7 +21,14 @@ def parse_bytes(text: str) -> int:
     if not match:
         raise ValueError("must be a size such as 1048576, 512MiB or 24GB")
     scale: int = 1024 ** ("KMGTP".index(match[2].upper()) + 1) if match[2] else 1
-    return round(float(match[1]) * scale) if "." in match[1] else int(match[1]) * scale
+    return int(match[1]) * scale if match[1].isdigit() else round(parse_decimal(match[1]) * scale)
+
+
+def parse_decimal(text: str) -> float:
+    """Read `1.5`, `.5` or `1,5`."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError("has a comma that could mark thousands or decimals; write 1500 or 1.5")
+    return float(text.replace(",", "."))
 
 
 def parse_span(text: str) -> timedelta:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
+import textwrap
+from dataclasses import dataclass
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -18,6 +20,8 @@ FORMATTERS: dict[str, Formatter] = {
     "cores": "{:.2f}".format,
     "percent": "{:.0f}%".format,
 }
+_GAP = "  "
+_NARROWEST_TEXT = 20  # a time is never cut
 # The apostrophe is guarded too, so that taking one off restores any text exactly.
 FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20'")
 
@@ -40,21 +44,76 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     return csv_lines([columns, *([row[name] for name in columns] for row in rows)])
 
 
+@dataclass
+class _Column:
+    name: str
+    cells: list[str]
+    numeric: bool
+    width: int
+
+
 def to_table(
     columns: Sequence[str],
     rows: Sequence[Mapping[str, Any]],
     formatters: Mapping[str, Formatter] | None = None,
+    width: int | None = None,
 ) -> str:
     """Align text to the left and numbers to the right. Unknown shows as a dash."""
-    rendered = []
+    table = []
     for name in columns:
         spell = (formatters or {}).get(name, _plain)
-        cells = [name, *("-" if row[name] is None else spell(row[name]) for row in rows)]
-        cells = [printable(cell) for cell in cells]
-        width = max(map(len, cells))
+        cells = ["-" if row[name] is None else printable(spell(row[name])) for row in rows]
         numeric = any(type(row[name]) in (int, float) for row in rows)
-        rendered.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*rendered, strict=True))
+        heading = printable(name)
+        table.append(_Column(heading, cells, numeric, max(map(len, [heading, *cells]))))
+    left_out = _fit(table, width) if width else []
+
+    headings = [_wrap_heading(column.name, column.width) for column in table]
+    height = max(map(len, headings))
+    rendered = []
+    for column, heading in zip(table, headings, strict=True):
+        align = str.rjust if column.numeric else str.ljust
+        cells = [""] * (height - len(heading)) + heading + column.cells
+        rendered.append([align(_shorten(cell, column.width), column.width) for cell in cells])
+    lines = [_GAP.join(line).rstrip() for line in zip(*rendered, strict=True)]
+    if width and left_out:
+        note = f"No room for {', '.join(left_out)}. Widen the terminal, or use --format csv."
+        lines += textwrap.wrap(note, width)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _fit(table: list[_Column], width: int) -> list[str]:
+    """Wrap headings, then shorten text, then drop the last columns and return their names."""
+
+    def excess(widths: Iterable[int]) -> int:
+        return sum(one + len(_GAP) for one in widths) - len(_GAP) - width
+
+    if excess(column.width for column in table) <= 0:
+        return []
+    for column in table:
+        column.width = max(map(len, [*column.cells, *column.name.split("_")]))
+    left_out: list[str] = []
+    while len(table) > 1 and excess(map(_narrowest, table)) > 0:
+        left_out.insert(0, table.pop().name)
+    while excess(column.width for column in table) > 0:
+        widest = max(table, key=lambda column: column.width - _narrowest(column))
+        if widest.width == _narrowest(widest):
+            break
+        widest.width -= 1
+    return left_out
+
+
+def _narrowest(column: _Column) -> int:
+    return column.width if column.numeric else min(column.width, _NARROWEST_TEXT)
+
+
+def _wrap_heading(name: str, width: int) -> list[str]:
+    return [name] if len(name) <= width else textwrap.wrap(name.replace("_", " "), width)
+
+
+def _shorten(text: str, width: int) -> str:
+    """Keep the end, which is where the names of one pipeline's processes differ."""
+    return text if len(text) <= width else f"\N{HORIZONTAL ELLIPSIS}{text[1 - width :]}"
 
 
 def printable(text: str) -> str:

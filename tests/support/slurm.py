@@ -1,0 +1,161 @@
+"""A real one-node Slurm on the loopback address, with accounting and kills by the kernel."""
+
+import os
+import re
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.harness import free_port, wait_until
+from tests.support.agent import write_tool
+from tests.support.scheduler import SMALL_MIB, Scheduler
+
+_SHARED = """\
+AuthType=auth/munge
+AuthInfo=socket={home}/munge.socket
+SlurmUser=root
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+"""
+_SLURMDBD = """\
+DbdHost={host}
+DbdAddr=127.0.0.1
+DbdPort={dbd_port}
+PidFile={home}/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort={mariadb_port}
+StorageUser=root
+"""
+_SLURM = """\
+ClusterName=live
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ctld_port}
+SlurmdPort={node_port}
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmdParameters=config_overrides
+MailProg=/bin/true
+MpiDefault=none
+MessageTimeout=60
+ReturnToService=2
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePort={dbd_port}
+AccountingStoragePass={home}/munge.socket
+AccountingStoreFlags=job_comment
+JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherFrequency=1
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/cgroup
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+JobSubmitPlugins=lua
+DefMemPerNode=200
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=8192
+PartitionName=small Nodes=n1 MaxMemPerNode={small}
+PartitionName=large Nodes=n1 Default=YES
+"""
+_CGROUP = "CgroupPlugin=cgroup/v1\nCgroupMountpoint={home}/cgroup\nConstrainRAMSpace=yes\n"
+_NO_POLICY = """\
+function slurm_job_submit() return slurm.SUCCESS end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+
+
+def own_memory_cgroup():
+    """This process's cgroup v1 memory group, if it may make children there."""
+    found = re.search(r"^\d+:memory:(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    path = found and Path("/sys/fs/cgroup/memory" + found[1])
+    return path if path and os.geteuid() == 0 and os.access(path, os.W_OK) else None
+
+
+class Slurm(Scheduler):
+    def submit(self, *arguments, **options):
+        return self.run("sbatch", "--parsable", *arguments, **options).stdout.strip()
+
+    def sacct(self, columns, *arguments):
+        """Every run of every job, without its steps."""
+        command = ["sacct", "-aDXPn", "--noconvert", "-S", "now-1days", "-o", columns, *arguments]
+        lines = self.run(*command).stdout.splitlines()
+        return [dict(zip(columns.split(","), line.split("|"), strict=True)) for line in lines]
+
+    def drain(self):
+        """Wait until every job has ended, and the accounting knows it."""
+        wait_until(lambda: not self.run("squeue", "-h").stdout, 300, "Slurm's jobs")
+        queued = re.compile(r"DBD Agent queue size: *0\b")
+        wait_until(lambda: queued.search(self.run("sdiag").stdout), 120, "Slurm's accounting")
+
+
+@contextmanager
+def running_slurm(home, tool):
+    slurm = Slurm(home, SLURM_CONF=f"{home}/slurm.conf")
+    ports = {f"{name}_port": free_port() for name in ("mariadb", "dbd", "ctld", "node")}
+    values = ports | {"home": home, "host": socket.gethostname().split(".")[0], "small": SMALL_MIB}
+    for name in ("state", "spool", "cgroup"):
+        (home / name).mkdir()
+    (home / "slurm.conf").write_text((_SHARED + _SLURM).format(**values))
+    (home / "slurmdbd.conf").write_text((_SHARED + _SLURMDBD).format(**values))
+    (home / "slurmdbd.conf").chmod(0o600)
+    (home / "cgroup.conf").write_text(_CGROUP.format(**values))
+    (home / "job_submit.lua").write_text(_NO_POLICY)
+    # Snakemake's inner srun loses SLURM_CONF, and would then look for a controller in the DNS.
+    write_tool(home / "bin", "srun", f'SLURM_CONF={home}/slurm.conf exec {tool("srun")} "$@"')
+
+    with ExitStack() as stack:
+
+        def start(name, *arguments, ready):
+            log = stack.enter_context(open(home / f"{name}.log", "w"))
+            process = subprocess.Popen(
+                [tool(name), *arguments], env=slurm.env, cwd=home, stdout=log, stderr=log
+            )
+            stack.callback(process.wait, 120)
+            stack.callback(process.terminate)
+
+            def is_ready():
+                assert process.poll() is None, Path(log.name).read_text()
+                return ready()
+
+            wait_until(is_ready, 180, name)
+
+        group = own_memory_cgroup() / home.name
+        group.mkdir()
+        stack.callback(wait_until, lambda: _remove_cgroup(group), 60, "the cgroup to empty")
+        (home / "cgroup/memory").symlink_to(group)
+
+        slurm.run(tool("mungekey"), f"--keyfile={home}/munge.key")
+        files = [f"--{name}-file={home}/munge.{name}" for name in ("key", "pid", "seed")]
+        munge = home / "munge.socket"
+        start("munged", "--foreground", "--force", f"--socket={munge}", *files, ready=munge.exists)
+
+        (home / "mariadb").mkdir()
+        start(
+            "mariadbd",
+            *("--no-defaults", "--user=root", "--skip-grant-tables", f"--datadir={home}/mariadb"),
+            *("--bind-address=127.0.0.1", f"--port={ports['mariadb_port']}"),
+            *(f"--socket={home}/mariadb.socket", "--innodb-flush-method=nosync"),
+            ready=lambda: _listens(ports["mariadb_port"]),
+        )
+        start("slurmdbd", "-D", ready=lambda: _listens(ports["dbd_port"]))
+        start("slurmctld", "-D", ready=lambda: _listens(ports["ctld_port"]))
+        start("slurmd", "-D", "-N", "n1", ready=lambda: "idle " in slurm.run("sinfo").stdout)
+        stack.callback(slurm.drain)
+        stack.callback(slurm.run, "scancel", "--me")
+        yield slurm
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _remove_cgroup(group):
+    try:
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
+    except OSError:
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""From questions to recommendations, for routes and pages alike."""
+"""From questions to recommendations and step tables, for routes and pages alike."""
 
 from __future__ import annotations
 
@@ -7,55 +7,88 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from app.model.grant import Grant
 from app.model.history import WINDOW
 from app.model.recipes import parse_recipe
 from app.services.service import Service
 from app.settings import Settings
-from app.sizing.advice import Past, Rounding, too_short
-from app.sizing.history import ENOUGH_ALIKE, Question, count_alike
+from app.sizing.history import ENOUGH_ALIKE, Axis, Past, Question, count_alike
+from app.sizing.memory import Rounding, too_short
 from app.sizing.recommendation import Advisor, Recommendation
+from app.sizing.steps import StepTable, step_table, with_size
+from app.sizing.warnings import Names
 from app.store.advice_config import read_advice_config
-from app.store.read.history import read_family, read_recipe, stored_family
+from app.store.read.history import Selection, read_family, read_recipe, stored_family
 
 
 class Job(NamedTuple):
     recipe: str
     question: Question = Question()
+    # These narrow the history.
     pipeline: str | None = None
+    source: str | None = None
+    user: str | None = None
 
 
 def rounding_of(settings: Settings) -> Rounding:
     return Rounding(settings.advice_floor_bytes, settings.advice_step_bytes)
 
 
-async def recommend(service: Service, workspace: str, jobs: Sequence[Job]) -> list[Recommendation]:
-    """Answers in the order of `jobs`. Those that differ only in their numbers share one read."""
+async def recommend(
+    service: Service, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
+) -> list[Recommendation]:
+    """Answers in the order of `jobs`. Those that differ only in their numbers share one read.
+
+    Warnings name only the tasks that `viewer` may see, and so none without one.
+    """
     alike: dict[tuple[object, ...], list[int]] = defaultdict(list)
-    for index, (recipe, question, pipeline) in enumerate(jobs):
-        key = recipe, pipeline, question.input_format, question.strategy, *question.sizes
+    for index, (recipe, question, *narrowing) in enumerate(jobs):
+        key = recipe, *narrowing, question.input_format, question.strategy, *question.sizes
         alike[key].append(index)
     answers = {}
     for indices in alike.values():
-        advisor = await read_advisor(service, workspace, jobs[indices[0]])
+        advisor = await _read_advisor(service, workspace, jobs[indices[0]], viewer)
         for index in indices:
             answers[index] = advisor.recommend(jobs[index].question)
             await asyncio.sleep(0)  # a long batch must not hold up ingest
     return [answers[index] for index in range(len(jobs))]
 
 
-async def read_advisor(service: Service, workspace: str, job: Job) -> Advisor:
+async def step_tables(
+    service: Service,
+    workspace: str,
+    jobs: Sequence[Job],
+    axis: Axis = "bytes",
+    *,
+    viewer: Grant | None = None,
+) -> list[StepTable]:
+    """In the order of `jobs`, whose sizes are ignored."""
+    tables = []
+    for job in jobs:
+        sized = job._replace(question=with_size(job.question, axis, 0))
+        advisor = await _read_advisor(service, workspace, sized, viewer)
+        tables.append(step_table(advisor, job.question, axis))
+    return tables
+
+
+async def _read_advisor(
+    service: Service, workspace: str, job: Job, viewer: Grant | None
+) -> Advisor:
     """The result serves every question that differs from the job's only in its numbers."""
     recipe, question = parse_recipe(job.recipe).canonical, job.question
+    selection = Selection(workspace, job.pipeline, job.source, job.user)
     # The primary, because advice for a retry must know of the kill a moment ago.
     async with service.database.reading() as connection:
         target, aliases, queues = await read_advice_config(connection, workspace, recipe)
-        scope, names = (connection, workspace, job.pipeline), [target, *aliases]
-        own = await read_recipe(*scope, names)
+        recipes = [target, *aliases]
+        own, labels = await read_recipe(connection, selection, recipes)
         if own["succeeded"].sum() >= WINDOW and count_alike(own, question) < ENOUGH_ALIKE:
-            own = await read_recipe(*scope, names, (question.sizes, question.input_format))
+            wanted = question.sizes, question.input_format
+            own, labels = await read_recipe(connection, selection, recipes, wanted)
         family, past = parse_recipe(target).family, Past(own)
         if too_short(own, question):
             family = await stored_family(connection, workspace, target) or family
-            past = Past(own, await read_family(*scope, family))
+            past = Past(own, await read_family(connection, selection, family))
     alias_of = target if target != recipe else None
-    return Advisor(recipe, alias_of, family, past, queues, rounding_of(service.settings))
+    names = Names(labels, viewer.scope != "write") if viewer else Names(labels, False)
+    return Advisor(recipe, alias_of, family, past, queues, rounding_of(service.settings), names)

@@ -11,8 +11,7 @@ from app.model.history import make_history
 from app.services import workers
 from app.services.advice import rounding_of
 from app.services.service import Service
-from app.sizing.backtest import Entry, Setup, replay
-from app.sizing.history import Question
+from app.sizing.backtest import Entry, Method, Setup, replay
 from app.store.advice_config import list_aliases, list_queues
 from app.store.read.filters import Filters
 from app.store.read.history import stream_replay
@@ -30,7 +29,7 @@ class BacktestTooLarge(Exception):
 
 
 async def backtest(
-    service: Service, filters: Filters, mode: Question, see: str, limit: int
+    service: Service, filters: Filters, method: Method, see: str, limit: int
 ) -> tuple[dict[str, Any], Setup]:
     """The scores of the latest `limit` tasks, and the setup that they were replayed under."""
     try:
@@ -45,9 +44,7 @@ async def backtest(
             async for rows in stream_replay(connection, filters, see, limit + 1):
                 entries += [row[:width] for row in rows]
                 chunks.append(make_history(row[width:] for row in rows))
-        setup = Setup(
-            mode.confidence, mode.strategy, rounding_of(service.settings), queues, aliases
-        )
+        setup = Setup(method, rounding_of(service.settings), queues, aliases)
         oldest_first = entries[:limit][::-1], np.concatenate(chunks)[:limit][::-1]
         async with asyncio.timeout(_REPLAY_SECONDS):
             scores = await workers.call(replay, *oldest_first, setup)
@@ -55,4 +52,7 @@ async def backtest(
         raise BacktestTooLarge from None
     finally:
         service.backtest_lock.release()
-    return {"truncated": len(entries) > limit} | scores, setup
+    return {
+        "truncated": len(entries) > limit,
+        "currency": setup.prices and setup.prices.currency,
+    } | scores, setup

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,31 +11,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.model.history import KILL_WINDOW, WINDOW, History
+from app.model.history import KILL_WINDOW, OLDER_PEAKS, WINDOW, History
+from app.model.prices import Hours, Prices
 from app.model.queues import Queue
-from app.sizing.advice import (
-    Advice,
-    MemoryAdvice,
-    Past,
-    Rounding,
-    advise,
-    advise_memory,
-    choose_queue,
-    too_short,
-)
-from app.sizing.history import Question, Strategy, largest
+from app.sizing.advice import Advice, advise, choose_queue
+from app.sizing.history import Past, Question, Strategy, largest
+from app.sizing.memory import MemoryAdvice, Rounding, advise_memory, too_short
 from app.sizing.queues import Needs, shortfalls
+from app.sizing.steps import MemorySteps
 
 BASELINE_FACTOR = 1.1
 _GIB_HOUR = 2**30 * 3600
 
 
-class Setup(NamedTuple):
+class Method(NamedTuple):
     confidence: float
     strategy: Strategy
+    as_config: bool = False  # step tables made before each run, instead of advice for each task
+
+
+class Setup(NamedTuple):
+    method: Method
     rounding: Rounding
     queues: list[Queue]
     aliases: dict[str, str]
+    prices: Prices | None = None
 
 
 class Entry(NamedTuple):
@@ -42,6 +43,8 @@ class Entry(NamedTuple):
 
     recipe: str
     family: str
+    source: str | None
+    queue: str | None
     request: int | None
     finished: float
     decided: float | None  # None: undated, so that only its position in the order is known
@@ -52,6 +55,7 @@ class Outcome:
     """What one way of choosing requests would have led to."""
 
     saved_gib_hours: float = 0
+    saved_cost: float | None = None
     killed: int = 0
     too_small_queue: int = 0
 
@@ -73,82 +77,147 @@ class _Recipe(NamedTuple):
     baseline: Outcome
 
 
+def misses(amount: float, peak: float) -> int:
+    """How many attempts are killed, when each is retried at double."""
+    return max(0, math.ceil(math.log2(peak / amount)))
+
+
 def held(amount: float, peak: float) -> float:
     """Memory held over all attempts, when each miss runs to its end and is retried at double."""
-    misses = max(0, math.ceil(math.log2(peak / amount)))
-    return amount * (2.0 ** (misses + 1) - 1)
+    return amount * (2.0 ** (misses(amount, peak) + 1) - 1)
 
 
 def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dict[str, Any]:
     """Takes each task's `Entry` and history row, oldest first. Returns `rows` and their `total`."""
     entries = [Entry(*row) for row in rows]
-    finished = np.array([entry.finished for entry in entries])
     recipes = [setup.aliases.get(entry.recipe, entry.recipe) for entry in entries]
-    by_recipe = _Windows(tasks, recipes)
-    by_family = _Windows(tasks, [entry.family for entry in entries])
-    results: dict[str, _Recipe] = defaultdict(_blank)
-    total = _blank()
+    advisor = (_ConfigAdvisor if setup.method.as_config else _TaskAdvisor)(
+        entries, tasks, recipes, setup
+    )
+    results: dict[str, _Recipe] = defaultdict(lambda: _blank(setup))
+    total = _blank(setup)
 
-    for index, (entry, recipe, task) in enumerate(zip(entries, recipes, tasks, strict=True)):
+    # Run by run, so that config need be kept for only one run at a time.
+    for index in np.argsort(tasks["run"], kind="stable").tolist():
+        entry, recipe, task = entries[index], recipes[index], tasks[index]
         if not (task["succeeded"] or task["timed_out"]):
             for result in (results[recipe], total):
                 result.tally.out_of_memory += 1
         if not (task["succeeded"] and task["peak"] > 0):
             continue
-        seen = index
-        if entry.decided is not None:
-            seen = min(index, int(finished.searchsorted(entry.decided)))
         question = _question(task, entry, setup)
-        past = Past(by_recipe.before(recipe, seen))
-        if too_short(past.own, question):
-            past = Past(past.own, by_family.before(entry.family, seen))
-        ours = _advise(past, question, setup)
+        past, ours = advisor.advise(index, question)
         simple = math.ceil(BASELINE_FACTOR * largest(past.own, "peak")) or None
-        baseline = ours._replace(memory=MemoryAdvice(simple, None, None))
+        baseline = ours._replace(memory=MemoryAdvice(simple))
         for result in (results[recipe], total):
             _count(result.tally, task, entry, ours)
-            _score(result.ours, task, ours, question, setup.queues)
-            _score(result.baseline, task, baseline, question, setup.queues)
+            _score(result.ours, task, entry, ours, question, setup)
+            _score(result.baseline, task, entry, baseline, question, setup)
 
     ranked = sorted(results.items(), key=lambda item: (-item[1].ours.saved_gib_hours, item[0]))
     return {"rows": [_row(*item) for item in ranked], "total": _row(None, total)}
 
 
-class _Windows:
+class _TaskAdvisor:
+    """Asks for advice just before each task."""
+
+    def __init__(
+        self, entries: list[Entry], tasks: History, recipes: list[str], setup: Setup
+    ) -> None:
+        self._entries, self._tasks, self._recipes, self._setup = entries, tasks, recipes, setup
+        self._by_recipe = Windows(tasks, recipes)
+        self._by_family = Windows(tasks, [entry.family for entry in entries])
+        finished = np.array([entry.finished for entry in entries])
+        decided = [math.inf if entry.decided is None else entry.decided for entry in entries]
+        # How many tasks had finished when each was decided on.
+        self._seen = np.minimum(np.arange(len(entries)), finished.searchsorted(decided))
+
+    def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
+        own = self._by_recipe.before(self._recipes[index], self._seen[index])
+        past = Past(own)
+        if too_short(own, question):
+            past = Past(own, self._by_family.before(self._entries[index].family, self._seen[index]))
+        if self._setup.queues:
+            return past, advise(past, question, self._setup.rounding)
+        # The other figures matter only to the choice of queue, and take as long again.
+        return past, Advice(advise_memory(past, question, self._setup.rounding))
+
+
+class _ConfigAdvisor(_TaskAdvisor):
+    """Makes step tables before each run's first task, and looks its tasks up in them."""
+
+    _run: float | None = None
+
+    def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
+        if (run := self._tasks["run"][index]) != self._run:
+            self._run, self._end = run, self._seen[self._tasks["run"] == run].min()
+            self._tables: dict[str, tuple[Past, MemorySteps, Advice]] = {}
+        if (recipe := self._recipes[index]) not in self._tables:
+            setup, past = self._setup, Past(self._by_recipe.before(recipe, self._end))
+            mode = Question(confidence=setup.method.confidence, strategy=setup.method.strategy)
+            rest = (
+                advise(past, mode, setup.rounding) if setup.queues else Advice(MemoryAdvice(None))
+            )
+            self._tables[recipe] = past, MemorySteps(past, mode, setup.rounding), rest
+        past, steps, rest = self._tables[recipe]
+        return past, rest._replace(memory=MemoryAdvice(steps.at(question.input_bytes)))
+
+
+class Windows:
     """The history that a recommendation would have read, by recipe or by family."""
 
-    def __init__(self, tasks: History, names: list[str]) -> None:
+    def __init__(self, tasks: History, names: Sequence[str]) -> None:
         indices: dict[tuple[str, bool], list[int]] = defaultdict(list)
         for index, key in enumerate(zip(names, tasks["succeeded"].tolist(), strict=True)):
             indices[key].append(index)
         self._tasks = tasks
         self._indices = {key: np.array(found) for key, found in indices.items()}
+        self._displaced = _displaced_at(tasks, names)
 
     def before(self, name: str, end: int) -> History:
-        parts = [np.zeros(0, dtype=int)]
-        for succeeded, count in ((True, WINDOW), (False, KILL_WINDOW)):
-            if (indices := self._indices.get((name, succeeded))) is not None:
-                parts.append(indices[: indices.searchsorted(end)][-count:])
-        return self._tasks.take(np.sort(np.concatenate(parts)))
+        none = np.zeros(0, dtype=int)
+        successes, kills = (self._indices.get((name, side), none) for side in (True, False))
+        successes, kills = (found[: found.searchsorted(end)] for found in (successes, kills))
+        older = successes[:-WINDOW]
+        older = older[self._displaced[older] >= end]
+        chosen = np.sort(np.concatenate((older, successes[-WINDOW:], kills[-KILL_WINDOW:])))
+        history = self._tasks.take(chosen)
+        history["older"][chosen.searchsorted(older)] = True
+        return history
 
 
-def _blank() -> _Recipe:
-    return _Recipe(Tally(), Outcome(), Outcome())
+def _displaced_at(tasks: History, names: Sequence[str]) -> np.ndarray:
+    """For each task, the index at which it stops being among its band's highest peaks."""
+    with np.errstate(divide="ignore"):
+        bands = np.floor(np.log2(np.fmax(tasks["bytes"], tasks["read_size"])))
+    displaced = np.full(len(tasks), len(tasks))
+    highest: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+    for index, (name, band, task) in enumerate(zip(names, bands, tasks, strict=True)):
+        if not (task["succeeded"] and task["peak"] > 0):
+            displaced[index] = index
+            continue
+        heapq.heappush(heap := highest[name, str(band)], (task["peak"], index))
+        if len(heap) > OLDER_PEAKS:
+            displaced[heapq.heappop(heap)[1]] = index
+    return displaced
+
+
+def _blank(setup: Setup) -> _Recipe:
+    cost = None if setup.prices is None else 0.0
+    return _Recipe(Tally(), Outcome(saved_cost=cost), Outcome(saved_cost=cost))
 
 
 def _question(task: np.void, entry: Entry, setup: Setup) -> Question:
     input_bytes, bases = (None if np.isnan(task[a]) else int(task[a]) for a in ("bytes", "bases"))
     input_format = task["input_format"] or None
     return Question(
-        input_bytes, bases, input_format, setup.confidence, setup.strategy, entry.request
+        input_bytes,
+        bases,
+        input_format,
+        setup.method.confidence,
+        setup.method.strategy,
+        entry.request,
     )
-
-
-def _advise(past: Past, question: Question, setup: Setup) -> Advice:
-    if setup.queues:
-        return advise(past, question, setup.rounding)
-    # The other figures matter only to the choice of queue, and take as long again.
-    return Advice(advise_memory(past, question, setup.rounding), None, None, None, 0)
 
 
 def _count(tally: Tally, task: np.void, entry: Entry, advice: Advice) -> None:
@@ -162,7 +231,7 @@ def _count(tally: Tally, task: np.void, entry: Entry, advice: Advice) -> None:
 
 
 def _score(
-    outcome: Outcome, task: np.void, advice: Advice, question: Question, queues: list[Queue]
+    outcome: Outcome, task: np.void, entry: Entry, advice: Advice, question: Question, setup: Setup
 ) -> None:
     """With no advice the actual request stands, which neither saves nor kills."""
     amount, request, peak = advice.memory.amount, question.requested_memory_bytes, task["peak"]
@@ -170,10 +239,18 @@ def _score(
     if amount and amount != request:
         outcome.killed += bool(amount < peak)
         if request and task["runtime"] >= 0:
-            saved = (request - held(amount, peak)) * float(task["runtime"])
-            outcome.saved_gib_hours += saved / _GIB_HOUR
+            saved = (request - held(amount, peak)) * float(task["runtime"]) / _GIB_HOUR
+            outcome.saved_gib_hours += saved
+            if setup.prices and outcome.saved_cost is not None:
+                # A retry holds the task's cores and GPUs again too.
+                wasted = misses(amount, peak) * float(task["runtime"]) / 3600
+                cores, gpus = (
+                    -wasted * np.nan_to_num(task[n]) for n in ("requested_cores", "gpus")
+                )
+                outcome.saved_cost += setup.prices.cost(Hours(cores, saved, gpus), entry.queue) or 0
+    queues = setup.queues
     chosen = choose_queue(queues, advice, question).queue
-    used = Needs(peak, task["runtime"], None, task["gpu_peak"])
+    used = Needs(peak / advice.node_count, task["runtime"], None, task["gpu_peak"])
     outcome.too_small_queue += any(q.name == chosen and shortfalls(q, used) for q in queues)
 
 

@@ -9,16 +9,21 @@ from pydantic import BaseModel, Field
 
 from app.model.task import Basis
 from app.model.units import format_bases, format_bytes
-from app.sizing.advice import MemoryAdvice
 from app.sizing.history import Axis, Question, Samples, best_known
+from app.sizing.memory import MemoryAdvice
 from app.sizing.trend import size_explains
+from app.sizing.warnings import AdviceWarning, Names, count_tasks, find_warnings
 
 
 class Evidence(BaseModel):
-    summary: str = Field(description="One plain sentence.")
+    summary: str = Field(description="One plain sentence, which includes each warning.")
     reason: Literal["no_history", "too_little_history"] | None = Field(
         None, description="Why `memory_bytes` is null."
     )
+    confident: bool = Field(
+        False, description="False: `memory_bytes` is only an estimate, and a warning says why."
+    )
+    warnings: list[AdviceWarning] = Field([], description="Reasons to doubt the advice.")
     tasks: int = Field(0, description="Succeeded tasks with a peak that the advice rests on.")
     family: str | None = Field(None, description="Set when the advice fell back to the family.")
     input_min: int | None = None
@@ -39,10 +44,14 @@ class Evidence(BaseModel):
     )
 
 
-def explain(advice: MemoryAdvice, question: Question, family: str) -> Evidence:
+def explain(
+    advice: MemoryAdvice, question: Question, family: str, names: Names | None = None
+) -> Evidence:
     evidence = Evidence(
         summary="",
-        family=family if advice.from_family else None,
+        confident=advice.amount is not None and advice.doubt is None,
+        warnings=find_warnings(advice, question, names or Names()),
+        family=family if advice.doubt == "family" else None,
         killed_at_bytes=round(advice.kill.limit) if advice.kill else None,
         without_request_bytes=advice.instead_of,
     )
@@ -52,9 +61,10 @@ def explain(advice: MemoryAdvice, question: Question, family: str) -> Evidence:
         evidence.reason = "too_little_history" if evidence.tasks else "no_history"
         clauses = [_shortage(evidence, question)]
     else:
-        clauses = [_promise(advice.amount, evidence, question), *_caveats(evidence, question)]
+        clauses = [_claim(advice, question) + _grounds(evidence), *_caveats(evidence, question)]
     if evidence.killed_at_bytes:
         clauses.append(f"a task was killed at {format_bytes(evidence.killed_at_bytes)}")
+    clauses += (one.message[0].lower() + one.message[1:-1] for one in evidence.warnings)
     evidence.summary = "; ".join(clauses) + "."
     return evidence
 
@@ -73,41 +83,50 @@ def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
     evidence.input_unit = "bases" if column == "bases" else "bytes"
     evidence.input_basis = "read" if column == "read_size" else "declared"
     if column != "read_size":
-        evidence.size_explains_memory = size_explains(sizes, samples.values[known])
-    evidence.extrapolation = evidence.size_used and not sizes.min() <= samples.size <= sizes.max()
+        values, errors = samples.values[known], samples.errors[known]
+        evidence.size_explains_memory = size_explains(sizes, values, errors)
+    inside = sizes.min() <= samples.size(question) <= sizes.max()
+    evidence.extrapolation = evidence.size_used and not inside
 
 
 def _shortage(evidence: Evidence, question: Question) -> str:
     if not evidence.tasks:
         return "No succeeded task of this recipe has a measured peak yet"
     return (
-        f"Only {_tasks(evidence.tasks)} of this recipe succeeded with a measured peak, "
-        f"and advice needs {question.fewest_tasks}"
+        f"Only {count_tasks(evidence.tasks)} of this recipe succeeded with a measured peak, "
+        f"and advice needs {question.fewest_tasks}, or your own request to start from"
     )
 
 
-def _promise(amount: int, evidence: Evidence, question: Question) -> str:
-    if evidence.without_request_bytes:
-        claim = f"Keep your {format_bytes(amount)}, which has always been enough"
-    elif evidence.family:
-        claim = f"{format_bytes(amount)} is a rough figure"
-    elif question.strategy == "least_waste":
-        claim = f"{format_bytes(amount)} should waste least if a miss is retried at double"
-    else:
-        claim = (
-            f"{format_bytes(amount)} should be enough {question.confidence * 100:g}% of the time"
-        )
-    grounds = _tasks(evidence.tasks)
+def _claim(advice: MemoryAdvice, question: Question) -> str:
+    amount = format_bytes(advice.amount or 0)
+    if advice.instead_of:
+        return f"Keep your {amount}" + ("" if advice.doubt else ", which has always been enough")
+    if advice.doubt:
+        return f"{amount} is a rough figure"
+    if advice.fills_limit:
+        return f"{amount} should be enough"
+    if question.strategy == "least_waste":
+        return f"{amount} should waste least if a miss is retried at double"
+    return f"{amount} should be enough {question.confidence * 100:g}% of the time"
+
+
+def _grounds(evidence: Evidence) -> str:
+    if not evidence.tasks:
+        return ""
+    grounds = f", going by {count_tasks(evidence.tasks)}"
     if evidence.family:
-        grounds += f" of the family {evidence.family} (this recipe has too few)"
+        grounds += f" of the family {evidence.family}"
     if evidence.size_used and evidence.input_min is not None and evidence.input_max is not None:
         spell = format_bases if evidence.input_unit == "bases" else format_bytes
         ends = dict.fromkeys(map(spell, (evidence.input_min, evidence.input_max)))
         grounds += f" with inputs of {' to '.join(ends)}"
-    return f"{claim}, going by {grounds}"
+    return grounds
 
 
 def _caveats(evidence: Evidence, question: Question) -> list[str]:
+    if not evidence.tasks:
+        return []
     caveats = []
     if not evidence.size_used:
         caveats.append(f"{_why_no_size(evidence, question)}, so all peaks count regardless of size")
@@ -119,7 +138,7 @@ def _caveats(evidence: Evidence, question: Question) -> list[str]:
         caveats.append(f"too few are known to be {question.input_format}, so all formats count")
     if evidence.memory_changed:
         caveats.append("memory use has changed, so older tasks are left out")
-    if evidence.without_request_bytes:
+    if evidence.without_request_bytes and evidence.confident:
         ours = format_bytes(evidence.without_request_bytes)
         caveats.append(f"without your request the advice would be {ours}")
     return caveats
@@ -131,7 +150,3 @@ def _why_no_size(evidence: Evidence, question: Question) -> str:
     if evidence.input_basis == "read":
         return "their sizes are bytes read, not file sizes"
     return f"too few have a size in {' or '.join(question.sizes)}"
-
-
-def _tasks(count: int) -> str:
-    return "1 task" if count == 1 else f"{count} tasks"

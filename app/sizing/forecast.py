@@ -18,7 +18,8 @@ _HALF_WEIGHT_AGE = 60  # in tasks
 _HALF_WEIGHT_DISTANCE = 0.3  # in standard deviations of log size
 _DISTANT_WEIGHT = 0.03
 _VIEW_SHARPNESS = 16
-_FURTHEST_DOUBT = 3.0  # doubt stops growing at some twenty times the largest input
+FURTHEST_GROWTH = 32  # times the largest value seen, however large the input
+_FURTHEST_DOUBT = math.log(FURTHEST_GROWTH)
 _LARGEST_LOG = math.log(2**52)
 
 # Outcomes are kept at these ranks, which crowd together in the upper tail, where advice lies.
@@ -138,8 +139,9 @@ def forecast(
     shares = trust(losses, tasks, _VIEW_SHARPNESS)
 
     votes = weights if retry_costs is None else weights * np.sqrt(retry_costs)
+    outcomes = _at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel())
     return Forecast(
-        outcomes=_at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel()),
+        outcomes=np.minimum(outcomes, logs.max() + min(beyond, _FURTHEST_DOUBT)),
         largest=float(logs.max()),
         tasks=tasks,
         effective_tasks=float(1 / (weights @ weights)),

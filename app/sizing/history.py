@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from app.model.history import WINDOW, History
-from app.sizing.trend import Floats, Mask, last_change
+from app.sizing import screening
+from app.sizing.trend import TASKS_TO_SHOW_A_RISE, Floats, Mask, last_change, trend_errors
 
 DEFAULT_CONFIDENCE = 0.99
 FEWEST_TASKS = 3
@@ -45,10 +46,38 @@ class Samples(NamedTuple):
     rows: History
     values: Floats
     sizes: Floats
-    size: float
+    errors: Floats  # from the trend with size, in logs
     axis: Axis | None
     same_format: bool
+    outliers: History  # left out
+    rough: bool  # too few peaks were sampled often enough
     changed: bool  # older tasks were left out, because the level has moved since
+    mixed: Mask | None  # the tasks of the heaviest origins, where origins differ
+    before_fall: Mask | None  # the tasks before a fall that is too recent to believe
+
+    def size(self, question: Question) -> int:
+        return question.sizes[self.axis] if self.axis else 0
+
+    def growth(self, question: Question) -> float:
+        """The question's input as a multiple of the largest seen, or 1 if it is not larger."""
+        return max(1.0, (self.size(question) + 1) / (float(self.sizes.max()) + 1))
+
+
+@dataclass
+class Past:
+    """What is known before a task. The family's history is needed only if `own` is too short."""
+
+    own: History
+    family: History | None = None
+    _chosen: dict[tuple[object, ...], Samples | None] = field(default_factory=dict)
+
+    def samples(self, column: str, question: Question, *, family: bool = False) -> Samples | None:
+        """`select`, remembered, since it does not depend on the question's numbers."""
+        key = column, family, question.input_format, question.fewest_tasks, *question.sizes
+        if key not in self._chosen:
+            history = self.family if family else self.own
+            self._chosen[key] = None if history is None else select(history, column, question)
+        return self._chosen[key]
 
 
 def count_known(history: History, column: str) -> int:
@@ -62,7 +91,7 @@ def largest(history: History, column: str) -> float:
 
 def count_alike(history: History, question: Question) -> int:
     """Successes with a peak, a size in a unit of the question's, and its format."""
-    alike = history["succeeded"] & (history["peak"] > 0)
+    alike = history["succeeded"] & (history["peak"] > 0) & ~history["older"]
     if question.sizes:
         alike &= np.any([history[axis] >= 0 for axis in question.sizes], axis=0)
     if question.input_format:
@@ -71,27 +100,77 @@ def count_alike(history: History, question: Question) -> int:
 
 
 def select(history: History, column: str, question: Question) -> Samples | None:
-    """The successes with a value in `column` that are most like the question, if there are any."""
+    """The successes with a value in `column` that bear on the question, if there are any."""
     usable = history["succeeded"] & (history[column] > 0)
+    if column != "peak":
+        usable &= ~history["older"]
     if not usable.any():
         return None
-    axis, size = None, 0
-    for candidate, candidate_size in question.sizes.items():
+    usable, axis, same_format = _most_alike(history, usable, question)
+    recent = np.flatnonzero(usable & ~history["older"])[-WINDOW:]
+    rows = history.take(np.concatenate((np.flatnonzero(usable & history["older"]), recent)))
+
+    rough = False
+    if column == "peak" and rows["undersampled"].any():
+        rough = bool((~rows["undersampled"]).sum() < min(FEWEST_TASKS, len(rows)))
+        rows = rows if rough else rows.compress(~screening.undersampled(rows))
+
+    # With no axis, sizes still keep a stretch of small inputs from passing for unlike work.
+    sizes, values = rows[axis].copy() if axis else _any_sizes(rows), rows[column].copy()
+    if column == "runtime":
+        values = np.maximum(values, 1)  # under a second, run time is the clock's noise
+    kept = np.flatnonzero(~screening.superseded(rows, sizes, values))
+    wild = screening.outliers(sizes[kept], values[kept])
+    outliers, kept = rows.take(kept[wild]), kept[~wild]
+
+    errors = trend_errors(sizes[kept], values[kept])
+    if start := _believed_change(rows, kept, sizes[kept], errors):
+        kept = kept[start:]
+        errors = trend_errors(sizes[kept], values[kept])
+    rows = rows.take(kept) if len(kept) < len(rows) else rows
+    # Without a size to ask about, work that is heavier only by its size must be covered too.
+    levels = errors if axis else np.log(values[kept])
+    return Samples(
+        rows=rows,
+        values=values[kept],
+        sizes=sizes[kept] if axis else np.zeros(len(kept)),
+        errors=errors,
+        axis=axis,
+        same_format=same_format,
+        outliers=outliers,
+        rough=rough,
+        changed=start > 0,
+        mixed=screening.heaviest(rows["origin"], levels),
+        before_fall=screening.before_recent_fall(rows["run"], levels),
+    )
+
+
+def _most_alike(
+    history: History, usable: Mask, question: Question
+) -> tuple[Mask, Axis | None, bool]:
+    """Narrow to the tasks with a size in the question's unit, then its format, if enough have."""
+    axis = None
+    for candidate in question.sizes:
         sized = usable & ~np.isnan(history[candidate])
         if _enough(sized, usable, question):
-            axis, size, usable = candidate, candidate_size, sized
+            axis, usable = candidate, sized
             break
-    same_format = False
     if question.input_format:
         alike = usable & (history["input_format"] == question.input_format)
-        if same_format := _enough(alike, usable, question):
-            usable = alike
+        if _enough(alike, usable, question):
+            return alike, axis, True
+    return usable, axis, False
 
-    rows = history.take(np.flatnonzero(usable)[-WINDOW:])
-    values = rows[column].copy()
-    sizes = rows[axis].copy() if axis else np.zeros(len(rows))
-    start = last_change(sizes if axis else _any_sizes(rows), values)
-    return Samples(rows[start:], values[start:], sizes[start:], size, axis, same_format, start > 0)
+
+def _believed_change(rows: History, kept: np.ndarray, sizes: Floats, errors: Floats) -> int:
+    """Where a change began that every origin has followed, for several runs if it is a fall."""
+    if len(kept) < 3 * TASKS_TO_SHOW_A_RISE or not (start := last_change(sizes, errors)):
+        return 0
+    origins, runs = rows["origin"][kept], rows["run"][kept]
+    fell = errors[start:].mean() < errors[:start].mean()
+    if fell and not screening.spans_several_runs(runs[start:]):
+        return 0
+    return start if np.isin(origins[:start], origins[start:]).all() else 0
 
 
 def best_known(rows: History) -> str | None:
@@ -107,7 +186,6 @@ def _enough(alike: Mask, usable: Mask, question: Question) -> bool:
 
 
 def _any_sizes(rows: History) -> Floats:
-    """Keeps a stretch of small inputs from passing for a change in the recipe."""
     column = best_known(rows)
     if column is None:
         return np.zeros(len(rows))

@@ -14,6 +14,7 @@ SUCCESSES_TO_CLEAR = 10
 UNMEASURED_GROWTH = 1.5
 _LIKE_SIZE = 0.1  # sizes within this share of each other are alike
 _WELL_BELOW = 0.7
+_FAR_BELOW = 0.1
 
 
 class LowerBound(NamedTuple):
@@ -33,6 +34,8 @@ class _Pairs(NamedTuple):
 
 def memory_bound(history: History, question: Question) -> LowerBound | None:
     killed = ~history["succeeded"] & ~history["timed_out"]
+    # Exit code 137 has other causes, and a peak far below the limit points to one of those.
+    killed &= ~(history["inferred"] & (history["peak"] < _FAR_BELOW * history["memory_limit"]))
     return _bound(history, killed, "peak", "memory_limit", question)
 
 

@@ -21,6 +21,7 @@ _SMALLEST_CHANGE = 0.1
 _SEPARATION = 4  # in standard deviations of the noisier side
 _TREND_SHARPNESS = 6
 _PLAUSIBLE_SHARE = 0.02
+_SAME_SIZE = 1e-6
 _FAR = 1e9
 
 
@@ -63,7 +64,11 @@ def trust(losses: Floats, rows: int, sharpness: float) -> Floats:
 def between_neighbours(
     sizes: Floats, weights: Floats, size: float, bases: list[View]
 ) -> list[View]:
-    """Correct each view by its errors at the same size, or else at the sizes on either side."""
+    """Correct each view by its errors at the same size, or else at the sizes on either side.
+
+    Tasks of one size predict each other well, which says nothing about a size not seen before.
+    """
+    seen = bool((np.abs(sizes - size) <= _SAME_SIZE * size).any())
     points, group, counts = np.unique(np.log1p(sizes), return_inverse=True, return_counts=True)
     if len(points) < 2:
         return []
@@ -77,7 +82,7 @@ def between_neighbours(
         padded = np.concatenate(([0], means, [0]))
         between = (1 - pull_right) * padded[:-2] + pull_right * padded[2:]
         twins = (totals[group] - weights * errors) / np.maximum(mass[group] - weights, 1e-12)
-        expected = np.where(counts[group] > 1, twins, between[group])
+        expected = np.where(seen & (counts[group] > 1), twins, between[group])
         views.append(View(centre + np.interp(np.log1p(size), points, means), errors - expected))
     return views
 
@@ -91,12 +96,14 @@ def after_latest(base: View, decay: float) -> View:
     return View(base.centre + level[-1], base.errors - expected)
 
 
-def last_change(sizes: Floats, values: Floats) -> int:
+def trend_errors(sizes: Floats, values: Floats) -> Floats:
+    """How far each value lies from the trend of all of them."""
+    return fit_trend(sizes, values, np.full(len(values), 1 / len(values)), 0).errors
+
+
+def last_change(sizes: Floats, errors: Floats) -> int:
     """The row at which the values moved to a clearly different level at like sizes, or 0."""
-    rows = len(values)
-    if rows < 3 * TASKS_TO_SHOW_A_RISE:
-        return 0
-    errors = fit_trend(sizes, values, np.full(rows, 1 / rows), 0).errors
+    rows = len(errors)
     counts = np.arange(1, rows)
     drift = np.cumsum(errors - errors.mean())[:-1]
     split = int(np.argmax(drift**2 / (counts * (rows - counts)))) + 1
@@ -111,14 +118,14 @@ def last_change(sizes: Floats, values: Floats) -> int:
     return split if new.min() <= old.max() and old.min() <= new.max() else 0
 
 
-def size_explains(sizes: Floats, values: Floats) -> bool | None:
+def size_explains(sizes: Floats, values: Floats, errors: Floats) -> bool | None:
     """Whether knowing the size cuts the error by a quarter. None if the rows cannot tell."""
     rows = len(values)
     if rows < 5 or sizes.min() == sizes.max():
         return None
     weights = np.full(rows, 1 / rows)
     blind = np.abs(_constant(np.log(values), weights).errors).mean()
-    sized = np.abs(fit_trend(sizes, values, weights, 0).errors).mean()
+    sized = np.abs(errors).mean()
     return bool(blind > 0.01 and sized < 0.75 * blind)
 
 

@@ -14,14 +14,21 @@ from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, format_hours, formatters_for
 from app.services.backtest import BacktestBusy, BacktestTooLarge, backtest
-from app.sizing.history import Question
+from app.sizing.backtest import Method
 
 router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
+
+_COSTS = ["saved_cost", "baseline_saved_cost"]
 
 
 class BacktestQuery(ReportQuery, Mode):
     see: Literal["start", "submit"] = Field(
         "start", description="A decision sees the tasks that had finished by this moment"
+    )
+    as_: Literal["advice", "config"] = Field(
+        "advice",
+        alias="as",
+        description="Score advice asked for each task, or config made before each run",
     )
     limit: int = Field(20_000, ge=1, le=200_000, description="How many of the latest tasks")
 
@@ -38,15 +45,18 @@ class BacktestRow(BaseModel):
     requested_gib_hours: float
     used_gib_hours: float
     saved_gib_hours: float = Field(description="After paying for each kill and its retries")
+    saved_cost: float | None = Field(description="The same in money. Null without prices")
     killed: int = Field(description="Tasks whose peak was above the advice")
     too_small_queue: int
     baseline_saved_gib_hours: float
+    baseline_saved_cost: float | None
     baseline_killed: int
     baseline_too_small_queue: int
 
 
 class Backtest(BaseModel):
     truncated: bool = Field(description="Whether `limit` left older tasks out")
+    currency: str | None
     total: BacktestRow
     rows: list[BacktestRow]
 
@@ -57,9 +67,9 @@ async def get_backtest(
 ) -> Response:
     """Replay the tasks that match, each decision seeing only those that had finished before it."""
     service, filters = service_of(request), query.filters(grant.workspace)
-    mode = Question(confidence=query.confidence, strategy=query.strategy)
+    method = Method(query.confidence, query.strategy, as_config=query.as_ == "config")
     try:
-        answer, setup = await backtest(service, filters, mode, query.see, query.limit)
+        answer, setup = await backtest(service, filters, method, query.see, query.limit)
     except BacktestBusy:
         raise ApiError(503, "Another backtest is running.", headers=RETRY_SOON) from None
     except BacktestTooLarge:
@@ -69,32 +79,36 @@ async def get_backtest(
     columns = list(BacktestRow.model_fields)
     hidden = ["compared", "undated", "out_of_memory", "used_gib_hours"]
     hidden += [] if setup.queues else ["too_small_queue", "baseline_too_small_queue"]
+    hidden += [] if setup.prices else _COSTS
     return render(
         query.format,
         answer,
         columns,
-        formatters=formatters_for(columns),
+        formatters=formatters_for(columns) | dict.fromkeys(_COSTS, "{:,.2f}".format),
         not_in_table=hidden,
-        notes=_notes(answer["total"], answer["truncated"], query.limit),
+        notes=_notes(answer, query),
     )
 
 
-def _notes(total: dict[str, Any], truncated: bool, limit: int) -> list[str]:
-    notes = []
-    if requested := total["requested_gib_hours"]:
-        for name, prefix in (("The advice", ""), ("Largest seen + 10%", "baseline_")):
-            saved = total[f"{prefix}saved_gib_hours"]
-            notes.append(
-                f"{name} would have {'saved' if saved >= 0 else 'added'} "
-                f"{format_hours(abs(saved))} GiB-hours ({abs(saved) / requested:.0%}) "
-                f"and killed {total[f'{prefix}killed']} of {total['tasks']} tasks."
+def _notes(answer: dict[str, Any], query: BacktestQuery) -> list[str]:
+    total, notes = answer["total"], []
+    for name, prefix in ((f"The {query.as_}", ""), ("Largest seen + 10%", "baseline_")):
+        saved, cost = total[f"{prefix}saved_gib_hours"], total[f"{prefix}saved_cost"]
+        outcome = f"killed {total[f'{prefix}killed']} of {total['tasks']} tasks"
+        if requested := total["requested_gib_hours"]:
+            money = "" if cost is None else f", a net saving of {cost:,.2f} {answer['currency']}"
+            outcome = (
+                f"{'saved' if saved >= 0 else 'added'} {format_hours(abs(saved))} GiB-hours "
+                f"({abs(saved) / requested:.0%}) and {outcome}{money}"
             )
+        if total["tasks"]:
+            notes.append(f"{name} would have {outcome}.")
     if lacking := total["tasks"] - total["compared"]:
         notes.append(f"{lacking} tasks lack a request or a run time, and add no GiB-hours.")
     if kills := total["out_of_memory"]:
         notes.append(f"Neither gets credit for preventing any of the {kills} actual kills.")
     if total["undated"]:
         notes.append(f"{total['undated']} tasks have no finish time and went in the order stored.")
-    if truncated:
-        notes.append(f"Only the latest {limit} tasks were replayed.")
+    if answer["truncated"]:
+        notes.append(f"Only the latest {query.limit} tasks were replayed.")
     return notes

@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import problems
 from app.http.query import BaseQuery
 from app.http.request_body import Body
+from app.model.grant import Grant
 from app.model.task import MAX_TEXT
+from app.model.units import parse_bytes
 from app.services.advice import Job, recommend
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
 from app.sizing.recommendation import Recommendation
@@ -24,6 +26,14 @@ Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^
 Amount = Annotated[int, Field(ge=0, le=2**53)]
 
 
+def _read_size(given: object) -> object:
+    return parse_bytes(given) if isinstance(given, str) else given
+
+
+# In bytes, or text such as `30GB`.
+Size = Annotated[Amount, BeforeValidator(_read_size, json_schema_input_type=Amount | str)]
+
+
 class Mode(BaseModel):
     confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.5, le=0.9999)
     strategy: Strategy = Field(
@@ -33,10 +43,12 @@ class Mode(BaseModel):
 
 class Sizing(Mode):
     pipeline: Name | None = Field(None, description="Use only this pipeline's history")
-    input_bytes: Amount | None = Field(None, examples=[8888944])
+    input_bytes: Size | None = Field(
+        None, description="In bytes, or such as `30GB`", examples=[8888944]
+    )
     input_bases: Amount | None = None
     input_format: Name | None = Field(None, description="Prefer history of this format")
-    requested_memory_bytes: Amount | None = Field(
+    requested_memory_bytes: Size | None = Field(
         None, description="What you would otherwise ask for. If always enough, it caps the advice"
     )
 
@@ -52,12 +64,21 @@ class Sizing(Mode):
         return Job(recipe, question, self.pipeline)
 
 
-class WantedJob(Body, Sizing):
-    recipe: Name = Field(examples=["-a velvet"])
-
-
-class RecommendationQuery(BaseQuery, Sizing):
+class OneRecipe(Sizing):
     recipe: Name = Field(description="In any spelling", examples=["-a velvet"])
+    source: Name | None = Field(None, description="Use only this source's history")
+    user: Name | None = Field(None, description="Use only this user's history")
+
+    def job_for(self, grant: Grant) -> Job:
+        return self.job(self.recipe)._replace(source=self.source, user=self.user)
+
+
+class WantedJob(Body, OneRecipe):
+    pass
+
+
+class RecommendationQuery(BaseQuery, OneRecipe):
+    pass
 
 
 class Recommendations(BaseModel):
@@ -69,7 +90,8 @@ async def get_recommendation(
     request: Request, grant: Reader, query: Annotated[RecommendationQuery, Query()]
 ) -> Recommendation:
     """What a job should request, which queue fits it, and the evidence."""
-    return (await recommend(service_of(request), grant.workspace, [query.job(query.recipe)]))[0]
+    wanted = [query.job_for(grant)]
+    return (await recommend(service_of(request), grant.workspace, wanted, viewer=grant))[0]
 
 
 @router.post("/recommendations", responses=problems(400, 408, 413))
@@ -79,5 +101,6 @@ async def get_recommendations(
     jobs: Annotated[list[WantedJob], Field(max_length=MOST_JOBS)],
 ) -> Recommendations:
     """The same for up to 1000 jobs. Nothing is stored, so a read token will do."""
-    wanted = [job.job(job.recipe) for job in jobs]
-    return Recommendations(rows=await recommend(service_of(request), grant.workspace, wanted))
+    wanted = [job.job_for(grant) for job in jobs]
+    rows = await recommend(service_of(request), grant.workspace, wanted, viewer=grant)
+    return Recommendations(rows=rows)

@@ -10,6 +10,12 @@ from app.cli.options import add_mode_options, add_report_options, mode_parameter
 def configure(parser: argparse.ArgumentParser) -> None:
     add_mode_options(parser)
     parser.add_argument(
+        "--as",
+        dest="as_",
+        choices=("advice", "config"),
+        help="score advice asked for each task (the default), or config made before each run",
+    )
+    parser.add_argument(
         "--see",
         choices=("start", "submit"),
         help="a decision sees the tasks that had finished by this moment (default: start)",
@@ -19,5 +25,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {"see": args.see, "limit": args.limit}
+    options = {"as": args.as_, "see": args.see, "limit": args.limit}
     return print_report(args, "backtest", options | mode_parameters(args))

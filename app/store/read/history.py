@@ -3,60 +3,143 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
-from app.model.history import COLUMNS, KILL_WINDOW, NUMBERS, WINDOW, History, unpack_history
+from app.model.history import (
+    COLUMNS,
+    KILL_WINDOW,
+    NUMBERS,
+    OLDER_PEAKS,
+    WINDOW,
+    History,
+    Labels,
+    unpack_history,
+)
 from app.model.task import MIB
 from app.store.db.database import Connection
 from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
 
+ADVISES, ADVICE_STATUS = "duplicate_of IS NULL", "status"
+ADVICE_PEAK, ADVICE_HELD = "peak_memory_bytes", "runtime_seconds"
+
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
+_PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipeline or user
 _CHUNK = 1000
+_NEWEST = "ORDER BY dated_at DESC, received_at DESC"
 
-_DECLARED = "input_basis = 'declared'"
+# By each runner's defaults, a task shorter than this is sampled twice at most.
+_UNDERSAMPLED = """
+    coalesce(peak_method, 'sampled') = 'sampled' AND runtime_seconds < CASE
+        WHEN source IN ('nextflow', 'seqera', 'snakemake') THEN 3
+        WHEN source = 'htcondor' THEN 10
+        WHEN source = 'slurm' OR peak_method = 'sampled' THEN 60 END
+"""
 _EXPRESSIONS = {
-    "succeeded": "(status = 'succeeded')::int",
-    "timed_out": "(status = 'timed_out')::int",
+    "succeeded": f"({ADVICE_STATUS} = 'succeeded')::int",
+    "timed_out": f"({ADVICE_STATUS} = 'timed_out')::int",
     "inferred": "status_inferred::int",
+    "older": "older",
+    "undersampled": f"coalesce({_UNDERSAMPLED}, false)::int",
     "input_format": "coalesce(input_format, '')",
-    "bytes": f"CASE WHEN {_DECLARED} THEN input_bytes END",
+    "bytes": "CASE WHEN input_basis = 'declared' THEN input_bytes END",
     "bases": "input_bases",
     "read_size": "CASE WHEN input_basis = 'read' THEN input_bytes END",
-    "peak": "peak_memory_bytes",
+    "peak": ADVICE_PEAK,
     "memory_limit": "greatest(requested_memory_bytes, allocated_memory_bytes)",
-    "runtime": "runtime_seconds",
+    "runtime": f"greatest({ADVICE_HELD}, runtime_seconds)",
     "time_limit": "requested_runtime_seconds",
     "cores": "cpu_cores",
+    "requested_cores": "requested_cpus",
+    "nodes": "1",
+    "ntasks": "1",
     "gpus": "requested_gpus",
     "gpu_peak": f"gpu_peak_mem_used::bigint * {MIB}",
     "gpu_card": f"gpu_mem::bigint * {MIB}",
+    "attempt": "attempt",
     # Nextflow gives each attempt a new job and keeps the name; schedulers keep the job.
     "work": """hashtext(coalesce(run, import_id, '') ||
         CASE WHEN source = 'nextflow' THEN name ELSE coalesce(native_id, name) END)""",
-    "attempt": "attempt",
+    "run": """coalesce(hashtext(run), floor(date_part('epoch',
+        CASE WHEN dated_at > '-infinity' THEN dated_at ELSE received_at END) / 86400))""",
+    "origin": """hashtext(coalesce(pipeline, '') || '/' || coalesce(source, '') || '/'
+        || coalesce("user", ''))""",
 }
-_SELECTED = ", ".join(f"{_EXPRESSIONS[name]} AS {name}" for name in COLUMNS)
-_PACKED = " || ".join(f"float8send(coalesce({name}::float8, 'NaN'))" for name in NUMBERS)
+_NUMBERS = ", ".join(f"coalesce(({_EXPRESSIONS[name]})::float8, 'NaN')" for name in NUMBERS)
+_ROW = f"""ARRAY[{_NUMBERS}] AS numbers, {_EXPRESSIONS["input_format"]} AS input_format,
+    id, pipeline, source, "user", dated_at, received_at"""
+# A job's verdict can turn a command's success into an end that says nothing about its needs.
+_INFORMATIVE = "status IS NOT NULL"
+
+
+class Selection(NamedTuple):
+    """Whose tasks to learn from. None is anyone's."""
+
+    workspace: str
+    pipeline: str | None = None
+    source: str | None = None
+    user: str | None = None
+
+
+async def read_recipe(
+    connection: Connection,
+    selection: Selection,
+    names: list[str],
+    older_with: tuple[Collection[str], str | None] | None = None,
+) -> tuple[History, Labels]:
+    """The latest successes and kills, and from before a full window the highest peaks.
+
+    `older_with` adds older successes that have one of these size columns, and this format.
+    """
+    parameters = Parameters()
+    usable = _usable(selection, parameters)
+    workspace = parameters.add(selection.workspace)
+    # One ordered index scan for each name; `= ANY` would sort all of their tasks.
+    recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
+    successes = [f"{recipe} AND {usable} AND status = 'succeeded'" for recipe in recipes]
+    kills = [f"{recipe} AND {usable} AND {KILLED}" for recipe in recipes]
+    parts = ["TABLE recent", _latest(kills, KILL_WINDOW)]
+    parts += (_older_peaks(recipe, usable) for recipe in recipes)
+    if older_with:
+        alike = _alike(*older_with, parameters)
+        parts.append(_latest(successes, LOOK_BACK, skip=WINDOW, then=alike))
+    return await _fetch(connection, _latest(successes, WINDOW), parts, parameters)
+
+
+async def read_family(connection: Connection, selection: Selection, family: str) -> History:
+    parameters = Parameters()
+    condition = f"{_usable(selection, parameters)} AND {COUNTED}"
+    recent = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
+    return (await _fetch(connection, recent, ["TABLE recent"], parameters))[0]
+
+
+async def stored_family(connection: Connection, workspace: str, recipe: str) -> str | None:
+    """A source may know a family that the recipe's name does not show."""
+    family: str | None = await connection.fetchval(
+        f"SELECT family FROM task WHERE workspace = $1 AND recipe = $2 {_NEWEST} LIMIT 1",
+        workspace,
+        recipe,
+    )
+    return family
 
 
 async def stream_replay(
     connection: Connection, filters: Filters, see: str, limit: int
 ) -> AsyncIterator[list[tuple[Any, ...]]]:
-    """The latest tasks, newest first and in chunks, as `app.sizing.backtest.replay` takes them."""
+    """The latest tasks, newest first and in chunks: a backtest's `Entry`, then `COLUMNS`."""
     parameters = Parameters()
     started = "started_at, finished_at - make_interval(secs => runtime_seconds), submitted_at"
     decided = started if see == "start" else f"submitted_at, {started}"
     cursor = await connection.cursor(
         f"""
-        SELECT recipe, family, requested_memory_bytes, extract(epoch FROM dated_at)::float8,
+        SELECT recipe, family, source, queue, requested_memory_bytes, date_part('epoch', dated_at),
             CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
-                THEN extract(epoch FROM least(coalesce({decided}), finished_at))::float8 END,
-            {_SELECTED}
+                THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
+            {", ".join((_EXPRESSIONS | {"older": "0"})[name] for name in COLUMNS)}
         FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
-            AND {_usable(filters.workspace, None, parameters)}
+            AND {_usable(Selection(filters.workspace), parameters)}
             AND (status = 'succeeded' OR {KILLED})
-        ORDER BY dated_at DESC, received_at DESC LIMIT {limit:d}
+        {_NEWEST} LIMIT {limit:d}
         """,
         *parameters,
     )
@@ -64,84 +147,87 @@ async def stream_replay(
         yield [tuple(row) for row in rows]
 
 
-async def read_recipe(
-    connection: Connection,
-    workspace: str,
-    pipeline: str | None,
-    names: list[str],
-    older_with: tuple[Collection[str], str | None] | None = None,
-) -> History:
-    """`older_with` adds older successes that have one of these size columns, and this format."""
-    parameters = Parameters()
-    usable = _usable(workspace, pipeline, parameters)
-    # One ordered index scan for each name; `= ANY` would sort all of their tasks.
-    mine = [f"{usable} AND recipe = {parameters.add(name)}" for name in names]
-    successes = [f"{one} AND status = 'succeeded'" for one in mine]
-    parts = [_latest(successes, WINDOW), _latest([f"{m} AND {KILLED}" for m in mine], KILL_WINDOW)]
-    if older_with:
-        older = _latest(successes, LOOK_BACK, skip=WINDOW)
-        parts.append(f"SELECT * FROM ({older}) older WHERE {_alike(*older_with, parameters)}")
-    return await _fetch(connection, parts, parameters)
-
-
-async def read_family(
-    connection: Connection, workspace: str, pipeline: str | None, family: str
-) -> History:
-    parameters = Parameters()
-    condition = f"{_usable(workspace, pipeline, parameters)} AND {COUNTED}"
-    part = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
-    return await _fetch(connection, [part], parameters)
-
-
-async def stored_family(connection: Connection, workspace: str, recipe: str) -> str | None:
-    """A source may know a family that the recipe's name does not show."""
-    family: str | None = await connection.fetchval(
-        """
-        SELECT family FROM task WHERE workspace = $1 AND recipe = $2
-        ORDER BY dated_at DESC, received_at DESC LIMIT 1
-        """,
-        workspace,
-        recipe,
-    )
-    return family
-
-
-def _usable(workspace: str, pipeline: str | None, parameters: Parameters) -> str:
-    mine = f"workspace = {parameters.add(workspace)}"
-    return f"""
-        {mine} AND stub IS NOT TRUE AND duplicate_of IS NULL
-        AND (run IS NULL OR run NOT IN (SELECT run FROM excluded_run WHERE {mine}))
-        {f"AND pipeline = {parameters.add(pipeline)}" if pipeline else ""}
-    """
+def _usable(selection: Selection, parameters: Parameters) -> str:
+    terms = [
+        f'"{name}" = {parameters.add(value)}'
+        for name, value in selection._asdict().items()
+        if value is not None
+    ]
+    excluded = f"SELECT run FROM excluded_run WHERE {terms[0]}"
+    terms += [
+        "stub IS NOT TRUE",
+        ADVISES,
+        _INFORMATIVE,
+        f"(run IS NULL OR run NOT IN ({excluded}))",
+    ]
+    return " AND ".join(terms)
 
 
 def _alike(axes: Collection[str], input_format: str | None, parameters: Parameters) -> str:
-    terms = ["peak IS NOT NULL"]
+    def value(column: str) -> str:
+        return f"numbers[{NUMBERS.index(column) + 1}] <> 'NaN'"
+
+    terms = [value("peak")]
     if axes:
-        terms.append(f"coalesce({', '.join(axes)}) IS NOT NULL")
+        terms.append(f"({' OR '.join(map(value, axes))})")
     if input_format:
         terms.append(f"input_format = {parameters.add(input_format)}")
     return " AND ".join(terms)
 
 
-def _latest(conditions: list[str], count: int, skip: int = 0) -> str:
-    newest = "ORDER BY dated_at DESC, received_at DESC"
+def _latest(conditions: list[str], count: int, skip: int = 0, then: str = "true") -> str:
     scans = " UNION ALL ".join(
-        f"(SELECT {_SELECTED}, dated_at, received_at FROM task WHERE {condition} "
-        f"{newest} LIMIT {count + skip})"
+        f"(SELECT {_ROW} FROM task, (SELECT 0 AS older) flag WHERE {condition} "
+        f"{_NEWEST} LIMIT {count + skip})"
         for condition in conditions
     )
-    return f"SELECT * FROM ({scans}) found {newest} LIMIT {count} OFFSET {skip}"
+    latest = f"SELECT * FROM ({scans}) found {_NEWEST} LIMIT {count} OFFSET {skip}"
+    return f"SELECT * FROM ({latest}) latest WHERE {then}"
 
 
-async def _fetch(connection: Connection, parts: list[str], parameters: Parameters) -> History:
+def _older_peaks(recipe: str, usable: str) -> str:
+    """Walks the index task_samples from band to band, and so reads little however old they are."""
+    indexed = f"{recipe} AND {COUNTED}"
+
+    def highest(band: str) -> str:
+        return f"""
+            SELECT {_ROW} FROM (
+                SELECT *, 1 AS older FROM task
+                WHERE {indexed} AND input_band {band} AND peak_memory_bytes IS NOT NULL
+                ORDER BY peak_memory_bytes DESC LIMIT {_PEAKS_TO_STEP_OVER}
+            ) task WHERE status = 'succeeded' AND {usable} LIMIT {OLDER_PEAKS}
+        """
+
+    return f"""
+        WITH RECURSIVE bands (band) AS (
+            SELECT (-2)::smallint UNION ALL SELECT (
+                SELECT input_band FROM task WHERE {indexed} AND input_band > band
+                ORDER BY input_band LIMIT 1
+            ) FROM bands WHERE band IS NOT NULL
+        )
+        SELECT * FROM (
+            SELECT peaks.* FROM bands, LATERAL ({highest("= band")}) peaks
+            UNION ALL ({highest("IS NULL")})
+        ) peaks
+        WHERE (SELECT count(*) FROM recent) = {WINDOW} AND (dated_at, received_at) < (
+            SELECT dated_at, received_at FROM recent ORDER BY dated_at, received_at LIMIT 1
+        )
+    """
+
+
+async def _fetch(
+    connection: Connection, recent: str, parts: list[str], parameters: Parameters
+) -> tuple[History, Labels]:
     """The numbers come as one block of doubles: as Python objects they cost as much as a fit."""
-    ((numbers, formats),) = await connection.fetch(
+    ((numbers, formats, *labels),) = await connection.fetch(
         f"""
-        SELECT string_agg({_PACKED}, ''), array_agg(input_format) FROM (
+        WITH recent AS ({recent})
+        SELECT array_send(array_agg(numbers)), array_agg(input_format),
+            array_agg(id), array_agg(pipeline), array_agg(source), array_agg("user")
+        FROM (
             SELECT * FROM (({") UNION ALL (".join(parts)})) parts ORDER BY dated_at, received_at
         ) ordered
         """,
         *parameters,
     )
-    return unpack_history(numbers or b"", formats or [])
+    return unpack_history(numbers or b"", formats or []), Labels(*(one or () for one in labels))

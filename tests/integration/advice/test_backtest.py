@@ -15,7 +15,7 @@ def test_the_backtest_saves_what_live_advice_would_have(api):
     answer = api.json("/api/v1/backtest")
     assert answer["total"]["saved_gib_hours"] == pytest.approx(saved)
     assert sum(row["saved_gib_hours"] for row in answer["rows"]) == pytest.approx(saved)
-    assert (answer["total"]["advised"], answer["total"]["requested_gib_hours"]) == (21, 24 * 32)
+    assert (answer["total"]["advised"], answer["total"]["requested_gib_hours"]) == (23, 24 * 32)
 
 
 def test_a_decision_sees_nothing_that_finished_after_it(api):
@@ -25,7 +25,7 @@ def test_a_decision_sees_nothing_that_finished_after_it(api):
     )
     api.post_tasks(*in_turn(steady("b", 20, GIB)))
     assert total(api, recipe="a")["advised"] == total(api, recipe="a")["saved_gib_hours"] == 0
-    assert total(api, recipe="b")["advised"] == 17
+    assert total(api, recipe="b")["advised"] == 19
     assert total(api, recipe="b", see="submit")["advised"] == 0
 
 
@@ -66,4 +66,4 @@ def test_the_backtest_follows_aliases_and_exclusions(api):
     api.put("/api/v1/aliases", json={"recipe": "old", "target": "new"})
     api.put("/api/v1/excluded-runs", json={"run": "x"})
     (row,) = api.rows("/api/v1/backtest")
-    assert (row["recipe"], row["tasks"], row["advised"]) == ("new", 10, 7)
+    assert (row["recipe"], row["tasks"], row["advised"]) == ("new", 10, 9)

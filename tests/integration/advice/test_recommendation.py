@@ -93,7 +93,8 @@ def test_pipeline_and_workspace_narrow_the_history(api, server):
 
 
 def test_history_goes_by_finish_time_not_by_arrival(api):
-    api.post_tasks(*steady("tool", 30, GIB, finished_at=at(100)))
+    for day in (4, 5, 6):
+        api.post_tasks(*steady("tool", 10, GIB, finished_at=at(24 * day)))
     api.post_tasks(*steady("tool", 60, 8 * GIB, finished_at=at(1)))
     answer = ask(api, "tool")
     assert answer["memory_bytes"] < 1.2 * GIB
@@ -144,10 +145,11 @@ def test_only_an_inferred_kill_is_undone_by_a_small_retry(api, status, retry_pea
     assert (ask(api, "tool")["evidence"]["killed_at_bytes"] == 8 * GIB) == stands
 
 
-def test_kills_alone_give_no_advice_but_are_reported(api):
+def test_kills_alone_give_a_lower_bound_and_no_confidence(api):
     api.post_tasks(killed("tool", 4 * GIB))
     answer = ask(api, "tool")
-    assert answer["memory_bytes"] is None and "killed at 4 GiB" in answer["evidence"]["summary"]
+    assert 4 * GIB < answer["memory_bytes"] <= 8 * GIB and not answer["evidence"]["confident"]
+    assert "killed at 4 GiB" in answer["evidence"]["summary"]
 
 
 def test_a_timeout_raises_the_run_time_and_not_the_memory(api):

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.model.history import make_history, make_row
-from app.sizing.advice import Past, Rounding, advise, advise_memory
+from app.sizing.advice import advise
 from app.sizing.evidence import explain
-from app.sizing.history import Question
+from app.sizing.history import Past, Question
+from app.sizing.memory import Rounding, advise_memory
 from tests.support.advice import GIB, MIB
 
 LAWS = {
@@ -70,7 +71,8 @@ def test_least_waste_ignores_a_rare_large_peak_that_the_default_covers():
 
 def test_advice_follows_a_rise_at_once_and_a_fall_once_it_is_sure():
     def after(old, new, count):
-        return amount(past([0] * (300 + count), [old] * 300 + [new] * count))
+        peaks = [old] * 300 + [new] * count
+        return amount(Past(make_history(make_row(peak=p, run=n // 5) for n, p in enumerate(peaks))))
 
     assert after(GIB, 4 * GIB, 1) > 4 * GIB
     assert 4 * GIB < after(GIB, 4 * GIB, 10) < 5 * GIB

@@ -1,0 +1,124 @@
+"""Tests for past tasks that would mislead a forecast: wild values, rough peaks and unlike work."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from app.model.history import History
+from app.sizing.trend import Floats, Mask
+
+WILD = 16  # times any task of like size
+UNLIKE = 2  # times the memory of other work at like sizes
+RUNS_TO_SHOW_A_FALL = 3
+_NEIGHBOURS = 8  # on each side, in order of size
+_TASKS_FOR_EACH_OUTLIER = 250
+_FEWEST_IN_A_GROUP = 3
+_WELL_KNOWN = 20  # tasks of an origin
+_FULL = (0.9, 1.25)  # a peak's share of its limit; some schedulers let a task go a little past
+
+
+def outliers(sizes: Floats, values: Floats) -> Mask:
+    """Tasks with a wild value or size. Where several are wild, they are a real tail instead."""
+    wild = np.zeros(len(values), dtype=bool)
+    if len(values) < 4:
+        return wild
+    order = np.argsort(sizes, kind="stable")
+    log_sizes, logs = np.log1p(sizes[order]), np.log(values[order])
+    found = [_wild_size(log_sizes, logs)]
+    if logs.max() - logs.min() > math.log(WILD):
+        found += [_wildly_high(log_sizes, logs), _wildly_high(-log_sizes[::-1], -logs[::-1])[::-1]]
+    for mask in found:
+        if mask.sum() <= 1 + len(values) // _TASKS_FOR_EACH_OUTLIER:
+            wild[order[mask]] = True
+    return wild if len(values) - wild.sum() >= 3 else np.zeros_like(wild)
+
+
+def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
+    """Far above its neighbours in size, even if values grow in proportion from the next smaller."""
+    edge = np.full(_NEIGHBOURS, -np.inf)
+    highest = sliding_window_view(np.concatenate((edge, logs, edge)), _NEIGHBOURS).max(axis=1)
+    below, above = highest[: len(logs)], highest[_NEIGHBOURS + 1 :]
+    growth = np.diff(log_sizes, prepend=log_sizes[0])
+    wild: Mask = logs > np.maximum(below + growth, above) + math.log(WILD)
+    # Neighbours are an arbitrary few of the tasks that share a size, so look at all of those.
+    for index in np.flatnonzero(wild):
+        twins = logs[log_sizes == log_sizes[index]]
+        wild[index] = (twins > logs[index] - math.log(WILD)).sum() == 1
+    return wild
+
+
+def _wild_size(log_sizes: Floats, logs: Floats) -> Mask:
+    """A far larger input that needed no more, where the others' needs follow their size."""
+    wild = np.zeros(len(logs), dtype=bool)
+    alone = log_sizes[-1] - log_sizes[-2] > math.log(WILD)
+    if alone and logs[-1] < logs[:-1].max() + math.log(UNLIKE) and np.ptp(log_sizes[:-1]) > 0:
+        wild[-1] = np.ptp(logs[:-1]) > 0.1 and np.corrcoef(log_sizes[:-1], logs[:-1])[0, 1] > 0.5
+    return wild
+
+
+def undersampled(rows: History) -> Mask:
+    """Peaks that may have been missed. One as high as a usual measured peak is still evidence."""
+    measured = rows["peak"][~rows["undersampled"]]
+    usual = np.median(measured) if len(measured) else np.inf
+    return np.asarray(rows["undersampled"] & (rows["peak"] < usual))
+
+
+def fills_its_limit(rows: History) -> bool:
+    """Whether peaks take whatever is given, as a Java heap or the page cache does."""
+    limited = rows["memory_limit"] > 0
+    if limited.sum() < _FEWEST_IN_A_GROUP:
+        return False
+    limits = rows["memory_limit"][limited]
+    shares = rows["peak"][limited] / limits
+    full = (shares >= _FULL[0]) & (shares <= _FULL[1])
+    # Past one unchanging limit, a peak may simply be what the task needs.
+    follows = shares.max() <= 1.02 or limits.max() > 1.03 * limits.min()
+    return bool(full.mean() >= 0.8 and follows)
+
+
+def superseded(rows: History, sizes: Floats, values: Floats) -> Mask:
+    """Older peaks that add nothing: recent tasks come near them, or have replaced them."""
+    older = rows["older"]
+    if not older.any() or older.all():
+        return np.zeros_like(older)
+    recent, stale = ~older, older.copy()
+    reach = np.maximum(2 * sizes[older], sizes[recent].min())
+    highest = np.where(sizes[recent] <= reach[:, None], values[recent], 0).max(axis=1)
+    origins, runs = rows["origin"][recent], rows["run"][recent]
+    replaced = [
+        origin
+        for origin in np.unique(rows["origin"][older])
+        if (origins == origin).sum() >= _WELL_KNOWN and spans_several_runs(runs[origins == origin])
+    ]
+    stale[older] = (values[older] < UNLIKE * highest) | np.isin(rows["origin"][older], replaced)
+    return stale
+
+
+def spans_several_runs(runs: Floats) -> bool:
+    return len(np.unique(runs)) >= RUNS_TO_SHOW_A_FALL
+
+
+def heaviest(groups: Floats, errors: Floats) -> Mask | None:
+    """The tasks of the groups that need most at like sizes, if another group needs far less."""
+    if groups.min() == groups.max():
+        return None
+    _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    levels = np.where(counts >= _FEWEST_IN_A_GROUP, np.bincount(group, errors) / counts, np.nan)
+    top = np.fmax.reduce(levels) - math.log(UNLIKE)
+    return np.asarray(levels[group] >= top) if (levels < top).any() else None
+
+
+def before_recent_fall(runs: Floats, errors: Floats) -> Mask | None:
+    """The earlier tasks, if the latest run or two needed far less at like sizes."""
+    latest = np.zeros(len(runs), dtype=bool)
+    for _ in range(RUNS_TO_SHOW_A_FALL - 1):
+        latest |= runs == runs[~latest][-1]
+        if latest.all():
+            break
+        heavy = heaviest(latest.astype(float), errors)
+        if heavy is not None and not heavy[-1]:
+            return heavy
+    return None

@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import gc
 import json
+import logging
 import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,6 +30,8 @@ from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
 from app.web.routes import install_pages
+
+log = logging.getLogger(__name__)
 
 
 class _App(FastAPI):
@@ -110,11 +114,19 @@ async def _serve(
             signal.signal(number, server.handle_exit)
         _tune_interpreter()
         listener.listen(2048)
-        (settings.data_dir / URL_FILE).write_text(url)
+        _save_url(settings.data_dir / URL_FILE, url)
         announcing = asyncio.create_task(announce())
         await server.serve([listener])
     if announcing.done():
         announcing.result()
+
+
+def _save_url(path: Path, url: str) -> None:
+    """A full disk must not stop the start, since only a running service drains the spool."""
+    try:
+        path.write_text(url)
+    except OSError as error:
+        log.error("Cannot write %s, so commands here need TASKGAUGE_URL: %s", path, error)
 
 
 def _tune_interpreter() -> None:

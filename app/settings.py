@@ -20,14 +20,14 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.model.grant import WORKSPACE_PATTERN
 from app.model.units import parse_bytes, parse_span
 from app.support.errors import UserError
 from app.support.paths import default_data_dir
 
 PREFIX = "TASKGAUGE_"
-WORKSPACE_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 DEFAULT_WORKSPACE = "default"
-SECRETS = ("database_url", "replica_url", "admin_token")
+SECRETS = ("database_url", "replica_url", "admin_token", "session_secret")
 
 
 def _http_url(url: str) -> str:
@@ -47,42 +47,79 @@ HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
 class Settings(BaseSettings):
-    """docs/reference/settings.md says what each one does."""
+    """docs/reference/settings.md is generated from this, so descriptions are Markdown."""
 
-    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True, use_attribute_docstrings=True)
 
     database_url: SecretStr | None = None
+    """A libpq URL, `sslmode` included. Without one, the service runs a
+    [local Postgres](../operations/local-postgres.md)."""
     replica_url: SecretStr | None = None
+    """The URL of a [read replica](../operations/scaling.md) for statistics."""
     admin_token: SecretStr | None = None
+    """The [first admin's token](tokens.md#the-first-admin); make it long and random. Without one,
+    the first start makes a token."""
+    session_secret: SecretStr | None = None
+    """Signs the [sessions of the pages](tokens.md#signing-in-to-the-pages), and must be the same
+    on every replica. Without one, a random secret is kept in the database."""
     data_dir: Path = Field(default_factory=default_data_dir)
+    """Holds the spool, the admin token and the local Postgres. Each replica needs its own. By
+    default it is `~/.local/share/taskgauge`."""
     postgres_bin: Path | None = None
+    """The directory with `postgres` and `initdb`. By default they are searched for."""
     pgbouncer: bool = False
+    """Turns off cached statements and session settings, for a pooler in transaction mode."""
     migrate_at_start: bool = True
+    """If false, an old schema stops the start until `taskgauge migrate` has run."""
 
     public_url: HttpUrl | None = None
+    """The address that users see, with any path prefix. By default it comes from each request."""
     anonymous_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] | None = None
+    """A workspace that needs no token to read."""
     relay_upstream_url: HttpUrl | None = None
+    """Turns on the [relay](../guides/seqera.md) to this Seqera Platform API."""
     log_format: Literal["text", "json"] = "text"
+    """`text` or `json`."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug` adds probes, scrapes and `progress` calls that succeed. `warning` and `error` drop
+    the line for each request."""
 
     max_body_bytes: Size = 32 * 2**20
+    """The [limit](limits.md) on a body that reports tasks."""
     max_import_bytes: Size = 4 * 2**30
+    """The limit on an imported file."""
     sender_timeout: Span = timedelta(seconds=30)
+    """How long a sender may stall."""
     query_timeout: Span = timedelta(seconds=30)
+    """How long a query may run."""
+    write_timeout: Annotated[Span, Field(ge=timedelta(seconds=1))] = timedelta(seconds=20)
+    """How long a transaction that stores live reports may take. The
+    [limits on statements and locks](../operations/outages.md#time-limits) follow from it."""
     read_connections: Annotated[int, Field(ge=1, le=100)] = 4
+    """How many queries run at once. A replica opens at most 8 connections more."""
     spool_after: Span = timedelta(seconds=1)
+    """How long a report waits for Postgres before it is [spooled](../operations/outages.md)."""
     spool_max_bytes: Annotated[Size, Field(ge=2**16)] = 2**30
+    """The size at which the spool is full."""
 
     silent_run_timeout: Span = timedelta(minutes=10)
+    """The silence after which a `-with-tower` run and its open tasks are `lost`."""
     silent_task_timeout: Span = timedelta(days=14)
+    """The same for runs and tasks whose source sends no heartbeat."""
     retention: Span | None = None
+    """Tasks older than this are [deleted](limits.md#retention-and-deletion). By default none is."""
 
     gauge_window: Span = timedelta(days=7)
+    """The time that the [gauges](metrics.md) cover."""
     gauge_interval: Span = timedelta(seconds=60)
+    """The longest pause between two snapshots of the gauges."""
     gauge_max_series: Annotated[int, Field(ge=10, le=100_000)] = 5000
+    """The cap on a workspace's series for recipes."""
 
     advice_floor_bytes: Size = 64 * 2**20
+    """The least memory that [advice](../guides/advice.md) names."""
     advice_step_bytes: Size = 16 * 2**20
+    """Advice is rounded up to a multiple of this."""
 
     @model_validator(mode="before")
     @classmethod
@@ -113,6 +150,13 @@ class Settings(BaseSettings):
         if text and not (text.isascii() and text.isprintable() and " " not in text):
             raise ValueError("must be ASCII with no spaces; try: openssl rand -hex 24")
         return token
+
+    @field_validator("session_secret")
+    @classmethod
+    def _long_secret(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and len(secret) < 24:
+            raise ValueError("must have at least 24 characters; try: openssl rand -hex 24")
+        return secret
 
 
 def load_settings(**overrides: Any) -> Settings:

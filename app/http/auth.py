@@ -1,4 +1,7 @@
-"""Who may do what. The token alone picks the workspace."""
+"""Who may do what. The token alone picks the workspace.
+
+A route names its callers by the type of its `grant` parameter: one of those at the end.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +17,7 @@ from app.http.errors import ApiError
 from app.model.grant import Grant, Scope
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="taskgauge"'}
+_ABOUT = "A taskgauge token with any one of the listed scopes. It also works as Basic's password."
 
 
 def presented_token(request: Request) -> str | None:
@@ -27,8 +31,8 @@ def presented_token(request: Request) -> str | None:
         return None
 
 
-async def authorize(request: Request, token: str | None, scope: Scope) -> Grant:
-    """`admin` includes the other scopes. `write` does not include `read`."""
+async def authorize(request: Request, token: str | None, scope: Scope, *others: Scope) -> Grant:
+    """Accept a token with one of these scopes, or with `admin`. `job` may do what `write` may."""
     service = service_of(request)
     if token is None:
         if scope == "read" and service.settings.anonymous_workspace:
@@ -39,21 +43,35 @@ async def authorize(request: Request, token: str | None, scope: Scope) -> Grant:
     if grant is None:
         detail = "The token is unknown or revoked. An admin makes one with: taskgauge token create"
         raise ApiError(401, detail, headers=_CHALLENGE)
-    if grant.scope not in (scope, "admin"):
+    if service.keyring.expired(grant):
+        detail = f"The token expired at {grant.expires_at:%Y-%m-%d %H:%M} UTC. Ask for a new one."
+        raise ApiError(401, detail, headers=_CHALLENGE)
+    if grant.scope not in (scope, *others, "admin") and (scope, grant.scope) != ("write", "job"):
         raise ApiError(403, f"This needs the scope {scope}, and the token has {grant.scope}.")
+    service.keyring.note_use(grant)
+    request.state.grant = grant
     return grant
 
 
-class _Needs(SecurityBase):
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+class Needs(SecurityBase):
+    def __init__(self, *scopes: Scope, unbound: bool = False) -> None:
+        self._scopes, self._unbound = scopes, unbound
         self.scheme_name = "token"
-        self.model = HTTPBearer(description="A taskgauge token. It also works as Basic's password.")
+        self.model = HTTPBearer(description=_ABOUT)
 
     async def __call__(self, request: Request) -> Grant:
-        return await authorize(request, presented_token(request), self._scope)
+        grant = await authorize(request, presented_token(request), *self._scopes)
+        if self._unbound and grant.user is not None:
+            detail = "This covers the whole workspace, and the token is bound to one user."
+            raise ApiError(403, detail)
+        return grant
 
 
-Writer = Annotated[Grant, Security(_Needs("write"), scopes=["write"])]
-Reader = Annotated[Grant, Security(_Needs("read"), scopes=["read"])]
-Admin = Annotated[Grant, Security(_Needs("admin"), scopes=["admin"])]
+Writer = Annotated[Grant, Security(Needs("write"), scopes=["write", "job"])]
+# Advice draws on everybody's tasks, but may name them only if `grant.sees_tasks`.
+AdviceReader = Annotated[Grant, Security(Needs("read", "job"), scopes=["read", "job"])]
+# The token may be bound to a user, so the route must take its filters from the grant.
+Reader = Annotated[Grant, Security(Needs("read"), scopes=["read"])]
+# For answers that cannot be narrowed to one user.
+WorkspaceReader = Annotated[Grant, Security(Needs("read", unbound=True), scopes=["read"])]
+Admin = Annotated[Grant, Security(Needs("admin"), scopes=["admin"])]

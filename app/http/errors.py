@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from app.services.errors import Conflict, Invalid, NotFound
 from app.services.tokens import NotAllowed
 from app.sources.common.decoding import BadInput, TooLarge
-from app.store.db.database import DatabaseAway, QueryTooSlow
+from app.store.db.database import DatabaseAway, DatabaseBusy, QueryTooSlow
 from app.store.read.lists import BadCursor
 from app.store.spool import SpoolFull
 
@@ -27,14 +27,14 @@ MAX_LISTED_FAULTS = 100
 
 _MEANINGS = {
     400: "The request or its body cannot be read",
-    401: "The token is missing, unknown or revoked",
+    401: "The token is missing, unknown, expired or revoked",
     403: "The token's scope does not allow this",
     404: "There is no such thing in this workspace",
     408: "The sender was too slow",
     409: "This conflicts with what is stored",
     413: "The request is past a stated limit",
     422: "A value is wrong; `errors` names each field and cause",
-    503: "Postgres is away, the query took too long, or there is no room; try again",
+    503: "Postgres is away or busy, the query took too long, or there is no room; try again",
 }
 
 
@@ -111,6 +111,8 @@ def as_api_error(error: Exception) -> HTTPException:
             return ApiError(404 if isinstance(error, NotFound) else status, str(error))
         case ClientDisconnect():
             return ApiError(400, "The connection closed before the body was complete.")
+        case DatabaseBusy():
+            return ApiError(503, f"The database is busy: {error}. Try again.", headers=RETRY_SOON)
         case DatabaseAway():
             detail = "The database is not answering. Runners with a known token are not affected."
             return ApiError(503, detail, headers=RETRY_SOON)
@@ -118,7 +120,7 @@ def as_api_error(error: Exception) -> HTTPException:
             detail = "The query was cut at its time limit. Narrow it with from, recipe or pipeline."
             return ApiError(503, detail)
         case SpoolFull():
-            detail = "The database is away and the spool is full. Nothing was stored"
+            detail = "The database is not taking tasks and the spool is full. Nothing was stored"
             return ApiError(503, f"{detail}; send it again.", headers=RETRY_SOON)
     return ApiError(422, "A value is out of range, or holds NUL or a lone surrogate.")
 

@@ -9,9 +9,11 @@ import re
 import time
 from urllib.parse import quote
 
+from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.http.errors import RETRY_SOON, ApiError, problem_response
+from app.http.auth import Needs
+from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problem_response
 from app.settings import Settings
 from app.support.logs import request_id
 
@@ -25,9 +27,15 @@ _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 _SECRET_IN_PATH = re.compile(r"(?<=/relay/)[^/]+|tg_[^/]+")
 # The slowest average pace at which a body may arrive.
 _MIN_BYTES_PER_SECOND = 10_000
-# Bodies up to this size are always let in, so that large ones cannot crowd out runners.
+# Bodies up to this size have room of their own, so that large ones cannot crowd out runners.
 _SMALL_BODY = 2**20
+_SMALL_BODIES_AT_ONCE = 64
+_TINY_BODY = 2**14
 _LARGE_BODIES_AT_ONCE = 2
+_IMPORTS = "/api/v1/imports"
+# For bodies that FastAPI parses, on the event loop and into objects of 30 times their size.
+_PARSED_BODY = 2**18
+_LARGER_PARSED_BODIES = {"/api/v1/recommendations": 2**21}
 
 
 class Observe:
@@ -75,12 +83,15 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
 
 
 class Guard:
-    """Bounds the size, pace and number of bodies, before any route sees them."""
+    """Checks the token before a body is read, and bounds the size, pace and number of bodies.
+
+    FastAPI would parse the body first. So this happens on the first read, when the route is known.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._settings = settings
-        self._held = 0
+        self._small_bytes = self._large_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -90,22 +101,24 @@ class Guard:
             return await refusal(scope, receive, send)
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         headers = dict(scope["headers"])
-        streamed = path == "/api/v1/imports"
+        streamed = path == _IMPORTS
         if path.startswith("/api/v1/") and not streamed:
             # `curl -d` calls its body a form, and FastAPI would believe it.
             others = [header for header in scope["headers"] if header[0] != b"content-type"]
             scope["headers"] = [*others, (b"content-type", b"application/json")]
 
-        limit = self._settings.max_import_bytes if streamed else self._settings.max_body_bytes
         declared = int(headers.get(b"content-length", 0))
         max_stall = allowance = self._settings.sender_timeout.total_seconds()
-        size = held = 0
+        limit = size = small = large = 0
         complete = False
 
         async def guarded_receive() -> Message:
-            nonlocal size, held, allowance, complete
+            nonlocal limit, size, small, large, allowance, complete
             if complete:
                 return await receive()
+            if not limit:
+                await _check_token(scope)
+                limit = self._limit(scope, path)
             if declared > limit:
                 raise _too_large(limit)
             began = time.monotonic()
@@ -120,17 +133,47 @@ class Guard:
             complete = not message.get("more_body")
             if (size := size + arrived) > limit:
                 raise _too_large(limit)
-            if size > _SMALL_BODY and not streamed:
-                held += arrived
-                self._held += arrived
-                if self._held > _LARGE_BODIES_AT_ONCE * limit:
-                    raise ApiError(503, "Too many large bodies at once.", headers=RETRY_SOON)
+            if streamed:
+                return message
+            if size > _SMALL_BODY:
+                large += arrived
+                self._large_bytes += arrived
+                crowded = self._large_bytes > _LARGE_BODIES_AT_ONCE * self._settings.max_body_bytes
+            else:
+                small += arrived
+                self._small_bytes += arrived
+                crowded = self._small_bytes > _SMALL_BODIES_AT_ONCE * _SMALL_BODY
+            # Heartbeats and single tasks always get in.
+            if crowded and size > _TINY_BODY:
+                raise ApiError(503, "Too many large bodies at once.", headers=RETRY_SOON)
             return message
 
         try:
             await self._app(scope, guarded_receive, send)
         finally:
-            self._held -= held
+            self._small_bytes -= small
+            self._large_bytes -= large
+
+    def _limit(self, scope: Scope, path: str) -> int:
+        if path == _IMPORTS:
+            return self._settings.max_import_bytes
+        if getattr(scope.get("route"), "body_field", None) is None:
+            return self._settings.max_body_bytes
+        return min(_LARGER_PARSED_BODIES.get(path, _PARSED_BODY), self._settings.max_body_bytes)
+
+
+async def _check_token(scope: Scope) -> None:
+    """Run the route's own check early, unless it has run. Only the sign-in form has none."""
+    if "grant" in scope.get("state", ()):
+        return
+    dependant = getattr(scope.get("route"), "dependant", None)
+    for dependency in dependant.dependencies if dependant else ():
+        if isinstance(dependency.call, Needs):
+            try:
+                await dependency.call(Request(scope))
+            except HANDLED as error:
+                # FastAPI would turn any other exception here into a 400 about the body.
+                raise as_api_error(error) from None
 
 
 _CLOSE = {"Connection": "close"}

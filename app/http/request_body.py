@@ -32,8 +32,8 @@ def json_object(body: bytes) -> dict[str, Any]:
 
 
 async def accept(request: Request, batch: Batch) -> Written | None:
-    """Store a batch durably. None means that it waits in the spool."""
-    return await service_of(request).ingest.submit(batch)
+    """Store a batch durably, as sent by the request's token. None means that it is spooled."""
+    return await service_of(request).ingest.submit(batch, request.state.grant)
 
 
 @asynccontextmanager

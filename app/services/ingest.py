@@ -14,14 +14,13 @@ import asyncpg
 import msgspec
 
 from app.model.batch import Batch, Problem
-from app.model.ids import digest
+from app.model.grant import Grant
 from app.services.counters import Counters
 from app.settings import Settings
 from app.sources.common.decoding import BadInput, gunzip
-from app.store.db.database import Database, DatabaseAway
+from app.store.db.database import Database, DatabaseAway, QueryTooSlow
 from app.store.spool import Spool
 from app.store.write.writer import Written, write_batches
-from app.support.paths import write_private
 
 log = logging.getLogger(__name__)
 
@@ -31,16 +30,13 @@ _INLINE_BYTES = 2**19
 _GROUP_TASKS = 1000
 _QUEUE_TASKS = 20_000
 _SECOND_WRITER_TASKS = 8
-# The fault lies in the values, so trying again cannot help. Any other error leaves a batch queued.
-_BAD_DATA = (
-    asyncpg.DataError,
-    asyncpg.IntegrityConstraintViolationError,
+_BAD_VALUES = (
+    asyncpg.CharacterNotInRepertoireError,
+    asyncpg.UntranslatableCharacterError,
+    asyncpg.NumericValueOutOfRangeError,
+    asyncpg.DatetimeFieldOverflowError,
     asyncpg.ProgramLimitExceededError,
-    ValueError,
-    TypeError,
-    OverflowError,
 )
-_decode = msgspec.json.Decoder(Batch).decode
 
 
 class Ingest:
@@ -67,8 +63,9 @@ class Ingest:
             return reader(text)
         return await asyncio.wrap_future(self._parser.submit(lambda: reader(gunzip(body, limit))))
 
-    async def submit(self, batch: Batch) -> Written | None:
+    async def submit(self, batch: Batch, sender: Grant) -> Written | None:
         """Store a batch durably. None means that it is in the spool. Raises `SpoolFull`."""
+        batch.received_at = self._database.now()
         written = None
         if self._database.writable and self._queued_tasks < _QUEUE_TASKS:
             loop = asyncio.get_running_loop()
@@ -88,6 +85,8 @@ class Ingest:
 
     async def write_forever(self) -> None:
         """Commit whatever has queued up. With no timer, a lone request waits for nothing."""
+        # Waiting for a lock after the batches have gone to the spool would only hold up others.
+        lock_seconds = max(1, self._settings.spool_after.total_seconds())
         while True:
             await self._arrived.wait()
             # A few tasks gain more from sharing the next commit than from a second writer.
@@ -100,10 +99,10 @@ class Ingest:
             self._writing += 1
             results: Sequence[Written | None] = [None] * len(group)
             try:
-                results = await store(self._database, [batch for batch, _ in group])
+                results = await store(self._database, [batch for batch, _ in group], lock_seconds)
                 self.commits += 1
-            except DatabaseAway as error:
-                log.warning("Cannot write, so %d batches go to the spool: %s", len(group), error)
+            except (DatabaseAway, QueryTooSlow) as error:
+                log.warning("Cannot write, so %d batches go to the spool: %r", len(group), error)
             except Exception:
                 log.exception("Cannot write, so %d batches go to the spool", len(group))
             for (_, outcome), written in zip(group, results, strict=True):
@@ -111,11 +110,6 @@ class Ingest:
             self._writing -= 1
             if self._queue:
                 self._arrived.set()
-
-    async def drain(self) -> None:
-        if self.spool.batches and self._database.writable:
-            await drain_spool(self._database, self.spool)
-            self.commits += 1
 
     def _take_group(self) -> list[tuple[Batch, asyncio.Future[Written | None]]]:
         group = []
@@ -131,48 +125,44 @@ class Ingest:
         return group
 
 
-async def drain_spool(database: Database, spool: Spool) -> int:
-    """Move everything to Postgres, and return the number of task reports moved."""
-    moved = 0
-    while entries := await spool.oldest(_GROUP_TASKS):
-        batches = []
-        for entry in entries:
-            try:
-                batches.append(_decode(entry.body))
-            except msgspec.MsgspecError as error:
-                path = spool.directory / f"unreadable-{digest(entry.body.hex())}.json"
-                write_private(path, entry.body)
-                log.error("A spooled batch cannot be read and is kept in %s: %s", path, error)
-        await store(database, batches)
-        await spool.remove(entries)
-        moved += sum(len(batch.tasks) for batch in batches)
-    if moved:
-        log.info("Moved %d task reports from the spool to Postgres", moved)
-    return moved
-
-
-async def store(database: Database, batches: Sequence[Batch]) -> list[Written]:
+async def store(
+    database: Database, batches: Sequence[Batch], lock_seconds: float | None = None
+) -> list[Written]:
     """Commit batches together. Halving finds a record that Postgres refuses, and drops it alone."""
     try:
-        return await _commit(database, batches)
-    except _BAD_DATA as error:
+        return await _commit(database, batches, lock_seconds)
+    except asyncpg.PostgresError as error:
+        if not _is_bad_data(error):
+            raise
         if len(batches) > 1:
             middle = len(batches) // 2
-            return await store(database, batches[:middle]) + await store(database, batches[middle:])
-        parts = await store(database, halves) if (halves := _halves(batches[0])) else []
+            first = await store(database, batches[:middle], lock_seconds)
+            return first + await store(database, batches[middle:], lock_seconds)
+        parts = (
+            await store(database, halves, lock_seconds) if (halves := _halves(batches[0])) else []
+        )
         if not halves:
             await _drop(database, batches[0], error)
         return [Written({i for p in parts for i in p.new}, {i for p in parts for i in p.changed})]
 
 
-async def _commit(database: Database, batches: Sequence[Batch], tries: int = 3) -> list[Written]:
+def _is_bad_data(error: asyncpg.PostgresError) -> bool:
+    """Whether no column could hold some value. Any other error may be a fault of ours."""
+    if error.__cause__ is not None:  # asyncpg could not encode an argument
+        return isinstance(error.__cause__, OverflowError | UnicodeError)
+    return isinstance(error, _BAD_VALUES)
+
+
+async def _commit(
+    database: Database, batches: Sequence[Batch], lock_seconds: float | None, tries: int = 3
+) -> list[Written]:
     try:
-        async with database.ingesting() as connection:
+        async with database.ingesting(lock_seconds) as connection:
             return await write_batches(connection, batches)
     except (asyncpg.TransactionRollbackError, asyncpg.InvalidCachedStatementError):
         if tries == 1:
             raise
-        return await _commit(database, batches, tries - 1)
+        return await _commit(database, batches, lock_seconds, tries - 1)
 
 
 def _halves(batch: Batch) -> list[Batch]:
@@ -194,7 +184,7 @@ async def _drop(database: Database, batch: Batch, error: Exception) -> None:
     report = Batch(
         workspace=batch.workspace, source=batch.source, problems=[Problem("", cause, task=task)]
     )
-    await _commit(database, [report])
+    await _commit(database, [report], None)
 
 
 def _weight(batch: Batch) -> int:

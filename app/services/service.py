@@ -8,23 +8,24 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
 
 import asyncpg
 
 from app.services.counters import Counters
+from app.services.drain import Drain
 from app.services.gauges import Gauges
 from app.services.imports import Imports
 from app.services.ingest import Ingest
+from app.services.keyring import Keyring
 from app.services.relay import Relay
-from app.services.tokens import Keyring, ensure_admin_token
+from app.services.retention import Retention
+from app.services.tokens import ensure_admin_token
 from app.settings import Settings
 from app.store import activity
-from app.store.db.database import WRITERS, Database, DatabaseAway, QueryTooSlow
+from app.store.db.database import WRITERS, Database, DatabaseAway, DatabaseBusy, QueryTooSlow
 from app.store.db.migrate import migrate
 from app.store.spool import Spool
 from app.store.write import upkeep
-from app.store.write.deletion import prune
 from app.support.errors import UserError
 from app.support.paths import ADMIN_TOKEN_FILE, SPOOL_DIR
 
@@ -44,6 +45,8 @@ class Service:
         self.keyring = Keyring(database, settings)
         self.counters = Counters()
         self.ingest = Ingest(database, spool, self.counters, settings)
+        self.drain = Drain(database, spool)
+        self.retention = Retention(database, settings)
         self.gauges = Gauges(database, settings)
         self.relay = Relay()
         self.imports = Imports(database, settings)
@@ -57,15 +60,20 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
     spool = Spool(settings.data_dir / SPOOL_DIR, settings.spool_max_bytes)
     async with Database(url, settings) as database:
         service = Service(settings, database, spool)
-        keyring, ingest, gauges = service.keyring, service.ingest, service.gauges
+        keyring, ingest, drain = service.keyring, service.ingest, service.drain
         startup = asyncio.create_task(_check_database_at_start(service))
         jobs = [
             startup,
             *(asyncio.create_task(ingest.write_forever()) for _ in range(WRITERS)),
             _every(0.5, lambda: _watch_database(service, startup)),
-            _every(0.5, ingest.drain),
-            _every(0.5, lambda: gauges.refresh(keyring.workspaces(), ingest.commits)),
+            _every(0.5, database.end_silent_backends),
+            _every(0.5, drain.run_pass),
+            _every(0.5, keyring.refresh, when=lambda: database.up),
+            _every(2, keyring.refresh_session_secret),
+            _every(5, keyring.save_uses),
+            _every(0.5, lambda: _refresh_gauges(service)),
             _every(_upkeep_seconds(settings), lambda: _upkeep(service)),
+            _every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
         ]
         try:
             # A long migration or a frozen server must not keep runners waiting.
@@ -76,8 +84,9 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
             for job in jobs:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
-            with suppress(DatabaseAway, TimeoutError):
-                await asyncio.wait_for(ingest.drain(), 15)
+            for last_job, seconds in ((drain.run_pass, 15), (keyring.save_uses, 2)):
+                with suppress(DatabaseAway, QueryTooSlow, TimeoutError):
+                    await asyncio.wait_for(last_job(), seconds)
             if spool.batches:
                 log.warning(
                     "%d tasks stay in %s until the next start", spool.tasks, spool.directory
@@ -88,7 +97,7 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
 async def _check_database_at_start(service: Service) -> None:
     try:
         await _check_database(service)
-    except DatabaseAway as error:
+    except (DatabaseAway, QueryTooSlow) as error:
         if isinstance(error.__cause__, _MISCONFIGURED) and not service.keyring.loaded:
             raise UserError(f"Postgres refuses TASKGAUGE_DATABASE_URL: {error}") from error
         log.error("Starting without Postgres; check TASKGAUGE_DATABASE_URL if it is up: %s", error)
@@ -98,6 +107,8 @@ async def _watch_database(service: Service, startup: asyncio.Task[None]) -> None
     if startup.done():
         try:
             await _check_database(service)
+        except DatabaseBusy:
+            raise
         except DatabaseAway as error:
             service.database.mark_down(error)
 
@@ -108,8 +119,14 @@ async def _check_database(service: Service) -> None:
         if service.settings.admin_token is None:
             await ensure_admin_token(service.database, service.settings.data_dir / ADMIN_TOKEN_FILE)
         service.prepared = True
-    await service.keyring.refresh()
-    service.database.mark_up(writable=await service.database.check_writable())
+    if not service.database.up:
+        await service.keyring.refresh()
+    await service.database.probe()
+
+
+async def _refresh_gauges(service: Service) -> None:
+    changes = service.ingest.commits + service.drain.moved
+    await service.gauges.refresh(service.keyring.workspaces(), changes)
 
 
 def _upkeep_seconds(settings: Settings) -> float:
@@ -118,25 +135,30 @@ def _upkeep_seconds(settings: Settings) -> float:
 
 async def _upkeep(service: Service) -> None:
     settings, database = service.settings, service.database
-    if database.up_since is None or not database.writable:
+    if (up_since := database.up_since) is None or not database.writable:
         return
     async with database.bulk(deadline=120) as connection:
         await activity.trim_problems(connection)
-        # Runs could not report during an outage or a restart, so they get time to do so.
-        if time.monotonic() - database.up_since > settings.silent_run_timeout.total_seconds():
+        # After an outage or a restart, runs get time to report again. Heartbeats that still wait
+        # in the spool have not been heard either.
+        up_seconds = time.monotonic() - up_since
+        if up_seconds > settings.silent_run_timeout.total_seconds() and service.drain.error is None:
             await upkeep.expire_silent(
                 connection, settings.silent_run_timeout, settings.silent_task_timeout
             )
-    if settings.retention:
-        await prune(database, datetime.now(UTC) - settings.retention)
 
 
-def _every(seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+def _every(
+    seconds: float, job: Callable[[], Awaitable[object]], when: Callable[[], bool] = lambda: True
+) -> asyncio.Task[None]:
     async def repeat() -> None:
         while True:
             pause = seconds
             try:
-                await job()
+                if when():
+                    await job()
+                else:
+                    pause = min(seconds, 0.5)
             except (DatabaseAway, QueryTooSlow) as error:
                 log.debug("A background job must wait: %r", error)
             except UserError as error:

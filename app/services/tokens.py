@@ -1,22 +1,20 @@
-"""Creating, revoking and checking tokens. Each replica caches them, to get through an outage."""
+"""Creating, listing and revoking tokens."""
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import secrets
-from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from app.model.grant import Grant, Scope
-from app.services.errors import NotFound
-from app.settings import DEFAULT_WORKSPACE, Settings
+from app.services.errors import Invalid, NotFound
+from app.settings import DEFAULT_WORKSPACE
 from app.store import tokens
-from app.store.db.database import Database, DatabaseAway
-from app.support.paths import SPOOL_DIR, write_private
+from app.store.db.database import Database
+from app.store.tables.tokens import TokenRow
+from app.support.paths import write_private
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +22,7 @@ ROOT = Grant(DEFAULT_WORKSPACE, "admin", root=True)
 
 
 class NotAllowed(Exception):
-    """The caller may not do this with tokens."""
+    """The caller may not manage this token."""
 
 
 def new_secret() -> str:
@@ -32,29 +30,58 @@ def new_secret() -> str:
 
 
 async def create_token(
-    database: Database, caller: Grant, scope: Scope, name: str, workspace: str | None
+    database: Database,
+    caller: Grant,
+    scope: Scope,
+    name: str = "",
+    workspace: str | None = None,
+    user: str | None = None,
+    account: str | None = None,
+    expires_at: datetime | None = None,
 ) -> dict[str, Any]:
-    workspace, secret = workspace or caller.workspace, new_secret()
-    if workspace != caller.workspace and not caller.root:
-        raise NotAllowed("Only the first admin token can make tokens for another workspace.")
+    if scope == "admin" and user:
+        raise Invalid("user", "cannot be set on an admin token, which could make an unbound one")
+    if expires_at and expires_at <= database.now():
+        raise Invalid("expires_at", "must be in the future")
+    if caller.expires_at and (expires_at is None or expires_at > caller.expires_at):
+        expires_at = caller.expires_at  # or an expiring admin could renew its own access
+    workspace, secret = _managed_workspace(caller, workspace), new_secret()
+    grant = Grant(workspace, scope, user=user, account=account, expires_at=expires_at)
     async with database.control() as connection:
-        row = await tokens.add_token(
-            connection, secret, workspace=workspace, scope=scope, name=name
-        )
-    return row.model_dump() | {"token": secret}
+        row = await tokens.add_token(connection, secret, grant, name)
+    return _listed(row) | {"token": secret}
 
 
-async def list_tokens(database: Database, caller: Grant) -> dict[str, Any]:
+async def list_tokens(database: Database, caller: Grant) -> list[dict[str, Any]]:
+    match = {} if caller.root else {"workspace": caller.workspace}
     async with database.reading() as connection:
-        return {"rows": [row.model_dump() for row in await tokens.list_tokens(connection, caller)]}
+        return [_listed(row) for row in await tokens.list_tokens(connection, **match)]
 
 
 async def revoke_token(database: Database, caller: Grant, id: str) -> dict[str, Any]:
+    match = {} if caller.root else {"workspace": caller.workspace, "root": False}
     async with database.control() as connection:
-        revoked = await tokens.revoke_token(connection, caller, id)
+        revoked = await tokens.revoke_tokens(connection, database.now(), id=id, **match)
     if not revoked:
         raise NotFound("There is no token with that id. See: taskgauge token list")
-    return revoked[0].model_dump()
+    return _listed(revoked[0])
+
+
+async def revoke_matching(
+    database: Database, caller: Grant, name: str | None, user: str | None, workspace: str | None
+) -> list[dict[str, Any]]:
+    """Revoke one workspace's tokens with this name and user. The first admin's is never matched."""
+    match: dict[str, object] = {k: v for k, v in (("name", name), ("user", user)) if v}
+    if not match:
+        raise Invalid("name", "or user is required")
+    wanted = " and ".join(match)
+    match |= {"workspace": _managed_workspace(caller, workspace), "root": False}
+    async with database.control() as connection:
+        revoked = await tokens.revoke_tokens(connection, database.now(), **match)
+    if not revoked:
+        where = f"in the workspace {match['workspace']}"
+        raise NotFound(f"There is no token with that {wanted} {where}. See: taskgauge token list")
+    return [_listed(row) for row in revoked]
 
 
 async def ensure_admin_token(database: Database, path: Path) -> None:
@@ -62,51 +89,14 @@ async def ensure_admin_token(database: Database, path: Path) -> None:
         write_private(path, f"{new_secret()}\n".encode())
         log.info("Made an admin token in %s", path)
     async with database.control() as connection:
-        fields = msgspec.structs.asdict(ROOT)
-        await tokens.add_token(connection, path.read_text().strip(), name="first admin", **fields)
+        await tokens.add_token(connection, path.read_text().strip(), ROOT, "first admin")
 
 
-class Keyring:
-    """This replica's cache of the valid tokens by hash, in memory and on disk beside its spool."""
+def _managed_workspace(caller: Grant, workspace: str | None) -> str:
+    if workspace not in (None, caller.workspace) and not caller.root:
+        raise NotAllowed("Only the first admin token can manage tokens of another workspace.")
+    return workspace or caller.workspace
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
-        self._path = settings.data_dir / SPOOL_DIR / "tokens.json"
-        # A token set in the environment ends when the setting changes, so it is never stored.
-        admin = settings.admin_token
-        self._configured = {tokens.hash_secret(admin.get_secret_value()): ROOT} if admin else {}
-        self._grants: dict[str, Grant] = {}
-        self._refreshing = asyncio.Lock()
-        self.loaded = False  # whether this replica has ever had the tokens from Postgres
-        with suppress(FileNotFoundError, msgspec.MsgspecError):
-            self._grants = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
-            self.loaded = True
 
-    def known(self) -> dict[str, Grant]:
-        return self._grants | self._configured
-
-    def workspaces(self) -> set[str]:
-        return {grant.workspace for grant in self.known().values()}
-
-    async def find(self, secret: str) -> Grant | None:
-        """Raises `DatabaseAway` for a token that is not cached while Postgres cannot be asked."""
-        hashed = tokens.hash_secret(secret)
-        if grant := self._configured.get(hashed) or self._grants.get(hashed):
-            return grant
-        if not self._database.up:
-            raise DatabaseAway("this token is not known here, and Postgres cannot be asked")
-        # Another replica may have made it a moment ago.
-        async with self._database.control(deadline=1.5) as connection:
-            return (await tokens.valid_grants(connection, hash=hashed)).get(hashed)
-
-    async def refresh(self) -> None:
-        # One at a time, or an older reading could bring back a token that was just revoked.
-        async with self._refreshing:
-            async with self._database.control() as connection:
-                grants = await tokens.valid_grants(connection)
-            if grants != self._grants or not self.loaded:
-                self._grants, self.loaded = grants, True
-                try:
-                    await asyncio.to_thread(write_private, self._path, msgspec.json.encode(grants))
-                except OSError as error:
-                    log.error("Cannot keep the tokens' hashes for an outage: %s", error)
+def _listed(row: TokenRow) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in TokenRow.model_fields if name != "hash"}

@@ -1,16 +1,20 @@
-"""The token table, which holds each token's hash and never the token."""
+"""The token table, which holds each token's hash and never the token, and the session secret."""
 
 from __future__ import annotations
 
 import hashlib
+import secrets
+from collections.abc import Mapping
+from datetime import datetime
 
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, func, select, update
 
 from app.model.grant import Grant
+from app.settings import DEFAULT_WORKSPACE
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables.tokens import TokenRow
+from app.store.tables.tokens import SessionSecretRow, TokenRow
 
 
 def hash_secret(secret: str) -> str:
@@ -18,31 +22,50 @@ def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
-async def add_token(connection: Connection, secret: str, **fields: object) -> TokenRow:
+async def add_token(connection: Connection, secret: str, grant: Grant, name: str) -> TokenRow:
     """Adding a secret again changes nothing, so a revoked token stays revoked."""
     hashed = hash_secret(secret)
-    add = insert(TokenRow).values(id=hashed[:12], hash=hashed, **fields)
+    fields = {field: getattr(grant, field) for field in Grant.__struct_fields__}
+    add = insert(TokenRow).values(fields | {"id": hashed[:12], "hash": hashed, "name": name})
     add = add.on_conflict_do_update(index_elements=["workspace", "id"], set_={"hash": hashed})
     return (await orm.fetch(connection, TokenRow, add.returning(TokenRow)))[0]
 
 
-async def list_tokens(connection: Connection, caller: Grant) -> list[TokenRow]:
-    query = select(TokenRow).order_by(TokenRow.workspace, col(TokenRow.created_at))
-    if not caller.root:
-        query = query.where(TokenRow.workspace == caller.workspace)
+async def list_tokens(connection: Connection, **match: object) -> list[TokenRow]:
+    query = select(TokenRow).filter_by(**match)
+    query = query.order_by(TokenRow.workspace, col(TokenRow.created_at))
     return await orm.fetch(connection, TokenRow, query)
 
 
-async def revoke_token(connection: Connection, caller: Grant, id: str) -> list[TokenRow]:
-    revoke = update(TokenRow).filter_by(id=id).returning(TokenRow)
-    revoke = revoke.values(revoked_at=func.coalesce(TokenRow.revoked_at, func.now()))
-    if not caller.root:
-        revoke = revoke.filter_by(workspace=caller.workspace, root=False)
+async def revoke_tokens(connection: Connection, now: datetime, **match: object) -> list[TokenRow]:
+    revoke = update(TokenRow).filter_by(**match).returning(TokenRow)
+    revoke = revoke.values(revoked_at=func.coalesce(TokenRow.revoked_at, now))
     return await orm.fetch(connection, TokenRow, revoke)
 
 
-async def valid_grants(connection: Connection, **match: str) -> dict[str, Grant]:
-    """What each token that is not revoked allows, by its hash."""
-    query = select(TokenRow).filter_by(revoked_at=None, **match)
-    rows = await orm.execute(connection, query)
-    return {row["hash"]: Grant(row["workspace"], row["scope"], row["root"]) for row in rows}
+async def unrevoked_grants(connection: Connection, **match: str) -> dict[str, Grant]:
+    """What each token allows, by its hash. Expired ones are included."""
+    rows = await orm.execute(connection, select(TokenRow).filter_by(revoked_at=None, **match))
+    return {row["hash"]: Grant(*(row[name] for name in Grant.__struct_fields__)) for row in rows}
+
+
+async def record_uses(connection: Connection, uses: Mapping[tuple[str, str], datetime]) -> None:
+    """Store the last use of each (workspace, id). Sorted, so that replicas cannot deadlock."""
+    await connection.executemany(
+        """
+        UPDATE token SET last_used_at = greatest(last_used_at, $3)
+        WHERE workspace = $1 AND id = $2
+        """,
+        sorted((*key, moment) for key, moment in uses.items()),
+    )
+
+
+async def session_secret(connection: Connection, *, create: bool) -> str | None:
+    query = select(SessionSecretRow).filter_by(workspace=DEFAULT_WORKSPACE)
+    rows = await orm.fetch(connection, SessionSecretRow, query)
+    if create and not rows:
+        add = insert(SessionSecretRow).on_conflict_do_nothing()
+        add = add.values(workspace=DEFAULT_WORKSPACE, secret=secrets.token_hex(32))
+        await orm.execute(connection, add)
+        rows = await orm.fetch(connection, SessionSecretRow, query)
+    return rows[0].secret if rows else None

@@ -1,22 +1,26 @@
 """Signing in. The cookie holds no token, only proof that one was shown, and only pages read it.
 
-The proof is an HMAC keyed by the token's hash. So every replica can check it, it ends when the
-token is revoked, and it is worth nothing to the API even if the token was an admin's.
+The proof is the token's id and the time, signed with the session secret and salted with the
+token's hash. So it ends with the token, and it is worth nothing to the API.
 """
 
 from __future__ import annotations
 
-import hmac
+import hashlib
 import re
 import time
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Depends, Request, Response
+from itsdangerous import BadData, TimestampSigner
 
 from app.http.auth import authorize, presented_token
 from app.http.context import base_url, service_of
 from app.http.errors import ApiError
+from app.model.grant import Grant
+from app.store.db.database import DatabaseAway
 from app.store.tokens import hash_secret
 from app.web.rendering import PageRoute, link, page, redirect
 
@@ -24,38 +28,66 @@ router = APIRouter(route_class=PageRoute)
 
 COOKIE = "taskgauge_session"
 LIFETIME = 30 * 86400
-_SESSION = re.compile(r"([0-9a-f]{12})\.([0-9]{1,12})\.[0-9a-f]{64}")
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 _MAX_FORM_BYTES = 2**15
 
 
-class Viewer(NamedTuple):
+class _Visitor(NamedTuple):
+    """What the templates know as `viewer`."""
+
     workspace: str
+    user: str | None
     signed_in: bool
 
 
-def seal(hashed: str, expires: int) -> str:
-    claim = f"{hashed[:12]}.{expires}"
-    return f"{claim}.{hmac.digest(hashed.encode(), claim.encode(), 'sha256').hex()}"
+def signer(secret: str, token_hash: str) -> TimestampSigner:
+    return TimestampSigner(
+        secret, salt=token_hash, key_derivation="hmac", digest_method=hashlib.sha256
+    )
 
 
-def _session_workspace(request: Request) -> str | None:
-    session = _SESSION.fullmatch(request.cookies.get(COOKIE, ""))
-    if not session or (expires := int(session[2])) < time.time():
-        return None
-    for hashed, grant in service_of(request).keyring.known().items():
-        named = hashed.startswith(session[1]) and grant.scope != "write"
-        if named and hmac.compare_digest(session[0], seal(hashed, expires)):
-            return grant.workspace
+async def _session_secret(request: Request) -> str:
+    keyring = service_of(request).keyring
+    if keyring.session_secret is None:
+        await keyring.refresh_session_secret()
+    if keyring.session_secret is None:
+        raise DatabaseAway("the session secret cannot be read or made")
+    return keyring.session_secret
+
+
+async def _session_grant(request: Request) -> Grant | None:
+    keyring, cookie = service_of(request).keyring, request.cookies.get(COOKIE, "")
+    id = cookie.partition(".")[0]
+    for hashed, grant in keyring.known().items():
+        if grant.id == id and grant.scope in ("read", "admin") and not keyring.expired(grant):
+            with suppress(BadData):
+                checker = signer(await _session_secret(request), hashed)
+                _, signed_at = checker.unsign(cookie, return_timestamp=True)
+                # Not `max_age`, which refuses a cookie from a replica whose clock is a bit ahead.
+                if abs(time.time() - signed_at.timestamp()) < LIFETIME:
+                    keyring.note_use(grant)
+                    return grant
     return None
 
 
-async def _workspace(request: Request) -> str:
-    signed_in = _session_workspace(request)
-    workspace = signed_in or (await authorize(request, presented_token(request), "read")).workspace
-    request.state.viewer = Viewer(workspace, bool(signed_in))
-    return workspace
+async def _viewer(request: Request) -> Grant:
+    session = await _session_grant(request)
+    grant = session or await authorize(request, presented_token(request), "read")
+    request.state.viewer = _Visitor(grant.workspace, grant.user, signed_in=session is not None)
+    return grant
+
+
+# The token may be bound to a user, so a page must take its filters from the grant.
+Viewer = Annotated[Grant, Depends(_viewer)]
+
+
+async def _workspace(grant: Viewer) -> str:
+    if grant.user is not None:
+        raise ApiError(
+            403, "This page covers the whole workspace, and the token is bound to a user."
+        )
+    return grant.workspace
 
 
 Workspace = Annotated[str, Depends(_workspace)]
@@ -90,14 +122,15 @@ async def logout(request: Request) -> Response:
 async def _sign_in(request: Request, token: str, next: str) -> Response:
     token = token.strip()
     try:
-        await authorize(request, token, "read")
+        grant = await authorize(request, token, "read")
     except ApiError as error:
-        refusal = "That token is unknown or revoked."
+        refusal = "That token is unknown, expired or revoked."
         if error.status_code == 403:
-            refusal = "That token can only write. These pages need a read token."
+            refusal = "That token can only write or ask for advice. These pages need a read token."
         return await page(request, "login.html", 403, next=next, refusal=refusal)
     response = redirect(link(request, "") + (next if _OWN_PAGE.fullmatch(next) else "/"))
-    session = seal(hash_secret(token), int(time.time()) + LIFETIME)
+    secret = await _session_secret(request)
+    session = signer(secret, hash_secret(token)).sign(grant.id or "").decode()
     response.set_cookie(COOKIE, session, LIFETIME, **_cookie_options(request))
     return response
 

@@ -57,6 +57,18 @@ groups:
           summary: "{{ $labels.instance }} cannot reach Postgres"
           description: Tasks go to its spool while there is room. Queries and advice fail.
 
+      # Postgres can answer and still store nothing: its disk is full, or a lock is held.
+      - alert: TaskgaugeTasksNotStored
+        expr: max by (namespace, job, instance) (taskgauge_spool_oldest_age_seconds) > 300
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Tasks that {{ $labels.instance }} accepted are not reaching Postgres
+          description: >-
+            The oldest has waited in its spool for {{ $value | humanizeDuration }}.
+            `taskgauge doctor` says why.
+
       - alert: TaskgaugeSpoolGrowing
         expr: |
           max by (namespace, job, instance) (

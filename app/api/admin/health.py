@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from app.http.auth import Reader
+from app.http.auth import Reader, WorkspaceReader
 from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problems
 from app.model.grant import Scope
@@ -22,19 +22,28 @@ class Alive(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-class Ready(Alive):
+class Storage(BaseModel):
     database: Literal["up", "down"]
+    storing: bool = Field(description="Whether the tasks that this replica accepts reach Postgres")
+    storing_problem: str | None = Field(description="Why not")
     spooled_tasks: int
+    oldest_spooled_seconds: float | None = Field(description="How long the oldest has waited")
 
 
-class State(BaseModel):
+class Ready(Storage, Alive):
+    pass
+
+
+class State(Storage):
     version: str
     workspace: str
     scope: Scope
+    user: str | None = Field(description="The user to whom the token is bound")
+    expires_at: datetime | None = Field(description="When the token expires")
     database: Literal["up", "down"] = "down"
     schema_revision: str | None = None
     expected_revision: str
-    spooled_tasks: int
+    spool_losses: list[str] = Field(description="What damage to the spool has cost")
     last_ingest: dict[str, datetime] = Field({}, description="When each source last sent anything")
 
 
@@ -46,7 +55,7 @@ async def healthz() -> Alive:
 
 @router.get("/readyz", responses={status: problems()[status] for status in (400, 422, 503)})
 async def readyz(request: Request, tokens: bool = False) -> Ready:
-    """Tasks can be accepted: Postgres answers, or the spool has room.
+    """Tasks can be accepted: Postgres takes them, or the spool has room.
 
     With `tokens=true`, a replica that has never had the tokens from Postgres is not ready either,
     so that a load balancer prefers those that have.
@@ -54,8 +63,7 @@ async def readyz(request: Request, tokens: bool = False) -> Ready:
     service = service_of(request)
     if reason := health.why_not_ready(service, need_tokens=tokens):
         raise ApiError(503, reason, headers=RETRY_SOON)
-    database: Literal["up", "down"] = "up" if service.database.writable else "down"
-    return Ready(database=database, spooled_tasks=service.ingest.spool.tasks)
+    return Ready(**health.storage(service))
 
 
 @router.get("/api/v1/status", responses=problems())
@@ -65,7 +73,7 @@ async def status(request: Request, grant: Reader) -> State:
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
-async def metrics(request: Request, grant: Reader) -> Response:
+async def metrics(request: Request, grant: WorkspaceReader) -> Response:
     """The gauges of the token's workspace, and this replica's own counters."""
     text = health.metrics(service_of(request), grant.workspace)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
 from app.http.context import service_of
 from app.http.errors import problems
 from app.model.grant import Scope
+from app.model.token_request import TokenRequest
 from app.services import tokens
-from app.settings import WORKSPACE_PATTERN
+from app.store.db.database import DatabaseAway
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
-
-
-class TokenRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    scope: Scope
-    name: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f]*$", examples=["nextflow"])
-    workspace: str | None = Field(
-        None, pattern=WORKSPACE_PATTERN, description="Only the first admin may name another"
-    )
 
 
 class Token(BaseModel):
@@ -34,7 +26,11 @@ class Token(BaseModel):
     name: str
     scope: Scope
     root: bool = Field(description="The first admin, who manages the tokens of every workspace")
+    user: str | None
+    account: str | None
     created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None = Field(description="To within about a minute")
     revoked_at: datetime | None
 
 
@@ -44,6 +40,14 @@ class NewToken(Token):
 
 class Tokens(BaseModel):
     rows: list[Token]
+
+
+class TokenMatch(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str | None = Field(None, min_length=1, description="The tokens with exactly this name")
+    user: str | None = Field(None, min_length=1, description="The tokens bound to this user")
+    workspace: str | None = Field(None, min_length=1, description="By default, the caller's own")
 
 
 @router.post("/tokens", status_code=201, response_model=NewToken, responses=problems(408, 413))
@@ -58,7 +62,21 @@ async def create_token(request: Request, grant: Admin, wanted: TokenRequest) -> 
 @router.get("/tokens", response_model=Tokens)
 async def list_tokens(request: Request, grant: Admin) -> dict[str, Any]:
     """The workspace's tokens; for the first admin, those of every workspace."""
-    return await tokens.list_tokens(service_of(request).database, grant)
+    service = service_of(request)
+    with suppress(DatabaseAway):
+        await service.keyring.save_uses()
+    return {"rows": await tokens.list_tokens(service.database, grant)}
+
+
+@router.delete("/tokens", response_model=Tokens, responses=problems(404))
+async def revoke_tokens(
+    request: Request, grant: Admin, match: Annotated[TokenMatch, Query()]
+) -> dict[str, Any]:
+    """Revoke all of a workspace's tokens that have a name, or a user, or both."""
+    service = service_of(request)
+    rows = await tokens.revoke_matching(service.database, grant, **match.model_dump())
+    await service.keyring.refresh()
+    return {"rows": rows}
 
 
 @router.delete("/tokens/{id}", response_model=Token, responses=problems(404))

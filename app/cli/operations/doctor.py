@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -71,7 +72,7 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
         yield Check(
             "note", "clock", f"This machine is {format_seconds(abs(skew))} {way} the service."
         )
-    if state.get("database") == "up":
+    if state.get("database") == "up" and state["schema_revision"]:
         yield _schema(state)
         yield from _sources(state, now)
     if state and state.get("version") != (ours := version("taskgauge")):
@@ -120,13 +121,16 @@ def _unreachable(error: Exception) -> str:
 def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> Check:
     if state:
         about = f"{state['scope']} access to the workspace {state['workspace']}"
-        return Check(
-            "ok" if token else "note", "token", about if token else f"None set; anyone has {about}."
-        )
-    if reply.status_code == 403 and "has write" in str(_body(reply).get("message")):
-        return Check(
-            "ok", "token", "write access; a read token would also check schema and sources"
-        )
+        if state.get("user"):
+            about += f", as {state['user']}"
+        if state.get("expires_at"):
+            about += f", until {datetime.fromisoformat(state['expires_at']):%Y-%m-%d %H:%M} UTC"
+        if not token:
+            return Check("note", "token", f"None set; anyone has {about}.")
+        return Check("ok", "token", about)
+    if scope := re.search(r"the token has (write|job)\b", str(_body(reply).get("message"))):
+        about = f"{scope[1]} access; a read token would also check schema and sources"
+        return Check("ok", "token", about)
     if not token:
         return Check("FAIL", "token", "Set TASKGAUGE_TOKEN, or give the service's --data-dir.")
     if reply.status_code == 503:
@@ -137,18 +141,26 @@ def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> C
 
 
 def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Check]:
-    if state.get("database", ready.get("database")) == "up":
+    known = ready | state
+    if known.get("database") == "up":
         yield Check("ok", "database", "answering")
-    else:
-        yield Check("FAIL", "database", "Postgres is not answering. The service's log says why.")
+    elif "database" in known:
+        problem = known.get("storing_problem") or "Postgres is not answering."
+        yield Check("FAIL", "database", f"{problem} The service's log says more.")
+    waiting = f"Task reports waiting for Postgres: {known.get('spooled_tasks')}."
+    if age := known.get("oldest_spooled_seconds"):
+        waiting += f" The oldest has waited {format_seconds(age)}."
+    if known.get("database") == "up" and known.get("storing") is False:
+        problem = known["storing_problem"]
+        yield Check("FAIL", "storing", f"Accepted tasks are not reaching Postgres. {problem}")
     if "spooled_tasks" not in ready:
-        yield Check("FAIL", "spool", "Full, so tasks are being refused.")
-    elif waiting := ready["spooled_tasks"]:
-        yield Check(
-            "note", "spool", f"Task reports waiting for Postgres: {waiting}. They are safe."
-        )
+        yield Check("FAIL", "spool", f"Full, so tasks are being refused. {ready.get('message')}")
+    elif known["spooled_tasks"]:
+        yield Check("note", "spool", f"{waiting} They are safe.")
     else:
         yield Check("ok", "spool", "empty")
+    for loss in state.get("spool_losses", ()):
+        yield Check("note", "damage", f"{loss} Delete the files from spool/ to clear this note.")
 
 
 def _schema(state: dict[str, Any]) -> Check:

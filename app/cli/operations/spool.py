@@ -8,9 +8,11 @@ from pathlib import Path
 
 from app.cli.client import add_data_dir
 from app.cli.operations.direct import with_database
-from app.services.ingest import drain_spool
+from app.services.drain import Drain
 from app.settings import load_settings
-from app.store.spool import SPOOL_FILE, Spool
+from app.store.db.database import Database
+from app.store.spool import Spool
+from app.store.spool_file import SPOOL_FILE
 from app.support.errors import UserError
 from app.support.paths import SPOOL_DIR
 
@@ -28,6 +30,20 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"There is no {SPOOL_FILE} in {args.path}.")
     settings = load_settings(data_dir=args.data_dir)
     with closing(Spool(file.parent, settings.spool_max_bytes)) as spool:
-        moved = with_database(args, lambda database: drain_spool(database, spool))
-    print(f"Moved {moved} task reports to Postgres. The spool is empty.")
+        drain = with_database(args, lambda database: _drain(database, spool))
+    for loss in spool.losses():
+        print(loss)
+    moved = f"Moved {drain.moved} task reports to Postgres."
+    if spool.batches:
+        raise UserError(f"{moved} {spool.tasks} stay in the spool. {drain.error or ''}".strip())
+    print(f"{moved} The spool is empty.")
     return 0
+
+
+async def _drain(database: Database, spool: Spool) -> Drain:
+    """Pass after pass, for as long as that stores anything."""
+    drain, left = Drain(database, spool), None
+    while spool.batches not in (0, left):
+        left = spool.batches
+        await drain.run_pass()
+    return drain

@@ -3,84 +3,188 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import os
 import re
 import sys
-from typing import Any
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
-from app.cli.client import add_connection_options, call
+from app.cli.client import add_connection_options, call, connect
+from app.cli.output import add_format_option, print_rows
+from app.model.grant import Scope
+from app.model.units import parse_span, parse_time
 from app.support.errors import UserError
-from app.support.tabular import to_table
+from app.support.tabular import to_csv
 
-_COLUMNS = ("id", "workspace", "scope", "name", "created_at", "revoked_at")
+if TYPE_CHECKING:
+    from app.cli.operations.token_direct import InDatabase
+
+_TIMES = ("revoked_at", "expires_at", "last_used_at", "created_at")
+_COLUMNS = ("id", "workspace", "scope", "name", "user", *_TIMES[:3], "account", "created_at")
+_MADE = ("user", "account", "id", "token")
+_ID = re.compile(r"[0-9a-f]{12}")
+_MAX_USERS = 5000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
+    actions = parser.add_subparsers(dest="action", required=True, help="what to do")
     create = actions.add_parser("create", help="print a new token, once")
-    create.add_argument("--scope", choices=("write", "read", "admin"), required=True)
+    create.add_argument(
+        "--scope",
+        choices=get_args(Scope),
+        required=True,
+        help="write reports tasks; job also asks for advice; read reads; admin does everything",
+    )
     create.add_argument("--name", default="", help="what it is for")
     create.add_argument("--workspace", help="default: the admin's own")
-    revoke = actions.add_parser("revoke", help="end a token")
-    revoke.add_argument("id", help="as `list` shows it")
-    for action in (create, revoke, actions.add_parser("list", help="show the tokens")):
+    users = create.add_mutually_exclusive_group()
+    users.add_argument("--user", help="bind it to this user: it sends and reads only their work")
+    users.add_argument(
+        "--users",
+        metavar="FILE",
+        help="make a token for each line `USER` or `USER,ACCOUNT` (- reads standard input), "
+        "and print them as CSV",
+    )
+    create.add_argument("--account", help="who pays for its tasks, where they do not say")
+    create.add_argument(
+        "--expires", type=_expiry, metavar="WHEN", help="a span such as 90d, or a date (UTC)"
+    )
+    revoke = actions.add_parser("revoke", help="end a token, or all with a name or a user")
+    revoke.add_argument("id", nargs="?", help="an id or a name, as `list` shows them")
+    revoke.add_argument("--name", help="every token with this name")
+    revoke.add_argument("--user", help="every token bound to this user")
+    revoke.add_argument("--workspace", help="for a name or a user; default: the admin's own")
+    listing = actions.add_parser("list", help="show the tokens")
+    add_format_option(listing)
+    for action in (create, revoke, listing):
         add_connection_options(action)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.action == "revoke" and args.id.startswith("tg_"):
-        raise UserError("Give the token's id, not the token. See: taskgauge token list")
-    answer = _directly(args) if _only_database_is_set(args) else _through_service(args)
-    if args.action == "create":
-        print(answer["token"])
-        about = (
-            f"Made the {answer['scope']} token {answer['id']} in workspace {answer['workspace']}."
-        )
-        print(about, file=sys.stderr)
-    elif args.action == "list":
-        print(to_table(_COLUMNS, answer["rows"]), end="")
+    tokens: _ThroughService | InDatabase = _ThroughService(args)
+    if _only_database_is_set(args):
+        # Imported here because it takes most of a second, which the usual way need not pay.
+        from app.cli.operations import token_direct
+
+        tokens = token_direct.InDatabase(args)
+    if args.action == "list":
+        columns = dict.fromkeys(_COLUMNS, str) | dict.fromkeys(_TIMES, _minute)
+        print_rows(args.format, tokens.listed(), columns, "There are no tokens.")
+    elif args.action == "revoke":
+        for row in _revoke(args, tokens):
+            print(f"Revoked {row['id']}.")
     else:
-        print(f"Revoked {answer['id']}.")
+        _create(args, tokens)
     return 0
 
 
-def _only_database_is_set(args: argparse.Namespace) -> bool:
-    database = os.environ.get("TASKGAUGE_DATABASE_URL") or os.environ.get(
-        "TASKGAUGE_DATABASE_URL_FILE"
-    )
-    return bool(database) and not (args.url or os.environ.get("TASKGAUGE_URL"))
-
-
-def _through_service(args: argparse.Namespace) -> Any:
-    if args.action == "create":
-        wanted = {"scope": args.scope, "name": args.name, "workspace": args.workspace}
-        return call(args, "POST", "/api/v1/tokens", json=wanted).json()
-    if args.action == "list":
-        return call(args, "GET", "/api/v1/tokens").json()
-    return call(args, "DELETE", f"/api/v1/tokens/{quote(args.id, safe='')}").json()
-
-
-def _directly(args: argparse.Namespace) -> Any:
-    # Imported here because they take most of a second, which the usual way need not pay.
-    from app.cli.operations.direct import with_database
-    from app.services import tokens
-    from app.services.errors import NotFound
-    from app.settings import WORKSPACE_PATTERN
-    from app.store.db.database import Database
-
-    async def act(database: Database) -> Any:
-        if args.action == "list":
-            return await tokens.list_tokens(database, tokens.ROOT)
-        if args.action == "revoke":
-            return await tokens.revoke_token(database, tokens.ROOT, args.id)
-        if args.workspace and not re.fullmatch(WORKSPACE_PATTERN, args.workspace):
-            raise UserError("A workspace's name takes lower-case letters, digits, - and _.")
-        return await tokens.create_token(
-            database, tokens.ROOT, args.scope, args.name, args.workspace
-        )
-
+def _create(args: argparse.Namespace, tokens: _ThroughService | InDatabase) -> None:
+    wanted = {"scope": args.scope, "name": args.name, "workspace": args.workspace}
+    optional = {"user": args.user, "account": args.account, "expires_at": args.expires}
+    wanted |= {name: value for name, value in optional.items() if value is not None}
+    each = [wanted | user for user in _read_users(args.users)] if args.users else [wanted]
+    made: list[dict[str, Any]] = []
     try:
-        return with_database(args, act)
-    except NotFound as error:
-        raise UserError(str(error)) from None
+        tokens.create(each, made)
+    finally:
+        # Also after a failure, since a token cannot be shown later.
+        if made and args.users:
+            print(to_csv(_MADE, made).replace("\r\n", "\n"), end="")  # for a shell's `read`
+        elif made:
+            print(made[0]["token"])
+    what = f"the {args.scope} token {made[0]['id']}"
+    what = f"{len(made)} {args.scope} tokens" if len(made) > 1 else what
+    print(f"Made {what} in workspace {made[0]['workspace']}.", file=sys.stderr)
+
+
+def _revoke(args: argparse.Namespace, tokens: _ThroughService | InDatabase) -> Any:
+    match = {"name": args.name, "user": args.user, "workspace": args.workspace}
+    if (args.id is None) == (args.name is None and args.user is None):
+        raise UserError("Give an id or a name, or else --name, --user or both.")
+    if args.id is not None:
+        if re.fullmatch("tg_[0-9a-f]{20,}", args.id.strip()):
+            raise UserError("Give the token's id, not the token. See: taskgauge token list")
+        if _ID.fullmatch(args.id):
+            return [tokens.revoke(args.id)]
+        if not any(row["name"] == args.id for row in tokens.listed()):
+            raise UserError("There is no token with that id or name. See: taskgauge token list")
+        match["name"] = args.id
+    return tokens.revoke_matching(match)
+
+
+def _read_users(source: str) -> list[dict[str, str]]:
+    try:
+        content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        lines = content.decode("utf-8-sig").splitlines()
+    except OSError as error:
+        raise UserError(f"Cannot read {source}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UserError(f"{source} is not UTF-8 text. Save it as that.") from None
+    users: dict[str, dict[str, str]] = {}
+    for number, user, account in _user_lines(lines):
+        entry = {"user": user} | ({"account": account} if account else {})
+        if users.setdefault(user, entry) != entry:
+            raise UserError(f"Line {number}: {user} is listed before, with another account.")
+    if not 0 < len(users) <= _MAX_USERS:
+        raise UserError(f"{source} must list 1 to {_MAX_USERS} users, and has {len(users)}.")
+    return list(users.values())
+
+
+def _user_lines(lines: list[str]) -> Iterator[tuple[int, str, str]]:
+    first = True
+    for number, line in enumerate(lines, 1):
+        cells = [
+            cell.strip() for cell in next(csv.reader([re.sub("[;\t|]", ",", line[:2000])]), [])
+        ]
+        if not any(cells) or cells[0].startswith("#"):
+            continue
+        user, account, *rest = [*cells, ""]
+        if not re.fullmatch(r"\S{1,512}", user) or any(rest) or not (user + account).isprintable():
+            raise UserError(f"Line {number} must be USER or USER,ACCOUNT, with no space in USER.")
+        if not (first and user.casefold() in ("user", "users", "username", "login")):
+            yield number, user, account
+        first = False
+
+
+def _expiry(text: str) -> str:
+    try:
+        if re.match(r"\d{4}-", text):
+            return parse_time(text).isoformat()
+        return (datetime.now(UTC) + parse_span(text)).isoformat()
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be like 90d, 12h or 2030-06-30") from None
+
+
+def _minute(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}"
+
+
+def _only_database_is_set(args: argparse.Namespace) -> bool:
+    database = any(os.environ.get(f"TASKGAUGE_DATABASE_URL{end}") for end in ("", "_FILE"))
+    return database and not (args.url or os.environ.get("TASKGAUGE_URL"))
+
+
+class _ThroughService:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+
+    def create(self, wanted: list[dict[str, Any]], made: list[dict[str, Any]]) -> None:
+        with connect(self._args) as client:
+            for each in wanted:
+                made.append(client.post("/api/v1/tokens", json=each).json())
+
+    def listed(self) -> Any:
+        return self._call("GET")["rows"]
+
+    def revoke(self, id: str) -> Any:
+        return self._call("DELETE", f"/{quote(id, safe='')}")
+
+    def revoke_matching(self, match: dict[str, str | None]) -> Any:
+        return self._call("DELETE", params=match)["rows"]
+
+    def _call(self, method: str, path: str = "", **options: Any) -> Any:
+        return call(self._args, method, f"/api/v1/tokens{path}", **options).json()

@@ -1,4 +1,4 @@
-"""From a libpq URL to an asyncpg connection."""
+"""From a libpq URL to a pool of asyncpg connections."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 import asyncpg
+import msgspec
 
 from app.support.errors import UserError
 
 # libpq options that tune its own sockets. asyncpg would send them to the server as settings.
 _LIBPQ_ONLY = ("keepalives", "tcp_user_timeout", "fallback_application_name", "load_balance_hosts")
 _HOSTS = re.compile(r"((\[[^]]+]|[^][:,#]*)(:\d{1,5})?(,|$))*")
+_IDLE_SECONDS = 300
 
 
 def connect_options(url: str, *, pgbouncer: bool = False, primary: bool = True) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def connect_options(url: str, *, pgbouncer: bool = False, primary: bool = True) 
     }
 
 
-async def connect(options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
+async def _connect(options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
     tried = options["dsn"]
     try:
         connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(**options)
@@ -64,3 +66,31 @@ async def connect(options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]
     except asyncpg.ClientConfigurationError as error:
         raise UserError(f"The database URL cannot be used: {error}") from None
     return connection
+
+
+async def create_pool(
+    options: dict[str, Any], size: int, *, pgbouncer: bool
+) -> asyncpg.Pool[asyncpg.Record]:
+    async def set_up(connection: asyncpg.Connection[asyncpg.Record]) -> None:
+        await connection.set_type_codec(
+            "jsonb",
+            schema="pg_catalog",
+            encoder=lambda value: msgspec.json.encode(value).decode(),
+            decoder=msgspec.json.decode,
+        )
+        if not pgbouncer and connection.get_server_version().major >= 14:
+            # The pool closes an idle connection first, so this ends only those that went silent.
+            await connection.execute(f"SET idle_session_timeout = '{2 * _IDLE_SECONDS}s'")
+
+    return await asyncpg.create_pool(
+        min_size=0,
+        max_size=size,
+        max_inactive_connection_lifetime=_IDLE_SECONDS,
+        init=set_up,
+        reset=_skip_reset,
+        connect=lambda *_, **__: _connect(options),
+    )
+
+
+async def _skip_reset(_: asyncpg.Connection[asyncpg.Record]) -> None:
+    """Nothing outlives a transaction here, so asyncpg's reset would be a wasted round trip."""

@@ -7,13 +7,14 @@ import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import asyncpg
-import msgspec
 
 from app.settings import Settings
-from app.store.db.connecting import connect, connect_options
+from app.store.db.connecting import connect_options, create_pool
+from app.store.db.limits import Limits, end_silent_backends
 
 if TYPE_CHECKING:
     Connection = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -24,12 +25,15 @@ else:
 log = logging.getLogger(__name__)
 
 WRITERS = 2
+# With `read_connections`, these are all the connections that a replica opens to the primary.
+POOL_SIZES = {"ingest": WRITERS + 1, "probe": 1, "control": 1, "bulk": 3}
 # The database cannot do this now, through no fault of the statement.
 AWAY = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.OperatorInterventionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.PostgresSystemError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.InvalidAuthorizationSpecificationError,
@@ -38,14 +42,26 @@ AWAY = (
 )
 _REPLICA_RETRY_SECONDS = 10
 _MAX_IDLE_WAIT_SECONDS = 0.5
+_ROLLBACK_SECONDS = 2
+_CLOCK_TOLERANCE_SECONDS = 1
+# Filters differ so much in selectivity that a plan cached for one suits no other.
+_PLANNER = (
+    "SET LOCAL jit = off; SET LOCAL work_mem = '64MB'; "
+    "SET LOCAL plan_cache_mode = force_custom_plan;"
+)
+_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
 
 
 class DatabaseAway(Exception):
-    """Postgres is down, hanging, read-only or out of connections."""
+    """Postgres cannot do this now: it is down, hanging, read-only or out of resources."""
+
+
+class DatabaseBusy(DatabaseAway):
+    """Postgres answers, but a lock or every connection of a pool is taken. This is no outage."""
 
 
 class QueryTooSlow(Exception):
-    """A statement ran into its time limit."""
+    """A statement or a transaction ran into its time limit."""
 
 
 class Database:
@@ -55,21 +71,26 @@ class Database:
         self.options = connect_options(url, pgbouncer=settings.pgbouncer)
         self.up_since: float | None = None  # on the monotonic clock
         self.writable = False
+        self.write_seconds = settings.write_timeout.total_seconds()
         self._settings = settings
         self._pools: dict[str, Pool] = {}
+        self._slots: dict[str, asyncio.Semaphore] = {}
+        self._abandoned: set[int] = set()  # backends whose connections were closed with no answer
+        self._clock_offset = time.time() - time.monotonic()
         self._retry_replica_at = 0.0
         self._urgent = 0  # transactions that a runner or a reader is waiting for
         self._idle = asyncio.Event()
 
     async def __aenter__(self) -> Database:
         """Connections open on first use, so this works while Postgres is away."""
-        readers = self._settings.read_connections
-        for name, size in {"ingest": WRITERS + 1, "control": 2, "read": readers, "bulk": 3}.items():
-            self._pools[name] = await _pool(self.options, size)
+        pgbouncer, readers = self._settings.pgbouncer, self._settings.read_connections
+        pools = {name: (self.options, n) for name, n in (POOL_SIZES | {"read": readers}).items()}
         if replica := self._settings.replica_url:
             url = replica.get_secret_value()
-            options = connect_options(url, pgbouncer=self._settings.pgbouncer, primary=False)
-            self._pools["replica"] = await _pool(options, readers)
+            pools["replica"] = connect_options(url, pgbouncer=pgbouncer, primary=False), readers
+        for name, (options, size) in pools.items():
+            self._pools[name] = await create_pool(options, size, pgbouncer=pgbouncer)
+            self._slots[name] = asyncio.Semaphore(size)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -80,6 +101,10 @@ class Database:
     @property
     def up(self) -> bool:
         return self.up_since is not None
+
+    def now(self) -> datetime:
+        """The time on Postgres's clock, which all replicas share. It runs on through an outage."""
+        return datetime.fromtimestamp(time.monotonic() + self._clock_offset, UTC)
 
     def mark_up(self, *, writable: bool = True) -> None:
         if not self.up or writable != self.writable:
@@ -94,34 +119,57 @@ class Database:
             log.error("Postgres is away, so tasks go to the spool: %s", reason)
             self.up_since, self.writable = None, False
 
-    async def check_writable(self) -> bool:
-        async with self.control() as connection:
-            writable: bool = await connection.fetchval("SHOW transaction_read_only") == "off"
-        if not writable:
+    async def probe(self) -> None:
+        """Mark Postgres up if it answers, and follow its clock."""
+        async with self._transaction("probe", Limits.brief(5)) as connection:
+            asked = time.monotonic()
+            ((read_only, clock),) = await connection.fetch(
+                "SELECT current_setting('transaction_read_only') = 'on', clock_timestamp()"
+            )
+            self._follow_clock(clock.timestamp(), asked, time.monotonic())
+        if read_only:
             # After a failover, only a new connection can find the new primary.
-            await self._pools["control"].expire_connections()
-        return writable
+            await self._pools["probe"].expire_connections()
+        self.mark_up(writable=not read_only)
 
-    def ingesting(self) -> AbstractAsyncContextManager[Connection]:
-        return self._transaction("ingest", deadline=20)
+    async def end_silent_backends(self) -> None:
+        if self.up:
+            pids = set(self._abandoned)
+            async with self._transaction("probe", Limits.brief(5)) as connection:
+                ended = await end_silent_backends(connection, pids, self.write_seconds / 2)
+            self._abandoned -= pids
+            if ended:
+                log.warning("Ended %d backends of Postgres whose connections went silent", ended)
+
+    def ingesting(
+        self, lock_seconds: float | None = None
+    ) -> AbstractAsyncContextManager[Connection]:
+        """For live reports. It has no `transaction()` or `cursor()`: use SAVEPOINT."""
+        half = self.write_seconds / 2
+        limits = Limits(self.write_seconds, half, min(lock_seconds or half, 0.9 * half), half)
+        return self._transaction("ingest", limits)
 
     def control(self, deadline: float = 5) -> AbstractAsyncContextManager[Connection]:
         """For tokens and other brief work that must not wait behind queries."""
-        return self._transaction("control", deadline=deadline)
+        return self._transaction("control", Limits.brief(deadline))
 
     def reading(self, *, replica: bool = False) -> AbstractAsyncContextManager[Connection]:
         """One snapshot, bounded in time. With `replica`, it may lag behind the primary."""
         usable = "replica" in self._pools and time.monotonic() >= self._retry_replica_at
-        pool = "replica" if replica and usable else "read"
-        return self._bounded(pool, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;")
+        return self._query("replica" if replica and usable else "read", _SNAPSHOT, idle=None)
 
     def writing(self) -> AbstractAsyncContextManager[Connection]:
         """For an admin's small changes."""
-        return self._bounded("read", "")
+        return self._query("read", "", idle=self.write_seconds)
 
     def bulk(self, deadline: float | None = None) -> AbstractAsyncContextManager[Connection]:
-        """For imports, exports, backtests and upkeep. Three may run at once."""
-        return self._transaction("bulk", deadline=deadline, setup=_PLANNER)
+        """For imports, exports, backtests and upkeep. Three may run at once.
+
+        Work with no deadline may also idle for long, so it must lock no row that ingest needs.
+        """
+        idle = self.write_seconds if deadline else 600
+        limits = Limits(deadline, deadline and 0.9 * deadline, self.write_seconds, idle)
+        return self._transaction("bulk", limits, _PLANNER)
 
     async def wait_for_idle(self) -> None:
         """Between steps of long work: wait for a moment when nobody else waits for Postgres."""
@@ -132,49 +180,41 @@ class Database:
 
     give_way = wait_for_idle
 
-    def _bounded(self, pool: str, setup: str) -> AbstractAsyncContextManager[Connection]:
+    def _query(
+        self, pool: str, mode: str, idle: float | None
+    ) -> AbstractAsyncContextManager[Connection]:
         if not self.up and pool != "replica":
             raise DatabaseAway("Postgres is not answering")
         seconds = self._settings.query_timeout.total_seconds()
-        # SET LOCAL, because PgBouncer refuses these at connection time.
-        setup += f"{_PLANNER}; SET LOCAL statement_timeout = {max(1, round(seconds * 1000))}"
-        return self._transaction(pool, deadline=2 * seconds + 2, setup=setup)
+        deadline = 2 * seconds + 2
+        limits = Limits(deadline, seconds, None, idle or deadline)
+        return self._transaction(pool, limits, mode + _PLANNER)
 
     @asynccontextmanager
     async def _transaction(
-        self, name: str, *, deadline: float | None, setup: str = ""
+        self, name: str, limits: Limits, setup: str = ""
     ) -> AsyncIterator[Connection]:
         urgent = name in ("ingest", "read")
         self._urgent += urgent
         try:
-            async with asyncio.timeout(deadline):
-                pool, connection = await self._acquire(name)
-                try:
-                    transaction = connection.transaction()
-                    await transaction.start()
-                    if setup:
-                        await connection.execute(setup)
-                    yield connection
-                    await transaction.commit()
-                except BaseException:
-                    # A rollback would hang on a frozen server. Closing the socket never does,
-                    # and after a failover the next connection finds the new primary.
-                    with suppress(asyncpg.InterfaceError):
-                        connection.terminate()
-                    raise
-                finally:
-                    await pool.release(connection)
+            async with (
+                self._connection(name, limits.deadline) as connection,
+                self._committing(connection, limits, setup, plain=name == "ingest"),
+            ):
+                yield connection
         except asyncpg.QueryCanceledError as error:
             raise QueryTooSlow from error
+        except asyncpg.LockNotAvailableError as error:
+            raise DatabaseBusy("another session holds a lock that this needs") from error
         except asyncpg.SerializationError as error:
             if name != "replica":
                 raise
             self._avoid_replica(error)  # the standby cancelled the query to keep up
             raise DatabaseAway(str(error)) from error
         except (*AWAY, asyncpg.InternalClientError) as error:
-            # Idle connections to a dead machine look alive, and each would cost a deadline.
-            for pool in self._pools.values():
-                await pool.expire_connections()
+            if not isinstance(error, asyncpg.InsufficientResourcesError):
+                # Idle connections to a dead machine look alive, and each would cost a deadline.
+                await self._expire_connections()
             raise DatabaseAway(str(error) or "Postgres did not answer in time") from error
         except asyncpg.InterfaceError as error:
             if "closed" in str(error) or "released" in str(error):
@@ -185,60 +225,97 @@ class Database:
             if not self._urgent:
                 self._idle.set()
 
-    async def _acquire(self, name: str) -> tuple[Pool, Connection]:
-        pool = self._pools[name]
-        if name != "replica":
-            return pool, await pool.acquire()
+    @asynccontextmanager
+    async def _connection(self, name: str, deadline: float | None) -> AsyncIterator[Connection]:
+        pool, slots = self._pools[name], self._slots[name]
+        # Waiting for a turn is timed apart from connecting, since only the latter is an outage.
         try:
-            return pool, await _acquire_answering(pool)
+            async with asyncio.timeout(deadline):
+                await slots.acquire()
+        except TimeoutError:
+            raise DatabaseBusy("every connection for this kind of work is in use") from None
+        try:
+            async with asyncio.timeout(deadline):
+                connection = await (
+                    self._acquire_replica() if name == "replica" else pool.acquire()
+                )
+            if connection is None:
+                async with self._connection("read", deadline) as connection:
+                    yield connection
+                return
+            try:
+                yield connection
+            finally:
+                await pool.release(connection)
+        finally:
+            slots.release()
+
+    @asynccontextmanager
+    async def _committing(
+        self, connection: Connection, limits: Limits, setup: str, *, plain: bool
+    ) -> AsyncIterator[None]:
+        """With `plain`, BEGIN shares a round trip with the limits, but asyncpg does not know."""
+        transaction = None if plain else connection.transaction()
+        pid, timer = connection.get_server_pid(), asyncio.timeout(limits.deadline)
+        try:
+            async with timer:
+                if transaction:
+                    await transaction.start()
+                await connection.execute(
+                    ("" if transaction else "BEGIN;") + setup + limits.as_sql()
+                )
+                yield
+                await (transaction.commit() if transaction else connection.execute("COMMIT"))
+        except BaseException as error:
+            answered = False
+            try:
+                # This also waits for a cancelled statement to end, so no backend is left behind.
+                with suppress(Exception):
+                    async with asyncio.timeout(_ROLLBACK_SECONDS):
+                        await (
+                            transaction.rollback()
+                            if transaction
+                            else connection.execute("ROLLBACK")
+                        )
+                    answered = True
+            finally:
+                if not answered:
+                    with suppress(asyncpg.InterfaceError):
+                        connection.terminate()
+                    self._abandoned.add(pid)
+            if answered and timer.expired() and isinstance(error, TimeoutError):
+                raise QueryTooSlow from error
+            raise
+
+    async def _acquire_replica(self) -> Connection | None:
+        """A standby may be away, frozen, or so far behind that it has no tables."""
+        pool = self._pools["replica"]
+        try:
+            connection = await pool.acquire()
+            try:
+                await connection.execute("SELECT FROM task LIMIT 0", timeout=2)
+            except BaseException:
+                with suppress(asyncpg.InterfaceError):
+                    connection.terminate()
+                await pool.release(connection)
+                raise
         except (*AWAY, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             self._avoid_replica(error)
             await pool.expire_connections()
-            return await self._acquire("read")
+            return None
+        return connection
 
     def _avoid_replica(self, reason: Exception) -> None:
         log.warning("The read replica is away, so the primary answers: %r", reason)
         self._retry_replica_at = time.monotonic() + _REPLICA_RETRY_SECONDS
 
+    async def _expire_connections(self) -> None:
+        for pool in self._pools.values():
+            await pool.expire_connections()
 
-async def _acquire_answering(pool: Pool) -> Connection:
-    """A standby may be frozen, or so far behind that it has no tables."""
-    connection = await pool.acquire()
-    try:
-        await connection.execute("SELECT FROM task LIMIT 0", timeout=2)
-    except BaseException:
-        with suppress(asyncpg.InterfaceError):
-            connection.terminate()
-        await pool.release(connection)
-        raise
-    return connection
-
-
-# Filters differ so much in selectivity that a plan cached for one suits no other.
-_PLANNER = (
-    "SET LOCAL jit = off; SET LOCAL work_mem = '64MB'; "
-    "SET LOCAL plan_cache_mode = force_custom_plan"
-)
-
-
-async def _pool(options: dict[str, Any], size: int) -> Pool:
-    return await asyncpg.create_pool(
-        min_size=0,
-        max_size=size,
-        init=_use_json,
-        reset=_skip_reset,
-        connect=lambda *_, **__: connect(options),
-    )
-
-
-async def _use_json(connection: asyncpg.Connection[asyncpg.Record]) -> None:
-    await connection.set_type_codec(
-        "jsonb",
-        schema="pg_catalog",
-        encoder=lambda value: msgspec.json.encode(value).decode(),
-        decoder=msgspec.json.decode,
-    )
-
-
-async def _skip_reset(_: asyncpg.Connection[asyncpg.Record]) -> None:
-    """Nothing outlives a transaction here, so asyncpg's reset would be a wasted round trip."""
+    def _follow_clock(self, postgres: float, asked: float, answered: float) -> None:
+        """Small differences are ignored, so that `now` does not go back and forth."""
+        earliest, latest = asked + self._clock_offset, answered + self._clock_offset
+        if not earliest - _CLOCK_TOLERANCE_SECONDS <= postgres <= latest + _CLOCK_TOLERANCE_SECONDS:
+            log.warning("Postgres's clock differs by %+.0f s; following it", postgres - latest)
+            self._clock_offset = postgres - answered

@@ -1,4 +1,4 @@
-"""The token table."""
+"""The tables of tokens, and of the secret that signs page sessions."""
 
 from datetime import datetime
 
@@ -18,3 +18,16 @@ class TokenRow(SQLModel, table=True):
     root: bool = required(BOOLEAN, "false")  # may manage the tokens of every workspace
     created_at: datetime = required(TIME, "now()")
     revoked_at: datetime | None = optional(TIME)
+    user: str | None = optional(TEXT)
+    account: str | None = optional(TEXT)
+    expires_at: datetime | None = optional(TIME)
+    last_used_at: datetime | None = optional(TIME)
+
+
+class SessionSecretRow(SQLModel, table=True):
+    """One row, under the default workspace. `taskgauge backup` leaves it out."""
+
+    __tablename__ = "session_secret"
+
+    workspace: str = key()
+    secret: str = required(TEXT)

@@ -1,12 +1,13 @@
 """Signing in, and what the cookie does not allow."""
 
+import hmac
 import time
 
 import httpx
 import pytest
 
 from app.store.tokens import hash_secret
-from app.web.session import COOKIE, seal
+from app.web.session import COOKIE, LIFETIME, signer
 from tests.harness import ADMIN_TOKEN
 
 PAGES = ("/", "/recipes", "/recipe?name=A", "/runs", "/runs/r", "/tasks", "/task?id=t")
@@ -69,15 +70,29 @@ def test_only_a_whole_and_current_cookie_counts(stranger, api, server):
     def get(cookie):
         return stranger.get("/", headers={"Cookie": f"{COOKIE}={cookie}"})
 
-    hashed, soon = hash_secret(api.token), int(time.time()) + 600
-    good = seal(hashed, soon)
+    def seal(secret, hashed, age=0):
+        signing = signer(secret, hashed)
+        signing.get_timestamp = lambda: int(time.time()) - age
+        return signing.sign(hashed[:12]).decode()
+
+    sign_in(stranger, api.token)
+    [(secret,)], hashed = server.sql("SELECT secret FROM session_secret"), hash_secret(api.token)
+    stranger.cookies.clear()
+    good, old = seal(secret, hashed), seal(secret, hashed, LIFETIME + 1)
     assert get(good).status_code == 200
-    with server.client("write") as writer:
-        of_writer = seal(hash_secret(writer.token), soon)
-    prolonged = good.replace(f".{soon}.", f".{soon + 1}.")
-    guessed = seal(hashed[:12] + "0" * 52, soon)
-    for bad in (seal(hashed, soon - 1200), prolonged, guessed, of_writer, good[:-1], api.token, ""):
-        assert sent_to_login(get(bad))
+    assert get(seal(secret, hashed, -60)).status_code == 200  # from a replica whose clock is ahead
+    bad = [old, good[:-2], api.token, "", seal(secret, hashed, -LIFETIME - 600)]
+    bad.append(".".join([*good.split(".")[:2], old.split(".")[2]]))
+    bad.append(seal(secret, hashed[:12] + "0" * 52))
+    # A stored hash is not enough, in this form or in that of release 0.1.0.
+    claim = f"{hashed[:12]}.{int(time.time()) + 600}"
+    bad += [seal(hashed, hashed), seal("", hashed)]
+    bad.append(f"{claim}.{hmac.digest(hashed.encode(), claim.encode(), 'sha256').hex()}")
+    for scope in ("write", "job"):
+        with server.client(scope) as other:
+            bad.append(seal(secret, hash_secret(other.token)))
+    for cookie in bad:
+        assert sent_to_login(get(cookie))
 
 
 def test_a_wrong_token_is_told_why(stranger, server):

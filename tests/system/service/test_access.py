@@ -18,7 +18,12 @@ def test_another_workspace_sees_and_changes_nothing(server, api):
     run.progress(tower_task(30, peakRss="bad"))
     token = api.post("/api/v1/tokens", json={"scope": "read", "name": MARK}).json()
     imported = api.post("/api/v1/imports", content=f"recipe,peak_memory_bytes\n{MARK},5\n").json()
-    before = api.tasks(), api.rows("/api/v1/runs"), api.rows("/api/v1/tokens")
+
+    def everything():
+        tokens = [row | {"last_used_at": None} for row in api.rows("/api/v1/tokens")]
+        return api.tasks(), api.rows("/api/v1/runs"), tokens
+
+    before = everything()
     wait_until(lambda: MARK in api.get("/metrics").text, 120)
 
     other = server.client()
@@ -33,7 +38,7 @@ def test_another_workspace_sees_and_changes_nothing(server, api):
                         assert api.workspace not in reply.text, path
     assert other.json("/api/v1/recommendation", recipe=MARK)["memory_bytes"] is None
     assert api.json("/api/v1/recommendation", recipe=MARK)["memory_bytes"] is not None
-    assert (api.tasks(), api.rows("/api/v1/runs"), api.rows("/api/v1/tokens")) == before
+    assert everything() == before
     reply = other.post("/api/v1/tokens", json={"scope": "read", "workspace": api.workspace})
     assert reply.status_code == 403
 

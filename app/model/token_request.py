@@ -1,0 +1,33 @@
+"""What an admin may ask of a new token, through the API or straight in the database."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+
+from app.model.grant import WORKSPACE_PATTERN, Scope
+from app.model.task import MAX_TEXT
+
+_PRINTABLE = r"^[^\x00-\x1f]*$"
+_Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT, pattern=_PRINTABLE),
+]
+
+
+class TokenRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    scope: Scope
+    name: str = Field("", max_length=100, pattern=_PRINTABLE, examples=["nextflow"])
+    workspace: str | None = Field(
+        None, pattern=WORKSPACE_PATTERN, description="Only the first admin may name another"
+    )
+    user: _Name | None = Field(
+        None, description="What the token sends is this user's, and it reads only this user's work"
+    )
+    account: _Name | None = Field(None, description="Who pays for its tasks, where they do not say")
+    expires_at: AwareDatetime | None = Field(
+        None, description="No later than the caller's own expiry", examples=["2099-01-01T00:00:00Z"]
+    )

@@ -1,0 +1,78 @@
+"""The spool's disk fills up, or its file is damaged, under a real service."""
+
+import signal
+
+import pytest
+
+from tests.harness import Server, sql, wait_until
+from tests.support.access import findings
+from tests.support.faults import small_disk
+from tests.support.parts import task
+
+
+def write_protect(server, postgres, value):
+    name = server.sql("SELECT current_database()")[0][0]
+    sql(postgres.url, f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+    end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
+    sql(postgres.url, end, name)
+
+
+def spool_tasks(server, postgres, api, batches, size):
+    write_protect(server, postgres, "on")
+    wait_until(lambda: api.json("/readyz")["database"] == "down")
+    for first in range(0, batches * size, size):
+        assert api.post_tasks(*(task(f"t{first + n}") for n in range(size)))["spooled"]
+
+
+def drained(api):
+    return api.get("/readyz").json().get("spooled_tasks") == 0
+
+
+@pytest.mark.parametrize("stop", [None, signal.SIGTERM, signal.SIGKILL])
+def test_it_drains_with_no_free_space(postgres, database_url, tmp_path, monkeypatch, stop):
+    with small_disk(tmp_path / "disk", monkeypatch) as disk:
+        server = Server(disk.path / "data", database_url)
+        server.log = tmp_path / "log"
+        with server:
+            api = server.client()
+            spool_tasks(server, postgres, api, 10, 500)
+            disk.fill()
+            refused = [task(f"refused{n}") for n in range(500)]
+            assert api.post("/api/v1/tasks", json=refused).status_code == 503
+            assert api.get("/readyz").status_code == 503
+            if stop:
+                server.stop(stop)
+                disk.fill()
+                server.start()
+            write_protect(server, postgres, "off")
+            wait_until(lambda: disk.fill() or drained(api), 60)
+            assert server.sql("SELECT count(*) FROM task")[0][0] == 5000
+            assert api.post_tasks(task("after"))["new"] == 1
+
+            (disk.outside / "filler").unlink()
+            spool_tasks(server, postgres, api, 1, 1)
+            assert api.json("/readyz")["spooled_tasks"] == 1
+    assert "Traceback" not in server.log.read_text()
+
+
+def test_it_starts_on_a_damaged_file_and_says_what_was_lost(postgres, database_url, tmp_path):
+    with Server(tmp_path / "data", database_url) as server:
+        api = server.client()
+        spool_tasks(server, postgres, api, 20, 100)
+        server.stop()
+        file = server.data_dir / "spool" / "spool.sqlite"
+        content = bytearray(file.read_bytes())
+        page = content.index(b'"t1050"') // 4096 * 4096
+        content[page : page + 4096] = bytes(4096)
+        content[:100] = bytes(100)
+        file.write_bytes(content)
+        write_protect(server, postgres, "off")
+
+        server.start()
+        wait_until(lambda: drained(api))
+        assert server.sql("SELECT count(*) FROM task")[0][0] == 1900
+        report = "Saved 19 batches with 1900 task reports. About 1 batches with 100 task reports"
+        assert report in server.log.read_text()
+        assert report in findings(api.cli("doctor"))["damage"]
+        [aside] = file.parent.glob("damaged-*.sqlite")
+        assert aside.read_bytes() == content

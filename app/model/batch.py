@@ -62,4 +62,7 @@ class Batch(msgspec.Struct, kw_only=True):
     runs: list[Run] = []
     problems: list[Problem] = []
     import_id: str | None = None
+    sent_by: str | None = None  # the token's id
+    user: str | None = None  # that the token is bound to: all these tasks are this user's
+    account: str | None = None  # the token's, for tasks that name none
     received_at: datetime = msgspec.field(default_factory=_now)

@@ -9,12 +9,23 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, inspect
 
-# In merge order: of two equally ranked statuses the later one here holds.
 Status = Literal[
     "pending", "running", "lost", "cancelled", "failed", "timed_out", "out_of_memory", "succeeded"
 ]
 STATUSES: tuple[Status, ...] = get_args(Status)
 OPEN_STATUSES: tuple[Status, ...] = ("pending", "running")
+# Where a status came from if no source gave one: nothing at all, a sign that the task has ended,
+# or the end of its run.
+StatusBasis = Literal["default", "end", "run"]
+ASSUMED_STATUSES: dict[StatusBasis, Status] = {
+    "default": "succeeded",
+    "end": "succeeded",
+    "run": "cancelled",
+}
+# Of two statuses of equal rank, the later here holds. An assumed one stands at its basis.
+STATUS_ORDER = ("default", "pending", "run", "running", "lost", "end", *STATUSES[3:])
+# These were concluded from silence, so whatever a source says next replaces them.
+PROVISIONAL = ("lost", "run")
 
 Basis = Literal["declared", "read"]
 
@@ -31,6 +42,7 @@ Amount = Annotated[int, Meta(ge=0, le=2**53)]
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[float, Meta(ge=0, le=1e10)]
 CpuSeconds = Annotated[float, Meta(ge=0, le=1e14)]
+Money = Annotated[float, Meta(ge=0, le=1e12)]
 Cores = Annotated[float, Meta(ge=0, le=1e7)]
 Percent = Annotated[float, Meta(ge=0, le=100)]
 Mebibytes = Annotated[int, Meta(ge=0, le=2**27)]
@@ -72,11 +84,13 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     pipeline: Text | None = None
     pipeline_version: Text | None = None
     user: Text | None = None
+    account: Text | None = None  # who pays
     cached: bool | None = None  # true while we know the task only through a cached copy
     stub: bool | None = None
 
     status: Status | None = None
     status_inferred: bool = False
+    status_basis: StatusBasis | None = None
     attempt: Count | None = None
     exit_code: ExitCode | None = None
     submitted_at: Moment | None = None
@@ -94,6 +108,7 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     peak_memory_bytes: Amount | None = None
     peak_method: Text | None = None
     runtime_seconds: Seconds | None = None
+    held_seconds: Seconds | None = None  # how long the allocation was held, staging included
     cpu_cores: Cores | None = None  # mean over the run time
     cpu_seconds: CpuSeconds | None = None
     read_bytes: Amount | None = None
@@ -103,8 +118,12 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     allocated_memory_bytes: Amount | None = None  # what the scheduler granted, where it says
     requested_runtime_seconds: Seconds | None = None
     requested_cpus: Cores | None = None
+    allocated_cpus: Cores | None = None  # more than asked for, on a whole node or with threads
     requested_gpus: Cores | None = None
     requested_gpu_type: Text | None = None
+    node_count: Count | None = None
+    ntasks: Count | None = None  # a job's parallel tasks, such as MPI ranks
+    cost: Money | None = None  # as the runner reckons it
     resource_allocation: Pairs | None = None  # values are JSON text
 
     executor: Text | None = None
@@ -134,9 +153,10 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     rank: Rank = Rank.EXACT
     ranks: dict[str, Rank] | None = None  # exceptions to `rank`, by the first field of a slot
+    former_id: Text | None = None  # the id that release 0.1.0 gave this record, if another
 
 
-FIELDS = tuple(name for name in Task.__struct_fields__ if name not in ("rank", "ranks"))
+FIELDS = Task.__struct_fields__[: Task.__struct_fields__.index("rank")]
 GPU_FIELDS = {
     name.removeprefix("gpu_"): name
     for name in FIELDS
@@ -149,7 +169,7 @@ PAIR_FIELDS = ("labels", "resource_allocation", "gpu_extra")
 
 _FOLLOWERS = {
     "recipe": ("recipe_as_sent", "family"),
-    "status": ("status_inferred",),
+    "status": ("status_inferred", "status_basis"),
     "finished_at": ("clock_suspect",),
     "input_bytes": ("input_basis", "input_format"),
     "input_bases": ("input_reads", "input_estimated"),
@@ -177,13 +197,17 @@ def has_slot(task: Task, slot: str) -> bool:
 
 def rank_of(task: Task, slot: str) -> Rank:
     """The rank at which a report holds a slot."""
-    if slot == "status" and (task.status_inferred or task.status in (*OPEN_STATUSES, "lost")):
+    if slot == "status" and (
+        task.status_inferred or task.status_basis or task.status in (*OPEN_STATUSES, "lost")
+    ):
         return Rank.INFERRED
     if slot == "finished_at" and task.clock_suspect:
         return Rank.INFERRED
     if slot == "input_bytes" and task.input_bytes is None:
         return Rank.INFERRED
-    return task.ranks.get(slot, task.rank) if task.ranks else task.rank
+    rank = task.ranks.get(slot, task.rank) if task.ranks else task.rank
+    # A stub is left out of every figure, so no sender may put that beyond correction.
+    return min(rank, Rank.EXACT) if slot == "stub" else rank
 
 
 def level_of(task: Task, slot: str) -> int:
@@ -195,7 +219,7 @@ def level_of(task: Task, slot: str) -> int:
 def merge(old: Task, new: Task) -> Task:
     """Combine two reports about one task. `app.store.write.upsert` states the same rules in SQL.
 
-    The order of the arguments matters only for `lost`, which yields to any later report.
+    The order of the arguments matters only for the `PROVISIONAL` statuses.
     """
     values: dict[str, Any] = {
         name: merge_pairs(getattr(old, name), getattr(new, name)) for name in PAIR_FIELDS
@@ -205,8 +229,8 @@ def merge(old: Task, new: Task) -> Task:
         holders = [task for task in (old, new) if has_slot(task, slot)]
         if not holders:
             continue
-        if slot == "status" and old.status == "lost":
-            winner = holders[-1]
+        if slot == "status" and _replaces_provisional(old, new):
+            winner = new
         else:
             winner = max(holders, key=lambda task: _strength(task, slot))
         values.update({name: getattr(winner, name) for name in names})
@@ -223,10 +247,17 @@ def merge_pairs(a: dict[str, str] | None, b: dict[str, str] | None) -> dict[str,
     return {key: max(a.get(key, ""), b.get(key, "")) for key in keys}
 
 
+def _replaces_provisional(old: Task, new: Task) -> bool:
+    before, now = (task.status_basis or task.status for task in (old, new))
+    return before in PROVISIONAL and now not in (*PROVISIONAL, "default", None)
+
+
 def _strength(task: Task, slot: str) -> tuple[Any, ...]:
     values = [getattr(task, name) for name in SLOTS[slot]]
     if slot == "status":
-        values[0] = STATUSES.index(values[0])
+        values[0] = STATUS_ORDER.index(task.status_basis or values[0])
+    elif slot == "stub":
+        values[0] = not values[0]
     return level_of(task, slot), *((value is not None, value) for value in values)
 
 

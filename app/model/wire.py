@@ -8,7 +8,9 @@ from typing import Any
 
 from app.model.task import FIELDS, GPU_FIELDS
 
-_PLAIN = (*(name for name in FIELDS if not name.startswith("gpu_")), "received_at", "import_id")
+# Listed with a task's fields, but set by the store.
+STORE_FIELDS = ("received_at", "import_id", "sent_by", "part_of")
+_PLAIN = (*(name for name in FIELDS if not name.startswith("gpu_")), *STORE_FIELDS)
 
 
 def task_to_wire(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def task_schemas() -> dict[str, Any]:
     posted = shared | {"recipe": fields["id"], "rank": rank}
     posted["ranks"] = {"type": "object", "additionalProperties": rank}
     listed = shared | {"received_at": {"type": "string", "format": "date-time"}}
-    listed["import_id"] = {"type": ["string", "null"]}
+    listed |= {name: {"type": ["string", "null"]} for name in ("import_id", "sent_by", "part_of")}
     # A canonical form can be a little longer than the text that was sent.
     listed |= {name: {"type": ["string", "null"]} for name in ("recipe", "family")}
     return {

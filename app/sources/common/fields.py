@@ -15,6 +15,7 @@ from msgspec import inspect
 from app.model.batch import Action, Problem
 from app.model.recipes import parse_recipe
 from app.model.task import (
+    ASSUMED_STATUSES,
     FIELD_TYPES,
     GPU_FIELDS,
     MAX_KEY,
@@ -40,6 +41,9 @@ _ZERO_IS_UNKNOWN = (
     "allocated_memory_bytes",
     "requested_runtime_seconds",
     "requested_cpus",
+    "allocated_cpus",
+    "node_count",
+    "ntasks",
 )
 
 
@@ -191,6 +195,8 @@ def _derive(task: Task) -> None:
         task.family = task.family or family
     else:
         task.recipe = task.recipe_as_sent = task.family = None
+    if task.status_basis and ASSUMED_STATUSES[task.status_basis] != task.status:
+        task.status_basis = None
     if task.input_bases is None and task.input_reads is None:
         task.input_estimated = False
     for name in _ZERO_IS_UNKNOWN:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from app.model.batch import Problem
 from app.model.task import FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
+from app.model.wire import STORE_FIELDS
 from app.sources.common.decoding import BadInput, TooLarge, decode_json_values
 from app.sources.common.fields import build_task, gpu_values, infer_out_of_memory, json_pairs
 from app.sources.nextflow import tower_task
@@ -17,9 +18,9 @@ MAX_TASKS = 10_000
 PLAIN_FIELDS = frozenset(
     name for name in FIELDS if not name.startswith("gpu_") and name != "resource_allocation"
 )
-# The last three are ours to set. They pass in silence so that a listed task can be posted back.
 _KNOWN = PLAIN_FIELDS | {"gpuMetrics", "resource_allocation", "rank", "ranks"}
-_KNOWN |= {"received_at", "import_id", "duplicate_of"}
+# These are ours to set. They pass in silence so that a listed task can be posted back.
+_KNOWN |= {*STORE_FIELDS, "duplicate_of"}
 _TOWER_ONLY = tower_task.TOWER_KEYS - _KNOWN
 _TOWER_SIGNS = frozenset(("process", "peakRss", "taskId", "workdir", "realtime"))
 _WIRE_NAMES = {field: f"gpuMetrics.{key}" for key, field in GPU_FIELDS.items()}

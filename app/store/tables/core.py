@@ -5,7 +5,17 @@ from datetime import datetime
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from app.store.tables.columns import BOOLEAN, JSONB, TEXT, TIME, computed, key, optional, required
+from app.store.tables.columns import (
+    BIGINT,
+    BOOLEAN,
+    JSONB,
+    TEXT,
+    TIME,
+    computed,
+    key,
+    optional,
+    required,
+)
 
 
 class RunRow(SQLModel, table=True):
@@ -32,9 +42,20 @@ class RunRow(SQLModel, table=True):
     finished_at: datetime | None = optional(TIME)
     reported_at: datetime | None = optional(TIME)
     progress: dict[str, int] | None = optional(JSONB)
+    sent_by: str | None = optional(TEXT)  # the id of the first token to report it
     received_at: datetime = required(TIME)
     seen_at: datetime = required(TIME)  # by our clock, since the runner's may be wrong
     dated_at: datetime = computed(TIME, "least(started_at, received_at)")
+
+
+class RunBackfillRow(SQLModel, table=True):
+    """A run with more tasks that lack its facts than one transaction may update."""
+
+    __tablename__ = "run_backfill"
+
+    workspace: str = key()
+    run: str = key()
+    requests: int = required(BIGINT)  # tells whether more news came during a backfill
 
 
 class ProblemRow(SQLModel, table=True):

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from app.store.tables.columns import INTEGER, JSONB, TEXT, TIME, key, optional, required
+from app.store.tables.columns import BIGINT, INTEGER, JSONB, TEXT, TIME, key, optional, required
 
 
 class ImportRow(SQLModel, table=True):
@@ -17,6 +17,17 @@ class ImportRow(SQLModel, table=True):
     id: str = key()
     started_at: datetime = required(TIME)
     report: dict[str, Any] = required(JSONB)
+
+
+class ImportOverlapRow(SQLModel, table=True):
+    """How many of the tasks that one import created a later import also described."""
+
+    __tablename__ = "import_overlap"
+
+    workspace: str = key()
+    import_id: str = key()
+    later_id: str = key()
+    tasks: int = required(BIGINT)
 
 
 class JobEventRow(SQLModel, table=True):

@@ -66,7 +66,15 @@ task_table = sa.Table(
     sa.Column("received_at", TIME, nullable=False),
     sa.Column("changed_at", TIME, nullable=False),
     sa.Column("import_id", TEXT),  # the import that created the row
-    sa.Column("duplicate_of", TEXT),  # the task that counts for this work instead
+    sa.Column("sent_by", TEXT),  # the id of the token that first sent it; null from release 0.1.0
+    sa.Column("was_dated_at", TIME),  # before the last upsert, which cannot return old values
+    # `app.model.links.Links` explains these.
+    sa.Column("duplicate_of", TEXT),
+    sa.Column("part_of", TEXT),
+    sa.Column("advised_by", TEXT),
+    sa.Column("job_status", TEXT),
+    sa.Column("job_peak_bytes", BIGINT),
+    sa.Column("job_held_seconds", DOUBLE),
     # For windows and for order. Undated history and wrong clocks sort before everything else.
     sa.Column("dated_at", TIME, sa.Computed(_DATED_AT, persisted=True)),
     sa.Column("input_band", SMALLINT, sa.Computed(_INPUT_BAND, persisted=True)),

@@ -53,7 +53,7 @@ _PAIRS = f"""
 async def link_duplicates(connection: Connection, changed: Sequence[Arrival]) -> None:
     """Set `duplicate_of` where one of the tasks just written is the same work as another."""
     job_ids: defaultdict[str, set[str]] = defaultdict(set)
-    for workspace, id, task, _, _ in changed:
+    for workspace, id, task, *_ in changed:
         if not task.native_id or task.executor not in (None, "slurm", "condor"):
             continue
         if task.source == "nextflow" or id.startswith(_PREFIXES):

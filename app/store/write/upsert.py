@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from app.model.task import FIELD_TYPES, FIELDS, FLAGS, PAIR_FIELDS, SLOTS, STATUSES, Task
+from app.model.task import (
+    FIELD_TYPES,
+    FIELDS,
+    FLAGS,
+    PAIR_FIELDS,
+    PROVISIONAL,
+    SLOTS,
+    STATUS_ORDER,
+    Task,
+)
 from app.store.db.database import Connection
 from app.store.tables import ranks
 
@@ -23,9 +32,9 @@ _SQL_TYPES: dict[type[inspect.Type], str] = {
     inspect.DictType: "jsonb",
 }
 _TYPES = {name: _SQL_TYPES.get(type(FIELD_TYPES[name]), "text") for name in FIELDS}
-_TYPES |= {"workspace": "text", "import_id": "text", "received_at": "timestamptz"}
+_TYPES |= dict.fromkeys(("workspace", "import_id", "sent_by"), "text")
+_TYPES["received_at"] = "timestamptz"
 _TYPES |= dict.fromkeys(ranks.COLUMNS, "bigint")
-_GROUPS = (*SLOTS.values(), *((name,) for name in PAIR_FIELDS))
 _ESCAPE = re.compile(r"\\(u....|.)")
 
 
@@ -34,7 +43,8 @@ class Arrival(NamedTuple):
     id: str
     task: Task
     received_at: datetime
-    import_id: str | None
+    import_id: str | None = None
+    sent_by: str | None = None
 
 
 async def upsert_tasks(
@@ -44,16 +54,14 @@ async def upsert_tasks(
 
     Returns the key of each row that changed, and whether it is new.
     """
-    workspaces, ids, tasks, received, import_ids = zip(*arrivals, strict=True)
+    workspaces, ids, tasks, received, import_ids, senders = zip(*arrivals, strict=True)
     rows = list(map(msgspec.structs.astuple, tasks))
     values = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
-    columns: dict[str, Sequence[Any]] = {"workspace": workspaces, "id": ids}
-    columns |= {"received_at": received, "import_id": import_ids}
-    columns.update(zip(ranks.COLUMNS, zip(*map(ranks.pack, tasks, rows), strict=True), strict=True))
+    values |= {"workspace": workspaces, "id": ids, "received_at": received}
+    values |= {"import_id": import_ids, "sent_by": senders}
     # A source fills about half of the fields. Leaving out the rest saves work on both ends.
-    for names in _GROUPS:
-        if any(_has_values(name, values[name]) for name in names):
-            columns.update((name, values[name]) for name in names)
+    columns: dict[str, Sequence[Any]] = {n: v for n, v in values.items() if _has_values(n, v)}
+    columns.update(zip(ranks.COLUMNS, zip(*map(ranks.pack, tasks, rows), strict=True), strict=True))
     for name in columns.keys() & PAIR_FIELDS:
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
     changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
@@ -76,7 +84,9 @@ def _unescape_control(escape: re.Match[str]) -> str:
 
 
 def _has_values(name: str, column: Sequence[Any]) -> bool:
-    return name not in FLAGS and (column[0] is not None or column.count(None) < len(column))
+    if name in FLAGS:
+        return True in column
+    return column[0] is not None or column.count(None) < len(column)
 
 
 @lru_cache(maxsize=256)
@@ -84,7 +94,8 @@ def _statement(columns: tuple[str, ...]) -> str:
     changes = {name: f"t.{name} | excluded.{name}" for name in ranks.COLUMNS}
     conditions = []
     # Most updates move the status, so that test comes first.
-    for slot in sorted(SLOTS.keys() & columns, key=lambda slot: (slot != "status", slot)):
+    slots = (slot for slot, names in SLOTS.items() if not set(names).isdisjoint(columns))
+    for slot in sorted(slots, key=lambda slot: (slot != "status", slot)):
         conditions.append(wins := _wins(slot))
         for name in SLOTS[slot]:
             changes[name] = f"CASE WHEN {wins} THEN excluded.{name} ELSE t.{name} END"
@@ -114,19 +125,25 @@ def _wins(slot: str) -> str:
     bits = ranks.BITS[slot]
 
     def strength(row: str) -> str:
-        values = (_comparable(f"{row}.{name}", name, slot) for name in SLOTS[slot])
+        values = (_comparable(row, name, slot) for name in SLOTS[slot])
         return f"({row}.{bits.column} & {bits.mask}, {', '.join(values)})"
 
     # The comparison is null only where the ranks tie and a value is missing.
     wins = f"coalesce({strength('excluded')} > {strength('t')}, excluded.{slot} IS NOT NULL)"
     if slot == "status":
-        return f"({wins} OR (t.status = 'lost' AND excluded.status <> 'lost'))"
+        before, now = (f"coalesce({row}.status_basis, {row}.status)" for row in ("t", "excluded"))
+        is_news = f"{now} NOT IN {(*PROVISIONAL, 'default')}"
+        return f"({wins} OR ({before} IN {PROVISIONAL} AND {is_news}))"
     return wins
 
 
-def _comparable(column: str, name: str, slot: str) -> str:
+def _comparable(row: str, name: str, slot: str) -> str:
+    column = f"{row}.{name}"
     if name == "status":
-        return f"array_position('{{{','.join(STATUSES)}}}'::text[], {column})"
+        order = f"'{{{','.join(STATUS_ORDER)}}}'::text[]"
+        return f"array_position({order}, coalesce({row}.status_basis, {column}))"
+    if name == "stub":
+        return f"NOT {column}"
     if len(SLOTS[slot]) > 1 and _TYPES[name] in ("bigint", "text"):
         lowest = "-1" if _TYPES[name] == "bigint" else "''"
         return f"coalesce({column}, {lowest})"

@@ -35,7 +35,9 @@ async def write_batches(connection: Connection, batches: Sequence[Batch]) -> lis
                 copy_run_fields(task, runs[workspace, task.run])
             key = workspace, task.id
             if (earlier := arrivals.get(key)) is None:
-                arrivals[key] = Arrival(workspace, task.id, task, moment, batch.import_id)
+                arrivals[key] = Arrival(
+                    workspace, task.id, task, moment, batch.import_id, batch.sent_by
+                )
             else:
                 arrivals[key] = earlier._replace(task=merge(earlier.task, task))
             moment += _TICK

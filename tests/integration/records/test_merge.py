@@ -120,6 +120,8 @@ def random_report(chance, id):
         values[name] = chance.choice(choices.get(type(kind).__name__) or kind.values)
     if values.get("status") == "lost":
         values["status"] = chance.choice([s for s in STATUSES if s != "lost"])
+    if values.get("status_basis") == "run":  # like `lost`, it yields to any later report
+        del values["status_basis"]
     values["status_inferred"] = values.get("status") == "out_of_memory" and chance.random() < 0.5
     return build_task(values, [])
 

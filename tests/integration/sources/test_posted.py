@@ -38,7 +38,7 @@ def test_plain_curl_works(api, tool):
         f"{A}\n{B}".encode(),
         f"\r\n{A}\r\n\r\n{B}\r\n".encode("utf-8-sig"),
         f"[{A},\n{B}]".encode("utf-16"),
-        gzip.compress(f"{A}\n".encode()) + gzip.compress(B.encode()),
+        gzip.compress(f"{A}\n".encode(), mtime=0) + gzip.compress(B.encode(), mtime=0),
     ],
     ids=range(5),
 )
@@ -95,7 +95,9 @@ def test_a_broken_line_is_named_and_partial_keeps_the_others(api):
     assert api.post("/api/v1/tasks?partial=true", content=body).json()["ids"] == ["a", "b"]
 
 
-@pytest.mark.parametrize("body", [b"", b"recipe=x", f"[{A},".encode(), gzip.compress(b"{}")[:-3]])
+@pytest.mark.parametrize(
+    "body", [b"", b"recipe=x", f"[{A},".encode(), gzip.compress(b"{}", mtime=0)[:-3]]
+)
 def test_an_unreadable_body_gives_400(api, body):
     assert api.post("/api/v1/tasks", content=body).status_code == 400
 

@@ -16,6 +16,12 @@ class Queue(NamedTuple):
     cpus: int | None = None
     gpu_memory_bytes: int | None = None
     default: bool = False
+    scheduler_name: str | None = None
+
+    @property
+    def target(self) -> str:
+        """What config calls it: a Slurm partition, for example."""
+        return self.scheduler_name or self.name
 
 
 def smallest_first(queues: Iterable[Queue]) -> list[Queue]:

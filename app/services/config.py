@@ -1,33 +1,113 @@
-"""Config for a runner or scheduler."""
+"""Config for a runner or scheduler, and the step tables from which it is written."""
 
-from app.services.advice import Job, recommend
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from app.model.grant import Grant
+from app.model.suggestions import did_you_mean
+from app.services.advice import Job, recommend, step_tables
 from app.services.errors import Invalid, NotFound
 from app.services.service import Service
-from app.sizing.config.snippets import Language, snippet
+from app.sizing.config.plan import Options, Plan, Runner, Setting
+from app.sizing.config.runners import RUNNERS, Language
+from app.sizing.config.selection import Choice, PipelineSource, make_plan
+from app.sizing.history import Question
+from app.sizing.steps import StepTable
+from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
+from app.store.read.recipe_names import has_tasks
 from app.store.read.stats import busiest_recipes
 
 MAX_RECIPES = 1000
+_ADVICE_ALONE = Runner(lambda _: [], Options())
+
+
+class ConfigRequest(NamedTuple):
+    """With no recipes named, it covers every recipe of `pipeline` and `source`."""
+
+    recipes: Sequence[str] = ()
+    question: Question = Question()
+    pipeline: str | None = None
+    source: str | None = None
+    settings: Sequence[Setting] = ()
+    min_memory_bytes: int | None = None
+    attempt: int = 1
+    skip: Sequence[str] = ()
+    pipeline_source: PipelineSource | None = None
+    viewer: Grant | None = None  # without one, warnings name no task or pipeline
 
 
 async def write_config(
-    service: Service,
-    workspace: str,
-    language: Language,
-    recipes: list[str],
-    source: str | None,
-    job: Job,
+    service: Service, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
-    """`job` is the question for every recipe. With none named, its pipeline and `source` pick."""
+    plan = await plan_config(service, workspace, language, request)
+    lines = await asyncio.to_thread(RUNNERS[language].write, plan)
+    return "".join(f"{line}\n" for line in lines)
+
+
+async def plan_config(
+    service: Service, workspace: str, language: Language | None, request: ConfigRequest
+) -> Plan:
+    """Without a language, the plan has no runner's floor or overhead."""
+    runner = RUNNERS[language] if language else _ADVICE_ALONE
+    options = replace(runner.defaults, attempt=request.attempt)
+    if request.settings:
+        options = replace(options, settings=frozenset(request.settings))
+    if request.min_memory_bytes is not None:
+        options = replace(options, floor_bytes=request.min_memory_bytes)
+
+    recipes = request.recipes or await _all_recipes(service, workspace, request, runner)
+    jobs = [Job(recipe, request.question, request.pipeline) for recipe in sorted(set(recipes))]
+    tables = await step_tables(service, workspace, jobs, viewer=request.viewer)
+    if request.question.sizes:
+        advice = await recommend(service, workspace, jobs, viewer=request.viewer)
+        tables = [
+            table._replace(axis=None, steps=[], unknown=one, beyond=one)
+            for table, one in zip(tables, advice, strict=True)
+        ]
+    for table in tables if request.recipes else ():
+        await _check_known(service, workspace, table, runner)
+    async with service.database.reading() as connection:
+        queues = await list_queues(connection, workspace)
+    choice = Choice(
+        request.question,
+        request.pipeline,
+        named=bool(request.recipes),
+        skip=request.skip,
+        source=request.pipeline_source,
+    )
+    return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)
+
+
+async def _all_recipes(
+    service: Service, workspace: str, request: ConfigRequest, runner: Runner
+) -> list[str]:
+    given = {"pipeline": request.pipeline, "source": request.source}
+    filters = Filters(workspace, {key: [text] for key, text in given.items() if text})
+    async with service.database.reading(replica=True) as connection:
+        recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
+    if count > MAX_RECIPES and not runner.takes_busiest:
+        cause = f"must be named, or narrowed with pipeline: there are more than {MAX_RECIPES}"
+        raise Invalid("recipe", cause)
     if not recipes:
-        given = {"pipeline": job.pipeline, "source": source}
-        filters = Filters(workspace, {key: [text] for key, text in given.items() if text})
-        async with service.database.reading(replica=True) as connection:
-            recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
-        if count > MAX_RECIPES:
-            cause = f"must be named, or narrowed with pipeline: there are more than {MAX_RECIPES}"
-            raise Invalid("recipe", cause)
-        if not recipes:
-            raise NotFound("No finished tasks match, so there is nothing to configure.")
-    advice = await recommend(service, workspace, [job._replace(recipe=r) for r in sorted(recipes)])
-    return snippet(language, list({one.recipe: one for one in advice}.values()))
+        raise NotFound("No finished tasks match, so there is nothing to configure.")
+    return recipes
+
+
+async def _check_known(service: Service, workspace: str, table: StepTable, runner: Runner) -> None:
+    """A mistyped name would otherwise give config that does nothing, in silence."""
+    advice = table.unknown
+    # A scheduler's job with new parameters can be sized by its family. A process cannot.
+    stands_in = advice.evidence.family and not runner.overrides_requests
+    if advice.alias_of or stands_in or (advice.evidence.tasks and not advice.evidence.family):
+        return
+    async with service.database.reading() as connection:
+        if await has_tasks(connection, workspace, table.recipe):
+            return
+        known, _ = await busiest_recipes(connection, Filters(workspace), MAX_RECIPES)
+    suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
+    raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")

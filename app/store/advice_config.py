@@ -17,16 +17,13 @@ async def read_advice_config(
         SELECT final,
             ARRAY(SELECT recipe FROM recipe_alias WHERE workspace = $1 AND target = final),
             ARRAY(SELECT ROW(name, memory_bytes, runtime_seconds, cpus, gpu_memory_bytes,
-                is_default) FROM queue WHERE workspace = $1)
+                is_default, scheduler_name) FROM queue WHERE workspace = $1)
         FROM coalesce(
             (SELECT target FROM recipe_alias WHERE workspace = $1 AND recipe = $2), $2
         ) final
     """
     ((target, aliases, queues),) = await connection.fetch(query, workspace, recipe)
     return target, aliases, [Queue(*row) for row in queues]
-
-
-read_steering = read_advice_config
 
 
 async def lock_workspace(connection: Connection, workspace: str) -> None:

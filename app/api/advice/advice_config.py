@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, Field
 
-from app.http.auth import Admin, Reader
+from app.api.advice.recommendation import Size
+from app.http.auth import Admin, AdviceReader, WorkspaceReader
 from app.http.context import service_of
 from app.http.errors import problems
 from app.http.request_body import Body
@@ -21,17 +22,23 @@ _CHANGING = problems(400, 408, 409, 413)
 _TEXT = r"^[^\x00]*$"
 QueueName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", examples=["small"])]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_TEXT)]
+Memory = Annotated[Size, Field(gt=0)]
 Named = Annotated[str, Query(min_length=1, max_length=2 * MAX_TEXT, pattern=_TEXT)]
 
 
 class Limits(Body):
     """A missing limit is no limit, except that a queue without GPU memory has no GPUs."""
 
-    memory_bytes: int | None = Field(None, gt=0, le=2**53, examples=[24 * 2**30])
+    memory_bytes: Memory | None = Field(None, examples=[24 * 2**30])
     runtime_seconds: int | None = Field(None, gt=0, le=10**10)
     cpus: int | None = Field(None, gt=0, le=10**7)
-    gpu_memory_bytes: int | None = Field(None, gt=0, le=2**53)
+    gpu_memory_bytes: Memory | None = None
     default: bool = Field(False, description="Takes the jobs that have too little history")
+    scheduler_name: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._,@/+-]{0,127}$",
+        description="What generated config calls it, such as a Slurm partition. Default: its name",
+    )
 
 
 class ListedQueue(Limits):
@@ -72,7 +79,7 @@ class ExcludedRuns(BaseModel):
 
 
 @router.get("/queues", response_model=Queues)
-async def list_queues(request: Request, grant: Reader) -> Any:
+async def list_queues(request: Request, grant: AdviceReader) -> Any:
     """The queues that advice chooses from."""
     async with service_of(request).database.reading() as connection:
         queues = await store.list_queues(connection, grant.workspace)
@@ -93,7 +100,7 @@ async def delete_queue(request: Request, grant: Admin, name: QueueName) -> Any:
 
 
 @router.get("/aliases", response_model=Aliases)
-async def list_aliases(request: Request, grant: Reader) -> Any:
+async def list_aliases(request: Request, grant: WorkspaceReader) -> Any:
     """Recipes that advice treats as another."""
     async with service_of(request).database.reading() as connection:
         aliases = await store.list_aliases(connection, grant.workspace)
@@ -113,7 +120,7 @@ async def delete_alias(request: Request, grant: Admin, recipe: Named) -> Any:
 
 
 @router.get("/excluded-runs", response_model=ExcludedRuns)
-async def list_excluded_runs(request: Request, grant: Reader) -> Any:
+async def list_excluded_runs(request: Request, grant: WorkspaceReader) -> Any:
     """Runs that advice leaves out."""
     async with service_of(request).database.reading() as connection:
         return {"rows": await store.list_excluded(connection, grant.workspace)}

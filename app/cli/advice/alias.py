@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from app.cli.client import add_connection_options, call
-from app.support.tabular import to_table
+from app.cli.output import add_format_option, print_rows
 
 _PATH = "/api/v1/aliases"
 
@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("recipe", help="put -- before a recipe that starts with a dash")
     define.add_argument("target", help="the recipe to treat it as")
     for action in (define, delete, actions.add_parser("list", help="show the aliases")):
+        add_format_option(action)
         add_connection_options(action)
 
 
@@ -27,5 +28,5 @@ def run(args: argparse.Namespace) -> int:
     elif args.action == "delete":
         call(args, "DELETE", _PATH, params={"recipe": args.recipe})
     rows = call(args, "GET", _PATH).json()["rows"]
-    print(to_table(("recipe", "target"), rows) if rows else "There are no aliases.\n", end="")
+    print_rows(args.format, rows, {"recipe": str, "target": str}, "There are no aliases.")
     return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from app.cli.client import add_connection_options, call
-from app.support.tabular import to_table
+from app.cli.output import add_format_option, print_rows
 
 _PATH = "/api/v1/excluded-runs"
 
@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("run", help="its id or its name")
     add.add_argument("--reason", help="a note for other admins")
     for action in (add, delete, actions.add_parser("list", help="show the excluded runs")):
+        add_format_option(action)
         add_connection_options(action)
 
 
@@ -27,5 +28,5 @@ def run(args: argparse.Namespace) -> int:
     elif args.action == "delete":
         call(args, "DELETE", _PATH, params={"run": args.run})
     rows = call(args, "GET", _PATH).json()["rows"]
-    print(to_table(("run", "reason"), rows) if rows else "No run is excluded.\n", end="")
+    print_rows(args.format, rows, {"run": str, "reason": str}, "No run is excluded.")
     return 0

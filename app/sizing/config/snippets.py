@@ -6,26 +6,28 @@ from collections.abc import Sequence
 from typing import Literal
 
 from app.sizing.config import nextflow, snakemake
+from app.sizing.config.plan import Options, Plan, Runner
+from app.sizing.config.selection import Choice, make_plan
 from app.sizing.config.text import describe, mebibytes
 from app.sizing.recommendation import Recommendation
+from app.sizing.steps import StepTable
 
 Language = Literal["nextflow", "snakemake", "htcondor", "sbatch"]
 
 
 def snippet(language: Language, advice: Sequence[Recommendation]) -> str:
-    if language in ("nextflow", "snakemake"):
-        # These override a pipeline's own requests, which are a better guess than a family's.
-        unsure = {"memory_bytes": None}
-        advice = [one.model_copy(update=unsure) if one.evidence.family else one for one in advice]
-    writers = {"nextflow": nextflow.write, "snakemake": snakemake.write}
-    write = (writers | {"htcondor": _htcondor, "sbatch": _sbatch})[language]
-    return "".join(f"{line}\n" for line in write(advice))
+    runners = {"nextflow": nextflow.RUNNER, "snakemake": snakemake.RUNNER}
+    runner = (runners | {"htcondor": HTCONDOR, "sbatch": SBATCH})[language]
+    tables = [StepTable(one.recipe, None, [], one, one, False) for one in advice]
+    plan = make_plan(runner, tables, [], runner.defaults, Choice(named=True))
+    return "".join(f"{line}\n" for line in runner.write(plan))
 
 
-def _htcondor(advice: Sequence[Recommendation]) -> list[str]:
+def _htcondor(plan: Plan) -> list[str]:
     lines = []
-    for one in advice:
-        lines += ["", f"# {describe(one)}", f"MY.JobBatchName = {_classad_string(one.recipe)}"]
+    for recipe in plan.recipes:
+        one = recipe.unknown.advice
+        lines += ["", f"# {describe(recipe)}", f"MY.JobBatchName = {_classad_string(one.recipe)}"]
         if one.memory_bytes:
             lines.append(f"request_memory = {mebibytes(one.memory_bytes)}M")
         if one.cpus:
@@ -45,10 +47,11 @@ def _classad_string(text: str) -> str:
     return '"' + re.sub(unsafe, lambda match: f"\\{ord(match[0]):03o}", text) + '"'
 
 
-def _sbatch(advice: Sequence[Recommendation]) -> list[str]:
+def _sbatch(plan: Plan) -> list[str]:
     """One line of flags for each recipe, quoted for a shell."""
     lines = []
-    for one in advice:
+    for recipe in plan.recipes:
+        one = recipe.unknown.advice
         name = "".join(letter if letter.isprintable() else "?" for letter in one.recipe)
         flags = [f"--job-name={shlex.quote(name)}"]
         if one.memory_bytes:
@@ -62,3 +65,6 @@ def _sbatch(advice: Sequence[Recommendation]) -> list[str]:
             flags.append(f"--gpus={one.gpus}")
         lines.append(" ".join(flags))
     return lines
+
+
+HTCONDOR, SBATCH = Runner(_htcondor, Options()), Runner(_sbatch, Options())

@@ -18,6 +18,7 @@ class QueueRow(SQLModel, table=True):
     cpus: int | None = optional(INTEGER)
     gpu_memory_bytes: int | None = optional(BIGINT)
     is_default: bool = required(BOOLEAN, "false")
+    scheduler_name: str | None = optional(TEXT)
 
     def as_queue(self) -> Queue:
         return Queue(**self.model_dump(include=set(Queue._fields)), default=self.is_default)

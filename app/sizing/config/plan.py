@@ -1,0 +1,145 @@
+"""From step tables to what a runner should request. Every config writer takes a `Plan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple, get_args
+
+from app.model.queues import Queue, smallest_first
+from app.model.task import MIB
+from app.sizing.queues import Needs, shortfalls
+from app.sizing.recommendation import Recommendation
+from app.sizing.steps import StepTable
+
+Setting = Literal["memory", "time", "cpus", "gpus", "queue"]
+ALL_SETTINGS: frozenset[Setting] = frozenset(get_args(Setting))
+
+RETRIES = 3  # each at double the last request
+# Slow storage or a busy node can double a run time, and schedulers signal a job before its limit.
+TIME_FACTOR = 2
+TIME_MARGIN_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Options:
+    """What to write, and what the runner needs on top of a task's own memory."""
+
+    settings: frozenset[Setting] = ALL_SETTINGS
+    floor_bytes: int = 0
+    overhead_bytes: int = 0
+    attempt: int = 1  # for a scheduler that cannot count attempts itself
+
+    def memory(self, advised: int) -> int:
+        """In whole MiB, with the overhead and the floor, and doubled for each earlier attempt."""
+        first = max(advised + self.overhead_bytes, self.floor_bytes)
+        return -(-first // MIB) * MIB << (self.attempt - 1)
+
+
+class Request(NamedTuple):
+    """What a job asks for. Cores, GPUs and the figures per node are in `advice`."""
+
+    memory_bytes: int | None
+    runtime_seconds: int | None
+    queue: Queue | None
+    advice: Recommendation
+
+
+class Step(NamedTuple):
+    input_max: int  # declared bytes, inclusive
+    request: Request
+
+
+class RecipePlan(NamedTuple):
+    """Without steps, `unknown` and `beyond` are the same, and hold for any input."""
+
+    recipe: str
+    steps: list[Step]
+    unknown: Request  # for an input whose size cannot be told
+    beyond: Request  # for an input past the last step
+    queues: list[Queue]  # those with the GPUs that it needs, smallest first
+
+    def at(self, size: int | None) -> Request:
+        if size is None:
+            return self.unknown
+        return next((request for limit, request in self.steps if size <= limit), self.beyond)
+
+    def column(self, value: Callable[[Request], int]) -> tuple[list[tuple[int, int]], int, int]:
+        """One figure by step, for an unknown size and beyond. No steps if all are the same."""
+        unknown, beyond = value(self.unknown), value(self.beyond)
+        runs = groupby(self.steps, lambda step: value(step.request))
+        steps = [(list(run)[-1].input_max, amount) for amount, run in runs]
+        varies = {unknown, *(amount for _, amount in steps)} != {beyond}
+        return steps if varies else [], unknown, beyond
+
+    @property
+    def most_memory_bytes(self) -> int | None:
+        """What the largest queue can give. A scheduler refuses a retry that asks for more."""
+        return _highest([queue.memory_bytes for queue in self.queues])
+
+    @property
+    def most_runtime_seconds(self) -> int | None:
+        return _highest([queue.runtime_seconds for queue in self.queues])
+
+
+class Plan(NamedTuple):
+    recipes: list[RecipePlan]
+    options: Options
+    header: list[str]  # sentences that are safe in any comment
+    input_bytes: int | None = None  # if the caller gave a size, each recipe has one request, for it
+
+
+class Runner(NamedTuple):
+    write: Callable[[Plan], list[str]]  # the lines of the file
+    defaults: Options
+    # Its config replaces requests that a pipeline already makes, which beat advice that is unsure.
+    overrides_requests: bool = False
+    # Where there are too many recipes, it takes the busiest and does not refuse.
+    takes_busiest: bool = False
+
+
+def plan_recipe(table: StepTable, queues: Sequence[Queue], options: Options) -> RecipePlan:
+    steps: list[Step] = []
+    for input_max, advice in table.steps:
+        request = _request(advice, queues, options)
+        if steps and _same(steps[-1].request, request, options):
+            steps.pop()  # the floor has made them equal
+        steps.append(Step(input_max, request))
+    unknown, beyond = (_request(one, queues, options) for one in (table.unknown, table.beyond))
+    gpu = _needs(table.unknown)._replace(cpus=None)
+    usable = [queue for queue in smallest_first(queues) if not shortfalls(queue, gpu)]
+    return RecipePlan(table.recipe, steps, unknown, beyond, usable)
+
+
+def _request(advice: Recommendation, queues: Sequence[Queue], options: Options) -> Request:
+    memory = options.memory(advice.memory_bytes) if advice.memory_bytes else None
+    seconds = advice.runtime_seconds
+    generous = seconds and TIME_FACTOR * seconds + TIME_MARGIN_SECONDS
+    if memory is None:
+        queue = next((queue for queue in queues if queue.name == advice.queue), None)
+    else:
+        nodes = advice.node_count or 1
+        per_node = options.memory(advice.memory_per_node_bytes or 0) if nodes > 1 else memory
+        needs = _needs(advice)._replace(memory_bytes=per_node, runtime_seconds=seconds)
+        fitting = [queue for queue in smallest_first(queues) if not shortfalls(queue, needs)]
+        limit = generous if "time" in options.settings else None
+        roomy = [queue for queue in fitting if not shortfalls(queue, Needs(runtime_seconds=limit))]
+        queue = next(iter(roomy or fitting), None)
+    if generous and queue and queue.runtime_seconds and "queue" in options.settings:
+        generous = min(generous, queue.runtime_seconds)
+    return Request(memory, generous, queue, advice)
+
+
+def _highest(limits: list[int | None]) -> int | None:
+    return None if None in limits else max(filter(None, limits), default=None)
+
+
+def _needs(advice: Recommendation) -> Needs:
+    gpu_memory = advice.gpu_memory_bytes if advice.gpus else None
+    return Needs(cpus=advice.cpus, gpu_memory_bytes=gpu_memory, gpu=advice.gpus > 0)
+
+
+def _same(one: Request, other: Request, options: Options) -> bool:
+    same_time = one.runtime_seconds == other.runtime_seconds or "time" not in options.settings
+    return same_time and (one.memory_bytes, one.queue) == (other.memory_bytes, other.queue)

@@ -1,0 +1,16 @@
+"""The languages in which config can be written."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from app.sizing.config import nextflow, snakemake, snippets
+from app.sizing.config.plan import Runner
+
+Language = Literal["nextflow", "snakemake", "htcondor", "sbatch"]
+RUNNERS: dict[Language, Runner] = {
+    "nextflow": nextflow.RUNNER,
+    "snakemake": snakemake.RUNNER,
+    "htcondor": snippets.HTCONDOR,
+    "sbatch": snippets.SBATCH,
+}

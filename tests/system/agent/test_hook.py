@@ -40,7 +40,7 @@ def wrapper(stage="", name=NAME, hook="", task="true"):
 
 
 def launch(node, url, task="true", agent=None):
-    page = (ROOT / "docs/guides/nextflow-hook.md").read_text()
+    page = (ROOT / "docs/guides/nextflow.md").read_text()
     hook = re.search(r"^process\.beforeScript = '(.*)'$", page, re.MULTILINE)[1]
     hook = hook.replace("/shared/taskgauge_agent.py", agent or node.agent[-1])
     hook = hook.replace("https://taskgauge.example.org", url)

@@ -1,0 +1,1 @@
+"""`taskgauge setup`, with a module for each runner."""

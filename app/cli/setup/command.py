@@ -1,0 +1,109 @@
+"""`taskgauge setup RUNNER`"""
+
+from __future__ import annotations
+
+import argparse
+import getpass
+import re
+from pathlib import Path
+
+from app.agent.bundle import bundle
+from app.cli.client import add_connection_options, connect
+from app.cli.setup import nextflow, snakemake
+from app.cli.setup.files import AGENT_FILE, File, Setup, Site, config_home
+from app.cli.target import find_target
+from app.support.errors import UserError
+from app.support.paths import write_private
+from app.support.version import VERSION
+
+# Each module has `configure(parser)` and `setup(site, args)`. It may set `TOKEN_SCOPE`, and then
+# `TOKEN_FILE`, a name of its own for that token.
+_RUNNERS = {"nextflow": nextflow, "snakemake": snakemake}
+# Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
+_PLAIN_URL = re.compile(r"https?://[\w.:/~\[\]-]+", re.ASCII)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    runners = parser.add_subparsers(dest="runner", required=True)
+    for name, module in _RUNNERS.items():
+        runner = runners.add_parser(name, help=module.__doc__, description=module.__doc__)
+        runner.add_argument(
+            "--dir",
+            type=Path,
+            default=Path(f"taskgauge-{name}"),
+            help="where to write the files (default: %(default)s)",
+        )
+        runner.add_argument(
+            "--public-url",
+            metavar="URL",
+            help="the service as the runner reaches it (default: as this command does)",
+        )
+        runner.add_argument(
+            "--token-file",
+            type=Path,
+            metavar="PATH",
+            help="where the runner reads its token (default: under ~/.config/taskgauge)",
+        )
+        runner.add_argument("--force", action="store_true", help="replace files that differ")
+        module.configure(runner)
+        add_connection_options(runner)
+
+
+def run(args: argparse.Namespace) -> int:
+    module = _RUNNERS[args.runner]
+    url = (args.public_url or find_target(args).url).rstrip("/")
+    if not _PLAIN_URL.fullmatch(url):
+        raise UserError("The URL must be like https://HOST:PORT/PATH, with no password or query.")
+    token_file = args.token_file or config_home() / getattr(module, "TOKEN_FILE", "token")
+    site = Site(url, args.dir.resolve(), token_file.resolve())
+    setup: Setup = module.setup(site, args)
+    files = setup.files | ({AGENT_FILE: File(bundle(VERSION))} if setup.needs_agent else {})
+    try:
+        if not args.force:
+            _refuse_to_replace(site.folder, files)
+        print(_provide_token(args, site.token_file, getattr(module, "TOKEN_SCOPE", "job")))
+        for name, file in files.items():
+            path = site.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(file.text, encoding="utf-8")
+            if file.executable:
+                path.chmod(0o755)
+            print(f"Wrote {path}")
+    except OSError as error:
+        raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    if re.match(r"https?://(127\.|localhost\b|\[::1])", url):
+        print(f"Only this machine reaches {url}. For others, run this again with --public-url.")
+    print(f"\n{setup.instructions.strip()}")
+    return 0
+
+
+def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:
+    for name, file in files.items():
+        if (path := folder / name).exists() and path.read_bytes() != file.text.encode():
+            raise UserError(f"{path} exists and differs. Give --force to replace it.")
+
+
+def _provide_token(args: argparse.Namespace, path: Path, scope: str) -> str:
+    """An admin's own token is never stored: the runner gets a new one that can do less."""
+    if path.exists() and path.stat().st_size:
+        if path.stat().st_mode & 0o007:
+            raise UserError(f"Other users can read {path}. Run: chmod 600 {path}")
+        return f"Kept the token in {path}"
+    if not (token := find_target(args).token):
+        raise UserError("Set TASKGAUGE_TOKEN to a token that an admin has given you.")
+    wanted = {"scope": scope, "name": f"{args.runner} for {getpass.getuser()}"}
+    with connect(args) as client:
+        checks, client.event_hooks = client.event_hooks, {}
+        reply = client.post("/api/v1/tokens", json=wanted)
+        client.event_hooks = checks
+        if reply.is_success:
+            token = reply.json()["token"]
+        elif reply.status_code == 403:  # not an admin
+            client.post("/api/v1/tasks", json=[])  # fails if the token may not report
+        else:
+            for check in checks["response"]:
+                check(reply)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(path, f"{token}\n".encode())
+    which = f"a new {scope} token" if reply.is_success else "your token"
+    return f"Wrote {which} to {path}, which only you can read"

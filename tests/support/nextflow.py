@@ -1,0 +1,64 @@
+"""Running a real Nextflow, and a synthetic pipeline whose memory follows the size of its input."""
+
+import csv
+import glob
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+from tests.harness import clean_environment
+
+# Holds 48 MiB and 100 times its input. The local executor enforces no limit, so where
+# MEMORY_LIMIT is set, the program stands in for the kernel and kills itself.
+ALLOCATE = """\
+import os, sys, time
+need = (48 << 20) + 100 * os.path.getsize(sys.argv[1]) + (int(os.environ.get("EXTRA_MIB", 0)) << 20)
+if need > int(os.environ.get("MEMORY_LIMIT", need)):
+    os.kill(os.getpid(), 9)
+held = b"x" * need
+time.sleep(3.2)
+"""
+SIZES = (100_000, 200_000, 400_000, 800_000, 1_600_000, 3_000_000)
+
+
+def write_workload(folder, sizes=SIZES):
+    """`allocate.py`, and an input `data/sN.txt` for each size. Returns the command to run."""
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    for size in sizes:
+        (folder / f"data/s{size}.txt").write_bytes(b"a" * size)
+    (folder / "allocate.py").write_text(ALLOCATE)
+    return f"{sys.executable} -S {folder / 'allocate.py'}"
+
+
+def find_nextflow():
+    """No package registry has Nextflow, so these tests are skipped even in CI."""
+    return shutil.which("nextflow") or pytest.skip("nextflow is not on the PATH")
+
+
+def run_nextflow(folder, *arguments, parser="v2", env=None):
+    """Runs `main.nf`. Returns the finished process, with the rows of its trace as `.trace`."""
+    trace = folder / f"trace-{uuid.uuid4().hex[:8]}.tsv"
+    fields = "process,name,tag,status,exit,attempt,memory,time,cpus,queue"
+    (folder / "trace.config").write_text(f"trace.raw = true\ntrace.fields = '{fields}'\n")
+    environment = {k: v for k, v in clean_environment().items() if not k.startswith("TOWER_")}
+    # A home of its own keeps the developer's config out, but their plugins are needed.
+    plugins = os.environ.get("NXF_HOME", os.path.expanduser("~/.nextflow")) + "/plugins"
+    if glob.glob(f"{plugins}/nf-tower-*"):
+        environment.setdefault("NXF_PLUGINS_DIR", plugins)
+    environment |= {"NXF_HOME": str(folder / "nxf-home")}
+    environment |= {"NXF_SYNTAX_PARSER": parser, "NXF_ANSI_LOG": "false"}
+    done = subprocess.run(
+        [find_nextflow(), "run", "main.nf", "-c", "trace.config", "-with-trace", trace, *arguments],
+        cwd=folder,
+        env=environment | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    lines = trace.read_text().splitlines() if trace.exists() else []
+    done.trace = list(csv.DictReader(lines, dialect="excel-tab"))
+    return done

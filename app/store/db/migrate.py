@@ -16,6 +16,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from app.store.db.database import AWAY, Connection, Database, DatabaseAway
+from app.store.db.indexes import update_indexes
 from app.support.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,8 @@ async def migrate(database: Database, *, apply: bool = True) -> None:
         if not apply:
             raise UserError("The database schema is out of date. Run: taskgauge migrate")
         await _upgrade(database.options)
+        if revision is None:  # the tables are empty, so this takes no time
+            await update_indexes(database.options)
 
 
 def create_engine(options: dict[str, Any]) -> AsyncEngine:

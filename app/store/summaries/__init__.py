@@ -1,0 +1,1 @@
+"""Sums and histograms by period, derived from the tasks and always rebuildable from them."""

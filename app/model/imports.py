@@ -11,8 +11,6 @@ from app.model.batch import Problem
 
 MAX_NOTES = 100
 MAX_LINES = 20
-
-Note = Problem
 State = Literal["running", "finished", "failed", "undone"]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from app.model.batch import Problem
 from app.model.task import FIELD_TYPES, FIELDS, GPU_FIELDS
 from app.sources.common.cells import MISSING, Cells
 from app.sources.common.decoding import BadInput
-from app.sources.common.options import Options
+from app.sources.common.options import Options, assumed
 from app.sources.common.table import fold
 
 _SIZE_UNITS = {"bytes": 1, "b": 1} | {
@@ -24,6 +24,10 @@ _TIME_UNITS = {"seconds": 1, "s": 1, "sec": 1, "ms": 0.001, "minutes": 60, "min"
 _TIME_UNITS |= {"hours": 3600, "h": 3600}
 _OBJECTS = ("labels", "resource_allocation", "gpu_extra", "gpuMetrics", "ranks")
 _NOT_MAPPED = (*_OBJECTS, "rank", "received_at")
+_WORTH_MAPPING = (
+    *("recipe", "pipeline", "peak_memory_bytes", "requested_memory_bytes", "runtime_seconds"),
+    *("input_bytes", "input_bases", "input_reads", "input_format"),
+)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -82,6 +86,14 @@ def require_mapped(options: Options, names: Collection[str]) -> None:
     for theirs in options.columns.values():
         if fold(theirs) not in names:
             raise BadInput(f"map names the column {theirs[:64]}, which the file does not have.")
+
+
+def unread(names: Collection[str], read: Collection[str], options: Options) -> Iterator[Problem]:
+    """Name the columns that `map` could use, but that a format's reader passes over."""
+    mapped = {fold(name) for name in options.columns.values()}
+    for name in names:
+        if (field := field_of(name)) in _WORTH_MAPPING and name not in read and name not in mapped:
+            yield assumed(None, f"was left out; to use it, map {field}={name}", name)
 
 
 def own_column(name: str, cells: Cells) -> Column | None:

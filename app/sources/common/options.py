@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from app.model.batch import Problem
-from app.model.task import Basis, Rank
+from app.model.task import MAX_PAIRS, Basis, Rank, Task
 from app.sources.common.decoding import BadInput
 
 UNNAMED = "unnamed"
@@ -27,11 +27,15 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     force_recipe: bool = False
     recipe_pattern: str | None = None
     pipeline: str | None = None
+    account: str | None = None
+    user: str | None = None
+    labels: dict[str, str] = {}
     timezone: str | None = None
     date_order: DateOrder | None = None
     year: int | None = None
     basis: Basis | None = None
     columns: dict[str, str] = {}  # our field -> their column or attribute
+    header: tuple[str, ...] = ()  # the column names of a file that has none
     schedd: str | None = None
     cluster: str | None = None
     keep_arguments: bool = False
@@ -72,6 +76,17 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             values["ranks"] = values.get("ranks", {}) | {"recipe": rank}
         values["pipeline"] = values.get("pipeline") or self.pipeline
 
+    def add_defaults(self, task: Task) -> None:
+        """Fill in the account, user and labels. They yield to what any source states."""
+        for name in ("account", "user"):
+            if getattr(self, name) and getattr(task, name) is None:
+                setattr(task, name, getattr(self, name))
+                task.ranks = (task.ranks or {}) | {name: Rank.INFERRED}
+        if self.labels:
+            own = task.labels or {}
+            added = [pair for pair in self.labels.items() if pair[0] not in own]
+            task.labels = own | dict(added[: MAX_PAIRS - len(own)])
+
 
 def skipped(line: int | None, cause: str) -> Problem:
     return Problem("", cause, "skipped", line=line)
@@ -86,6 +101,3 @@ ASSUMED_UTC = assumed(None, "times without a zone were taken as UTC; set timezon
 
 def at_line(line: int, problems: Iterable[Problem]) -> Iterator[Problem]:
     return (msgspec.structs.replace(problem, line=line) for problem in problems)
-
-
-notes_of = at_line

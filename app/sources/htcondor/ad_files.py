@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from app.model.batch import Problem
 from app.sources.common.decoding import TooLarge
 from app.sources.common.json_records import Record
 from app.sources.common.options import CUT_OFF, Options, skipped
-from app.sources.common.table import Header, Layout, read_rows
+from app.sources.common.table import Header, Layout, Row, read_rows
 from app.sources.common.text import MAX_RECORD, Text, plain
 from app.sources.htcondor.ads import AdReader
 from app.sources.htcondor.classad import Ad
@@ -100,14 +100,20 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
 
 
 def read_table(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
+    return read_ad_rows(read_rows(text, header, Layout(is_header)), options, header.separator)
+
+
+def read_ad_rows(
+    rows: Iterable[Row | Problem], options: Options, separator: str = "\t"
+) -> Iterator[Located | Problem]:
     reader = AdReader(options)
-    for row in read_rows(text, header, Layout(is_header)):
+    for row in rows:
         if isinstance(row, Problem):
             yield row
             continue
         texts = {}
         for name, cell in row.cells.items():
-            number = cell.replace(",", ".") if header.separator == ";" else cell
+            number = cell.replace(",", ".") if separator == ";" else cell
             texts[name] = number if _BARE.fullmatch(number) else _spell(cell)
         yield from reader.read(row.line, Ad(texts))
 

@@ -206,6 +206,3 @@ def _nearest(starts: list[tuple[float, int]], written: float | None) -> int | st
     ]
     nearest = {cluster for gap, cluster in gaps if gap == min(gaps)[0]}
     return nearest.pop() if len(nearest) == 1 else AMBIGUOUS
-
-
-place = resolve_clusters

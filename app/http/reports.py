@@ -23,6 +23,7 @@ _BY_ENDING: dict[str, Formatter] = {
     "bytes": format_bytes,
     # Rounded down, so that 100% means all.
     "share": lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f}%",
+    "cost": "{:,.2f}".format,
     "ratio": "{:.2f}".format,
 }
 

@@ -11,6 +11,7 @@ RUN python3 -m venv /opt/taskgauge \
     && /opt/taskgauge/bin/pip install --requirement requirements.txt --constraint constraints.txt
 COPY README.md LICENSE ./
 COPY alembic alembic
+COPY integrations integrations
 COPY app app
 RUN /opt/taskgauge/bin/pip install --no-deps . \
     && /opt/taskgauge/bin/pip check \

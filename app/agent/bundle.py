@@ -14,6 +14,7 @@ _HEAD = '''\
 """taskgauge agent {version}: measures jobs. It needs Python 3.9 or newer, and nothing else.
 
     python3 taskgauge_agent.py run --recipe='-a velvet' --input reads.fq.gz -- COMMAND...
+    python3 taskgauge_agent.py recommend --recipe='-a velvet' --input reads.fq.gz
 
     from taskgauge_agent import measure, report
     report(measure(["velvetg", "out"], recipe="-a velvet", inputs=["reads.fq.gz"]).task)

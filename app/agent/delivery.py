@@ -9,7 +9,7 @@ from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
-from app.agent.outbox import forget, keep, kept, mark_refused
+from app.agent.outbox import forget, is_temporary, keep, kept, mark_refused
 from app.agent.system import Fields, in_background, read_text, utc_text, warn
 
 SEND_SECONDS = 3.0
@@ -39,8 +39,8 @@ def new_id() -> str:
     return f"agent:{os.urandom(16).hex()}"
 
 
-def post(service: Service, body: str, seconds: float = SEND_SECONDS) -> None:
-    """Have the service store one or more lines of JSON, or raise `NotStored`."""
+def request(service: Service, path: str, body: str | None, seconds: float) -> tuple[int, bytes]:
+    """GET, or POST lines of JSON. Gives the status and the body, or raises `NotStored`."""
     # Slow to import, and not needed before the job starts.
     import http.client
     import urllib.request
@@ -60,18 +60,28 @@ def post(service: Service, body: str, seconds: float = SEND_SECONDS) -> None:
         opener.add_handler(urllib.request.HTTPSHandler())
     opener.add_handler(urllib.request.UnknownHandler())
     try:
-        data = body.encode(errors="replace")
-        request = urllib.request.Request(f"{service.url}/api/v1/tasks", data, headers)
-        with opener.open(request, timeout=seconds) as response:
-            status, answer = response.status, _json_object(response.read(2**20))
+        data = None if body is None else body.encode(errors="replace")
+        call = urllib.request.Request(f"{service.url}/api/v1/{path}", data, headers)
+        with opener.open(call, timeout=seconds) as response:
+            return response.status, response.read(2**20)
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
         raise NotStored(f"the service cannot be reached ({cause})") from None
-    if answer is None:
+
+
+def json_answer(status: int, body: bytes) -> Fields:
+    """The JSON object of a successful reply. Anything else raises `NotStored`."""
+    if (answer := _json_object(body)) is None:
         # Such as a proxy's login page, which also has status 200.
         raise NotStored(f"the answer (HTTP {status}) did not come from taskgauge")
     if not 200 <= status < 300:
         raise NotStored(f"HTTP {status}: {str(answer.get('message', ''))[:500]}", status)
+    return answer
+
+
+def post(service: Service, body: str, seconds: float = SEND_SECONDS) -> None:
+    """Have the service store one or more lines of JSON, or raise `NotStored`."""
+    json_answer(*request(service, "tasks", body, seconds))
 
 
 def _json_object(data: bytes) -> Fields | None:
@@ -131,11 +141,17 @@ def deliver(task: Fields, service: Service) -> bool:
         return True
 
     def save(error: NotStored = error) -> None:
-        # A refused token names no workspace, so the record goes with the next one that works.
-        path = keep(task, None if error.bad_token else service.token)
+        try:
+            # A refused token names no workspace, so the record goes with the next one that works.
+            path = keep(task, None if error.bad_token else service.token)
+        except OSError as cause:
+            warn(f"{error}; could not keep the record ({cause}). To import it later: {body}")
+            return
         if error.bad_record:
             mark_refused(path)
             warn(f"{error}; the record is in {path}.refused")
+        elif is_temporary(path):
+            warn(f"{error}; the record is in {path}, which may not last. To import it: {body}")
         else:
             warn(f"{error}; the record is kept in {path} and will be sent next time")
 

@@ -13,6 +13,10 @@ from contextlib import suppress
 from app.agent.system import Fields, read_text
 
 _ANY_TOKEN = "any"
+# Not under $TMPDIR, which a job script may change between two commands.
+_NODE_FOLDER = f"/tmp/taskgauge-{os.geteuid()}"
+_SCRATCH_VARIABLES = ("_CONDOR_SCRATCH_DIR", "SLURM_TMPDIR")
+_JOB_VARIABLES = ("_CONDOR_JOB_AD", "SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID", "SGE_TASK_ID")
 
 
 def private_directory(path: str) -> str | None:
@@ -27,8 +31,7 @@ def private_directory(path: str) -> str | None:
 
 
 def node_directory() -> str:
-    """Not $TMPDIR, which a job script may change between two commands."""
-    return os.environ.get("TASKGAUGE_STATE_DIR") or f"/tmp/taskgauge-{os.geteuid()}"
+    return os.environ.get("TASKGAUGE_STATE_DIR") or _NODE_FOLDER
 
 
 def _outbox_folders() -> list[str]:
@@ -46,19 +49,37 @@ def _prefix(token: str | None) -> str:
 
 def keep(task: Fields, token: str | None, *, path: str | None = None, hold: float = 0) -> str:
     """Write a record, or replace the one at `path`. It is not due for `hold` seconds."""
-    if path is None:
-        folder = next(filter(None, map(private_directory, _outbox_folders())), None)
-        if folder is None:
-            raise OSError(f"cannot write to {' or '.join(_outbox_folders())}")
-        path = os.path.join(folder, f"{_prefix(token)}-{os.urandom(12).hex()}.json")
-    with open(f"{path}.part", "w", encoding="ascii") as file:
-        file.write(json.dumps(task) + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    if hold:
-        os.utime(file.name, (time.time() + hold,) * 2)
-    os.replace(file.name, path)
+    if path is not None:
+        return _write_record(task, path, hold)
+    name = f"{_prefix(token)}-{os.urandom(12).hex()}.json"
+    for folder in filter(None, map(private_directory, _outbox_folders())):
+        with suppress(OSError):  # a full disk or quota shows only now
+            return _write_record(task, os.path.join(folder, name), hold)
+    raise OSError(f"cannot write to {' or '.join(_outbox_folders())}")
+
+
+def _write_record(task: Fields, path: str, hold: float) -> str:
+    try:
+        with open(f"{path}.part", "w", encoding="ascii") as file:
+            file.write(json.dumps(task) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        if hold:
+            os.utime(file.name, (time.time() + hold,) * 2)
+        os.replace(file.name, path)
+    finally:
+        forget(f"{path}.part")
     return path
+
+
+def is_temporary(path: str) -> bool:
+    """Whether the path is in a directory that may be cleared before another job can read it."""
+    folders = [os.environ.get(name) for name in _SCRATCH_VARIABLES] + [_NODE_FOLDER + "-outbox"]
+    if any(os.environ.get(name) for name in _JOB_VARIABLES):
+        # Schedulers often give each job its own copy of these.
+        folders += [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]
+    real = os.path.realpath(path)
+    return any(real.startswith(os.path.realpath(folder) + "/") for folder in folders if folder)
 
 
 def kept(token: str | None) -> Iterator[tuple[str, str]]:

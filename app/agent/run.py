@@ -13,40 +13,9 @@ from importlib import import_module
 
 from app.agent.delivery import NotStored, Service, deliver, post, send_kept
 from app.agent.monitor import Monitor
+from app.agent.options import given_fields
 from app.agent.supervisor import FORWARDED_SIGNALS, SupervisorError
 from app.agent.system import Fields, in_background, read_text, warn
-
-
-def _text(value: str) -> str:
-    if len(value) > 512 or len(value.encode(errors="replace")) > 1024:
-        raise argparse.ArgumentTypeError("must be at most 512 characters and 1024 bytes long")
-    return value.encode(errors="replace").decode().strip()
-
-
-def _label(value: str) -> tuple[str, str]:
-    name, equals, text = _text(value).partition("=")
-    if not (equals and 0 < len(name.strip()) <= 128):
-        raise argparse.ArgumentTypeError("must be NAME=VALUE, with a name of 1 to 128 characters")
-    return name.strip(), text
-
-
-def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--recipe", type=_text, help="what is run, as in --recipe='-a velvet' (default: its name)")
-    add(
-        "--input",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="PATH",
-        help="input files or directories; may be repeated",
-    )
-    add("--label", type=_label, action="append", default=[], metavar="NAME=VALUE")
-    add("--id", type=_text, help="the task's id (default: the scheduler's job, or a new one)")
-    add("--url", help="the service (default: $TASKGAUGE_URL)")
-    add("--output", metavar="FILE", help="append the record to this file, and send nothing")
-    add("--flush", action="store_true", help="send every record that was kept, and run nothing")
-    add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
 
 def run_command(arguments: argparse.Namespace, service: Service) -> int:
@@ -54,14 +23,12 @@ def run_command(arguments: argparse.Namespace, service: Service) -> int:
     if arguments.flush and not command:
         return _flush(service)
     if arguments.flush:
-        warn("--flush takes no command")
-        return 2
+        warn("ignoring --flush, which takes no command")
     if not command:
         warn("no command to run. Put it after two dashes: run --input reads.fq -- COMMAND...")
         return 2
-    given = {"id": arguments.id, "recipe": arguments.recipe, "labels": dict(arguments.label)}
     env = _callers_environment()
-    monitor = Monitor(command, arguments.input, given)
+    monitor = Monitor(command, arguments.input, given_fields(arguments))
     for number in FORWARDED_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command keeps
             signal.signal(number, monitor.supervisor.forward)

@@ -52,6 +52,7 @@ def _condor_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
         "native_id": f"{cluster}.{proc}",
         "recipe": ad.get("recipe"),
         "user": ad.get("owner"),
+        "account": ad.get("acctgroup"),
         "attempt": execution,
         "requested_memory_bytes": _mebibytes(parse_int(ad.get("requestmemory"))),
         "allocated_memory_bytes": _mebibytes(parse_int(ad.get("memoryprovisioned"))),
@@ -79,11 +80,17 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     cpus = parse_int(env.get("SLURM_CPUS_ON_NODE"))
     per_cpu = parse_int(env.get("SLURM_MEM_PER_CPU"))
     memory = parse_int(env.get("SLURM_MEM_PER_NODE")) or (per_cpu or 0) * (cpus or 0)
+    is_rank = (parse_int(env.get("SLURM_STEP_NUM_TASKS")) or 1) > 1
+    tasks_here = re.match(r"[1-9]\d{0,5}", env.get("SLURM_TASKS_PER_NODE", ""))  # such as 8(x3),4
     restarts = parse_int(env.get("SLURM_RESTART_COUNT")) or 0
     fields = {
         "executor": "slurm",
         "native_id": f"{array}_{index}" if array and index else str(job),
         "user": env.get("SLURM_JOB_USER"),
+        "account": env.get("SLURM_JOB_ACCOUNT"),
+        # Like the request, these describe what the agent can see: its own node, or one rank.
+        "node_count": 1,
+        "ntasks": 1 if is_rank else tasks_here and int(tasks_here[0]),
         "attempt": restarts + 1,
         "requested_memory_bytes": _mebibytes(memory),
         "requested_cpus": cpus,

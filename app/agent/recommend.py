@@ -1,0 +1,135 @@
+"""`recommend`: ask the service what a job should request."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+
+from app.agent.delivery import NotStored, Service, json_answer, request
+from app.agent.inputs import Inputs
+from app.agent.options import add_input_option
+from app.agent.system import MIB, Fields, known, warn
+
+NO_ADVICE = 3  # an exit code
+# What `--print` takes: the answer's field, and the unit to round up to.
+PRINTABLE = {
+    "memory_bytes": ("memory_bytes", 1),
+    "memory_mib": ("memory_bytes", MIB),
+    "runtime_seconds": ("runtime_seconds", 1),
+    "runtime_minutes": ("runtime_seconds", 60),
+    "cpus": ("cpus", 1),
+    "gpu_memory_bytes": ("gpu_memory_bytes", 1),
+    "gpu_memory_mib": ("gpu_memory_bytes", MIB),
+    "queue": ("queue", None),
+}
+_ADVICE_SECONDS = 10
+# How the service's config starts. A proxy's page must never reach sbatch as flags.
+_CONFIG_STARTS = {"sbatch": b"--job-name=", "htcondor": b"# "}
+
+
+def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--recipe", required=True, help="for example: --recipe='-a velvet'")
+    add_input_option(parser)
+    add("--input-bytes", metavar="SIZE", help="the inputs' size, if they are not at hand")
+    add("--pipeline", help="use only this pipeline's history")
+    add("--confidence", help="from 0.5 to 0.9999 (default: 0.99)")
+    add("--requested-memory", metavar="SIZE", help="what you would otherwise ask for")
+    add("--url", help="the service (default: $TASKGAUGE_URL)")
+    add("--set", metavar="NAMES", help="with --config: which of memory,time,cpus,gpus,queue")
+    add("--attempt", metavar="N", help="with --config sbatch: memory doubles with each attempt")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--format", choices=("text", "json"), default="text", help="default: text")
+    add("--print", choices=PRINTABLE, help=f"one bare value; if there is none, exit {NO_ADVICE}")
+    add("--config", choices=_CONFIG_STARTS, help="sbatch flags, or lines for a submit file")
+
+
+def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
+    inputs = Inputs(arguments.input)
+    inputs.counted.wait()  # if one is missing, it warns, and the advice is for an unknown size
+    sizes = {name: inputs.fields.get(name) for name in ("input_bases", "input_format")}
+    question = sizes | {
+        "recipe": arguments.recipe,
+        "input_bytes": arguments.input_bytes or inputs.fields.get("input_bytes"),
+        "pipeline": arguments.pipeline,
+        "confidence": arguments.confidence,
+        "requested_memory_bytes": arguments.requested_memory,
+    }
+    if arguments.config:
+        question |= {"set": arguments.set, "attempt": arguments.attempt}
+        print(_config(service, arguments.config, question), end="")
+        return 0
+    try:
+        answer = json_answer(*_get(service, "recommendation", question))
+    except NotStored as error:
+        warn(str(error))
+        return 1
+    values = {name: _in_units(answer.get(field), unit) for name, (field, unit) in PRINTABLE.items()}
+    summary = str(answer.get("evidence", {}).get("summary", ""))
+    if arguments.print and values[arguments.print] is None:
+        warn(f"no advice on {arguments.print}. {summary}")
+        return NO_ADVICE
+    if arguments.print:
+        print(values[arguments.print])
+    elif arguments.format == "json":
+        print(json.dumps(answer))
+    else:
+        shown = known({k: v for k, v in values.items() if not k.endswith(("_bytes", "_seconds"))})
+        print(*(f"{name:<16} {value}" for name, value in shown.items()), summary, sep="\n")
+    return 0
+
+
+def _in_units(value: int | None, unit: int | None) -> int | None:
+    return -(-value // unit) if value and unit else value
+
+
+def _get(service: Service, path: str, question: Fields) -> tuple[int, bytes]:
+    from urllib.parse import urlencode  # `run` should not wait for this import
+
+    query = urlencode(known(question), errors="replace")
+    return request(service, f"{path}?{query}", None, _ADVICE_SECONDS)
+
+
+def _config(service: Service, language: str, question: Fields) -> str:
+    """With no advice, the job is only named, so that it is still submitted and recorded."""
+    try:
+        status, body = _get(service, f"config/{language}", question)
+        if status == 200 and body.startswith(_CONFIG_STARTS[language]):
+            return body.decode(errors="replace")
+        json_answer(status, body)
+        raise NotStored("the answer is not config")
+    except NotStored as error:
+        warn(f"no advice, so the job's own request stands: {error}")
+    recipe, size = question["recipe"], str(question["input_bytes"])
+    input_bytes = int(size) if size.isdecimal() else None
+    if language == "sbatch":
+        return " ".join(naming_flags(recipe, input_bytes)) + "\n"
+    return "".join(f"{line}\n" for line in naming_lines(recipe, input_bytes))
+
+
+def encode_recipe(recipe: str) -> str:
+    """Percent-encoded, so that a shell leaves it as one word with or without quotes."""
+    data = recipe.encode(errors="replace")
+    return re.sub(rb"[^\w.-]", lambda match: b"%%%02X" % match[0][0], data).decode()
+
+
+def naming_flags(recipe: str, input_bytes: int | None) -> list[str]:
+    """The sbatch flags from which an import reads the recipe and the input size."""
+    name = encode_recipe(recipe)
+    is_plain = re.fullmatch(r"[\w.:/+=@,-]+", recipe, re.ASCII) and not recipe.startswith("tg:")
+    flags = [f"--job-name={recipe if is_plain else f'tg:{name}'}"]
+    # `keep` tells job_submit.lua to leave the request as it is.
+    return flags if input_bytes is None else [*flags, f"--comment=tg:{name}:{input_bytes}:keep"]
+
+
+def naming_lines(recipe: str, input_bytes: int | None) -> list[str]:
+    """The same for an HTCondor submit file."""
+    lines = [f"MY.JobBatchName = {classad_string(recipe)}"]
+    return lines if input_bytes is None else [*lines, f"MY.InputBytes = {input_bytes}"]
+
+
+def classad_string(text: str) -> str:
+    """Octal escapes also hide `$(...)` from the submit language's macro expansion."""
+    unsafe = r'[\x00-\x1f\x7f"\\$]'
+    return '"' + re.sub(unsafe, lambda match: f"\\{ord(match[0]):03o}", text) + '"'

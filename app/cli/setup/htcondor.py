@@ -1,0 +1,34 @@
+"""Write a script that imports HTCondor's jobs, and a file that gives a job the advised request."""
+
+from __future__ import annotations
+
+import argparse
+
+from app.cli.setup.files import Setup, Site
+from app.cli.setup.scripts import cron_line, fill_templates
+from app.support.errors import UserError
+
+_INSTRUCTIONS = """\
+1. Record every attempt. On the access point, copy taskgauge.conf to /etc/condor/config.d, run
+   condor_reconfig, and add this line to a crontab. Its first run sends the last 30 days.
+
+     {import_line}
+
+2. Submit with the advised request. In a submit file, after your own requests and before `queue`:
+
+     recipe = align
+     include : {folder}/taskgauge.sub
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options of its own."""
+
+
+def setup(site: Site, args: argparse.Namespace) -> Setup:
+    if not set(str(site.folder)).isdisjoint("\"'$\n"):
+        raise UserError("A submit file cannot name a folder with a quote or a dollar sign in it.")
+    files = fill_templates("htcondor", site, AGENT=f"'{site.folder}/taskgauge-agent'")
+    import_line = cron_line("*/10", site, "taskgauge-import")
+    instructions = _INSTRUCTIONS.format(import_line=import_line, folder=site.folder)
+    return Setup(files, instructions, needs_agent=True)

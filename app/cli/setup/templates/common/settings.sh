@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Shared by the scripts that `taskgauge setup` wrote beside this file.
+
+export TASKGAUGE_URL=${TASKGAUGE_URL:-@URL@}
+# A user who cannot read this file uses their own ~/.config/taskgauge/token.
+default_token_file=@TOKEN_FILE@
+if [[ -z ${TASKGAUGE_TOKEN_FILE:-} && -r $default_token_file ]]; then
+    export TASKGAUGE_TOKEN_FILE=$default_token_file
+fi
+
+# Further query parameters, each as &NAME=VALUE, such as '&recipe_pattern=...' or '&set=memory'.
+import_options=''
+config_options=''
+
+# call OUTPUT PATH [CURL_OPTION...]: the token goes through a pipe, so that `ps` does not show it.
+call() {
+    local token status
+    token=$(<"${TASKGAUGE_TOKEN_FILE:-$HOME/.config/taskgauge/token}") || return
+    status=$(curl --silent --show-error --connect-timeout 10 --max-time 3000 --output "$1" \
+        --write-out '%{http_code}' --header @<(printf 'Authorization: Bearer %s\n' "$token") \
+        "${@:3}" "$TASKGAUGE_URL/api/v1/$2") || return
+    if [[ $status != 2* ]]; then
+        echo "taskgauge: HTTP $status: $(head -c 1000 "$1")" >&2
+        return 1
+    fi
+}
+
+# begin_import [DAYS]: sets $since to an hour before the last good import, or else to DAYS ago.
+begin_import() {
+    exec 9>import.lock
+    flock --nonblock 9 || exit 0
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    now=$(date +%s)
+    since=$((now - ${1:-30} * 86400))
+    if [[ -z ${1:-} && -s last-import ]]; then
+        since=$(($(<last-import) - 3600))
+    fi
+}
+
+# finish_import QUERY: sends $work/history, unless it is empty.
+finish_import() {
+    if [[ -s $work/history ]]; then
+        call "$work/report" "imports?$1$import_options" --request POST --upload-file "$work/history"
+        if ! grep -q '"state": *"finished"' "$work/report"; then
+            echo "taskgauge: the import did not finish: $(head -c 1000 "$work/report")" >&2
+            return 1
+        fi
+    fi
+    echo "$now" >last-import
+}

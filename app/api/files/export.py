@@ -14,7 +14,7 @@ from app.http.context import service_of
 from app.http.errors import problems
 from app.http.query import TaskQuery
 from app.model.task import FIELDS, Rank
-from app.model.wire import task_to_wire
+from app.model.wire import STORE_FIELDS, task_to_wire
 from app.store.read.export import export_pages
 from app.store.tables import ranks
 from app.support.tabular import csv_lines
@@ -24,7 +24,7 @@ router = APIRouter()
 NDJSON = "application/x-ndjson"
 _COLUMNS = (
     *(name for name in FIELDS if not name.startswith("gpu_")),
-    *("gpuMetrics", "received_at", "import_id", "duplicate_of", "ranks"),
+    *("gpuMetrics", *STORE_FIELDS, "duplicate_of", "ranks"),
 )
 _TEXT = {"schema": {"type": "string"}}
 _encoder = msgspec.json.Encoder()

@@ -119,7 +119,9 @@ def read_ad_rows(
 
 
 def _spell(value: Any) -> str:
-    """A JSON value in the line syntax. Lists and nested ads hold nothing that is read."""
+    """A JSON value in the line syntax. Of lists and nested ads, only an ad's counts are read."""
+    if isinstance(value, dict):
+        return f"[ {'; '.join(f'{k} = {n}' for k, n in value.items() if type(n) is int)} ]"
     if isinstance(value, str):
         if value.startswith("/Expr(") and value.endswith(")/"):
             return value[6:-2]

@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from app.model.batch import Problem
-from app.model.task import MIB, Rank, Status
+from app.model.task import MIB, Rank
 from app.model.units import EPOCH
 from app.sources.common.cells import Cells
 from app.sources.common.columns import mapped_columns, read_columns
 from app.sources.common.options import Options, skipped
-from app.sources.htcondor import events
+from app.sources.htcondor import events, reasons
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Located, Naming, rough, scaled
 
@@ -25,7 +25,7 @@ _GLOBAL_ID = re.compile(r"([^#]*)#(\d{1,10})\.(\d{1,10})(?:#(\d{1,11}))?", re.AS
 _BEFORE_RUNNING = dict.fromkeys(
     """memoryusage residentsetsize residentsetsize_raw memoryprovisioned holdreasoncode
     holdreasonsubcode lastholdreasoncode lastholdreasonsubcode vacatereasoncode
-    vacatereasonsubcode imagesize""".split(),  # noqa: SIM905
+    vacatereasonsubcode imagesize numholdsbyreason numvacatesbyreason""".split(),  # noqa: SIM905
     "undefined",
 ) | dict.fromkeys(("numjobstarts", "numshadowstarts", "numholds", "jobruncount"), "0")
 
@@ -73,6 +73,7 @@ class AdReader:
             recipe=recipe,
             node=node,
             execution=execution if counted else None,
+            suspicion=values.pop("suspicion", None),
             values=values,
         )
         yield from events.emit(line, event, self._options, problems)
@@ -85,11 +86,20 @@ class AdReader:
 def _job_values(ad: Ad) -> dict[str, Any]:
     return {
         "user": ad.text("owner"),
+        "account": _account(ad),
         "submitted_at": _moment(ad.number("qdate")),
         "requested_cpus": ad.number("requestcpus"),
         "requested_gpus": ad.number("requestgpus"),
         "requested_runtime_seconds": ad.number("allowedexecuteduration", "allowedjobduration"),
     }
+
+
+def _account(ad: Ad) -> str | None:
+    """`AccountingGroup` is the group with the user's name appended, or the user's name alone."""
+    if group := ad.text("acctgroup"):
+        return group
+    name, user = ad.text("accountinggroup") or "", ad.text("acctgroupuser", "owner")
+    return None if name == user else name.removesuffix(f".{user}") or None
 
 
 def _input_size(ad: Ad, ranks: dict[str, Rank]) -> dict[str, Any]:
@@ -121,7 +131,8 @@ def _execution(ad: Ad, *, epoch: bool, lone: bool) -> tuple[int, dict[str, Any]]
     if state == RUNNING and not epoch and (not starts or stale or snapshot):
         values: dict[str, Any] = {"status": "running", "ranks": rough("requested_memory_bytes")}
         request = scaled(ad.number("requestmemory"), MIB)
-        return starts + 1, values | _slot_values(ad) | {"requested_memory_bytes": request}
+        values |= {"requested_memory_bytes": request, "queue": ad.text("taskgaugequeue")}
+        return starts + 1, values | _slot_values(ad)
     if not starts and state != COMPLETED:
         return 0, _never_ran(ad, state)
     if epoch and stale:
@@ -129,9 +140,12 @@ def _execution(ad: Ad, *, epoch: bool, lone: bool) -> tuple[int, dict[str, Any]]
     values = _outcome(ad, state, epoch=epoch)
     values |= _usage(ad, values, None if stale else began or matched, starts)
     values |= {} if stale else _slot_values(ad)
-    values["requested_memory_bytes"] = _request(ad, starts)
+    values |= _requests(ad, starts)
+    if not stale and values["status"] != "running":
+        values["held_seconds"] = _held_seconds(ad, values["finished_at"], starts, epoch=epoch)
     if stale and state != COMPLETED:  # what stopped the job came after this execution
         values |= {"status": "cancelled", "status_inferred": True, "finished_at": None}
+        values.pop("suspicion", None)
     return max(starts, 1), values
 
 
@@ -162,19 +176,23 @@ def _outcome(ad: Ad, state: float, *, epoch: bool) -> dict[str, Any]:
     prefixes = ["hold", "lasthold"] if held else ["hold"] if epoch else []
     holds = [prefix for prefix in prefixes if ad.number(f"{prefix}reasoncode")][:1]
     causes = [*holds, "vacate"] if evicted or vacated is None else holds
-    status: Status | None = next(filter(None, (_stop(ad, prefix) for prefix in causes)), None)
+    if state == REMOVED and ad.number("lastjobstatus") in (RUNNING, SUSPENDED, None):
+        causes = [*causes, "remove"]
+    verdicts = [_verdict(ad, prefix) for prefix in causes]
+    status = next(filter(None, (verdict.status for verdict in verdicts)), None)
     by_user = bool(holds) and ad.number(f"{holds[0]}reasoncode") == 1
     ended = vacated if evicted else ad.number("epochwritedate", "enteredcurrentstatus")
     return {
         "status": status or ("failed" if holds and not by_user else "cancelled"),
         "status_inferred": status is None and state == REMOVED and "lastjobstatus" not in ad.texts,
         "finished_at": _moment(ended),
+        "suspicion": next(filter(None, (verdict.suspicion for verdict in verdicts)), None),
     }
 
 
-def _stop(ad: Ad, prefix: str) -> Status | None:
+def _verdict(ad: Ad, prefix: str) -> reasons.Verdict:
     code, subcode = ad.number(f"{prefix}reasoncode"), ad.number(f"{prefix}reasonsubcode")
-    return events.stop_status(code, subcode, ad.text(f"{prefix}reason"))
+    return reasons.judge(code, subcode, ad.text(f"{prefix}reason"))
 
 
 def _usage(ad: Ad, outcome: dict[str, Any], began: float | None, starts: int) -> dict[str, Any]:
@@ -212,15 +230,34 @@ def _usage(ad: Ad, outcome: dict[str, Any], began: float | None, starts: int) ->
     }
 
 
-def _request(ad: Ad, starts: int) -> int | None:
-    """The request that the execution ran under. An expression now gives the next one."""
-    request = Ad(ChainMap(_BEFORE_RUNNING, dict(ad.texts))).number("requestmemory")
-    if starts > 1 and request != ad.number("requestmemory"):
-        return None
-    if "numjobstarts" not in ad.texts and not ad.is_literal("requestmemory"):
-        return None  # it may not have been the first execution
-    granted = ad.number("memoryprovisioned")
-    return None if request and granted and request > granted else scaled(request, MIB)
+def _held_seconds(ad: Ad, finished: datetime | None, starts: int, *, epoch: bool) -> float | None:
+    """How long the execution had its slot, file transfer included."""
+    # An epoch ad is written before the schedd adds this execution to its totals.
+    total = ad.number("remotewallclocktime") if starts <= 1 else None
+    if not epoch and (seconds := ad.number("lastremotewallclocktime") or total):
+        return seconds
+    matched = _moment(ad.number("jobcurrentstartdate"))
+    return (
+        (finished - matched).total_seconds()
+        if matched and finished and matched < finished
+        else None
+    )
+
+
+def _requests(ad: Ad, starts: int) -> dict[str, Any]:
+    """What the execution ran under. An expression, evaluated now, gives the next one's request."""
+    before = Ad(ChainMap(_BEFORE_RUNNING, dict(ad.texts)))
+    request, queue = before.number("requestmemory"), before.text("taskgaugequeue")
+    counted, granted = "numjobstarts" in ad.texts, ad.number("memoryprovisioned")
+    if (starts > 1 or not counted) and queue != ad.text("taskgaugequeue"):
+        queue = None
+    if (
+        (starts > 1 and request != ad.number("requestmemory"))
+        or (not counted and not ad.is_literal("requestmemory"))  # it may not have been the first
+        or (request and granted and request > granted)
+    ):
+        request = None
+    return {"requested_memory_bytes": scaled(request, MIB), "queue": queue}
 
 
 def _slot_values(ad: Ad) -> dict[str, Any]:

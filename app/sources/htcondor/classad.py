@@ -82,7 +82,9 @@ class Ad:
     def _lookup(self, name: str, depth: int) -> Any:
         text = self.texts.get(name)
         if text is None:
-            return None
+            outer, _, member = name.partition(".")
+            nested = self.members(outer).texts if member else {}
+            return _as_number(nested.get(member, ""))
         if (number := _as_number(text)) is not None:
             return number
         # A backslash escapes only a quote, and the last quote closes the string even after one.

@@ -12,12 +12,15 @@ from typing import Any, Literal
 import msgspec
 
 from app.model.batch import Problem
-from app.model.task import Rank, Status
+from app.model.task import Rank
 from app.model.units import EPOCH
 from app.sources.common.fields import build_task
 from app.sources.common.options import Options, at_line
+from app.sources.htcondor.reasons import Suspicion
 
 MAX_ID = 2**31 - 1
+# Raise this when the readers conclude something else from the same record. See `rebuild`.
+READER_VERSION = 1
 
 Kind = Literal[
     "ad",
@@ -35,11 +38,6 @@ Kind = Literal[
 
 _COUNTER = re.compile(r"(?:[_.:-]|(?<!\d))\d+(?![A-Za-z\d])")
 _DAG_BATCH = re.compile(r"\+\d+$")
-_MEMORY = re.compile(r"(?<![a-z])(memory|oom)(?![a-z])|memoryusage|residentsetsize", re.IGNORECASE)
-_NOT_THE_CAUSE = re.compile(r"@\S+|(gpus?|cuda)[ _]?(out of )?memory", re.IGNORECASE)
-_TIME = re.compile(
-    r"exceed.{0,40}(duration|(run|wall) ?time)|(run|wall) ?time limit", re.IGNORECASE
-)
 
 
 class Naming(IntEnum):
@@ -70,6 +68,8 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, tag=True):
     order: float | None = None  # the clock, nudged so that a log's events keep their order
     written: float | None = None  # MLDAG's `ts`
     values: dict[str, Any] = {}  # task fields, `ranks` among them
+    suspicion: Suspicion | None = None  # what a policy stopped it for, if its figures agree
+    version: int = 0  # of the reader that made it; set where a status or a suspicion is
 
 
 class Located(msgspec.Struct, tag=True):
@@ -95,10 +95,14 @@ def emit(
     values = {name: value for name, value in event.values.items() if value is not None}
     if options.pipeline:
         values["pipeline"] = options.pipeline
-    if values:
-        values = msgspec.to_builtins(build_task(values | {"id": "event"}, problems))
+    if values or options.account or options.user or options.labels:
+        task = build_task(values | {"id": "event"}, problems)
+        options.add_defaults(task)
+        values = msgspec.to_builtins(task)
         del values["id"]
     event.values = values
+    if "status" in values or event.suspicion:
+        event.version = READER_VERSION
     yield Located(line, event)
     yield from at_line(line, problems)
 
@@ -130,23 +134,6 @@ def name_recipe(
     if node:
         return Naming.NODE, _COUNTER.sub("", node[:512]).strip("_.:-") or node
     return (Naming.GUESS, program) if program else None
-
-
-def stop_status(code: float | None, subcode: float | None, reason: str | None) -> Status | None:
-    """What a hold or an eviction says of an attempt, if it was for memory or for time."""
-    if code == 34 and subcode in (None, 0, 102):
-        return "out_of_memory"
-    if code == 21 and subcode == 102:
-        return "out_of_memory"
-    if code in (46, 47):
-        return "timed_out"
-    # Under a policy's code the subcode is the site's own choice, so only the words can tell.
-    if reason and code in (None, 0, 3, 21, 26):
-        if _MEMORY.search(_NOT_THE_CAUSE.sub("", reason)):
-            return "out_of_memory"
-        if _TIME.search(reason):
-            return "timed_out"
-    return None
 
 
 def exit_values(code: float | None, signal: float | None) -> dict[str, Any]:

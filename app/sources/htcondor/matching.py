@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from datetime import datetime, timedelta
-from typing import Any
+from operator import itemgetter
+
+import msgspec
 
 from app.model.units import EPOCH
 from app.sources.htcondor.events import Event, Naming
@@ -13,6 +17,7 @@ from app.sources.htcondor.timeline import Execution
 _QUARTER_HOUR = 900  # every time zone is a multiple of this
 _WIDEST_ZONE = 14 * 3600
 _JITTER = 3
+_FIRST = itemgetter(0)
 _FURTHEST_APART = 60 * 86400  # sites remove held jobs after about a month
 
 
@@ -57,20 +62,22 @@ def _apart(these: list[Event], those: list[Event]) -> float:
 def attach_ads(found: list[Execution], ads: list[Event]) -> list[int | None]:
     """Number the executions. A log may lack its beginning, so an ad's count holds where it can."""
     zones: list[int | None] = []
-    by_second: defaultdict[int, list[Execution]] = defaultdict(list)
+    by_second: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # clock and number
     for number, execution in enumerate(found, 1):
         execution.number = number
         if execution.start and execution.start.clock:
-            by_second[execution.start.clock % _QUARTER_HOUR].append(execution)
+            by_second[execution.start.clock % _QUARTER_HOUR].append((execution.start.clock, number))
+    for starts in by_second.values():
+        starts.sort()
     unmatched = []
     for ad in ads:
         began = _seconds(ad, "started_at")
         seconds = range(int(began) - _JITTER, int(began) + _JITTER + 1) if began else ()
         matches = [
-            (each.number != ad.execution, abs(offset), each.number, offset)
+            (number != ad.execution, abs(offset), number, offset)
             for second in seconds
-            for each in by_second.get(second % _QUARTER_HOUR, ())
-            if (offset := zone_between(each.start.clock if each.start else None, began)) is not None
+            for clock, number in _within_a_zone(by_second.get(second % _QUARTER_HOUR, []), second)
+            if (offset := zone_between(clock, began)) is not None
         ]
         if matches:
             *_, number, offset = min(matches)
@@ -82,12 +89,18 @@ def attach_ads(found: list[Execution], ads: list[Event]) -> list[int | None]:
     for execution in found:
         number = execution.number = max([number + 1, *(ad.execution or 0 for ad in execution.ads)])
     numbered = {execution.number: execution for execution in found}
+    last = max([1, *numbered, *(ad.execution or 0 for ad in unmatched)])
     for ad in sorted(unmatched, key=lambda ad: ad.execution is None):
-        number = ad.execution or max(numbered, default=1)
+        number = ad.execution or last
         if number not in numbered:
             found.append(numbered.setdefault(number, Execution(number)))
         numbered[number].ads.append(ad)
     return zones
+
+
+def _within_a_zone(starts: list[tuple[int, int]], moment: int) -> list[tuple[int, int]]:
+    first = bisect_left(starts, moment - _WIDEST_ZONE, key=_FIRST)
+    return starts[first : bisect_right(starts, moment + _WIDEST_ZONE, key=_FIRST)]
 
 
 def attach_mldag_events(found: list[Execution], events: list[Event], zone: int | None) -> None:
@@ -103,22 +116,29 @@ def attach_mldag_events(found: list[Execution], events: list[Event], zone: int |
             found.append(Execution(number, written=start))
     if not found or not undated:
         return
-    written = [(e.written, e) for e in found if e.written is not None]
-    began = written or [(moment, e) for e in found if (moment := _began(e, zone)) is not None]
-    seen: list[dict[str, Any]] = []
+    written = sorted(((e.written, e) for e in found if e.written is not None), key=_FIRST)
+    dated = ((moment, e) for e in found if (moment := _began(e, zone)) is not None)
+    began = written or sorted(dated, key=_FIRST)
+    by_machine: defaultdict[str | None, list[tuple[float, Execution]]] = defaultdict(list)
+    for pair in () if written else began:
+        by_machine[_machine(pair[1])].append(pair)
+    seen: set[bytes] = set()
     for event in undated:
         target = found[-1]
         if event.kind == "assigned" and began and (moment := event.written):
             machine = event.values.get("machine")
-            there = [p for p in began if not written and machine and machine == _machine(p[1])]
-            target = min(there or began, key=lambda pair: abs(pair[0] - moment))[1]
+            candidates = (by_machine.get(machine) if machine else None) or began
+            index = bisect_left(candidates, moment, key=_FIRST)
+            nearby = candidates[max(0, index - 1) : index + 1]
+            target = min(nearby, key=lambda pair: abs(pair[0] - moment))[1]
         elif event.kind == "usage":
-            if event.values in seen:  # written again when the monitor reread its log
-                continue
-            seen.append(event.values)
-            before = [e for moment, e in written if moment <= (event.written or moment)]
-            if before and (before[-1].end is None or before[-1].end.kind == "terminate"):
-                target = before[-1]
+            if (values := msgspec.json.encode(event.values, order="sorted")) in seen:
+                continue  # written again when the monitor reread its log
+            seen.add(values)
+            index = bisect_right(written, event.written or math.inf, key=_FIRST)
+            before = written[index - 1][1] if index else None
+            if before and (before.end is None or before.end.kind == "terminate"):
+                target = before
         target.mldag.insert(0 if event.kind == "result" else len(target.mldag), event)
 
 

@@ -12,9 +12,12 @@ from typing import Any
 
 import msgspec
 
+from app.model import peaks
 from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
+from app.sources.common.ending import infer_ending
 from app.sources.common.fields import build_task
 from app.sources.common.options import UNNAMED
+from app.sources.htcondor import reasons
 from app.sources.htcondor.events import Event, Naming, run_seconds
 from app.sources.htcondor.matching import (
     attach_ads,
@@ -29,19 +32,46 @@ from app.sources.htcondor.timeline import Execution, executions
 # What any one source says of these holds for every attempt.
 _JOB_FIELDS = (
     *("user", "submitted_at", "pipeline", "arguments", "labels", "input_bytes", "input_bases"),
-    *("requested_cpus", "requested_gpus", "requested_runtime_seconds"),
+    *("account", "requested_cpus", "requested_gpus", "requested_runtime_seconds"),
 )
+_CONCLUSIONS = ("status", "status_inferred", "requested_memory_bytes")
 
 Values = dict[str, Any]
 
 
 def rebuild(cluster: int, proc: int, events: Iterable[Event]) -> list[Task]:
-    ordered = sorted(events, key=lambda event: msgspec.json.encode(event, order="sorted"))
+    ordered = sorted(
+        _corrected(list(events)), key=lambda event: msgspec.json.encode(event, order="sorted")
+    )
     return [
         task
         for schedd, own in sorted(by_schedd(ordered).items())
         for task in _attempts(f"htcondor:{schedd}:{cluster}.{proc}", f"{cluster}.{proc}", own)
     ]
+
+
+def _corrected(events: list[Event]) -> list[Event]:
+    """Where a newer reader has read a record again, take back what an older one concluded."""
+    if len({event.version for event in events if "status" in event.values}) < 2:
+        return events
+    newest: dict[tuple[Any, ...], int] = {}
+    for event in events:
+        newest[_record(event)] = max(event.version, newest.get(_record(event), 0))
+    return [
+        event if event.version == newest[_record(event)] else _without_conclusions(event)
+        for event in events
+    ]
+
+
+def _record(event: Event) -> tuple[Any, ...]:
+    """What tells apart the ads and log entries of one job, whichever reader read them."""
+    times = (event.values.get(name) for name in ("submitted_at", "started_at", "finished_at"))
+    return event.kind, event.execution, event.clock, event.written, *times
+
+
+def _without_conclusions(event: Event) -> Event:
+    values = {name: value for name, value in event.values.items() if name not in _CONCLUSIONS}
+    return msgspec.structs.replace(event, values=values, suspicion=None)
 
 
 def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
@@ -56,19 +86,33 @@ def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
     attach_mldag_events(found, events, zone)
 
     job = _job_values(events, submit, zone) | {"native_id": native_id}
+    shared = _combine([{n: e.values[n] for n in _shared_names(e.values)} for e in events])
     if not found:
-        return [_task(f"{key}:1", [_never_ran(events, zone), *(ad.values for ad in ads), job])]
-    shared = [{n: e.values[n] for n in _shared_names(e.values)} for e in events if e.values]
+        sources = [_never_ran(events, zone), *(ad.values for ad in ads), job, shared]
+        return [_task(f"{key}:1", sources)]
     tasks = []
     for execution in found:
         # A later ad knows more than an earlier one; an open one has not seen the end.
         own = sorted((ad.values for ad in execution.ads), key=_how_late, reverse=True)
         undated = [event.values for event in execution.mldag]
         sources = [_logged(execution, zone), *own, *undated]
-        sources += [job | {"attempt": execution.number}, *shared]
+        sources += [job | {"attempt": execution.number}, shared]
         sources.append(_inferred(execution, sources, last=execution is found[-1]))
-        tasks.append(_task(f"{key}:{execution.number}", sources))
+        tasks.append(task := _task(f"{key}:{execution.number}", sources))
+        _explain_stop(task, execution)
     return tasks
+
+
+def _explain_stop(task: Task, execution: Execution) -> None:
+    """Decide on what a policy suspected, now that the figures of all sources are known."""
+    if task.status not in ("failed", "cancelled"):
+        return
+    events = (*execution.logged, *execution.ads, *execution.mldag)
+    suspicions = sorted({event.suspicion for event in events if event.suspicion})
+    if statuses := list(filter(None, (reasons.confirm(each, task) for each in suspicions))):
+        task.status, task.status_inferred = max(statuses, key=STATUSES.index), False
+    else:
+        infer_ending(task, from_scheduler=True)
 
 
 def _how_late(values: Values) -> tuple[bool, int]:
@@ -135,6 +179,11 @@ def _logged(execution: Execution, zone: int | None) -> Values:
         elapsed = (times["finished_at"] - times["started_at"]).total_seconds()
         elapsed = elapsed if elapsed >= 0 else None
         reported = values.get("runtime_seconds")
+        # Like TimeExecute, TimeSlotBusy may cover only the stretch since a self-checkpoint.
+        busy = values.get("held_seconds")
+        values["held_seconds"] = run_seconds(busy, elapsed)
+        if values["held_seconds"] != busy:
+            values["ranks"]["held_seconds"] = Rank.ROUNDED
         values["runtime_seconds"] = run_seconds(reported, elapsed)
         if values["runtime_seconds"] != reported:
             values["ranks"]["runtime_seconds"] = Rank.ROUNDED
@@ -192,4 +241,5 @@ def _task(key: str, sources: Sequence[Values]) -> Task:
     used, total = values.get("gpu_peak_mem_used"), values.get("gpu_mem")
     if used is not None and total and used <= total:
         values["gpu_peak_mem"] = round(100 * used / total, 4)
+    values.setdefault("peak_method", peaks.SCHEDULER)
     return build_task(values | {"id": key, "ranks": values["ranks"] or None}, [])

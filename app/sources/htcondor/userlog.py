@@ -13,7 +13,7 @@ from app.model.batch import Problem
 from app.model.task import MIB
 from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, skipped
 from app.sources.common.text import Text, plain
-from app.sources.htcondor import events
+from app.sources.htcondor import events, reasons
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
 
@@ -177,12 +177,13 @@ def _event(kind: Kind, body: list[str], options: Options) -> Event:
     if returned:  # an eviction has one when the job ended and was put back in the queue
         code, signal = (None if part is None else int(part) for part in returned.groups())
         event.values |= events.exit_values(code, signal)
-    elif kind in ("evict", "hold"):
+    elif kind in ("evict", "hold", "abort"):
         codes = _CODES.search(text)
         code, subcode = (int(codes[1]), int(codes[2])) if codes else (None, None)
         reason = text.partition("Partitionable Resources")[0]
         otherwise = "failed" if kind == "hold" and code != 1 else "cancelled"
-        event.values["status"] = events.stop_status(code, subcode, reason) or otherwise
+        status, event.suspicion = reasons.judge(code, subcode, reason)
+        event.values["status"] = status or (None if kind == "abort" else otherwise)
     return event
 
 
@@ -228,6 +229,7 @@ def _usage(body: list[str], text: str) -> dict[str, Any]:
         "gpu_pct": events.gpu_percent(cell("gpus usage"), gpus),
         "gpu_peak_mem_used": scaled(cell("gpusmemory usage")),
         "runtime_seconds": cell("timeexecute usage"),
+        "held_seconds": cell("timeslotbusy usage"),
         "ranks": rough("peak_memory_bytes"),
     }
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from app.model.batch import Problem
 from app.model.task import GPU_FIELDS, Task
+from app.model.wire import STORE_FIELDS
 from app.sources.common.cells import Cells
 from app.sources.common.columns import Column, field_of, mapped_columns, own_column, read_columns
 from app.sources.common.decoding import BadInput
@@ -63,7 +64,7 @@ def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | 
             seen.add(name)
             if column := own_column(name, cells):
                 columns.insert(len(columns) - len(mapped), column)
-            elif name not in ("import_id", "duplicate_of") and len(seen) < 50:
+            elif name not in (*STORE_FIELDS, "duplicate_of") and len(seen) < 50:
                 yield assumed(None, "is not a task field and was left out; map it", name)
         given = {name: _unguard(cell) for name, cell in row.cells.items()}
         problems: list[Problem] = []

@@ -7,13 +7,16 @@ from typing import Any
 
 import msgspec
 
+from app.model import peaks
 from app.model.batch import Problem
 from app.model.ids import digest, nextflow_task_id
 from app.model.task import CACHED_RANKS, GPU_FIELDS, MIB, Rank, Status, Task
 from app.model.units import parse_bytes
-from app.sources.common.fields import build_task, gpu_values, infer_out_of_memory, json_pairs
+from app.sources.common.ending import infer_ending
+from app.sources.common.fields import build_task, gpu_values, json_pairs
 
 NO_EXIT_CODE = 2**31 - 1
+_LONGEST_HELD = 366 * 86400  # seconds; beyond it, one of the two clocks was wrong
 
 STATUSES: dict[str, Status] = {
     "NEW": "pending",
@@ -45,6 +48,7 @@ _COPIED = {
     "hostname": "machine",
     "machineType": "machine_type",
     "priceModel": "price_model",
+    "cost": "cost",
     "numSpotInterruptions": "spot_interruptions",
 }
 _SCALED = {
@@ -62,16 +66,16 @@ _TOWER_NAMES = (
 )
 # Keys of the protocol and of Platform's exports that we know of and do not keep.
 _PASSED_OVER = """
-    taskId errorAction duration disk pmem rss vmem peakVmem readBytes writeBytes syscr syscw volCtxt
-    invCtxt cpuModel container module scratch script env logStreamId cost dateCreated lastUpdated
-    exitStatus errorMessage
+    taskId errorAction duration disk pmem vmem peakVmem readBytes writeBytes syscr syscw volCtxt
+    invCtxt cpuModel container module scratch script env logStreamId dateCreated lastUpdated
+    errorMessage
 """
 TOWER_KEYS = frozenset(
     (
         *_COPIED,
         *_SCALED,
         *_PASSED_OVER.split(),
-        *("status", "hash", "workdir", "process", "tag", "nativeId"),
+        *("status", "hash", "workdir", "process", "tag", "nativeId", "rss", "exitStatus"),
         *("resourceAllocation", "gpuMetrics"),
     )
 )
@@ -134,6 +138,12 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
     for key, (field, divisor) in _SCALED.items():
         if (value := get(key)) is not None:
             values[field] = _scale(value, divisor)
+    if "peak_memory_bytes" in values:
+        values["peak_method"] = peaks.SAMPLED_HWM
+    elif (highest_sample := get("rss")) is not None:  # all that default traces had before 19.04
+        values["peak_memory_bytes"], values["peak_method"] = highest_sample, peaks.SAMPLED_RSS
+    if "exit_code" not in values and (code := get("exitStatus")) is not None:
+        values["exit_code"] = code
     if values.get("exit_code") in (NO_EXIT_CODE, str(NO_EXIT_CODE), "-"):
         del values["exit_code"]
     if (native_id := get("nativeId")) is not None:
@@ -154,12 +164,19 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
 
 
 def settle_status(task: Task) -> None:
-    """Infer a kill for memory, and let a report that knows more explain a death by signal."""
-    if task.status != "failed":
-        return
-    infer_out_of_memory(task)
-    if (task.exit_code or 0) > 128 and not task.spot_interruptions:
-        task.ranks = {"status": Rank.INFERRED} | (task.ranks or {})
+    """Work out how long the task was held and why it ended. A scheduler's record knows better."""
+    ranks = {}
+    if task.held_seconds is None and task.started_at and task.finished_at:
+        held = (task.finished_at - task.started_at).total_seconds()
+        if 0 <= held <= _LONGEST_HELD:
+            task.held_seconds = max(held, task.runtime_seconds or 0)
+            ranks["held_seconds"] = Rank.INFERRED
+    if task.status == "failed":
+        infer_ending(task)
+        if (task.exit_code or 0) > 128 and not task.spot_interruptions:
+            ranks["status"] = Rank.INFERRED
+    if ranks:
+        task.ranks = ranks | (task.ranks or {})
 
 
 def _scale(value: Any, divisor: float) -> Any:

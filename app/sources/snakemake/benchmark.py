@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import MIB, Rank, Task
 from app.sources.common.cells import MISSING, Cells
-from app.sources.common.columns import Column, mapped_columns, read_columns
+from app.sources.common.columns import Column, mapped_columns, read_columns, unread
 from app.sources.common.fields import build_task
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, at_line, skipped
@@ -21,6 +22,15 @@ from app.sources.common.text import Text
 # Dictionaries are Python's repr, which can hold objects, so they are searched and not parsed.
 _ENTRY = re.compile(r"""\b(\w*)\W?['"]: '?(\d{1,20}(?:\.\d{1,30})?(?:e-?\d\d?)?)'?(?=[,}])""")
 _WILDCARD = re.compile(r"'(\w{1,100})': '([^']{0,200})'")
+
+# A process this small that waits this long with this little CPU runs its work elsewhere.
+_LAUNCHER_BYTES, _LAUNCHER_SECONDS, _LAUNCHER_CORES = 128 * MIB, 60, 0.001
+_LAUNCHER = Problem(
+    "max_rss",
+    "is taken as a lower bound: the job used almost no CPU, so probably only its container's "
+    "launcher was measured",
+    "assumed",
+)
 
 
 def is_header(columns: list[str]) -> bool:
@@ -33,7 +43,8 @@ def is_record(value: dict[str, Any]) -> bool:
 
 def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = read_rows(text, header, Layout(is_header))
-    return _read(rows, Cells(options, header.separator), options)
+    yield from _read(rows, Cells(options, header.separator), options)
+    yield from unread(header.columns, (), options)
 
 
 def read_jsonl(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
@@ -53,8 +64,10 @@ def _read(
     columns = [
         Column("h:m:s", "runtime_seconds", cells.seconds),
         Column("s", "runtime_seconds", cells.seconds),
+        Column("max_pss", "peak_memory_bytes", partial(cells.size, unit=MIB)),
         Column("max_rss", "peak_memory_bytes", partial(cells.size, unit=MIB)),
         Column("cpu_time", "cpu_seconds", cells.seconds),
+        Column("mean_load", "mean_load", cells.number),
         Column("threads", "requested_cpus", cells.number),
         *mapped_columns(options, cells),
     ]
@@ -69,11 +82,29 @@ def _read(
             yield skipped(row.line, "the row has no run time in its column s")
             continue
         values |= {"id": ids.next(given), "source": "snakemake", "rank": Rank.ROUNDED}
-        values.setdefault("status", "succeeded")  # Snakemake keeps no benchmark of a failed job
+        if "status" not in values:  # Snakemake keeps no benchmark of a failed job
+            values |= {"status": "succeeded", "status_basis": "end"}
+        _judge_usage(values, problems)
         rule = values.get("recipe") or given.get("rule_name")
         options.name_work(values, rule, options.filename)
         yield build_task(values, problems)
         yield from at_line(row.line, problems)
+
+
+def _judge_usage(values: dict[str, Any], problems: list[Problem]) -> None:
+    """Take a CPU time of 0 for unknown, as 5.31 wrote it for every job, and spot a launcher."""
+    load, cpu = values.pop("mean_load", None), values.pop("cpu_seconds", None)
+    if cpu:
+        values["cpu_seconds"] = cpu
+    elif cpu is None and load:
+        values.setdefault("cpu_cores", load / 100)
+    seconds, peak = values["runtime_seconds"], values.get("peak_memory_bytes") or 0
+    idle = cpu and seconds >= _LAUNCHER_SECONDS and cpu < seconds * _LAUNCHER_CORES
+    if idle and 0 < peak < _LAUNCHER_BYTES:
+        values["peak_method"] = peaks.PARTIAL
+        del values["cpu_seconds"]
+        problems.append(_LAUNCHER)
+    values.setdefault("peak_method", peaks.SAMPLED_RSS)
 
 
 def _extended(cells: dict[str, str]) -> dict[str, Any]:

@@ -1,0 +1,176 @@
+"""What a Slurm job used, worked out from the rows of its steps.
+
+sacct's `Max` figures are those of a step's largest task, and its `Ave` figures the mean over the
+step's tasks. Neither is what the job needed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from app.model import peaks
+from app.model.batch import Problem
+from app.model.task import MIB, Rank
+from app.sources.common.cells import Cells
+from app.sources.common.columns import Column, read_columns
+from app.sources.slurm.resources import Resources
+
+_READ_LATER = (
+    *("state", "start", "end", "maxrss"),
+    *("alloccpus", "ncpus", "allocnodes", "nnodes", "alloctres", "allocgres"),
+)
+_TASKS_UNKNOWN = Problem(
+    "NTasks",
+    "is missing, and MaxRSS is only a step's largest task, so peaks may be too low; "
+    "add NTasks and TRESUsageInTot to sacct's format",
+    "assumed",
+)
+_CARDS_AVERAGED = Problem(
+    "gres/gpumem", "is a sum over several GPUs, and was divided evenly among them", "assumed"
+)
+
+
+class Step(NamedTuple):
+    name: str  # `batch`, `extern` or a number; empty for usage on the job's own row
+    row: Mapping[str, str]
+    figures: dict[str, Any]
+
+    @property
+    def tasks(self) -> float | None:
+        """Only srun starts more than one task, and its steps are numbered."""
+        return self.figures.get("NTasks") or (None if self.name[:1].isdigit() else 1)
+
+    def of_largest_task(self, key: str) -> float:
+        lists = (self.figures.get(name, {}) for name in ("TRESUsageInMax", "TRESUsageInAve"))
+        return next(filter(None, (tres.get(key) for tres in lists)), 0)
+
+    def of_all_tasks(self, key: str) -> float:
+        total: float = self.figures.get("TRESUsageInTot", {}).get(key, 0)
+        return total
+
+
+class _Peak(NamedTuple):
+    bytes: float
+    method: str = peaks.SCHEDULER
+    exact: bool = False
+
+
+class StepReader:
+    def __init__(self, cells: Cells, resources: Resources) -> None:
+        self._cells, self._resources = cells, resources
+        usage = ("TRESUsageInTot", "TRESUsageInMax", "TRESUsageInAve")
+        self._columns = [
+            Column("maxrss", "MaxRSS", cells.size),
+            Column("averss", "AveRSS", cells.size),
+            Column("ntasks", "NTasks", resources.count),
+            Column("maxdiskread", "read_bytes", cells.size),
+            Column("maxdiskwrite", "written_bytes", cells.size),
+            *(Column(name.lower(), name, resources.tres) for name in usage),
+        ]
+
+    def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> Step:
+        kept = {column: row[column] for column in _READ_LATER if column in row}
+        return Step(name, kept, read_columns(self._columns, row, problems))
+
+    def usage(
+        self, steps: list[Step], job: dict[str, Any], problems: list[Problem], *, with_batch: bool
+    ) -> dict[str, Any]:
+        """Task fields and their ranks. `with_batch` adds the batch step's memory to the others'."""
+        values: dict[str, Any] = {"ranks": {}}
+        for name in ("read_bytes", "written_bytes"):
+            if sizes := [step.figures[name] for step in steps if name in step.figures]:
+                values[name] = round(sum(sizes))
+        counts = [step.figures.get("NTasks", 0) for step in steps]
+        if all(step.tasks for step in steps):
+            values["ntasks"] = job["ntasks"] or max(counts, default=0) or None
+        measured = [(step, self._step_peak(step, job, problems)) for step in steps]
+        peak = self._job_peak([pair for pair in measured if pair[1].bytes], with_batch)
+        if peak:
+            values |= {"peak_memory_bytes": round(peak.bytes), "peak_method": peak.method}
+            values["ranks"] |= {} if peak.exact else {"peak_memory_bytes": Rank.ROUNDED}
+        self._add_gpu_use(values, steps, job, problems)
+        return values
+
+    def _step_peak(self, step: Step, job: dict[str, Any], problems: list[Problem]) -> _Peak:
+        mean = step.figures.get("AveRSS") or step.figures.get("TRESUsageInAve", {}).get("mem")
+        largest = step.figures.get("MaxRSS") or step.of_largest_task("mem") or mean or 0
+        total = step.of_all_tasks("mem")
+        exact = "." not in step.row.get("maxrss", ".")
+        if step.tasks == 1:
+            return _Peak(largest or total, exact=exact)
+        if total := total or (mean or largest) * (step.tasks or 0):
+            return _Peak(total, peaks.SUMMED) if total > largest else _Peak(largest, exact=exact)
+        own = self._resources.read(step.row, [])
+        cores = own["allocated_cpus"] or job["allocated_cpus"]
+        if largest and cores != 1 and _TASKS_UNKNOWN not in problems:
+            problems.append(_TASKS_UNKNOWN)
+        if (own["node_count"] or job["node_count"] or 1) > 1:  # there is a task on each node
+            return _Peak(largest, peaks.PARTIAL)
+        return _Peak(largest, exact=exact)
+
+    def _job_peak(self, measured: list[tuple[Step, _Peak]], with_batch: bool) -> _Peak | None:
+        if not measured:
+            return None
+        highest = max(peak for _, peak in measured)
+        numbered = [(step, peak) for step, peak in measured if step.name[:1].isdigit()]
+        together = self._side_by_side(numbered)
+        if with_batch:
+            together += sum(peak.bytes for step, peak in measured if step.name == "batch")
+        if any(peak.method == peaks.PARTIAL for _, peak in measured):
+            return _Peak(max(together, highest.bytes), peaks.PARTIAL)
+        return _Peak(together, peaks.SUMMED) if together > highest.bytes else highest
+
+    def _side_by_side(self, measured: list[tuple[Step, _Peak]]) -> float:
+        """The highest sum of the peaks of steps that ran at one moment, as after `srun ... &`."""
+        changes: list[tuple[datetime, float]] = []
+        for step, peak in measured if len(measured) > 1 else ():
+            with suppress(KeyError, ValueError):
+                start, end = (self._cells.time(step.row[name]) for name in ("start", "end"))
+                if start < end:
+                    changes += [(start, peak.bytes), (end, -peak.bytes)]
+        highest, held = max((peak.bytes for _, peak in measured), default=0), 0.0
+        for _, change in sorted(changes):  # within one second, ends come before starts
+            held += change
+            highest = max(highest, held)
+        return highest
+
+    def _add_gpu_use(
+        self,
+        values: dict[str, Any],
+        steps: list[Step],
+        job: dict[str, Any],
+        problems: list[Problem],
+    ) -> None:
+        """Slurm sums a task's figures over its cards; ours are for one card."""
+        memories, percents = [], []
+        for step in steps:
+            memory, percent = map(step.of_largest_task, ("gres/gpumem", "gres/gpuutil"))
+            tasks = step.figures.get("NTasks") or 1
+            if not (memory or percent):
+                memory, percent = map(step.of_all_tasks, ("gres/gpumem", "gres/gpuutil"))
+                tasks = 1
+            if memory or percent:
+                cards = max(math.ceil(self._gpus(step, job) / tasks), math.ceil(percent / 100), 1)
+                memories.append((int(memory / cards // MIB), cards))
+                percents.append(round(percent / cards, 4))
+        if not memories:
+            return
+        memory, cards = max(memories)
+        values["gpu_peak_mem_used"] = memory or None
+        lists = (tres for step in steps for tres in step.figures.values() if isinstance(tres, dict))
+        if any("gres/gpuutil" in tres for tres in lists):
+            values["gpu_peak"] = max(percents)
+        if cards > 1:
+            values["ranks"] |= dict.fromkeys(("gpu_peak_mem_used", "gpu_peak"), Rank.ROUNDED)
+            problems.append(_CARDS_AVERAGED)
+
+    def _gpus(self, step: Step, job: dict[str, Any]) -> float:
+        """The step's own count, or else its nodes' share of the job's."""
+        own, nodes = self._resources.read(step.row, []), job["node_count"] or 1
+        step_nodes = own["node_count"] or (1 if step.name == "batch" else nodes)
+        gpus: float = own["requested_gpus"] or (job["requested_gpus"] or 0) * step_nodes / nodes
+        return gpus

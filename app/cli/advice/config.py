@@ -19,7 +19,7 @@ _SCANNERS = {"nextflow": scan_nextflow, "snakemake": scan_snakemake}
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "language",
-        choices=("nextflow", "snakemake", "htcondor", "sbatch"),
+        choices=("nextflow", "snakemake", "htcondor", "sbatch", "slurm-table"),
         help="the runner or scheduler that will read the config",
     )
     parser.add_argument(

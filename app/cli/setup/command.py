@@ -9,7 +9,7 @@ from pathlib import Path
 
 from app.agent.bundle import bundle
 from app.cli.client import add_connection_options, connect
-from app.cli.setup import nextflow, snakemake
+from app.cli.setup import htcondor, nextflow, slurm, snakemake
 from app.cli.setup.files import AGENT_FILE, File, Setup, Site, config_home
 from app.cli.target import find_target
 from app.support.errors import UserError
@@ -18,7 +18,7 @@ from app.support.version import VERSION
 
 # Each module has `configure(parser)` and `setup(site, args)`. It may set `TOKEN_SCOPE`, and then
 # `TOKEN_FILE`, a name of its own for that token.
-_RUNNERS = {"nextflow": nextflow, "snakemake": snakemake}
+_RUNNERS = {"nextflow": nextflow, "snakemake": snakemake, "slurm": slurm, "htcondor": htcondor}
 # Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
 _PLAIN_URL = re.compile(r"https?://[\w.:/~\[\]-]+", re.ASCII)
 

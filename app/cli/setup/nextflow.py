@@ -66,7 +66,6 @@ def _endpoint(site: Site) -> str:
 tower {{
     endpoint = {quote(site.url)}
     accessToken = {token}
-    refreshToken = null
     workspaceId = null
     enabled = {token} ? true : System.err.println({quote(missing)}) as boolean
     retryPolicy.maxAttempts = 10

@@ -59,6 +59,7 @@ class RecipePlan(NamedTuple):
     unknown: Request  # for an input whose size cannot be told
     beyond: Request  # for an input past the last step
     queues: list[Queue]  # those with the GPUs that it needs, smallest first
+    is_advised: bool = True  # if not, a scheduler's job keeps its own request
 
     def at(self, size: int | None) -> Request:
         if size is None:
@@ -109,7 +110,10 @@ def plan_recipe(table: StepTable, queues: Sequence[Queue], options: Options) -> 
     unknown, beyond = (_request(one, queues, options) for one in (table.unknown, table.beyond))
     gpu = _needs(table.unknown)._replace(cpus=None)
     usable = [queue for queue in smallest_first(queues) if not shortfalls(queue, gpu)]
-    return RecipePlan(table.recipe, steps, unknown, beyond, usable)
+    # A job with new parameters can be sized by its family.
+    is_weak = table.keep_request and not table.unknown.evidence.family
+    is_advised = bool(unknown.memory_bytes) and not is_weak
+    return RecipePlan(table.recipe, steps, unknown, beyond, usable, is_advised)
 
 
 def _request(advice: Recommendation, queues: Sequence[Queue], options: Options) -> Request:

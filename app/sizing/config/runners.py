@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-from app.sizing.config import nextflow, snakemake, snippets
+from app.sizing.config import htcondor, nextflow, slurm, snakemake
 from app.sizing.config.plan import Runner
 
-Language = Literal["nextflow", "snakemake", "htcondor", "sbatch"]
+Language = Literal["nextflow", "snakemake", "htcondor", "sbatch", "slurm-table"]
 RUNNERS: dict[Language, Runner] = {
     "nextflow": nextflow.RUNNER,
     "snakemake": snakemake.RUNNER,
-    "htcondor": snippets.HTCONDOR,
-    "sbatch": snippets.SBATCH,
+    "htcondor": htcondor.RUNNER,
+    "sbatch": slurm.SBATCH,
+    "slurm-table": slurm.TABLE,
 }

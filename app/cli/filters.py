@@ -5,22 +5,26 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from app.model.catalog import FILTERS
-
-_FIRST_IN_HELP = """
-    recipe family input_size input_bases input_format pipeline pipeline_version run source queue
-    site machine_type gpu_model gpu user label from to day week month
-"""
+from app.model.catalog import FILTERS, Filter
 
 
-def add_filter_options(parser: argparse.ArgumentParser) -> None:
+def add_filter_options(
+    parser: argparse.ArgumentParser, filters: dict[str, Filter] = FILTERS
+) -> None:
     group = parser.add_argument_group(
-        "filters", "As in the API. For example: --recipe='-a velvet' --from 30d --label lab:soil"
+        "filters",
+        "Repeat one to give alternatives. For example: --from 30d --status failed --status lost",
     )
-    for name in dict.fromkeys([*_FIRST_IN_HELP.split(), *FILTERS]):
-        action = "append" if FILTERS[name].kind is list else "store"
-        group.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="X")
+    for name, (description, kind, _) in filters.items():
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            action="append" if kind is list else "store",
+            metavar="X",
+            help=description.replace("`", ""),
+        )
 
 
-def filter_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in FILTERS}
+def filter_parameters(
+    args: argparse.Namespace, filters: dict[str, Filter] = FILTERS
+) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in filters}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
@@ -14,7 +15,8 @@ from app.model import catalog
 from app.model.recipes import parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
-from app.store.read.filters import Filters, GpuCondition
+from app.store.read.expressions import GPU_USES
+from app.store.read.filters import Filters, GpuCondition, Viewer
 
 T = TypeVar("T")
 
@@ -22,6 +24,7 @@ Values = Annotated[list[Annotated[str, Field(max_length=2 * MAX_TEXT)]], Field(m
 Limit = Annotated[int, Field(ge=1, le=1000)]
 
 _MAX_GROUPS = 6
+_MAX_WORDS = 16
 GROUP_NAMES = ", ".join([*catalog.GROUPS, "label.NAME"])
 _GPU_CONDITION = re.compile(r"(\w+)(<=|>=|<|>|=|:)(.+)")
 _BANDS = {
@@ -49,7 +52,7 @@ class BaseQuery(BaseModel):
 
 
 class _FilterQuery(BaseQuery):
-    def filters(self, workspace: str) -> Filters:
+    def filters(self, viewer: Viewer | str) -> Filters:
         given = {name: value for name, value in self if value not in (None, [])}
 
         def each(name: str, parse: Callable[[str], T]) -> list[T]:
@@ -66,12 +69,16 @@ class _FilterQuery(BaseQuery):
         if since and until and since > until:
             raise invalid([{"field": "from", "cause": "must not be later than `to`"}])
         windows = [(since, until), *(_period(n, given[n]) for n in catalog.PERIODS if n in given)]
-        return Filters(
-            workspace,
+        words = one("q", _words)
+        gpu = given.get("gpu", [])
+        return Filters.of(
+            SimpleNamespace(workspace=viewer, user=None) if isinstance(viewer, str) else viewer,
             values,
             ids=given.get("id", []),
             labels=labels,
-            gpu=each("gpu", _gpu_condition),
+            words=words or [],
+            gpu=parse_each("gpu", [text for text in gpu if text not in GPU_USES], _gpu_condition),
+            gpu_uses=[text for text in gpu if text in GPU_USES],
             since=max((since for since, _ in windows if since), default=None),
             until=min((until for _, until in windows if until), default=None),
             input_basis=given.get("input_basis"),
@@ -139,6 +146,13 @@ def parse_groups(texts: list[str], default: list[str]) -> list[str]:
     return list(dict.fromkeys(names)) or default
 
 
+def _words(text: str) -> list[str]:
+    words = text.split()
+    if len(words) > _MAX_WORDS or len(text) > MAX_TEXT:
+        raise ValueError(f"must have at most {_MAX_WORDS} words and {MAX_TEXT} characters")
+    return words
+
+
 def _status(text: str) -> str:
     if text not in STATUSES:
         raise ValueError(f"must be one of {', '.join(STATUSES)}")
@@ -165,7 +179,8 @@ def _label(text: str) -> tuple[str, str]:
 def _gpu_condition(text: str) -> GpuCondition:
     match = _GPU_CONDITION.fullmatch(text)
     if not match or match[1] not in GPU_FIELDS:
-        raise ValueError(f"must look like pct<5, with one of the keys {', '.join(GPU_FIELDS)}")
+        uses, keys = ", ".join(GPU_USES), ", ".join(GPU_FIELDS)
+        raise ValueError(f"must be {uses}, or look like pct<5 with one of the keys {keys}")
     operator: Any = match[2].replace(":", "=")
     if match[1] in ("name", "driver"):
         return GpuCondition(match[1], operator, match[3])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from app.model.task import MIB, Basis, Status
 
 KILLED: tuple[Status, ...] = ("out_of_memory", "timed_out")
+IDLE_GPU_PERCENT = 5  # a GPU that was used less than this, on average, was idle
 
 
 class Metric(NamedTuple):
@@ -17,7 +18,7 @@ class Metric(NamedTuple):
 
 
 class Filter(NamedTuple):
-    description: str | None = None
+    description: str
     kind: Any = list  # a list takes alternatives
     example: Any = None
 
@@ -30,37 +31,54 @@ METRICS = {
     "gpu-utilization": Metric("GPU utilisation", "gpu_pct", "percent"),
 }
 
-_SAME_NAME = """
-    recipe family input_format pipeline pipeline_version run source queue site glidein_site machine
-    machine_type executor status user
-"""
-# The task field behind each name that users filter and group by.
-DIMENSIONS = {name: name for name in _SAME_NAME.split()} | {"gpu_model": "gpu_name"}
+# What users filter and group by, with a description of each.
+_DIMENSIONS = {
+    "recipe": "What was run, in any spelling",
+    "family": "A recipe without its parameters or workflow prefix",
+    "input_format": "Such as `fastq.gz`",
+    "pipeline": "The pipeline's name",
+    "pipeline_version": "The pipeline's version",
+    "run": "A run's id",
+    "source": "Where the record came from, such as `nextflow` or `slurm`",
+    "queue": "The queue or partition that the task ran in",
+    "site": "The cluster, site or cloud zone",
+    "glidein_site": "HTCondor's glidein site",
+    "machine": "The host that the task ran on",
+    "machine_type": "Such as `m5.4xlarge`",
+    "executor": "Such as `slurm` or `awsbatch`",
+    "status": "Such as `succeeded` or `out_of_memory`",
+    "user": "Who ran it",
+    "gpu_model": "The GPU's name",
+    "account": "Who pays, such as a lab or project",
+    "native_id": "The scheduler's job id",
+    "sent_by": "The id of the token that first sent the task",
+}
+# The task column behind each.
+DIMENSIONS = {name: name for name in _DIMENSIONS} | {"gpu_model": "gpu_name"}
 SIZES = ("input_size", "input_bases")
 PERIODS = ("day", "week", "month")
 GROUPS = (*(name for name in DIMENSIONS if name != "status"), *SIZES, *PERIODS)
 LABEL_PREFIX = "label."
 
 _WINDOW = "An ISO time, epoch milliseconds, `now`, or a span before now such as `30d`"
+_RUN_DIMENSIONS = ("run", "pipeline", "pipeline_version", "user", "source", "status")
 RUN_FILTERS = {
     "from": Filter(_WINDOW, str, "30d"),
     "to": Filter(f"{_WINDOW}; not included", str),
-    **dict.fromkeys(("run", "pipeline", "pipeline_version", "user", "source", "status"), Filter()),
+    **{name: Filter(_DIMENSIONS[name]) for name in _RUN_DIMENSIONS},
 }
 FILTERS = RUN_FILTERS | {
-    "id": Filter(),
-    "recipe": Filter("In any spelling", example=["-a velvet"]),
-    **dict.fromkeys(("family", "input_format"), Filter()),
+    **{name: Filter(description) for name, description in _DIMENSIONS.items()},
+    "q": Filter("Words that are all part of the recipe's name, in any case", str, "star align"),
+    "id": Filter("A task's id"),
     "input_size": Filter("A band, such as `8-16 MiB` or `unknown`"),
-    "input_basis": Filter("Size filters mean `declared` unless this says otherwise", Basis),
-    "input_min": Filter("Bytes, or a size such as `8MiB`", str),
-    "input_max": Filter("Not included", str),
+    "input_basis": Filter("Size filters mean `declared` unless this says `read`", Basis),
+    "input_min": Filter("The smallest input: bytes, or a size such as `8MiB`", str),
+    "input_max": Filter("Inputs must be smaller than this", str),
     "input_bases": Filter("A band, such as `4.19-8.39 Mb` or `unknown`"),
-    "bases_min": Filter(None, int),
-    "bases_max": Filter("Not included", int),
-}
-FILTERS |= {name: Filter() for name in DIMENSIONS if name not in FILTERS} | {
-    "gpu": Filter("A test on any `gpuMetrics` key, such as `pct<5`"),
+    "bases_min": Filter("The fewest bases", int),
+    "bases_max": Filter("Inputs must have fewer bases than this", int),
+    "gpu": Filter("`idle`, `busy`, `unmeasured`, or a test on a `gpuMetrics` key such as `pct<5`"),
     "label": Filter("`name:value` or `name=value`"),
     "day": Filter("A UTC day, such as `2026-12-01`", str),
     "week": Filter("Any day of a week that starts on Monday", str),

@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 
 from app.postgres.local import LocalPostgres
-from benchmarks.service import ingest, latency, queries, reference
-from tests.harness import Server, new_database, sql
+from benchmarks.service import ingest, latency, queries, reference, synthetic
+from tests.harness import Server, sql
 
 PARTS = ("ingest", "baselines", "queries", "latency")
+# Or a snapshot for the gauges would run beside some of the timed requests.
+_QUIET = {"gauge_window": "1m"}
 
 
 def main() -> None:
@@ -20,9 +22,13 @@ def main() -> None:
     parser.add_argument(
         "--reference", default=reference.RELEASED, help="a commit, or the path of a checkout"
     )
+    parser.add_argument("--keep", type=Path, help="a directory in which the tables outlive the run")
     args = parser.parse_args()
     parts = args.only or PARTS
-    with tempfile.TemporaryDirectory() as name, LocalPostgres(Path(name, "db")) as postgres:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        LocalPostgres(args.keep or Path(name, "db")) as postgres,
+    ):
         scratch, url = Path(name), postgres.url
         settings = ("server_version", "fsync", "synchronous_commit", "shared_buffers")
         print(f"{os.cpu_count()} cores;", *(f"{s}={sql(url, f'SHOW {s}')[0][0]}" for s in settings))
@@ -31,16 +37,26 @@ def main() -> None:
             ingest.beside_reference(url, scratch, code, args.rounds)
         if "baselines" in parts:
             ingest.beside_baselines(url, scratch, args.rounds)
-        if {"queries", "latency"}.isdisjoint(parts):
-            return
-        with Server(scratch / "large", new_database(url)) as large:
-            queries.fill(large, args.tasks)
-            if "queries" in parts:
-                with Server(scratch / "small", new_database(url)) as small:
-                    queries.fill(small, args.tasks // 10)
-                    queries.measure(small, large, args.rounds)
-            if "latency" in parts:
-                latency.measure(large, args.rounds)
+        if "queries" in parts:
+            few, many = _filled(url, args.tasks // 10), _filled(url, args.tasks)
+            with (
+                Server(scratch / "small", few, **_QUIET) as small,
+                Server(scratch / "large", many, **_QUIET) as large,
+                reference.ReferenceServer(code, scratch / "old", many, **_QUIET) as old,
+            ):
+                queries.measure(small, large, old, scratch, args.rounds)
+        if "latency" in parts:
+            with Server(scratch / "latency", _filled(url, args.tasks)) as server:
+                latency.measure(server, args.rounds)
+
+
+def _filled(postgres: str, tasks: int) -> str:
+    name = f"tasks_{tasks}"
+    url = postgres.replace("/postgres?", f"/{name}?")
+    if not sql(postgres, "SELECT FROM pg_database WHERE datname = $1", name):
+        sql(postgres, f"CREATE DATABASE {name}")
+        synthetic.fill(url, tasks)
+    return url
 
 
 if __name__ == "__main__":

@@ -75,14 +75,15 @@ def _crowd(url: str, stop: Event) -> None:
 
 
 def _dashboard(url: str, stop: Event, user: int) -> None:
-    recipe = f"recipe=PIPE:STAGE:TOOL_{user * 7}"
+    recipe = f"recipe=PIPE_{user}:STAGE:TOOL_{user}"
     stop.wait(user * _REFRESH_SECONDS / _USERS)
     with Client(url, ADMIN_TOKEN) as client:
         while not stop.is_set():
             for path in (
-                "stats/peak-memory?from=7d",
-                f"stats/peak-memory?{recipe}",
-                f"stats/runtime?{recipe}&from=30d&group_by=day",
+                "stats/peak-memory?from=7d&exact=false",
+                "waste?from=30d",
+                f"stats/peak-memory?{recipe}&exact=false",
+                f"stats/runtime?{recipe}&from=30d&group_by=day&exact=false",
                 f"recommendation?{recipe}&input_bytes=100000000",
                 f"tasks?{recipe}",
             ):

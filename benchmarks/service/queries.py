@@ -1,112 +1,153 @@
-"""Answers on a large table: beside a plain table, beside bare SQL, and as the table grows."""
+"""Every shipped panel, drop-down and page: beside another commit and DuckDB, and by table size."""
 
 from __future__ import annotations
 
+import asyncio
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 
-from tests.harness import ADMIN_TOKEN, Client, Server, sql, wait_until
+import asyncpg
+import duckdb
 
-PROBE = "PIPE:STAGE:PROBE"
-_PROBE_TASKS = 5000
-# Synthetic: 200 recipes of skewed popularity, 12 size bands, a year, 1% kills.
-_FILL = """
-    INSERT INTO task (workspace, id, source, recipe, recipe_as_sent, family, name, run, pipeline,
-        pipeline_version, "user", cached, stub, status, attempt, exit_code, submitted_at,
-        started_at, finished_at, input_bytes, input_basis, peak_memory_bytes, runtime_seconds,
-        cpu_cores, read_bytes, written_bytes, requested_memory_bytes, requested_runtime_seconds,
-        requested_cpus, executor, native_id, queue, site, machine_type, price_model,
-        ranks_0, ranks_1, ranks_2, received_at, changed_at)
-    SELECT 'default', 'nextflow:' || left(md5(n::text), 26), 'nextflow', 'PIPE:STAGE:' || tool,
-        'PIPE:STAGE:' || tool, tool, 'PIPE:STAGE:' || tool || ' (sample_' || n || ')',
-        left(md5((n / 1000)::text), 16), 'example/pipeline_' || n / 1000 % 5, '1.0', 'synthetic',
-        false, false, CASE WHEN random() < 0.01 THEN 'out_of_memory' ELSE 'succeeded' END, 1, 0,
-        at, at, at, size, 'declared', (2e8 + size / 4) * exp(random()), 60 + 600 * random(),
-        8 * random(), size, size / 2, 2 ^ 35, 14400, 8, 'awsbatch', md5((-n)::text), 'batch',
-        'eu-west-1a', 'm5.4xlarge', 'spot', 0, 0, 0, at, at
-    FROM (
-        SELECT n, 2 ^ (20 + 12 * random()) AS size,
-            now() - interval '365 days' * (1 - n::float8 / $1) AS at,
-            CASE WHEN n % ($1 / $2) = 0 THEN 'PROBE'
-                ELSE 'TOOL_' || floor(200 * random() ^ 3) END AS tool
-        FROM generate_series(1, $1::int) n
-    ) made
-"""
-_FIGURES = """
-    count(peak_memory_bytes) FILTER (WHERE status = 'succeeded'),
-    avg(peak_memory_bytes) FILTER (WHERE status = 'succeeded'),
-    percentile_disc('{0, 0.5, 0.9, 0.95, 0.99, 1}'::float8[])
-        WITHIN GROUP (ORDER BY peak_memory_bytes) FILTER (WHERE status = 'succeeded'),
-    count(*) FILTER (WHERE status = 'out_of_memory')
-"""
-_WHERE = """workspace = 'default' AND status IN ('succeeded', 'out_of_memory')
-    AND stub IS NOT TRUE AND duplicate_of IS NULL"""
+from benchmarks.service.ingest import peak_megabytes
+from benchmarks.service.synthetic import BUSIEST, PIPELINE, PROBE
+from tests.harness import ADMIN_TOKEN, ROOT, Client, Server
 
+Call = Callable[[], float | None]
 
-def fill(server: Server, tasks: int) -> None:
-    """Indexes are built after the rows, which is quicker than through the service by far."""
-    indexes = server.sql(
-        "SELECT indexname, indexdef FROM pg_indexes "
-        "WHERE tablename = 'task' AND indexname <> 'task_pkey'"
-    )
-    server.sql("DROP INDEX " + ", ".join(name for name, _ in indexes))
-    server.sql(_FILL, tasks, _PROBE_TASKS)
-    for _, definition in indexes:
-        server.sql(definition)
-    server.sql("VACUUM ANALYZE task")
-
-
-def measure(small: Server, large: Server, rounds: int) -> None:
-    tasks = large.sql("SELECT count(*) FROM task")[0][0]
-    size = large.sql("SELECT pg_total_relation_size('task')")[0][0]
-    print(f"disk, {tasks:,} tasks written once: {size / tasks:.0f} bytes a task")
-    few, many = Client(small.url, ADMIN_TOKEN), Client(large.url, ADMIN_TOKEN)
-
-    # The same rows with no index, and the same planner settings as the service uses.
-    large.sql("CREATE TABLE plain AS SELECT * FROM task")
-    large.sql("VACUUM ANALYZE plain")
-    url = f"{large.database_url}&jit=off&work_mem=64MB"
-    grouped = f"SELECT recipe, input_band, {_FIGURES} FROM {{}} WHERE {_WHERE} GROUP BY 1, 2"
-    on_plain, on_ours = (grouped.replace("{}", table) for table in ("plain", "task"))
-    assert len(many.stats()) == len(sql(url, on_plain))
-    times = _interleave(
-        rounds,
-        lambda: many.get("/api/v1/stats/peak-memory").raise_for_status(),
-        lambda: sql(url, on_plain),
-        lambda: sql(url, on_ours),
-    )
-    large.sql("DROP TABLE plain")
-    ours, plain, bare = (median(column) for column in zip(*times, strict=True))
-    print(
-        f"peak memory by recipe and size: {ours:.2f} s; plain table {plain:.2f} s; "
-        f"bare SQL {bare:.2f} s; {median(t[1] / t[0] for t in times):.1f} times faster than plain; "
-        f"{median(t[0] / t[2] for t in times):.2f} times the bare SQL"
-    )
-
-    for client in (few, many):
-        wait_until(lambda c=client: "peak_memory_bytes{" in c.get("/metrics").text, 300)
-    for name, path in {
-        "one recipe's statistics": f"/api/v1/stats/peak-memory?recipe={PROBE}",
-        "a recommendation": f"/api/v1/recommendation?recipe={PROBE}&input_bytes=100000000",
-        "a page of tasks": "/api/v1/tasks",
-        "a page of one recipe's tasks": f"/api/v1/tasks?recipe={PROBE}",
-        "a scrape": "/metrics",
-    }.items():
-        calls = [lambda c=client, p=path: c.get(p).raise_for_status() for client in (few, many)]
-        before, after = (median(c) for c in zip(*_interleave(20 * rounds, *calls), strict=True))
-        print(
-            f"{name}: {before * 1000:.1f} ms, and {after * 1000:.1f} ms at ten times the tasks; "
-            f"ratio {after / before:.2f}"
-        )
+_ONE_RECIPE = f"/api/v1/stats/peak-memory?recipe={PROBE}"
+_OTHERS = (
+    "/?window={window}",
+    "/recipes?from={start}",
+    "/tasks?from={start}",
+    "/runs?from={start}",
+    f"/recipe?name={BUSIEST}",
+    "/api/v1/stats/cpu?exact=false&from={start}",
+    "/api/v1/capacity?from={start}",
+    "/api/v1/waste/versions?from={start}",
+    f"/api/v1/config/nextflow?pipeline={PIPELINE}",
+    f"/api/v1/recommendation?recipe={PROBE}&input_bytes=100000000",
+    _ONE_RECIPE,
+)
+_PEAKS, _WASTE = "/api/v1/stats/peak-memory?exact=false", "/api/v1/waste"
+_COLUMNS = """recipe, input_band, status, attempt, peak_memory_bytes, requested_memory_bytes,
+    held_seconds, runtime_seconds, requested_cpus, cpu_cores, requested_gpus, gpu_pct"""
+# DuckDB holds only those columns, and its waste query has fewer sums than ours.
+_DUCKDB = {
+    _PEAKS: """
+        SELECT recipe, input_band, count(peak), avg(peak), min(peak), max(peak),
+            quantile_disc(peak, [0.5, 0.9, 0.95, 0.99]), count(*) FILTER (status = 'out_of_memory')
+        FROM (SELECT *, CASE WHEN status = 'succeeded' THEN peak_memory_bytes END AS peak FROM task)
+        GROUP BY ALL ORDER BY 1, 2
+    """,
+    _WASTE: """
+        SELECT recipe, count(*), sum(memory) FILTER (ok), sum(cores) FILTER (ok),
+            sum(greatest(memory - peak_memory_bytes * held_seconds, 0)) FILTER (ok) AS unused,
+            sum(greatest(cores - cpu_cores * runtime_seconds, 0)) FILTER (ok), sum(gpus),
+            sum(gpus * (1 - gpu_pct / 100)), sum(gpus) FILTER (gpu_pct < 5),
+            count(*) FILTER (NOT ok), sum(memory) FILTER (NOT ok), sum(cores) FILTER (NOT ok),
+            count(*) FILTER (attempt > 1), sum(memory) FILTER (attempt > 1)
+        FROM (
+            SELECT *, status = 'succeeded' AS ok, requested_memory_bytes * held_seconds AS memory,
+                requested_cpus * held_seconds AS cores, requested_gpus * held_seconds AS gpus
+            FROM task)
+        GROUP BY ALL ORDER BY unused DESC LIMIT 100
+    """,
+}
+# A call that takes longer than this is made once, since a round of them all takes many minutes.
+_SLOW_SECONDS = 3
 
 
-def _interleave(rounds: int, *calls: Callable[[], object]) -> list[list[float]]:
-    times = []
-    for _ in range(rounds + 1):
-        times.append([])
-        for call in calls:
-            began = time.perf_counter()
-            call()
-            times[-1].append(time.perf_counter() - began)
-    return times[1:]
+def panels() -> list[str]:
+    """The dashboards' requests with every variable set to All, and `{start}` for the window."""
+    text = "".join(path.read_text() for path in (ROOT / "helm/files/dashboards").glob("*.json"))
+    paths = set()
+    for path in re.findall(r'/api/v1/(?:stats|values|waste|usage|runs)[^"]*', text):
+        path = path.replace("${__from}", "{start}").replace("${__to}", "now")
+        paths.add(re.sub(r"&?\$\{[^}]*}", "", path).replace("?&", "?").rstrip("?"))
+    return sorted(paths)
+
+
+def measure(small: Server, large: Server, reference: Server, scratch: Path, rounds: int) -> None:
+    """`reference` serves the same database as `large`."""
+    few, many, old = map(_signed_in, (small, large, reference))
+    print("Median seconds; a dash is a request that the reference lacks, and inf a time-out")
+    print(f"{'ours':>7} {'ref':>7} {'faster':>7} {'tenth':>7} {'growth':>7}")
+    seen = set()
+    for window, start in (("all", "0"), ("30d", "30d")):
+        for template in (*panels(), *_OTHERS):
+            path = template.format(window=window, start=start)
+            if path in seen:
+                continue
+            seen.add(path)
+            # The released commit has neither of these.
+            released = path.replace("exact=false", "").replace("gpu=idle", "gpu=pct%3C5")
+            calls = _timer(many, path), _timer(few, path), _timer(old, released, may_fail=True)
+            ours, tenth, theirs = _interleave(rounds, *calls)
+            assert ours and tenth
+            against = f"{theirs:7.3f} {theirs / ours:7.1f}" if theirs else f"{'-':>7} {'-':>7}"
+            print(f"{ours:7.3f} {against} {tenth:7.3f} {ours / tenth:7.1f}  {path}", flush=True)
+
+    with _copy_to_duckdb(large.database_url, scratch) as duck:
+        for path, statement in _DUCKDB.items():
+
+            def in_duckdb(statement: str = statement) -> float:
+                began = time.perf_counter()
+                assert duck.execute(statement).fetchall()
+                return time.perf_counter() - began
+
+            ours, theirs = _interleave(2 * rounds, _timer(many, path), in_duckdb)
+            print(
+                f"{path}: {ours:.3f} s over HTTP; DuckDB {theirs:.3f} s; {theirs / ours:.1f} times"
+            )
+    print(f"server's highest resident memory: {peak_megabytes(large.process.pid):.0f} MB")
+
+
+def _signed_in(server: Server) -> Client:
+    client = Client(server.url, ADMIN_TOKEN)
+    client.get("/login", params={"token": ADMIN_TOKEN})
+    return client
+
+
+def _timer(client: Client, path: str, may_fail: bool = False) -> Call:
+    def call() -> float | None:
+        began = time.perf_counter()
+        reply = client.get(path)
+        seconds = time.perf_counter() - began
+        if reply.status_code == 503 or "took too long" in reply.text:
+            return float("inf")
+        if may_fail and reply.status_code in (404, 422):
+            return None
+        reply.raise_for_status()
+        return seconds
+
+    return call
+
+
+def _interleave(rounds: int, *calls: Call) -> list[float | None]:
+    """Medians, after a round to warm up."""
+    first = [call() for call in calls]
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, own, warming in zip(calls, times, first, strict=True):
+            if warming is not None and warming < _SLOW_SECONDS:
+                own.append(call() or 0)
+    return [median(own) if own else once for own, once in zip(times, first, strict=True)]
+
+
+def _copy_to_duckdb(url: str, scratch: Path) -> duckdb.DuckDBPyConnection:
+    path = scratch / "tasks.csv"
+
+    async def export() -> None:
+        connection = await asyncpg.connect(url)
+        query = f"SELECT {_COLUMNS} FROM task"
+        await connection.copy_from_query(query, output=path, format="csv", header=True)
+        await connection.close()
+
+    asyncio.run(export())
+    duck = duckdb.connect()
+    duck.execute("CREATE TABLE task AS FROM read_csv($1, sample_size = 200000)", [str(path)])
+    return duck

@@ -71,7 +71,7 @@ async def list_tasks(
     request: Request, grant: Reader, query: Annotated[TaskPaging, Query()]
 ) -> Response:
     """Newest first. Undated tasks, and those from a wrong clock, come last."""
-    filters = query.filters(grant.workspace)
+    filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
         page = await lists.list_tasks(connection, filters, query.limit, query.cursor, query.metric)
     return json_response({"rows": [task_to_wire(row) for row in page.rows], "next": page.next})
@@ -82,7 +82,7 @@ async def list_runs(
     request: Request, grant: Reader, query: Annotated[RunPaging, Query()]
 ) -> Response:
     """Newest first."""
-    filters = query.filters(grant.workspace)
+    filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
         page = await lists.list_runs(connection, filters, query.limit, query.cursor)
     return json_response(page._asdict())
@@ -93,7 +93,7 @@ async def list_recipes(
     request: Request, grant: Reader, query: Annotated[NamePaging, Query()]
 ) -> Response:
     """In order of name."""
-    filters = query.filters(grant.workspace)
+    filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
         page = await lists.list_recipes(connection, filters, query.limit, query.cursor)
     return json_response(page._asdict())
@@ -104,7 +104,7 @@ async def list_values(
     request: Request, grant: Reader, name: DimensionName, query: Annotated[NamePaging, Query()]
 ) -> Response:
     """The values that a filter can take, for drop-downs."""
-    filters = query.filters(grant.workspace)
+    filters = query.filters(grant)
     async with service_of(request).database.reading(replica=True) as connection:
         page = await lists.list_values(connection, filters, name, query.limit, query.cursor)
     return json_response(page._asdict())

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.api.reports.notes import Undated, undated_notes
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import problems
@@ -26,6 +27,9 @@ class StatsQuery(TaskQuery):
         [], description=f"Default `recipe,input_size`. `none`, or any of: {GROUP_NAMES}"
     )
     limit: int = Field(MAX_ROWS, ge=1, le=MAX_ROWS)
+    exact: bool = Field(
+        True, description="With `false`, percentiles may be up to 1% off, which is much quicker"
+    )
     format: Format = "json"
 
 
@@ -52,8 +56,11 @@ _ROW |= dict.fromkeys(FIGURES, 152993792)
 
 class StatsAnswer(BaseModel):
     unit: Literal["bytes", "seconds", "cores", "percent"]
+    exact: bool = Field(
+        description="If not, percentiles are within 1%; the other figures are exact"
+    )
     truncated: bool = Field(description="Whether `limit` cut rows off")
-    undated: int = Field(description="Tasks that the time window left out for lack of a date")
+    undated: Undated
     rows: list[StatsRow] = Field(examples=[[_ROW]])
 
 
@@ -61,18 +68,19 @@ class StatsAnswer(BaseModel):
 async def get_stats(
     request: Request, grant: Reader, metric: MetricName, query: Annotated[StatsQuery, Query()]
 ) -> Response:
-    """Exact, nearest-rank percentiles over succeeded tasks, with kills counted beside them."""
-    filters = query.filters(grant.workspace)
+    """Nearest-rank percentiles over succeeded tasks, with kills counted beside them."""
+    filters = query.filters(grant)
     groups = parse_groups(query.group_by, ["recipe", "input_size"])
     async with service_of(request).database.reading(replica=True) as connection:
-        found = await query_stats(connection, metric, filters, groups, query.limit)
+        found = await query_stats(connection, metric, filters, groups, query.limit, query.exact)
     unit = METRICS[metric].unit
     notes = [f"Cut at {query.limit} rows. Narrow it with filters."] if found.truncated else []
-    if found.undated:
-        notes.append(f"The time window leaves out {found.undated} tasks with no date.")
+    notes += undated_notes(found.undated)
+    if not found.exact:
+        notes.append("Percentiles are within 1%.")
     return render(
         query.format,
-        {"unit": unit, "truncated": found.truncated, "undated": found.undated, "rows": found.rows},
+        {"unit": unit} | found._asdict(),
         row_keys(groups),
         formatters=dict.fromkeys(FIGURES, FORMATTERS[unit]),
         not_in_table=("input_min", "input_max", "bases_min", "bases_max", "min", "mean", "p90"),

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from app.api.reports.notes import Undated, undated_notes
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import problems
@@ -15,6 +16,7 @@ from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, formatters_for
 from app.model.units import parse_bytes
 from app.store.read.capacity import query_capacity
+from app.store.read.totals import count_undated
 
 router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
 
@@ -42,6 +44,7 @@ class CapacityRow(BaseModel):
 
 
 class Capacity(BaseModel):
+    undated: Undated
     rows: list[CapacityRow]
 
 
@@ -50,17 +53,19 @@ async def get_capacity(
     request: Request, grant: Reader, query: Annotated[CapacityQuery, Query()]
 ) -> Response:
     """Goes by what tasks used, not by what they asked for."""
-    filters = query.filters(grant.workspace)
+    filters = query.filters(grant)
     sizes = parse_each("memory", query.memory, _size)
     async with service_of(request).database.reading(replica=True) as connection:
         rows = await query_capacity(connection, filters, sizes)
+        undated = await count_undated(connection, filters)
     columns = list(CapacityRow.model_fields)
     return render(
         query.format,
-        {"rows": rows},
+        {"undated": undated, "rows": rows},
         columns,
         formatters=formatters_for(columns),
         not_in_table=() if rows[0]["queue"] else ("queue",),
+        notes=undated_notes(undated),
     )
 
 

@@ -7,7 +7,7 @@ import argparse
 from app.cli.options import add_report_options, print_report
 from app.support.errors import UserError
 
-_RANKINGS = ("memory", "cores", "gpu")
+_RANKINGS = ("memory", "cores", "gpu", "cost", "kills", "retries")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         choices=(*_RANKINGS, "cards", "versions"),
         default="memory",
-        help="what to rank by; cards: recipes that would fit a smaller GPU; "
+        help="what to rank by (default: memory); cost: the price of all that was unused; "
+        "kills, retries: what those cost; cards: recipes that would fit a smaller GPU; "
         "versions: recipes whose memory changed between pipeline versions",
     )
-    parser.add_argument("--group-by", help="recipe (the default), user, pipeline, label.NAME, none")
+    parser.add_argument("--group-by", help="recipe (the default), user, account, label.NAME, none")
     parser.add_argument("--limit", type=int, help="the most rows to show (default: 100)")
     add_report_options(parser)
 

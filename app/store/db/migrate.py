@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import uuid
 from functools import cache
@@ -15,6 +16,7 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
+from app.store.db import citus
 from app.store.db.database import AWAY, Connection, Database, DatabaseAway
 from app.store.db.indexes import update_indexes
 from app.support.errors import UserError
@@ -22,6 +24,8 @@ from app.support.errors import UserError
 log = logging.getLogger(__name__)
 
 MIGRATION_LOCK = 0x7461736B67617567  # "taskgaug"
+# While a migration waits for a table, the replicas that are serving wait behind it.
+_LOCK_SECONDS = 2
 
 
 def _scripts() -> Path:
@@ -57,9 +61,22 @@ async def migrate(database: Database, *, apply: bool = True) -> None:
     elif revision != known_revisions()[0]:
         if not apply:
             raise UserError("The database schema is out of date. Run: taskgauge migrate")
-        await _upgrade(database.options)
+        while not await _upgrade(database.options):
+            log.warning("The migration waits for a long transaction to end")
+            await asyncio.sleep(_LOCK_SECONDS)
         if revision is None:  # the tables are empty, so this takes no time
-            await update_indexes(database.options)
+            await finish_migration(database)
+
+
+async def finish_migration(database: Database) -> bool:
+    """Do the slow part, which blocks nobody. Returns False if another process is at it."""
+    async with database.control() as connection:
+        if await current_revision(connection) != known_revisions()[0]:
+            return True  # a later release decides the indexes
+    try:
+        return await update_indexes(database.options)
+    except AWAY as error:
+        raise DatabaseAway(str(error)) from error
 
 
 def create_engine(options: dict[str, Any]) -> AsyncEngine:
@@ -76,16 +93,23 @@ def create_engine(options: dict[str, Any]) -> AsyncEngine:
     return engine
 
 
-async def _upgrade(options: dict[str, Any]) -> None:
-    def upgrade(connection: sa.Connection) -> None:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-        command.upgrade(config, "head")
+def run_migrations(connection: sa.Connection, revision: str = "head") -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+async def _upgrade(options: dict[str, Any]) -> bool:
+    """Returns False, having changed nothing, if a table is in use for too long."""
 
     try:
         async with create_engine(options).begin() as connection:
             await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            await connection.run_sync(upgrade)
+            await connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
+            await connection.run_sync(run_migrations)
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            if await citus.is_distributed(driver):
+                await citus.distribute(driver)
     except sa.exc.ProgrammingError as error:
         raise UserError(
             f"Cannot migrate the database: {error.orig}. "
@@ -94,7 +118,10 @@ async def _upgrade(options: dict[str, Any]) -> None:
     except (sa.exc.DBAPIError, *AWAY) as error:
         # Postgres went away part of the way through, or is a standby.
         cause = getattr(getattr(error, "orig", None), "__cause__", error)
+        if isinstance(cause, asyncpg.LockNotAvailableError):
+            return False
         if isinstance(cause, AWAY):
             raise DatabaseAway(str(cause)) from cause
         raise
     log.info("The schema is at revision %s", known_revisions()[0])
+    return True

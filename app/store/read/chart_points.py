@@ -15,11 +15,12 @@ LATEST_KILLS = 200
 Point = dict[str, Any]
 
 _SELECT = """
-    SELECT id, name, status, pipeline, extract(epoch FROM dated_at)::float8 AS dated, received_at,
-        input_bytes, input_basis, input_bases, input_format,
+    SELECT id, name, recipe, status, pipeline, extract(epoch FROM dated_at)::float8 AS dated,
+        received_at, input_bytes, input_basis, input_bases, input_format,
         peak_memory_bytes, greatest(allocated_memory_bytes, requested_memory_bytes) AS memory_limit,
         requested_memory_bytes, runtime_seconds, requested_runtime_seconds,
-        gpu_peak_mem_used::bigint << 20 AS gpu_peak_bytes, gpu_mem::bigint << 20 AS gpu_card_bytes
+        gpu_peak_mem_used::bigint << 20 AS gpu_peak_bytes, gpu_mem::bigint << 20 AS gpu_card_bytes,
+        gpu_pct
     FROM task
 """
 # Always true. It lets the index task_samples, which starts with the band, find a peak.

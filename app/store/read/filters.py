@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from app.model import catalog
 from app.model.task import GPU_FIELDS
+from app.store.read.expressions import GPU_USES
 
 # Tasks that statistics and advice may use. Spelled as in the partial indexes, which need that.
 COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
@@ -22,6 +23,15 @@ class GpuCondition(NamedTuple):
     key: str
     operator: Literal["=", "<", "<=", ">", ">="]
     value: str | float
+
+
+class Viewer(Protocol):
+    """Who is asking. A token that is bound to a user sees only that user's work."""
+
+    @property
+    def workspace(self) -> str: ...
+    @property
+    def user(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,35 @@ class Filters:
     input_max: int | None = None
     bases_min: int | None = None
     bases_max: int | None = None
+    words: list[str] = field(default_factory=list)  # each is part of the recipe's name
+    gpu_uses: list[str] = field(default_factory=list)  # keys of GPU_USES
+    only_user: str | None = None
+    undated: bool = False  # only the tasks that have no usable date
+
+    @classmethod
+    def of(cls, viewer: Viewer, values: dict[str, list[str]] | None = None, **more: Any) -> Filters:
+        """Filters for a request are always made here, so that none can forget the binding."""
+        return cls(viewer.workspace, values or {}, only_user=viewer.user, **more)
+
+    def left_out_by_window(self) -> Filters:
+        return replace(self, since=None, until=None, undated=True)
+
+    def columns(self) -> set[str]:
+        """What the filters test, apart from the date. A summary must have it all to answer."""
+        sizes = (self.input_min, self.input_max, self.bases_min, self.bases_max)
+        tested = {
+            "id": self.ids,
+            "labels": self.labels,
+            "gpu_figures": self.gpu,
+            "gpu_use": self.gpu_uses,
+            "recipe": self.words,
+            "user": self.only_user is not None,
+            "input_band": self.input_bands or self.input_basis,
+            "bases_band": self.bases_bands,
+            "sizes": any(size is not None for size in sizes),
+        }
+        named = {catalog.DIMENSIONS[name] for name in self.values}
+        return named | {column for column, used in tested.items() if used}
 
     @property
     def windowed(self) -> bool:
@@ -56,10 +95,19 @@ class Parameters(list[Any]):
         return f"${len(self)}"
 
 
-def where(filters: Filters, parameters: Parameters) -> str:
-    """A condition on the task table. Duplicates never match."""
+def where(filters: Filters, parameters: Parameters, *, summary: bool = False) -> str:
+    """A condition on the task table, or on the summary table. Duplicates never match."""
     add = parameters.add
-    terms = [f"workspace = {add(filters.workspace)}", "duplicate_of IS NULL"]
+    terms = [
+        f"workspace = {add(filters.workspace)}",
+        *([] if summary else ["duplicate_of IS NULL"]),
+    ]
+    if filters.only_user is not None:
+        terms.append(f'"user" = {add(filters.only_user)}')
+    terms += (f"recipe ~ {add(_in_any_case(word))}" for word in filters.words)
+    if filters.gpu_uses:
+        tests = (f"gpu_use = '{use}'" if summary else GPU_USES[use] for use in filters.gpu_uses)
+        terms.append(f"({' OR '.join(tests)})")
     terms += (one_of(COLUMNS[name], values, parameters) for name, values in filters.values.items())
     if filters.ids:
         terms.append(one_of("id", filters.ids, parameters))
@@ -89,6 +137,8 @@ def where(filters: Filters, parameters: Parameters) -> str:
             terms.append(f"{column} < {add(high)}")
     if filters.windowed:
         terms.append(DATED)
+    if filters.undated:
+        terms.append("dated_at = '-infinity'")
     return " AND ".join(terms)
 
 
@@ -97,6 +147,14 @@ def one_of(column: str, values: list[str], parameters: Parameters) -> str:
     if len(values) == 1:
         return f"{column} = {parameters.add(values[0])}"
     return f"{column} = ANY({parameters.add(values)})"
+
+
+def _in_any_case(word: str) -> str:
+    """A regular expression. ILIKE would fold only ASCII letters in our columns' collation."""
+    cases = (
+        {c for c in (letter, letter.lower(), letter.upper()) if len(c) == 1} for letter in word
+    )
+    return "".join("[" + "".join(f"\\U{ord(c):08x}" for c in sorted(own)) + "]" for own in cases)
 
 
 def _in_bands(column: str, bands: list[int | None], offset: int) -> list[str]:

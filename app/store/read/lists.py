@@ -10,7 +10,8 @@ import msgspec
 from app.model.catalog import METRICS
 from app.model.task import Moment, Text
 from app.store.db.database import Connection
-from app.store.read.filters import COLUMNS, COUNTED, DATED, Filters, Parameters, one_of, where
+from app.store.read.filters import COLUMNS, COUNTED, Filters, Parameters, one_of, where
+from app.store.summaries.rows import summary_rows
 
 T = TypeVar("T")
 
@@ -59,7 +60,12 @@ async def list_runs(
 ) -> Page:
     """Newest first. Only the catalog's `RUN_FILTERS` apply."""
     parameters = Parameters()
-    terms = [f"workspace = {parameters.add(filters.workspace)}"]
+    workspace = f"workspace = {parameters.add(filters.workspace)}"
+    terms, tasks = [workspace], f"task t WHERE t.{workspace} AND t.run = r.id"
+    if filters.only_user is not None:
+        own = f'"user" = {parameters.add(filters.only_user)}'
+        tasks += f" AND t.{own}"
+        terms.append(f'({own} OR "user" IS NULL AND (SELECT true FROM {tasks} LIMIT 1))')
     for name, values in filters.values.items():
         terms.append(one_of("id" if name == "run" else COLUMNS[name], values, parameters))
     if filters.since:
@@ -74,7 +80,7 @@ async def list_runs(
         SELECT id, name, source, status, pipeline, pipeline_version, "user", session_id,
             workspace_label, runner_version, stub IS TRUE AS stub, resumed IS TRUE AS resumed,
             started_at, finished_at, progress, dated_at,
-            (SELECT count(*) FROM task t WHERE t.workspace = r.workspace AND t.run = r.id) AS tasks
+            (SELECT count(*) FROM {tasks}) AS tasks
         FROM run r WHERE {" AND ".join(terms)} ORDER BY dated_at DESC, id DESC LIMIT {limit + 1:d}
         """,
         *parameters,
@@ -92,23 +98,26 @@ async def list_recipes(
     parameters = Parameters()
     condition = where(filters, parameters)
     after = parameters.add(_read_cursor(cursor, tuple[Text])[0] if cursor else "")
-    succeeded = f"FILTER (WHERE status = 'succeeded' AND {COUNTED})"
+    keys = ("recipe", "family", "status", "stub")
+    totals = await summary_rows(connection, filters, parameters, keys)
+    succeeded = "FILTER (WHERE status = 'succeeded' AND stub IS NOT TRUE)"
+    killed = "FILTER (WHERE status = 'out_of_memory' AND stub IS NOT TRUE)"
     # One pass. Until Postgres has analysed a new workspace, a lookup for each recipe may scan all
     # of it, so only a recipe whose tasks differ in family gets one.
     rows = await connection.fetch(
         f"""
         SELECT recipe,
             CASE WHEN min(family) IS NOT DISTINCT FROM max(family) THEN min(family)
-                ELSE (SELECT family FROM task WHERE {condition} AND recipe = listed.recipe
+                ELSE (SELECT family FROM task WHERE {condition} AND recipe = totals.recipe
                       ORDER BY dated_at DESC, received_at DESC LIMIT 1) END AS family,
-            count(*) AS tasks,
-            count(*) {succeeded} AS succeeded,
-            count(*) FILTER (WHERE status = 'out_of_memory' AND {COUNTED}) AS out_of_memory,
-            count(peak_memory_bytes) {succeeded} AS with_peak,
-            count(input_band) {succeeded} AS with_size,
-            max(peak_memory_bytes) {succeeded} AS max_peak_memory_bytes,
-            max(dated_at) FILTER (WHERE {DATED}) AS last_task_at
-        FROM task listed WHERE {condition} AND recipe > {after}
+            sum(tasks) AS tasks,
+            coalesce(sum(tasks) {succeeded}, 0) AS succeeded,
+            coalesce(sum(tasks) {killed}, 0) AS out_of_memory,
+            coalesce(sum(with_peak) {succeeded}, 0) AS with_peak,
+            coalesce(sum(with_size) {succeeded}, 0) AS with_size,
+            max(max_peak) {succeeded} AS max_peak_memory_bytes,
+            max(last_at) AS last_task_at
+        FROM {totals} WHERE recipe > {after}
         GROUP BY recipe ORDER BY recipe LIMIT {limit + 1:d}
         """,
         *parameters,
@@ -121,12 +130,12 @@ async def list_values(
 ) -> Page:
     """The values that a filter can take, in order."""
     parameters = Parameters()
-    condition = where(filters, parameters)
+    totals = await summary_rows(connection, filters, parameters, group_by=[name])
     after = parameters.add(_read_cursor(cursor, tuple[Text])[0] if cursor else "")
     rows = await connection.fetch(
         f"""
-        SELECT DISTINCT {COLUMNS[name]} AS value FROM task
-        WHERE {condition} AND {COLUMNS[name]} > {after} ORDER BY 1 LIMIT {limit + 1:d}
+        SELECT DISTINCT {COLUMNS[name]} AS value FROM {totals}
+        WHERE {COLUMNS[name]} > {after} ORDER BY 1 LIMIT {limit + 1:d}
         """,
         *parameters,
     )

@@ -1,96 +1,58 @@
-"""Exact, nearest-rank statistics of one metric, by any grouping."""
+"""Nearest-rank statistics of one metric, by any grouping: exact, or quickly from histograms."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.model.catalog import LABEL_PREFIX, METRICS
-from app.model.units import band_limits, format_band
+from app.model.catalog import METRICS, Metric
 from app.store.db.database import Connection
-from app.store.read.filters import COLUMNS, COUNTED, DATED, READ_BANDS, Filters, Parameters, where
+from app.store.read.filters import COUNTED, Filters, Parameters, where
+from app.store.read.groups import group_clauses, group_column, group_keys, group_values
+from app.store.summaries import histogram
+from app.store.summaries.definitions import STATISTICS
+from app.store.summaries.rows import summary_for, summary_rows
 
 FIGURES = ("min", "mean", "p50", "p90", "p95", "p99", "max")
-
+_FRACTIONS = (0.5, 0.9, 0.95, 0.99)
 _ROWS_PER_YIELD = 100  # to the event loop, so that a long answer does not delay ingest
-_PERIODS = {"day": "YYYY-MM-DD", "week": "YYYY-MM-DD", "month": "YYYY-MM"}
-_GROUPS = COLUMNS | {"input_size": "input_band", "input_bases": "bases_band"}
-_BAND_KEYS = {
-    "input_size": ("input_size", "input_min", "input_max", "input_basis"),
-    "input_bases": ("input_bases", "bases_min", "bases_max"),
-}
+_WHOLE_FROM = 10_000  # rounding a smaller estimate could put it more than 1% off
 
 
 class Stats(NamedTuple):
-    rows: list[dict[str, Any]]
+    exact: bool
     truncated: bool
     undated: int  # tasks that the time window left out because they have no usable date
+    rows: list[dict[str, Any]]
 
 
 def row_keys(group_by: Sequence[str]) -> list[str]:
-    groups = (key for name in group_by for key in _BAND_KEYS.get(name, (name,)))
-    return [*groups, "count", *FIGURES, "out_of_memory"]
-
-
-def group_expression(name: str, parameters: Parameters) -> str:
-    if name.startswith(LABEL_PREFIX):
-        return f'(labels ->> {parameters.add(name.removeprefix(LABEL_PREFIX))}) COLLATE "C"'
-    if name in _PERIODS:
-        start = f"date_trunc('{name}', dated_at AT TIME ZONE 'UTC')"
-        return f"CASE WHEN {DATED} THEN to_char({start}, '{_PERIODS[name]}') END"
-    return _GROUPS[name]
+    return [*group_keys(group_by), "count", *FIGURES, "out_of_memory"]
 
 
 async def query_stats(
-    connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
+    connection: Connection,
+    metric: str,
+    filters: Filters,
+    group_by: Sequence[str],
+    limit: int,
+    exact: bool = True,
 ) -> Stats:
     """Rows describe succeeded tasks that have the value, with kills counted beside them."""
-    _, column, _, scale = METRICS[metric]
-    parameters = Parameters()
-    groups = [group_expression(name, parameters) for name in group_by]
-    positions = ", ".join(str(n) for n in range(1, len(groups) + 1))
-    sample = "FILTER (WHERE status = 'succeeded')"
-    rows = await connection.fetch(
-        f"""
-        SELECT {"".join(f"{group}, " for group in groups)}
-            count({column}) {sample}, avg({column}) {sample},
-            percentile_disc('{{0, 0.5, 0.9, 0.95, 0.99, 1}}'::float8[])
-                WITHIN GROUP (ORDER BY {column}) {sample},
-            count(*) FILTER (WHERE status = 'out_of_memory')
-        FROM task WHERE {where(filters, parameters)} AND {_relevant(column)}
-        {f"GROUP BY {positions} ORDER BY {positions}" if groups else "HAVING count(*) > 0"}
-        LIMIT {limit + 1:d}
-        """,
-        *parameters,
-    )
-    keys = row_keys(group_by)
-    result = []
-    for *cells, count, mean, ranked, kills in rows[:limit]:
-        values = [v for pair in zip(group_by, cells, strict=True) for v in _key_values(*pair)]
-        figures: list[Any] = [None] * len(FIGURES)
-        if count:
-            figures = [value * scale for value in ranked]
-            # Rounding could otherwise put the mean of equal floats just outside them.
-            mean = min(max(float(mean * scale), figures[0]), figures[-1])
-            figures.insert(1, int(mean) if mean == int(mean) else mean)
-        result.append(dict(zip(keys, (*values, count, *figures, kills), strict=True)))
-        if len(result) % _ROWS_PER_YIELD == 0:
-            await asyncio.sleep(0)
-    undated = await _count_undated(connection, column, filters) if filters.windowed else 0
-    return Stats(result, len(rows) > limit, undated)
-
-
-async def _count_undated(connection: Connection, column: str, filters: Filters) -> int:
-    parameters = Parameters()
-    condition = where(replace(filters, since=None, until=None), parameters)
-    condition += f" AND dated_at = '-infinity' AND {_relevant(column)}"
-    count: int = await connection.fetchval(
-        f"SELECT count(*) FROM task WHERE {condition}", *parameters
-    )
-    return count
+    exact = exact or not summary_for(filters, map(group_column, group_by), STATISTICS[metric])
+    read = _read_tasks if exact else _read_histograms
+    found = await read(connection, metric, filters, group_by, limit + 1)
+    keys, rows = row_keys(group_by), []
+    for start in range(0, min(len(found), limit), _ROWS_PER_YIELD):
+        chunk = found[start : min(start + _ROWS_PER_YIELD, limit)]
+        for row, ranked in zip(chunk, _percentiles(chunk, exact), strict=True):
+            figures = _figures(row, ranked, METRICS[metric], exact)
+            values = (*group_values(group_by, row), row["count"], *figures, row["kills"])
+            rows.append(dict(zip(keys, values, strict=True)))
+        await asyncio.sleep(0)
+    undated = await _count_undated(connection, metric, filters) if filters.windowed else 0
+    return Stats(exact, len(found) > limit, undated, rows)
 
 
 async def busiest_recipes(
@@ -98,30 +60,87 @@ async def busiest_recipes(
 ) -> tuple[list[str], int]:
     """The recipes with the most counted tasks, and how many recipes there are in all."""
     parameters = Parameters()
+    totals = await summary_rows(connection, filters, parameters, ("recipe", "status", "stub"))
     rows = await connection.fetch(
         f"""
-        SELECT recipe, count(*) OVER () FROM task
-        WHERE {where(filters, parameters)} AND {COUNTED} AND recipe IS NOT NULL
-        GROUP BY recipe ORDER BY count(*) DESC, recipe LIMIT {limit:d}
+        SELECT recipe, count(*) OVER () FROM {totals}
+        WHERE status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND recipe IS NOT NULL
+        GROUP BY recipe ORDER BY sum(tasks) DESC, recipe LIMIT {limit:d}
         """,
         *parameters,
     )
     return [row[0] for row in rows], rows[0][1] if rows else 0
 
 
-def _relevant(column: str) -> str:
+async def _read_tasks(
+    connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
+) -> list[Any]:
+    column, parameters = METRICS[metric].column, Parameters()
+    groups, positions = group_clauses(group_by, parameters)
+    sample = "FILTER (WHERE status = 'succeeded')"
     # A kill says nothing about a GPU that was never measured.
     kills = "" if column.startswith("gpu_") else " OR status = 'out_of_memory'"
-    return f"{COUNTED} AND ({column} IS NOT NULL{kills})"
+    return await connection.fetch(
+        f"""
+        SELECT {groups} count({column}) {sample} AS count, avg({column}) {sample} AS mean,
+            percentile_disc(ARRAY{[0, *_FRACTIONS, 1]}::float8[])
+                WITHIN GROUP (ORDER BY {column}) {sample} AS ranked,
+            count(*) FILTER (WHERE status = 'out_of_memory') AS kills
+        FROM task WHERE {where(filters, parameters)} AND {COUNTED}
+            AND ({column} IS NOT NULL{kills})
+        {f"GROUP BY {positions} ORDER BY {positions}" if positions else "HAVING count(*) > 0"}
+        LIMIT {limit:d}
+        """,
+        *parameters,
+    )
 
 
-@lru_cache(maxsize=1024)
-def _key_values(name: str, cell: Any) -> tuple[Any, ...]:
-    if name not in _BAND_KEYS:
-        return (cell,)
-    if cell is None:
-        return (format_band(None), None, None, None)[: len(_BAND_KEYS[name])]
-    if name == "input_bases":
-        return format_band(cell, bases=True), *band_limits(cell)
-    band, basis = (cell - READ_BANDS, "read") if cell >= READ_BANDS - 1 else (cell, "declared")
-    return format_band(band), *band_limits(band), basis
+async def _read_histograms(
+    connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
+) -> list[Any]:
+    column, parameters = METRICS[metric].column, Parameters()
+    groups, positions = group_clauses(group_by, parameters)
+    totals = await summary_rows(connection, filters, parameters, (), group_by, STATISTICS[metric])
+    return await connection.fetch(
+        f"""
+        SELECT {groups} sum({column}_count) AS count,
+            sum({column}_sum) / nullif(sum({column}_count), 0) AS mean,
+            min({column}_min) AS min, max({column}_max) AS max,
+            string_agg({column}_bins, '') AS bins, sum({column}_kills) AS kills
+        FROM {totals} WHERE {column}_count + {column}_kills > 0
+        {f"GROUP BY {positions} ORDER BY {positions}" if positions else "HAVING count(*) > 0"}
+        LIMIT {limit:d}
+        """,
+        *parameters,
+    )
+
+
+async def _count_undated(connection: Connection, metric: str, filters: Filters) -> int:
+    column, parameters = METRICS[metric].column, Parameters()
+    undated = filters.left_out_by_window()
+    totals = await summary_rows(connection, undated, parameters, measures=STATISTICS[metric])
+    count: int = await connection.fetchval(
+        f"SELECT coalesce(sum({column}_count + {column}_kills), 0) FROM {totals}", *parameters
+    )
+    return count
+
+
+def _percentiles(rows: list[Any], exact: bool) -> list[list[Any] | None]:
+    """For each row that has values: the least, the percentiles and the greatest."""
+    if exact:
+        return [row["ranked"] for row in rows]
+    bins = [row["bins"] for row in rows if row["count"]]
+    estimates = iter(histogram.percentiles(bins, _FRACTIONS) if bins else ())
+    return [[row["min"], *next(estimates), row["max"]] if row["count"] else None for row in rows]
+
+
+def _figures(row: Any, ranked: list[Any] | None, metric: Metric, exact: bool) -> list[Any]:
+    if ranked is None:
+        return [None] * len(FIGURES)
+    low, *middle, high = (value * metric.scale for value in ranked)
+    if not exact and metric.unit == "bytes":
+        low, high = int(low), int(high)
+        middle = [round(value) if value >= _WHOLE_FROM else value for value in middle]
+    # An estimate, or the rounded mean of equal floats, could lie just outside the values.
+    mean, *middle = (min(max(v, low), high) for v in (float(row["mean"] * metric.scale), *middle))
+    return [low, int(mean) if mean == int(mean) else mean, *middle, high]

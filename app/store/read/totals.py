@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from app.model.catalog import METRICS
 from app.store.db.database import Connection
 from app.store.read.filters import COUNTED, Filters, Parameters, where
+from app.store.summaries.definitions import STATISTICS
+from app.store.summaries.rows import summary_rows
+
+_GAPS = ("no_size", "read_size", "no_request", "no_gpu_figures")
 
 
 async def count_tasks(connection: Connection, filters: Filters, at_most: int) -> int:
@@ -18,25 +23,21 @@ async def count_tasks(connection: Connection, filters: Filters, at_most: int) ->
 async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
     """How many succeeded tasks lack each figure that advice and the waste report need."""
     parameters = Parameters()
-    row = await connection.fetchrow(
-        f"""
-        SELECT count(*) FILTER (WHERE NOT ok) AS out_of_memory,
-            count(*) FILTER (WHERE ok) AS succeeded,
-            count(*) FILTER (WHERE ok AND peak_memory_bytes IS NULL) AS no_peak,
-            count(*) FILTER (WHERE ok AND input_bases IS NULL AND input_bytes IS NULL) AS no_size,
-            count(*) FILTER (WHERE ok AND input_bases IS NULL AND input_basis = 'read')
-                AS read_size,
-            count(*) FILTER (WHERE ok AND requested_memory_bytes IS NULL
-                AND allocated_memory_bytes IS NULL) AS no_request,
-            count(*) FILTER (WHERE ok AND requested_gpus > 0 AND gpu_pct IS NULL
-                AND gpu_peak_mem_used IS NULL) AS no_gpu_figures
-        FROM task, LATERAL (SELECT status = 'succeeded' AS ok) outcome
-        WHERE {where(filters, parameters)} AND {COUNTED}
-        """,
-        *parameters,
+    totals = await summary_rows(connection, filters, parameters, ("status", "stub"))
+    counts = {"succeeded": "tasks", "no_peak": "tasks - with_peak"} | {gap: gap for gap in _GAPS}
+    sums = {n: f"sum({count}) FILTER (WHERE status = 'succeeded')" for n, count in counts.items()}
+    sums["out_of_memory"] = "sum(tasks) FILTER (WHERE status = 'out_of_memory')"
+    (row,) = await connection.fetch(
+        f"SELECT {', '.join(sums.values())} FROM {totals} WHERE stub IS NOT TRUE", *parameters
     )
-    assert row is not None
-    return dict(row)
+    return {name: count or 0 for name, count in zip(sums, row, strict=True)}
+
+
+async def count_undated(connection: Connection, filters: Filters) -> int:
+    """How many tasks a time window left out because they have no usable date."""
+    if not filters.windowed:
+        return 0
+    return sum((await count_statuses(connection, filters.left_out_by_window())).values())
 
 
 async def problem_kinds(connection: Connection, workspace: str, limit: int) -> list[dict[str, Any]]:
@@ -52,11 +53,19 @@ async def problem_kinds(connection: Connection, workspace: str, limit: int) -> l
     return [dict(row) for row in rows]
 
 
-async def count_statuses(connection: Connection, filters: Filters) -> dict[str, int]:
+async def count_statuses(
+    connection: Connection, filters: Filters, metric: str | None = None
+) -> dict[str, int]:
+    """With `metric`, only the tasks that its statistics describe."""
     parameters = Parameters()
-    tasks = f"task WHERE {where(filters, parameters)}"
+    if metric:
+        sample = f"{METRICS[metric].column}_count"
+        totals = await summary_rows(connection, filters, parameters, measures=STATISTICS[metric])
+        count = await connection.fetchval(f"SELECT sum({sample}) FROM {totals}", *parameters)
+        return {"succeeded": count} if count else {}
+    totals = await summary_rows(connection, filters, parameters, ("status",))
     rows = await connection.fetch(
-        f"SELECT coalesce(status, 'unknown'), count(*) FROM {tasks} GROUP BY 1", *parameters
+        f"SELECT coalesce(status, 'unknown'), sum(tasks) FROM {totals} GROUP BY 1", *parameters
     )
     return {row[0]: row[1] for row in rows}
 

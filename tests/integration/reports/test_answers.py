@@ -28,6 +28,7 @@ def test_percentiles_are_nearest_rank_over_succeeded_tasks_with_a_peak(api):
     )
     assert api.json("/api/v1/stats/peak-memory") == {
         "unit": "bytes",
+        "exact": True,
         "truncated": False,
         "undated": 0,
         "rows": [
@@ -57,7 +58,7 @@ def test_bands_are_exact_at_their_edges_and_never_pool_bases(api):
     assert len(api.tasks(input_min=0)) == 4
 
 
-@pytest.mark.parametrize("group", [*GROUPS, "label.lab"])
+@pytest.mark.parametrize("group", [*(name for name in GROUPS if name != "sent_by"), "label.lab"])
 def test_every_figure_can_be_traced_to_its_tasks(api, group):
     def sample(n, day):
         text = {name: f"{name}{n}" for name in GROUPS if name in api_fields}
@@ -65,6 +66,7 @@ def test_every_figure_can_be_traced_to_its_tasks(api, group):
         return task(n, **text, **more, labels={"lab": str(n)}, gpuMetrics={"name": f"g{n}"})
 
     api_fields = set(GROUPS) - {"day", "week", "month", "gpu_model", "input_size", "input_bases"}
+    api_fields.remove("sent_by")
     api.post_tasks(sample(1, "2026-05-31"), sample(2, "2026-06-01"), sample(2, "2026-06-01"))
     api.post_tasks(sample(2, "2026-06-01") | {"status": "failed"})
     rows = api.stats(group_by=group)

@@ -1,0 +1,176 @@
+"""Keeping summaries current in the background. Any number of replicas may do this at once.
+
+Answers never depend on it: what has no current summary is read from the tasks.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+
+from app.store.db.database import Connection, Database, DatabaseAway
+from app.store.db.migrate import finish_migration
+from app.store.summaries import build
+from app.store.summaries.changes import mark_changed
+from app.store.summaries.definitions import PIPELINE_DAYS, SUMMARIES, Summary
+from app.store.summaries.periods import DAY, UNDATED, Period, day_of, period_of
+from app.store.summaries.rows import stored_periods
+
+log = logging.getLogger(__name__)
+
+FEWEST_TASKS = 5000  # a smaller workspace is read as quickly from its tasks
+RECENT_DAYS = 35  # these have summaries of their own, for windows such as the last 30 days
+# Writers do not mark today. The wait covers their transactions and clocks that differ.
+_SETTLING = timedelta(hours=2)
+_STEP_SECONDS = 1800
+_VISIT_SECONDS = 30
+_RETRY_SECONDS = 0.2
+# Rebuilding and checking rest for this many times as long as they worked, up to a limit.
+_BUILD_REST, _LONGEST_BUILD_REST = 10, 300
+_CHECK_REST, _LONGEST_CHECK_REST = 500, 6 * 3600
+# Sources come before what is built from them. The days that checks go by come first, so that an
+# unmarked change in mid-build makes the check fail rather than pass.
+_BUILD_ORDER = sorted(SUMMARIES[::-1], key=lambda summary: not summary.all_days)
+
+
+class Busy(Exception):
+    """Another process is working on this workspace's summaries."""
+
+
+class Summariser:
+    """The background job. Times are on the monotonic clock."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._indexed = False
+        self._next_round = 0.0
+        self._next_build: dict[str, float] = {}
+        self._next_check: dict[str, float] = {}
+
+    async def run_once(self) -> None:
+        """Visit the workspaces that have changed, and now and then all of them."""
+        self._indexed = self._indexed or await finish_migration(self._database)
+        async with self._database.bulk(deadline=60) as connection:
+            workspaces = await build.changed_workspaces(connection)
+            if time.monotonic() >= self._next_round:
+                self._next_round = time.monotonic() + _VISIT_SECONDS
+                workspaces |= await build.list_workspaces(connection)
+        for workspace in sorted(workspaces):
+            try:
+                await self._visit(workspace)
+            except Busy:
+                continue
+            except DatabaseAway:
+                raise
+            except Exception:  # one workspace must not hold up the others
+                log.exception("Cannot summarise the workspace %s", workspace)
+                self._next_build[workspace] = time.monotonic() + _LONGEST_BUILD_REST
+
+    async def _visit(self, workspace: str) -> None:
+        began = time.monotonic()
+        if began < self._next_build.get(workspace, 0):
+            return
+        if not await _has_summaries_or_needs_them(self._database, workspace):
+            return
+        if began >= self._next_check.get(workspace, 0):
+            await check(self._database, workspace)
+            self._next_check[workspace] = _after_rest(began, _CHECK_REST, _LONGEST_CHECK_REST)
+        began = time.monotonic()
+        await refresh(self._database, workspace)
+        self._next_build[workspace] = _after_rest(began, _BUILD_REST, _LONGEST_BUILD_REST)
+
+
+async def refresh(database: Database, workspace: str) -> None:
+    """Drop what is out of date and build what is missing, newest first, in short transactions."""
+    async with _step(database, workspace) as connection:
+        await build.drop_changed(connection, workspace)
+        today = await _today(connection)
+        days = await build.days_with_tasks(connection, workspace, today)
+        ends = {}
+        for summary in SUMMARIES:
+            stored = await stored_periods(connection, workspace, summary)
+            unwanted = [period for period in stored if not _is_kept(summary, period, today)]
+            await build.drop(connection, workspace, summary, unwanted)
+            ends[summary.name] = {period[:2]: period.end for period in stored}
+    for periods in _steps(days, today):
+        for summary in _BUILD_ORDER:
+            missing = [p for p in periods if ends[summary.name].get(p[:2], UNDATED) < p.end]
+            if missing := [period for period in missing if _is_kept(summary, period, today)]:
+                async with _step(database, workspace) as connection:
+                    await build.build(connection, workspace, summary, missing)
+
+
+async def check(database: Database, workspace: str) -> None:
+    """Mark the days whose tasks were changed with no mark, as release 0.1.0 changes them."""
+    async with _step(database, workspace) as connection:
+        today = await _today(connection)
+        days = [
+            period.start for period in await stored_periods(connection, workspace, PIPELINE_DAYS)
+        ]
+        days += await build.days_with_tasks(connection, workspace, today) if days else []
+    for period in {period_of("day" if day == UNDATED else "month", day, today) for day in days}:
+        async with _step(database, workspace) as connection:
+            days = await build.find_unmarked(connection, workspace, period)
+            await mark_changed(connection, ((workspace, day) for day in days))
+
+
+async def bring_up_to_date(database: Database, workspace: str, *, rebuild: bool = False) -> None:
+    """Summarise a workspace however small it is, and wait if another process is at it."""
+    while True:
+        with suppress(Busy):
+            if rebuild:
+                async with _step(database, workspace) as connection:
+                    await build.drop_all(connection, workspace)
+                rebuild = False
+            return await refresh(database, workspace)
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+@asynccontextmanager
+async def _step(database: Database, workspace: str) -> AsyncIterator[Connection]:
+    await database.wait_for_idle()
+    async with database.bulk(deadline=_STEP_SECONDS) as connection:
+        if await build.lock(connection, workspace):
+            yield connection
+            return
+    raise Busy
+
+
+async def _has_summaries_or_needs_them(database: Database, workspace: str) -> bool:
+    async with _step(database, workspace) as connection:
+        if await build.is_worth_summarising(connection, workspace, FEWEST_TASKS):
+            return True
+        await build.drop_changed(connection, workspace)
+        return False
+
+
+async def _today(connection: Connection) -> datetime:
+    """The first day that is not summarised. Neither clock can move it forward alone."""
+    return day_of(min(datetime.now(UTC), await build.database_time(connection)) - _SETTLING)
+
+
+def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:
+    """A month's days, then the month; after a year's months, the year."""
+    dated = [day for day in reversed(days) if day != UNDATED]
+    if UNDATED in days:
+        yield [period_of("day", UNDATED, today)]
+    for year, in_year in groupby(dated, lambda day: period_of("year", day, today)):
+        for month, in_month in groupby(in_year, lambda day: period_of("month", day, today)):
+            yield [period_of("day", day, today) for day in in_month]
+            yield [month]
+        yield [year]
+
+
+def _is_kept(summary: Summary, period: Period, today: datetime) -> bool:
+    is_old_day = period.span == "day" and UNDATED < period.start < today - RECENT_DAYS * DAY
+    return summary.all_days or not is_old_day
+
+
+def _after_rest(began: float, times: int, longest: float) -> float:
+    now = time.monotonic()
+    return now + min(times * (now - began), longest)

@@ -1,0 +1,33 @@
+"""What a task reserved and used, as SQL on one row of the task table."""
+
+from app.model.catalog import IDLE_GPU_PERCENT
+from app.store.read.work import HELD_CPUS, HELD_SECONDS
+
+HOURS = f"({HELD_SECONDS} / 3600)"
+_RUN_HOURS = f"least(runtime_seconds / 3600, {HOURS})"
+
+GIB = f"(coalesce(allocated_memory_bytes, requested_memory_bytes) / {2**30}::float8)"
+# A task that reports on a GPU held one, even if it does not say that it asked.
+GPUS = "coalesce(requested_gpus, (gpu_pct IS NOT NULL OR gpu_peak_mem_used IS NOT NULL)::int)"
+# A scheduler names only the type that was asked for.
+PRICED_GPU = "coalesce(gpu_name, requested_gpu_type)"
+
+RESERVED_HOURS = {
+    "core": f"({HELD_CPUS} * {HOURS})",
+    "gib": f"({GIB} * {HOURS})",
+    "gpu": f"(nullif({GPUS}, 0) * {HOURS})",
+}
+# Cores and GPUs work only while the command runs. The peak must be reserved throughout.
+USED_HOURS = {
+    "core": f"(cpu_cores * {_RUN_HOURS})",
+    "gib": f"(peak_memory_bytes / {2**30}::float8 * {HOURS})",
+    "gpu": f"(nullif({GPUS}, 0) * gpu_pct / 100 * {_RUN_HOURS})",
+}
+
+GPU_USES = {
+    "idle": f"{GPUS} > 0 AND gpu_pct < {IDLE_GPU_PERCENT}",
+    "busy": f"{GPUS} > 0 AND gpu_pct >= {IDLE_GPU_PERCENT}",
+    "unmeasured": f"{GPUS} > 0 AND gpu_pct IS NULL",
+}
+# A task that never started, or that its runner aborted along with the run, has no run time.
+FAILED = "status IN ('failed', 'lost') OR status = 'cancelled' AND runtime_seconds > 0"

@@ -1,10 +1,12 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from app.postgres.local import LocalPostgres
 from tests.harness import ROOT, Server, find_tool, new_database
+from tests.support.citus import CITUS_URL, distributed_database
 
 pytest_plugins = [
     "tests.support.postgres_fixtures",
@@ -32,7 +34,9 @@ def database_url(postgres):
 
 @pytest.fixture(scope="session")
 def server(postgres, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server") / "data", new_database(postgres.url)) as running:
+    """On Citus, where TASKGAUGE_TEST_CITUS_URL names a cluster."""
+    database = distributed_database() if CITUS_URL else nullcontext(new_database(postgres.url))
+    with database as url, Server(tmp_path_factory.mktemp("server") / "data", url) as running:
         yield running
 
 

@@ -7,7 +7,7 @@ from app.api.advice import advice_config, backtest, config, recommendation
 from app.api.files import imports
 from app.api.ingest import nextflow, relay, tasks
 from app.api.queries import lists, stats
-from app.api.reports import capacity, prices, waste
+from app.api.reports import capacity, prices, savings, usage, waste
 
 _MODULES = (
     stats,
@@ -18,6 +18,8 @@ _MODULES = (
     capacity,
     backtest,
     waste,
+    usage,
+    savings,
     prices,
     imports,
     agent,

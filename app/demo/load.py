@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import httpx
 
+from app.demo.cluster import synthetic_jobs
 from app.demo.synthetic import synthetic_runs
 
 
@@ -19,6 +20,7 @@ def load_samples(client: httpx.Client) -> None:
         client.put(f"/trace/{run}/begin", json={"workflow": workflow})
         client.put(f"/trace/{run}/progress", json={"tasks": tasks})
         client.put(f"/trace/{run}/complete", json={"workflow": workflow, "progress": progress})
+    client.post("/api/v1/tasks", json=list(synthetic_jobs(datetime.now(UTC))))
     for measured in files("app.demo").iterdir():
         if measured.name.endswith(".ndjson"):
             client.post("/api/v1/tasks", content=measured.read_bytes())

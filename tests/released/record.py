@@ -28,6 +28,7 @@ LISTS = ("tasks", "runs", "queues", "imports", "stats/peak-memory")
 
 def metric_names(api):
     """Each metric with its labels, once a task has given all of them a sample."""
+    api.put("/api/v1/prices", json={"currency": "EUR", "gib_hour": 1}).raise_for_status()
     api.post_tasks({key: value for key, value in EXAMPLE.items() if key != "finished_at"})
     wait_until(lambda: "taskgauge_gpu_memory_bytes{" in api.get("/metrics").text, 120)
     samples = re.findall(r"^(taskgauge_\w+)(\{.*\})?", api.get("/metrics").text, re.MULTILINE)

@@ -7,9 +7,11 @@ import asyncio
 import shlex
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from app.cli.client import call, connect
 from app.cli.operations import serve as serve_command
+from app.demo.cluster import CHANGED_DAYS_AGO, LABS, PRICES
 from app.demo.load import load_samples
 from app.server import serve
 from app.settings import load_settings
@@ -23,6 +25,12 @@ Peak memory by recipe and input size. The assemblers' rows are real measurements
 the others are synthetic.
 
 {table}
+What each synthetic lab reserved and used, at made-up prices:
+
+{usage}
+What the labs saved by asking for memory by input size in the last {days} days:
+
+{savings}
 See it in a browser:  {url}/login?token={reader}
 
 Or ask from another terminal:
@@ -60,9 +68,21 @@ def _load_and_describe(url: str, data_dir: Path) -> str:
         argparse.Namespace(url=url, token=admin_file.read_text(), data_dir=None)
     ) as client:
         load_samples(client)
-        table = client.get("/api/v1/stats/peak-memory", params={"format": "table"}).text
+        if client.get("/api/v1/usage").json()["currency"] is None:
+            client.put("/api/v1/prices", json=PRICES)
+        labs: dict[str, Any] = {"account": LABS}
+        tables = {
+            name: client.get(f"/api/v1/{path}", params={"format": "table"} | parameters).text
+            for name, path, parameters in (
+                ("table", "stats/peak-memory", {}),
+                ("usage", "usage", labs),
+                ("savings", "savings", labs | {"since": f"{CHANGED_DAYS_AGO}d"}),
+            )
+        }
     token_file = shlex.quote(str(admin_file.absolute()))
-    return _GUIDE.format(table=table, url=url, reader=reader, token_file=token_file)
+    return _GUIDE.format(
+        **tables, days=CHANGED_DAYS_AGO, url=url, reader=reader, token_file=token_file
+    )
 
 
 def _token_file(url: str, data_dir: Path, scope: str) -> Path:

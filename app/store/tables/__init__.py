@@ -2,8 +2,8 @@
 
 from sqlmodel import SQLModel
 
-from app.store.tables import advice, core, imports, prices, task, tokens
+from app.store.tables import advice, core, imports, prices, summaries, task, tokens
 
-__all__ = ["advice", "core", "imports", "metadata", "prices", "task", "tokens"]
+__all__ = ["advice", "core", "imports", "metadata", "prices", "summaries", "task", "tokens"]
 
 metadata = SQLModel.metadata

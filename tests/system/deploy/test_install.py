@@ -28,7 +28,7 @@ def checkout(tmp_path):
     """The working tree's source, in a directory that is closed to other users."""
     tmp_path.chmod(0o700)
     path = tmp_path / "my checkout"
-    for name in ("app", "alembic"):
+    for name in ("app", "alembic", "integrations"):
         shutil.copytree(ROOT / name, path / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "constraints.txt", "README.md", "LICENSE", ".gitignore", "dev"):
         shutil.copy(ROOT / name, path)

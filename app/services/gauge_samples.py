@@ -1,0 +1,150 @@
+"""What the gauges of one workspace hold, within the cap on series."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from app.model.prices import Hours
+from app.services.usage import usage_report
+from app.settings import Settings
+from app.store import activity
+from app.store.db.database import Connection
+from app.store.read import stats
+from app.store.read.filters import Filters
+
+_FIGURES = ("p50", "p95", "p99", "max")
+_FROM_SNAPSHOT = "over the gauge window, from a background snapshot."
+_MOST_GPU_MODELS = 20  # of one recipe. A sender may put a card's serial number in its name.
+_ACCOUNTS_SHARE = 0.2  # of the series
+
+
+class _Spec(NamedTuple):
+    name: str
+    meaning: str
+    metric: str
+    group: str
+    divisor: int = 1
+
+
+_SPECS = (
+    _Spec("peak_memory_bytes", "Peak memory", "peak-memory", "input_size"),
+    _Spec("runtime_seconds", "Run time", "runtime", "input_size"),
+    _Spec("gpu_memory_bytes", "Peak GPU memory", "gpu-memory", "gpu_model"),
+    _Spec("gpu_utilization_ratio", "Mean GPU utilisation", "gpu-utilization", "gpu_model", 100),
+)
+_USAGE = {
+    "reserved_seconds": "Cores, GiB or GPUs times the time that ended tasks held them",
+    "unused_seconds": "The part of the reserved time that was measured as unused",
+    "reserved_cost": "The cost of what ended tasks reserved",
+    "unused_cost": "The cost of what was measured as unused",
+}
+MEANINGS = {
+    **{spec.name: f"{spec.meaning} of succeeded tasks, {_FROM_SNAPSHOT}" for spec in _SPECS},
+    "measured_tasks": f"Succeeded tasks with a peak, {_FROM_SNAPSHOT}",
+    "out_of_memory_tasks": f"Tasks killed for memory, {_FROM_SNAPSHOT}",
+    **{name: f"{meaning}, by recipe, {_FROM_SNAPSHOT}" for name, meaning in _USAGE.items()},
+    **{f"account_{name}": f"{m}, by account, {_FROM_SNAPSHOT}" for name, m in _USAGE.items()},
+    "running_tasks": "Tasks running, from a background snapshot.",
+    "pending_tasks": "Tasks waiting to run, from a background snapshot.",
+    "last_ingest_timestamp_seconds": "When a source last sent anything.",
+    "omitted_recipes": "Recipes left out of the gauges by the series cap.",
+    "omitted_accounts": "Accounts left out of the gauges by the series cap.",
+    "omitted_gpu_models": "Rarely used GPU models left out of their recipes' gauges.",
+    "snapshot_timestamp_seconds": "When the snapshot behind these gauges was taken.",
+}
+
+
+class Sample(NamedTuple):
+    name: str
+    labels: dict[str, str]
+    value: float
+
+
+async def read_samples(connection: Connection, workspace: str, settings: Settings) -> list[Sample]:
+    room = settings.gauge_max_series
+    window = Filters(workspace, since=datetime.now(UTC) - settings.gauge_window)
+
+    accounts = (await usage_report(connection, window, ["account"])).rows
+    accounts.sort(key=lambda row: (-(row["cost"] or 0), -row["tasks"]))
+    by_account = [list(_usage_samples(row, "account", "account_")) for row in accounts]
+    samples, kept = _whole_groups(by_account, int(room * _ACCOUNTS_SHARE))
+    omitted_accounts = len(accounts) - kept
+
+    recipes, total = await stats.busiest_recipes(connection, window, room // len(_FIGURES))
+    by_recipe, omitted_models = await _recipe_samples(connection, window, recipes)
+    of_recipes, kept = _whole_groups(by_recipe, room - len(samples))
+    samples += of_recipes
+
+    for status, count in (await activity.count_open_tasks(connection, workspace)).items():
+        samples.append(Sample(f"{status}_tasks", {}, count))
+    for source, moment in (await activity.last_ingest(connection, workspace)).items():
+        labels = {"source": source}
+        samples.append(Sample("last_ingest_timestamp_seconds", labels, moment.timestamp()))
+    samples.append(Sample("omitted_recipes", {}, total - kept))
+    samples.append(Sample("omitted_accounts", {}, omitted_accounts))
+    samples.append(Sample("omitted_gpu_models", {}, omitted_models))
+    samples.append(Sample("snapshot_timestamp_seconds", {}, time.time()))
+    return samples
+
+
+def _whole_groups(groups: Iterable[list[Sample]], room: int) -> tuple[list[Sample], int]:
+    """Each group that still fits, and their number. One that is too large costs no other."""
+    samples: list[Sample] = []
+    kept = 0
+    for group in groups:
+        if len(samples) + len(group) <= room:
+            samples += group
+            kept += 1
+    return samples, kept
+
+
+async def _recipe_samples(
+    connection: Connection, window: Filters, recipes: list[str]
+) -> tuple[list[list[Sample]], int]:
+    """Each recipe's samples, and how many pairs of a recipe and a GPU model were left out."""
+    if not recipes:
+        return [], 0
+    window = replace(window, values={"recipe": recipes})
+    samples: dict[str, list[Sample]] = {recipe: [] for recipe in recipes}
+    omitted = set()
+    for spec in _SPECS:
+        groups = ["recipe", spec.group]
+        found = await stats.query_stats(connection, spec.metric, window, groups, 100_000)
+        by_recipe = defaultdict(list)
+        for row in found.rows:
+            by_recipe[row["recipe"]].append(row)
+        for recipe, rows in by_recipe.items():
+            if spec.group == "gpu_model":
+                rows.sort(key=lambda row: -row["count"])
+                omitted |= {(recipe, row["gpu_model"]) for row in rows[_MOST_GPU_MODELS:]}
+                del rows[_MOST_GPU_MODELS:]
+            samples[recipe] += (one for row in rows for one in _statistic_samples(spec, row))
+    for row in (await usage_report(connection, window, ["recipe"])).rows:
+        samples[row["recipe"]] += _usage_samples(row, "recipe")
+    return list(samples.values()), len(omitted)
+
+
+def _usage_samples(row: dict[str, Any], key: str, prefix: str = "") -> Iterator[Sample]:
+    labels = {key: row[key] or ""}
+    for kind, cost in (("reserved", row["cost"]), ("unused", row["unused_cost"])):
+        for unit in Hours._fields:
+            if (hours := row[f"{kind}_{unit}_hours"]) is not None:
+                yield Sample(f"{prefix}{kind}_seconds", labels | {"resource": unit}, hours * 3600)
+        if cost is not None:
+            yield Sample(f"{prefix}{kind}_cost", labels, cost)
+
+
+def _statistic_samples(spec: _Spec, row: dict[str, Any]) -> Iterable[Sample]:
+    names = ("recipe", "input_size", "input_basis", "gpu_model")
+    # To Prometheus an empty label is an absent one, which no real value can collide with.
+    labels = {name: row[name] or "" for name in names if name in row}
+    for figure in _FIGURES if row["count"] else ():
+        yield Sample(spec.name, labels | {"stat": figure}, row[figure] / spec.divisor)
+    if spec.metric == "peak-memory":
+        yield Sample("measured_tasks", labels, row["count"])
+        yield Sample("out_of_memory_tasks", labels, row["out_of_memory"])

@@ -5,6 +5,7 @@ The rules for variables follow @grafana/scenes and the Prometheus and Infinity d
 
 import json
 import re
+import subprocess
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -59,7 +60,9 @@ class Grafana:
     def options(self, dashboard, name):
         query = _variable(dashboard, name)["query"]
         if isinstance(query, dict):
-            return [row[name] for row in self._rows(dashboard, query["infinityQuery"])]
+            rows = self._rows(dashboard, query["infinityQuery"])
+            assert rows, "Infinity refuses a variable whose query gives no rows"
+            return [row[name] for row in rows]
         selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
         return sorted({one["metric"][label] for one in self.query(self._fill(dashboard, selector))})
 
@@ -67,9 +70,12 @@ class Grafana:
         reply = self.api.get(self._fill(dashboard, target["url"]))
         assert reply.status_code == 200, reply.text
         root = target["root_selector"]
+        if target["parser"] == "jq-backend":
+            rows = json.loads(subprocess.check_output(["jq", root], input=reply.content))
+        else:
+            rows = reply.json()[root] if root else [reply.json()]
         return [
-            {column["text"]: _cell(row, column) for column in target["columns"]}
-            for row in (reply.json()[root] if root else [reply.json()])
+            {column["text"]: _cell(row, column) for column in target["columns"]} for row in rows
         ]
 
     def _fill(self, dashboard, text):

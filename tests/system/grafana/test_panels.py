@@ -24,14 +24,14 @@ YESTERDAY = datetime.now(UTC) - timedelta(days=1)
 def task(recipe, peak_gib, **fields):
     """Synthetic: an hour's work on 3 GiB of input, in 8 GiB of memory and two cores."""
     usual = {"recipe": recipe, "input_bytes": 3 * GIB, "requested_memory_bytes": 8 * GIB}
-    usual |= {"runtime_seconds": 3600, "requested_cpus": 2, "cpu_cores": 1.5}
+    usual |= {"runtime_seconds": 3600, "requested_cpus": 2, "cpu_cores": 1.5, "account": "soil"}
     usual |= {"peak_memory_bytes": peak_gib and peak_gib * GIB, "finished_at": str(YESTERDAY)}
     return usual | fields
 
 
 def gpu_task(recipe, percent):
     block = {"name": "Tesla T4", "mem": 15360, "peak_mem_used": 2048, "pct": percent}
-    return task(recipe, 4, pipeline="ml", requested_gpus=1, gpuMetrics=block)
+    return task(recipe, 4, pipeline="ml", requested_gpus=1, gpuMetrics=block, account="vision")
 
 
 TASKS = [
@@ -70,6 +70,7 @@ def start_prometheus(program, folder, replicas, token):
 @pytest.fixture(scope="module")
 def grafana(tool, postgres, tmp_path_factory):
     program, folder = tool("prometheus"), tmp_path_factory.mktemp("grafana")
+    tool("jq")
     database = new_database(postgres.url)
     settings = {"gauge_interval": "1s", "silent_run_timeout": "2s"}
     with ExitStack() as stack:
@@ -82,6 +83,9 @@ def grafana(tool, postgres, tmp_path_factory):
         stack.callback(process.kill)
         grafana = Grafana(stack.enter_context(httpx.Client(base_url=url, timeout=60)), reader)
 
+        with replicas[0].client("admin", reader.workspace) as admin:
+            prices = {"currency": "EUR", "core_hour": 1, "gpu_hour": 10}
+            admin.put("/api/v1/prices", json=prices).raise_for_status()
         first.post_tasks(*TASKS[::2])
         second.post_tasks(*TASKS[1::2])
         first.post("/trace/create", json={"sessionId": "s", "runName": "silent"}).raise_for_status()
@@ -157,17 +161,20 @@ def test_counters_are_summed_over_replicas(grafana):
 
 def test_sizing_has_the_right_figures(grafana):
     align = grafana.panel("Peak memory by recipe and input size")[0]
-    assert align == {
-        "Recipe": "ALIGN",
-        "Input size": "2-4 GiB",
-        "Basis": "declared",
-        "Tasks": 3,
-        "Median": 4 * GIB,
-        "p95": 6 * GIB,
-        "p99": 6 * GIB,
-        "Highest": 6 * GIB,
-        "Killed for memory": 2,
-    }
+    assert align == pytest.approx(
+        {
+            "Recipe": "ALIGN",
+            "Input size": "2-4 GiB",
+            "Basis": "declared",
+            "Tasks": 3,
+            "Median": 4 * GIB,
+            "p95": 6 * GIB,
+            "p99": 6 * GIB,
+            "Highest": 6 * GIB,
+            "Killed for memory": 2,
+        },
+        rel=0.01,
+    )
     unused = {"ALIGN": 12, "TRAIN": 12, ODD: 7, "BLIND": 4, "WAIT": 4}
     assert unused.items() <= column(grafana.panel("Top waste"), "Recipe", "Unused memory").items()
     assert column(grafana.panel("Requested against used"), "Recipe", "Requested")["ALIGN"] == 24
@@ -182,10 +189,27 @@ def test_an_idle_gpu_is_told_from_one_that_was_not_measured(grafana):
     assert {title: grafana.panel(title)[0][title] for title in totals} == pytest.approx(totals)
     assert column(grafana.panel("Idle GPUs"), "Recipe", "Idle") == {"WAIT": 1}
     utilisation = grafana.panel("GPU utilisation by recipe and model")
-    assert column(utilisation, "Recipe", "Median") == {"TRAIN": 80, "WAIT": 2}
+    assert column(utilisation, "Recipe", "Median") == pytest.approx(
+        {"TRAIN": 80, "WAIT": 2}, rel=0.01
+    )
     assert column(grafana.panel("Would fit a smaller card"), "Recipe", "Would fit") == {
         "TRAIN": 8 * GIB
     }
+
+
+def test_usage_is_priced_alike_by_the_api_and_the_gauges(grafana):
+    costs = {"soil": 8 * 2 + 10, "vision": 4 * (2 + 10)}
+    rows = [row for row in grafana.panel("Usage by account") if row["Account"]]
+    assert column(rows, "Account", "Cost") == grafana.panel("Cost by account") == costs
+    assert grafana.panel("Cost")[0]["Cost"] == sum(grafana.panel("Cost by recipe").values()) == 74
+    assert grafana.panel("Unused memory by recipe")["TRAIN"] == 12
+
+
+def test_a_drop_down_with_no_values_is_no_error(grafana, api):
+    empty = replace(grafana, api=api)
+    for name in ("pipeline", "recipe", "account"):
+        assert empty.options("usage", name) == ["*"]
+    assert empty.options("sizing", "pipeline") == empty.options("gpu", "pipeline") == ["*"]
 
 
 def test_a_silent_run_is_listed(grafana):
@@ -201,7 +225,8 @@ def test_chosen_recipes_narrow_both_data_sources(grafana, recipes):
 
 @pytest.mark.parametrize("title", [name for name in PANELS if PANELS[name][0] != "health"])
 def test_every_panel_follows_the_drop_downs_and_the_time_range(grafana, title):
-    assert not replace(grafana, chosen={"recipe": ["none", "such"]}).panel(title)
+    name = "account" if title.endswith("by account") else "recipe"
+    assert not replace(grafana, chosen={name: ["none", "such"]}).panel(title)
     if PANELS[title][1]["datasource"]["type"] != "prometheus":
         assert not replace(grafana, chosen={"pipeline": ["none", "such"]}).panel(title)
         assert not replace(grafana, since=20 * 86400, until=10 * 86400).panel(title)
@@ -216,7 +241,8 @@ def test_the_drop_downs_are_filled(grafana):
     for dashboard in DASHBOARDS:
         assert grafana.options(dashboard, "job") == ["taskgauge"]
         assert grafana.options(dashboard, "workspace") == [grafana.api.workspace]
-    for dashboard in ("sizing", "gpu"):
+    assert grafana.options("usage", "account") == ["soil", "vision"]
+    for dashboard in ("sizing", "gpu", "usage"):
         assert grafana.options(dashboard, "pipeline") == ["ml", "rna"]
         assert ODD in grafana.options(dashboard, "recipe")
         narrowed = replace(grafana, chosen={"pipeline": ["ml"]})

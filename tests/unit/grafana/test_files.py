@@ -87,6 +87,7 @@ def test_a_panel_shows_each_figure_in_its_own_unit(title):
 
 def _units_of_expression(expression):
     for sign, units in {
+        'resource="gib"})) / 3600': {"suffix: GiB-h"},
         "_seconds": {"s"},
         " / ": {"percentunit"},
         "_ratio": {"percentunit"},

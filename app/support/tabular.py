@@ -64,8 +64,8 @@ def to_table(
         spell = (formatters or {}).get(name, _plain)
         cells = ["-" if row[name] is None else printable(spell(row[name])) for row in rows]
         numeric = any(type(row[name]) in (int, float) for row in rows)
-        heading = printable(name)
-        table.append(_Column(heading, cells, numeric, max(map(len, [heading, *cells]))))
+        title = printable(name)
+        table.append(_Column(title, cells, numeric, max(map(len, [title, *cells]))))
     left_out = _fit(table, width) if width else []
 
     headings = [_wrap_heading(column.name, column.width) for column in table]

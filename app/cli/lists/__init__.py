@@ -1,0 +1,1 @@
+"""Commands that find recipes, runs, tasks and jobs."""

@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from app.model.catalog import IDLE_GPU_PERCENT
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.sizing.recommendation import Recommendation
 from app.store.read.chart_points import Point
+from app.web.task_table import task_title
 from app.web.template_filters import split_name
 
 # What lies along the bottom. Sizes of different kinds never share a chart.
@@ -126,7 +128,40 @@ def describe_charts(
                 "limits": limits,
             }
         )
+    if utilisation := _utilisation_series(axis, placed):
+        across = [x for one in utilisation for x in one["x"]]
+        ticks = [(percent, f"{percent}%") for percent in range(0, 101, 25)]
+        charts.append(
+            {
+                "title": "GPU utilisation",
+                "x": _bottom(axis, across),
+                "y": {"type": "linear", "range": [-6, 106], "ticks": ticks},
+                "series": utilisation,
+                "limits": [],
+            }
+        )
     return charts
+
+
+def count_kills_without_limit(placed: Sequence[tuple[int, Point]]) -> int:
+    """Those that cannot be drawn, since neither their limit nor their use is known."""
+    return sum(
+        point["status"] == measure.killed_as and not (point[measure.limit] or point[measure.used])
+        for _, point in placed
+        for measure in _MEASURES
+    )
+
+
+def _utilisation_series(axis: Axis, placed: Sequence[tuple[int, Point]]) -> list[dict[str, Any]]:
+    measured = [(x, p["gpu_pct"], p) for x, p in placed if p["gpu_pct"] is not None]
+    return [
+        _marks_series(kind, name, name, marks, axis, "{:.0f}%".format)
+        for kind, name, marks in (
+            ("used", "Busy", [mark for mark in measured if mark[1] >= IDLE_GPU_PERCENT]),
+            ("idle", "Idle", [mark for mark in measured if mark[1] < IDLE_GPU_PERCENT]),
+        )
+        if marks
+    ]
 
 
 def _task_series(
@@ -143,17 +178,23 @@ def _task_series(
     ):
         if marks := [mark for mark in marks if mark[1]]:
             verb = "Killed at" if kind == "killed" else name
-            hover = [
-                [
-                    split_name(p["name"] or p["id"])[1],
-                    f"{verb} {measure.spell(y)}",
-                    *_size_line(axis, x),
-                ]
-                for x, y, p in marks
-            ]
-            ids = [point["id"] for *_, point in marks]
-            series.append(_series(kind, name, marks, hover) | {"ids": ids})
+            series.append(_marks_series(kind, name, verb, marks, axis, measure.spell))
     return series
+
+
+def _marks_series(
+    kind: str,
+    name: str,
+    verb: str,
+    marks: Sequence[tuple[int, Any, Point]],
+    axis: Axis,
+    spell: Spell,
+) -> dict[str, Any]:
+    hover = [
+        [split_name(task_title(point))[1], f"{verb} {spell(y)}", *_size_line(axis, x)]
+        for x, y, point in marks
+    ]
+    return _series(kind, name, marks, hover) | {"ids": [point["id"] for *_, point in marks]}
 
 
 def _advice_series(

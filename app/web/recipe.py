@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import replace
 from statistics import median_low
 from typing import Annotated, Any, Literal
@@ -14,21 +15,29 @@ from pydantic import BaseModel, Field
 
 from app.http.context import service_of
 from app.http.errors import ApiError
+from app.http.query import MetricName
+from app.model.catalog import METRICS
 from app.model.recipes import parse_recipe
+from app.model.suggestions import did_you_mean
 from app.model.task import MAX_TEXT
-from app.model.units import parse_bytes
+from app.model.units import parse_bytes, parse_decimal
 from app.services.advice import Job, recommend
-from app.sizing.config.snippets import Language, snippet
+from app.services.config import ConfigRequest, write_config
+from app.services.errors import Invalid, NotFound
+from app.services.service import Service
+from app.sizing.config.runners import Language
 from app.sizing.history import Question
 from app.store.advice_config import list_queues
 from app.store.db.database import Connection
 from app.store.read import chart_points, lists, stats
 from app.store.read.chart_points import Point
 from app.store.read.filters import Filters
+from app.store.read.hours import query_hours
 from app.web import charts
 from app.web.charts import AXIS_TITLES, Axis
+from app.web.forms import value_choices
 from app.web.rendering import PageRoute, page
-from app.web.session import Workspace
+from app.web.session import Viewer
 
 router = APIRouter(route_class=PageRoute)
 
@@ -43,8 +52,7 @@ _LANGUAGES: dict[Language, str] = {
     "htcondor": "HTCondor",
     "sbatch": "Slurm",
 }
-_TABLES = {"peak-memory": "Peak memory", "runtime": "Run time", "gpu-memory": "GPU memory"}
-_BASES = re.compile(r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([kmgt]?)(?:bp?)?", re.IGNORECASE)
+_BASES = re.compile(r"([0-9]{1,16}|[0-9]{0,16}[.,][0-9]{1,9}) ?([kmgt]?)(?:bp?)?", re.IGNORECASE)
 _CURVE_STEPS = 24
 _MOST_BANDS = 120  # more than there can be
 
@@ -56,7 +64,8 @@ class RecipeView(BaseModel):
     pipeline: Words = ""
     input_format: Words = ""
     axis: Axis | None = None
-    table: Literal["peak-memory", "runtime", "gpu-memory"] = "peak-memory"
+    runner: Literal["nextflow", "snakemake", "htcondor", "sbatch"] = "nextflow"
+    table: MetricName = "peak-memory"
     size: Words = ""
     aim: Literal["0.99", "0.95", "least_waste"] = "0.99"
 
@@ -78,14 +87,19 @@ class RecipeView(BaseModel):
 
 @router.get("/recipe")
 async def recipe_page(
-    request: Request, workspace: Workspace, view: Annotated[RecipeView, Query()]
+    request: Request, viewer: Viewer, view: Annotated[RecipeView, Query()]
 ) -> Response:
     service, scope = service_of(request), view.scope()
-    filters = Filters(workspace, {name: [value] for name, value in scope.items()})
+    filters = Filters.of(viewer, {name: [value] for name, value in scope.items()})
     async with service.database.reading(replica=True) as connection:
-        whole = Filters(workspace, {"recipe": [scope["recipe"]]})
+        whole = Filters.of(viewer, {"recipe": [scope["recipe"]]})
         if not (await lists.list_tasks(connection, whole, 1)).rows:
-            raise ApiError(404, f"The workspace {workspace} has no task of that recipe.")
+            hint = did_you_mean(
+                view.name, await value_choices(connection, Filters.of(viewer), "recipe")
+            )
+            raise ApiError(
+                404, f"The workspace {viewer.workspace} has no task of that recipe.{hint}"
+            )
         drawn = await chart_points.latest_points(connection, filters)
         axis = view.axis or _axes(drawn)[0]
         group = "input_bases" if axis == "bases" else "input_size"
@@ -94,9 +108,11 @@ async def recipe_page(
             bands = await _bands(connection, view.table, filters, group)
         if sampled := len(drawn) == chart_points.LATEST:
             drawn += await chart_points.latest_kills(connection, filters)
-            drawn += await chart_points.highest_points(connection, filters, memory)
+            drawn += await chart_points.highest_points(connection, filters, memory.rows)
             drawn = list({point["id"]: point for point in drawn}.values())
-        queues = await list_queues(connection, workspace)
+        queues = await list_queues(connection, viewer.workspace)
+        choices = await _choices(connection, whole, scope)
+        gpu_uses = await _gpu_uses(connection, filters)
 
     size, size_fault = _read_size(view.size, axis)
     placed = charts.place(axis, drawn)
@@ -105,7 +121,8 @@ async def recipe_page(
     along = _curve_places([*places, size] if size and sized else places, sized)
     # Where the axis is no file size, the curve is level: the advice for any size.
     sizes = [size, *(x if sized else None for x in along)]
-    advice, *curve = await recommend(service, workspace, [view.job(axis, one) for one in sizes])
+    jobs = [view.job(axis, one) for one in sizes]
+    advice, *curve = await recommend(service, viewer.workspace, jobs, viewer=viewer)
     described = await asyncio.to_thread(
         charts.describe_charts,
         axis,
@@ -120,28 +137,45 @@ async def recipe_page(
         "recipe.html",
         view=view,
         scope=scope,
-        totals=_totals(memory, drawn),
-        choices=_choices(drawn, scope),
+        totals=_totals(memory.rows, drawn),
+        choices=choices,
+        gpu_uses=gpu_uses,
         axis=axis,
         axes={name: title for name, title in AXIS_TITLES.items() if name in offered},
         charts=described,
         sampled=sampled and {"latest": chart_points.LATEST, "kills": chart_points.LATEST_KILLS},
         unplaced=len(drawn) - len(placed),
-        bands=bands,
+        bands=bands.rows,
+        exact=bands.exact,
+        unlimited_kills=charts.count_kills_without_limit(placed),
+        size=size,
         group=group,
-        tables=_TABLES,
+        tables={name: metric.title for name, metric in METRICS.items()},
+        unit=METRICS[view.table].unit,
         aims=_AIMS,
         size_fault=size_fault,
         advice=advice,
         has_queues=bool(queues),
-        snippets={title: snippet(language, [advice]) for language, title in _LANGUAGES.items()},
+        runners=_LANGUAGES,
+        config=await _config(service, viewer.workspace, view, jobs[0]),
     )
 
 
-async def _bands(
-    connection: Connection, metric: str, filters: Filters, group: str
-) -> list[dict[str, Any]]:
-    return (await stats.query_stats(connection, metric, filters, [group], _MOST_BANDS)).rows
+async def _bands(connection: Connection, metric: str, filters: Filters, group: str) -> stats.Stats:
+    return await stats.query_stats(connection, metric, filters, [group], _MOST_BANDS, exact=False)
+
+
+async def _gpu_uses(connection: Connection, filters: Filters) -> dict[str, int]:
+    """How many tasks held a GPU that was busy, idle or not measured. Empty if none held one."""
+    rows = await query_hours(connection, filters, ["gpu_use"])
+    return {row["gpu_use"]: row["tasks"] for row in rows if row["gpu_use"]}
+
+
+async def _config(service: Service, workspace: str, view: RecipeView, job: Job) -> str | None:
+    request = ConfigRequest([job.recipe], job.question, job.pipeline)
+    with suppress(NotFound, Invalid):
+        return await write_config(service, workspace, view.runner, request)
+    return None
 
 
 def _axes(drawn: list[Point]) -> list[Axis]:
@@ -155,16 +189,18 @@ def _read_size(text: str, axis: Axis) -> tuple[int | None, str | None]:
     """The size, or else what is wrong with it."""
     if not (text := text.strip()):
         return None, None
-    if axis != "bases":
-        try:
-            size = parse_bytes(text)
-        except ValueError as error:
-            return None, f"The size {error}."
-    elif bases := _BASES.fullmatch(text):
-        size = round(float(bases[1]) * 1000 ** " kmgt".index(bases[2].lower() or " "))
-    else:
-        return None, "The size must be a number of bases such as 5000000, 5 Mb or 1.2 Gb."
+    try:
+        size = _parse_bases(text) if axis == "bases" else parse_bytes(text)
+    except ValueError as error:
+        return None, f"The size {error}."
     return (size, None) if size <= 2**53 else (None, "The size is larger than any input can be.")
+
+
+def _parse_bases(text: str) -> int:
+    if not (bases := _BASES.fullmatch(text)):
+        raise ValueError("must be a number of bases such as 5000000, 5 Mb or 1.2 Gb")
+    scale: int = 1000 ** " kmgt".index(bases[2].lower() or " ")
+    return round(parse_decimal(bases[1]) * scale)
 
 
 def _curve_places(places: list[int], sized: bool) -> list[int]:
@@ -185,11 +221,14 @@ def _totals(bands: list[dict[str, Any]], drawn: list[Point]) -> dict[str, int | 
     }
 
 
-def _choices(drawn: list[Point], scope: dict[str, str]) -> dict[str, list[str]]:
+async def _choices(
+    connection: Connection, whole: Filters, scope: dict[str, str]
+) -> dict[str, list[str]]:
     """The drop-downs worth showing: those in use, and those that would change something."""
     choices = {}
     for name in ("pipeline", "input_format"):
-        seen = {point[name] for point in drawn} | ({scope[name], None} if name in scope else set())
+        seen = {row[name] for row in await query_hours(connection, whole, [name])}
+        seen |= {scope[name], None} if name in scope else set()
         if len(seen) > 1:
             choices[name] = sorted(filter(None, seen))
     return choices

@@ -16,6 +16,7 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.http.errors import HANDLED, as_api_error
+from app.model.catalog import KILLED
 from app.support.version import VERSION
 from app.web.assets import fingerprint, map_style_ids, takes_gzip
 from app.web.template_filters import FILTERS
@@ -42,6 +43,7 @@ _templates = Environment(
 _templates.filters |= FILTERS
 _templates.globals |= {
     "version": VERSION,
+    "killed": list(KILLED),
     "fingerprint": fingerprint,
     "map_style_ids": map_style_ids,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.types import Receive, Scope, Send
 
-from app.web import assets, overview, recipe, runs, session, tasks
+from app.web import assets, overview, recipe, reports, runs, session, tasks
 from app.web.rendering import PageRoute, error_page, own_path, page
 
 _router = APIRouter(route_class=PageRoute)
@@ -17,7 +17,7 @@ async def api_docs(request: Request) -> Response:
 
 
 def install_pages(app: FastAPI) -> None:
-    for module in (overview, recipe, runs, tasks, session, assets):
+    for module in (overview, recipe, runs, tasks, reports, session, assets):
         app.include_router(module.router, include_in_schema=False)
     app.include_router(_router, include_in_schema=False)
     not_found = app.router.default

@@ -10,11 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from app.http.context import service_of
 from app.http.errors import ApiError
 from app.http.query import Paging, RunPaging
-from app.model.task import OPEN_STATUSES, STATUSES, Status
-from app.store.read import lists, totals
+from app.model.task import OPEN_STATUSES, Status
+from app.store.read import lists, run_totals, totals
 from app.store.read.filters import Filters
+from app.web.forms import chosen_filters
 from app.web.rendering import PageRoute, page
-from app.web.session import Workspace
+from app.web.session import Viewer
+from app.web.task_table import describe_tasks, in_status_order
 
 router = APIRouter(route_class=PageRoute)
 
@@ -23,6 +25,7 @@ _RECIPES_SHOWN = 200
 _PROGRESS = {
     "succeeded": "succeeded",
     "cached": "cached",
+    "retries": "retried",
     "failed": "failed",
     "aborted": "cancelled",
     "running": "running",
@@ -37,34 +40,34 @@ class RunView(Paging):
 
 @router.get("/runs")
 async def runs_page(
-    request: Request, workspace: Workspace, query: Annotated[RunPaging, Query()]
+    request: Request, viewer: Viewer, query: Annotated[RunPaging, Query()]
 ) -> Response:
-    filters = query.filters(workspace)
+    filters = query.filters(viewer)
     async with service_of(request).database.reading() as connection:
         runs = await lists.list_runs(connection, filters, query.limit, query.cursor)
-    return await page(request, "runs.html", runs=runs)
+    return await page(request, "runs.html", runs=runs, chosen=chosen_filters(query))
 
 
 @router.get("/runs/{id:path}")
 async def run_page(
-    request: Request, workspace: Workspace, id: str, query: Annotated[RunView, Query()]
+    request: Request, viewer: Viewer, id: str, query: Annotated[RunView, Query()]
 ) -> Response:
-    filters = Filters(workspace, {"run": [id]})
+    filters = Filters.of(viewer, {"run": [id]})
     listed = filters
     if query.status:
         listed = replace(filters, values=filters.values | {"status": [query.status]})
     async with service_of(request).database.reading() as connection:
         runs = (await lists.list_runs(connection, filters, 1)).rows
-        statuses = await totals.count_statuses(connection, filters)
-        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
+        statuses = in_status_order(await totals.count_statuses(connection, filters))
+        recipes = await run_totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
         tasks = await lists.list_tasks(connection, listed, query.limit, query.cursor)
+        await describe_tasks(connection, Filters.of(viewer), tasks)
     if not runs:
         raise ApiError(
             404,
-            f"The workspace {workspace} has no such run. It may belong to another workspace; "
-            "if it has only just started, try again in a moment.",
+            f"The workspace {viewer.workspace} has no such run. It may belong to another "
+            "workspace; if it has only just started, try again in a moment.",
         )
-    statuses = {name: statuses[name] for name in (*STATUSES[::-1], "unknown") if name in statuses}
     return await page(
         request,
         "run.html",
@@ -81,8 +84,11 @@ async def run_page(
 def _progress(run: dict[str, Any], statuses: dict[str, int]) -> dict[str, int]:
     """The runner's own counts where it sends them, since only it knows of cached tasks."""
     counts: dict[str, int] = {}
+    reported = dict(run["progress"] or {})
+    reported["retries"] = min(reported.get("retries", 0), reported.get("failed", 0))
+    reported["failed"] = reported.get("failed", 0) - reported["retries"]
     for theirs, ours in _PROGRESS.items():
-        if count := (run["progress"] or {}).get(theirs):
+        if count := reported.get(theirs):
             # Its last counts outlive a runner that has died.
             status = "lost" if run["status"] != "running" and ours in OPEN_STATUSES else ours
             counts[status] = counts.get(status, 0) + count

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from app.model.units import format_bases, format_bytes, format_seconds
+from app.support.tabular import FORMATTERS
 
 UNKNOWN = "\N{EN DASH}"
 _WORKFLOWS = re.compile(r"(?=[\w:]{25})(?:\w+:)+(?=\w)")
@@ -62,8 +63,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "seconds": _or_unknown(format_seconds),
     "number": _or_unknown(number),
     "percent": _or_unknown(percent),
+    "fine_percent": _or_unknown(lambda share: "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"),
+    "money": _or_unknown("{:,.2f}".format),
     "moment": _or_unknown(moment),
     "text": _or_unknown(str),
+    "in_unit": lambda value, unit: _or_unknown(FORMATTERS[unit])(value),
     "ago": ago,
     "plural": plural,
     "split_name": split_name,

@@ -12,6 +12,7 @@ function look({ kind, x }) {
   const marker = {
     held: { symbol: "line-ew", size: 9, opacity: 0.7, line: stroke("held", 2) },
     used: { color: color("used"), size: crowded ? 5 : 8, opacity: crowded ? 0.45 : 0.65 },
+    idle: { color: color("tight"), size: crowded ? 5 : 8, opacity: 0.8 },
     killed: { symbol: "x-thin", size: 8, line: stroke("bad", 2.2) },
     asked: { symbol: "diamond", size: 14, color: color("advice"), line: stroke("card", 2) },
   }[kind];

@@ -1,6 +1,7 @@
 // Conveniences. Every page works without them.
 
 const REFRESH_MS = 5000;
+const REFRESH_TIMEOUT_MS = 45_000;
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
@@ -17,18 +18,41 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (target.textContent = "Copy"), 2000);
 });
 
-document.querySelector("[data-narrow]")?.addEventListener("input", ({ target }) => {
-  const wanted = target.value.trim().toLowerCase();
-  for (const row of document.querySelectorAll("tbody tr")) {
-    row.hidden = !row.querySelector("a").title.toLowerCase().includes(wanted);
-  }
+// An answer must never stand beside a choice that it was not made for.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit]")) target.form.requestSubmit();
 });
+
+// On Back, browsers restore the last choice, which is not the one that this page answers.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) document.querySelectorAll("form").forEach((form) => form.reset());
+});
+
+function hintAtHiddenColumns() {
+  for (const box of document.querySelectorAll(".scroll")) {
+    box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
+  }
+}
+
+new ResizeObserver(hintAtHiddenColumns).observe(document.body);
 
 const STOPS = "a, button, input, summary, [tabindex]";
 
+let freshAt = new Date();
+
+// With no reason, the page is up to date.
+function sayStale(reason) {
+  const notice = document.querySelector("[data-stale]");
+  if (!reason) freshAt = new Date();
+  notice.hidden = !reason;
+  const time = freshAt.toISOString().slice(11, 19);
+  notice.textContent = reason ? `This page is as it was at ${time} UTC. ${reason}` : "";
+}
+
 async function refresh(main) {
-  const reply = await fetch(location.href);
-  if (!reply.ok || reply.redirected) return;
+  const reply = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_TIMEOUT_MS) });
+  if (reply.redirected) return sayStale("Your session has ended; reload the page to sign in.");
+  if (!reply.ok) return sayStale(`The service answered ${reply.status}; trying again.`);
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!document.querySelector("[data-live]").checked) return;
   // Whoever is reading keeps their place, in the order of tab stops and in each table.
@@ -38,6 +62,8 @@ async function refresh(main) {
   main.replaceChildren(...fresh.querySelector("main").childNodes);
   boxes().forEach((box, index) => box.scrollTo(scrolled[index]));
   main.querySelectorAll(STOPS)[focused]?.focus({ preventScroll: true });
+  hintAtHiddenColumns();
+  sayStale();
 }
 
 async function keepUpToDate() {
@@ -45,11 +71,12 @@ async function keepUpToDate() {
   if (!live) return;
   const began = performance.now();
   if (live.checked && !document.hidden && getSelection().isCollapsed) {
-    // The service may be restarting. The next round will tell.
-    await refresh(document.querySelector("main")).catch(() => {});
+    await refresh(document.querySelector("main")).catch(() =>
+      sayStale("The service does not answer; trying again."),
+    );
   }
   // A huge run is asked for less often, so that an open tab cannot keep the database busy.
-  setTimeout(keepUpToDate, Math.max(REFRESH_MS, 10 * (performance.now() - began)));
+  setTimeout(keepUpToDate, Math.min(Math.max(REFRESH_MS, 10 * (performance.now() - began)), 120_000));
 }
 
 setTimeout(keepUpToDate, REFRESH_MS);

@@ -1,7 +1,5 @@
 """What the pages say, read from their HTML. All tasks here are synthetic."""
 
-import html
-import json
 import math
 import re
 from datetime import UTC, datetime, timedelta
@@ -12,36 +10,7 @@ from hypothesis import strategies as st
 
 from app.store.read import chart_points
 from app.web import template_filters
-from tests.harness import ADMIN_TOKEN, Client, Server
-
-GIB = 2**30
-NOW = datetime.now(UTC)
-
-
-def get(api, path, status=200, **params):
-    reply = api.get(path, params=params or None, headers={"Accept": "text/html"})
-    assert reply.status_code == status, reply.text
-    assert reply.headers["content-type"].startswith("text/html")
-    assert "unsafe" not in reply.headers["content-security-policy"]
-    return reply.text
-
-
-def words(page):
-    text = re.sub(r"<script.*?</script>|<[^>]*>", " ", page, flags=re.DOTALL)
-    return " ".join(html.unescape(text).split())
-
-
-def charts(page):
-    found = map(json.loads, re.findall(r'<script type="application/json">(.*?)</script>', page))
-    return {c["title"]: c | {series["kind"]: series for series in c["series"]} for c in found}
-
-
-def links(page, pattern):
-    return [html.unescape(href) for href in re.findall(f'href="({pattern}[^"]*)"', page)]
-
-
-def task(**fields):
-    return {"recipe": "A", "peak_memory_bytes": GIB} | fields
+from tests.support.pages import GIB, NOW, charts, get, links, task, words
 
 
 def test_the_overview_says_what_the_data_lacks_and_what_was_refused(api):
@@ -109,6 +78,7 @@ def test_a_kill_is_drawn_at_its_limit_and_is_no_peak(api):
     api.post_tasks(task(status="out_of_memory", **limits), task(status="timed_out", **limits))
     page = get(api, "/recipe", name="A")
     drawn = {title: [(s["kind"], s["y"]) for s in c["series"]] for title, c in charts(page).items()}
+    assert drawn["Peak memory"].pop()[0] == "advice"  # a kill alone gives a lower bound
     assert drawn == {"Peak memory": [("killed", [4 * GIB])], "Run time": [("killed", [60])]}
     assert f"Highest peak {template_filters.UNKNOWN}" in words(page)
     assert "Config to paste" not in page
@@ -136,16 +106,16 @@ def test_the_curve_is_the_apis_advice(demo):
     drawn = charts(get(demo, "/recipe", name="BASECALL"))
     size = drawn["Peak memory"]["advice"]["x"][7]
     advice = demo.json("/api/v1/recommendation", recipe="BASECALL", input_bytes=size)
-    heights = [chart["advice"]["y"][7] for chart in drawn.values()]
+    heights = [chart["advice"]["y"][7] for chart in drawn.values() if "advice" in chart]
     assert heights == [
         advice[key] for key in ("memory_bytes", "runtime_seconds", "gpu_memory_bytes")
     ]
 
 
-@pytest.mark.parametrize("size", ["lots", "-1", "1,5 GB", "1e9", "99999999999 PB", "<b>"])
+@pytest.mark.parametrize("size", ["lots", "-1", "1,500 MB", "1e9", "99999999999 PB", "<b>"])
 def test_a_wrong_size_gets_a_reason_and_no_advice(demo, size):
     page = get(demo, "/recipe", name="MAP:SORT", size=size)
-    assert re.search(r"The size (must be|is larger)", page)
+    assert re.search(r"The size (must be|is larger|has a comma)", page)
     assert "should be enough" not in page and "Config to paste" not in page
 
 
@@ -178,7 +148,8 @@ def test_each_band_leads_to_exactly_its_tasks(api):
         task(id="read", input_bytes=GIB, input_basis="read", pipeline="p"),
         task(id="unsized", pipeline="p"),
     )
-    *bands, _ = links(get(api, "/recipe", name="A", pipeline="p"), r"/tasks\?")
+    page = get(api, "/recipe", name="A", pipeline="p")
+    *bands, _ = links(page.partition('id="bands"')[2], r"/tasks\?")
     listed = [links(get(api, band), r"/task\?") for band in bands]
     assert listed == [[f"/task?id={id}"] for id in ("declared", "killed", "read", "unsized")]
 
@@ -214,12 +185,6 @@ def test_an_ended_run_has_no_running_tasks(api):
 )
 def test_a_failure_is_a_page_that_names_the_cause(api, path, status, reason):
     assert reason in words(get(api, path, status))
-
-
-def test_without_postgres_a_page_says_so(tmp_path):
-    nowhere = f"postgresql://taskgauge@/postgres?host={tmp_path}"
-    with Server(tmp_path / "data", nowhere) as alone, Client(alone.url, ADMIN_TOKEN) as admin:
-        assert "The database is not answering" in words(get(admin, "/", 503))
 
 
 def test_the_api_keeps_its_own_errors(api):

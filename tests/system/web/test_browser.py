@@ -11,11 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 from app.model.units import format_bytes
-from tests.harness import Server, clean_environment
+from tests.harness import ADMIN_TOKEN, Client, Server, clean_environment
+from tests.support.pages import GIB, get, words
 
 pytestmark = pytest.mark.slow
 
-GIB = 2**30
 SORT = "/recipe?name=MAP:SORT"
 
 
@@ -96,12 +96,16 @@ def test_the_keyboard_alone_gets_advice_and_copies_its_config(visit, demo):
     expect(marks(page, "Peak memory", "Your size")).to_have_count(1)
     assert "size=5+GiB" in page.url
 
-    tab_to(page, page.locator("summary", has_text="Slurm"))
-    for key in ("Enter", "Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
+    tab_to(page, page.get_by_role("link", name="Slurm"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Slurm config")).to_be_visible()
+    tab_to(page, page.get_by_role("button", name="Copy"))
+    page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert f"--mem={advice['memory_bytes'] // 2**20}M" in copied
+    config = demo.get("/api/v1/config/sbatch?recipe=MAP:SORT&input_bytes=5GiB").text
+    assert copied == config
+    assert int(re.search(r"--mem=(\d+)M", copied)[1]) >= advice["memory_bytes"] // 2**20
 
 
 @pytest.mark.parametrize(
@@ -153,6 +157,7 @@ def test_the_empty_overviews_lines_work_and_it_notices(visit, api, tmp_path):
     script = "\n".join(page.get_by_label(block).inner_text() for block in blocks)
     environment = clean_environment(token=api.token)
     environment["PATH"] = os.pathsep.join((str(Path(sys.executable).parent), environment["PATH"]))
+    script += "\ntaskgauge stats"  # which needs the admin's token still
     subprocess.run(["bash", "-ec", script], env=environment, cwd=tmp_path, check=True)
     assert [task["recipe"] for task in api.tasks()] == ["hello", "hello"]
     expect(page.locator("#waste td.name")).to_have_text(["hello"])
@@ -162,22 +167,93 @@ def test_every_page_fits_a_phone_and_follows_dark_mode(visit, demo):
     page = visit(demo, viewport={"width": 340, "height": 700}, color_scheme="dark")
     task = demo.tasks(recipe="BASECALL")[0]
     one_task = "/task?" + urlencode({"id": task["id"]})
-    for path in ("/", "/recipes", "/runs", f"/runs/{task['run']}", "/tasks", one_task, SORT):
+    lists = ("/", "/recipes", "/runs", "/tasks", "/usage", "/savings?since=30d")
+    for path in (*lists, f"/runs/{task['run']}", one_task, SORT):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 340, path
         expect(page.locator("body")).to_have_css("background-color", "rgb(13, 17, 23)")
+    expect(page.locator("#bands .scroll-hint")).to_be_visible()
     mark = marks(page, "Peak memory", "Used").first
     expect(mark).to_have_css("fill", "rgb(45, 212, 191)")
     page.emulate_media(color_scheme="light")
     expect(mark).to_have_css("fill", "rgb(13, 148, 136)")
     page.set_viewport_size({"width": 800, "height": 700})
     expect(page.locator(".main-svg").first).to_have_attribute("width", re.compile(r"^7\d\d$"))
+    page.set_viewport_size({"width": 1280, "height": 700})
+    expect(page.locator("#bands .scroll-hint")).to_be_hidden()
 
 
-def test_the_list_of_recipes_narrows_as_one_types(visit, demo):
+def test_recipe_search_takes_words_in_any_case_and_survives_back(visit, demo):
     page = visit(demo, "/recipes")
-    page.get_by_role("searchbox").fill("map:")
-    expect(page.locator("td.name:visible")).to_have_text(["MAP:ALIGN", "MAP:SORT"])
+    page.get_by_role("searchbox").fill("sort Map")
+    page.keyboard.press("Enter")
+    expect(page.locator("td.name")).to_have_text(["MAP:SORT"])
+    page.get_by_role("link", name="MAP:SORT").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("MAP:SORT")
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("sort Map")
+    expect(page.locator("td.name")).to_have_text(["MAP:SORT"])
+    page.get_by_role("searchbox").fill("basecal1")
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_contain_text("No recipe matches. Did you mean BASECALL?")
+
+
+def test_a_job_is_found_by_its_id_and_tasks_by_account_and_status(visit, demo):
+    page = visit(demo, "/tasks")
+    page.get_by_label("Job id").fill("4100")
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody tr")).to_have_text([re.compile(r"assemble\s+job 4100")])
+    page.get_by_label("Job id").fill("")
+    page.get_by_label("Account").fill("synthetic-soil-lab")
+    page.get_by_label("Status").select_option("succeeded")
+    page.get_by_role("button", name="Search").click()
+    count = len(demo.tasks(account="synthetic-soil-lab", status="succeeded"))
+    expect(page.locator("#totals h2")).to_have_text(f"{count} tasks")
+    page.goto("/")
+    page.get_by_role("link", name="Killed for memory").click()
+    count = len(demo.tasks(status="out_of_memory"))
+    expect(page.locator("#totals h2")).to_have_text(f"{count} tasks")
+
+
+def test_changing_the_aim_changes_the_answer(visit, demo):
+    page = visit(demo, f"{SORT}&size=1,5+GB")
+    expect(page.locator("#size-read")).to_have_text("For an input of 1.5 GiB.")
+    page.get_by_label("Aim").select_option("least_waste")
+    question = {"recipe": "MAP:SORT", "input_bytes": 3 * GIB // 2, "strategy": "least_waste"}
+    advice = demo.json("/api/v1/recommendation", **question)
+    expect(page.locator("#advice")).to_contain_text(advice["evidence"]["summary"])
+    page.go_back()
+    expect(page.get_by_label("Aim")).to_have_value("0.99")
+
+
+def test_an_idle_gpu_is_drawn_and_leads_to_its_tasks(visit, demo):
+    page = visit(demo, "/recipe?name=POLISH")
+    count = len(demo.tasks(recipe="POLISH", gpu="idle"))
+    expect(marks(page, "GPU utilisation", "Idle")).to_have_count(count)
+    page.locator("#gpu-uses .idle a").click()
+    expect(page.locator("#totals h2")).to_have_text(f"{count} tasks")
+
+
+def test_a_live_page_says_when_it_is_no_longer_up_to_date(visit, api):
+    api.put("/trace/r/heartbeat", json={"progress": {"running": 2}})
+    page = visit(api, "/runs/r")
+    notice = page.get_by_role("status")
+    page.evaluate("() => { window.realFetch = fetch; fetch = () => Promise.reject(new Error()) }")
+    expect(notice).to_contain_text("The service does not answer")
+    page.evaluate("() => { fetch = realFetch }")
+    expect(notice).to_be_hidden()
+    page.context.clear_cookies()
+    expect(notice).to_contain_text("Your session has ended")
+
+
+def test_savings_are_drawn_for_a_date(visit, demo):
+    page = visit(demo, "/savings")
+    page.get_by_label("Requests changed on").fill("30d")
+    page.keyboard.press("Enter")
+    report = demo.json("/api/v1/savings", since="30d")
+    compared = [row["recipe"] for row in report["rows"] if row["compared_tasks"]]
+    expect(page.locator("#chart dt")).to_have_count(len(compared))
+    expect(page.locator(".figure").first).to_have_text(f"{report['total']['saved_gib_hours']:,.0f}")
 
 
 def test_pages_and_api_docs_work_under_a_path_prefix(visit, server, api, tmp_path):
@@ -197,3 +273,9 @@ def test_pages_and_api_docs_work_under_a_path_prefix(visit, server, api, tmp_pat
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text('"status": "ok"')
+
+
+def test_without_postgres_a_page_says_so(tmp_path):
+    nowhere = f"postgresql://taskgauge@/postgres?host={tmp_path}"
+    with Server(tmp_path / "data", nowhere) as alone, Client(alone.url, ADMIN_TOKEN) as admin:
+        assert "The database is not answering" in words(get(admin, "/", 503))

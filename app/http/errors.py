@@ -117,7 +117,10 @@ def as_api_error(error: Exception) -> HTTPException:
             detail = "The database is not answering. Runners with a known token are not affected."
             return ApiError(503, detail, headers=RETRY_SOON)
         case QueryTooSlow():
-            detail = "The query was cut at its time limit. Narrow it with from, recipe or pipeline."
+            detail = (
+                "The query was cut at its time limit. Narrow it with from, recipe or pipeline, "
+                "or ask for statistics with exact=false."
+            )
             return ApiError(503, detail)
         case SpoolFull():
             detail = "The database is not taking tasks and the spool is full. Nothing was stored"

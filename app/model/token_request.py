@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from app.model.grant import WORKSPACE_PATTERN, Scope
 from app.model.task import MAX_TEXT
@@ -31,3 +32,10 @@ class TokenRequest(BaseModel):
     expires_at: AwareDatetime | None = Field(
         None, description="No later than the caller's own expiry", examples=["2099-01-01T00:00:00Z"]
     )
+
+    @field_validator("expires_at")
+    @classmethod
+    def _storable(cls, moment: datetime | None) -> datetime | None:
+        if moment and moment.year >= 9999:
+            raise ValueError("must be before the year 9999; leave it out for no expiry")
+        return moment

@@ -65,6 +65,7 @@ class Ingest:
 
     async def submit(self, batch: Batch, sender: Grant) -> Written | None:
         """Store a batch durably. None means that it is in the spool. Raises `SpoolFull`."""
+        batch.sent_by, batch.user, batch.account = sender.id, sender.user, sender.account
         batch.received_at = self._database.now()
         written = None
         if self._database.writable and self._queued_tasks < _QUEUE_TASKS:

@@ -19,6 +19,7 @@ from app.services.ingest import Ingest
 from app.services.keyring import Keyring
 from app.services.relay import Relay
 from app.services.retention import Retention
+from app.services.summaries import Summariser
 from app.services.tokens import ensure_admin_token
 from app.settings import Settings
 from app.store import activity
@@ -74,6 +75,7 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
             _every(0.5, lambda: _refresh_gauges(service)),
             _every(_upkeep_seconds(settings), lambda: _upkeep(service)),
             _every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
+            _every(2, Summariser(database).run_once, lambda: database.writable),
         ]
         try:
             # A long migration or a frozen server must not keep runners waiting.

@@ -14,7 +14,7 @@ def operations(server):
         for method, operation in methods.items():
             if not OPEN.fullmatch(path):
                 [needs] = operation["security"]
-                yield method, path, needs["token"][0], operation
+                yield method, path, needs["token"], operation
 
 
 def fillings(path, operation, value):

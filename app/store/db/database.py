@@ -178,8 +178,6 @@ class Database:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._idle.wait(), _MAX_IDLE_WAIT_SECONDS)
 
-    give_way = wait_for_idle
-
     def _query(
         self, pool: str, mode: str, idle: float | None
     ) -> AbstractAsyncContextManager[Connection]:

@@ -8,7 +8,7 @@ from tests.support.access import fillings, operations
 
 
 def test_every_route_refuses_no_token_a_wrong_scope_and_a_revoked_token(server, api):
-    clients = {scope: server.client(scope, api.workspace) for scope in ("read", "write")}
+    clients = {scope: server.client(scope, api.workspace) for scope in ("read", "write", "job")}
     revoked = api.post("/api/v1/tokens", json={"scope": "admin"}).json()
     assert Client(server.url, revoked["token"]).get("/api/v1/tasks").status_code == 200
     assert api.delete(f"/api/v1/tokens/{revoked['id']}").status_code == 200
@@ -18,7 +18,7 @@ def test_every_route_refuses_no_token_a_wrong_scope_and_a_revoked_token(server, 
     ]
     walked = set()
     for method, path, needed, operation in operations(server):
-        wrong = [(client, 403) for scope, client in clients.items() if scope != needed]
+        wrong = [(client, 403) for scope, client in clients.items() if scope not in needed]
         for client, status in refused + wrong:
             reply = client.request(method, fillings(path, operation, "1")[0], json={})
             assert (method, path, reply.status_code) == (method, path, status)

@@ -67,6 +67,22 @@ def test_the_first_start_makes_an_admin_token_and_says_what_to_paste(database_ur
         assert len(Client(server.url, secret).rows("/api/v1/tokens")) == 1
 
 
+def test_sessions_end_with_their_secret(server, api, stranger, tmp_path):
+    def signed_in(url):
+        cookie = {"Cookie": f"{COOKIE}={stranger.cookies[COOKIE]}"}
+        return httpx.get(f"{url}/runs", headers=cookie).status_code == 200
+
+    stranger.post("/login", data={"token": api.token})
+    with Server(tmp_path / "data", server.database_url, session_secret="s" * 24) as own:
+        assert (signed_in(server.url), signed_in(own.url)) == (True, False)
+        cookies = httpx.post(f"{own.url}/login", data={"token": api.token}).cookies
+        cookie = {"Cookie": f"{COOKIE}={cookies[COOKIE]}"}
+        assert httpx.get(f"{own.url}/runs", headers=cookie).status_code == 200
+    [(old,)] = server.sql("DELETE FROM session_secret RETURNING secret")
+    wait_until(lambda: not signed_in(server.url))
+    assert [row[0] == old for row in server.sql("SELECT secret FROM session_secret")] == [False]
+
+
 def test_anonymous_reading_is_opt_in_and_only_reading(database_url, tmp_path):
     with Server(tmp_path / "data", database_url, anonymous_workspace="open") as server:
         server.client(workspace="open").post_tasks({"recipe": "shown"})

@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import psutil
@@ -199,6 +200,26 @@ def test_the_service_can_be_killed(replica, how):
         load.wait_for_more()
     assert all(isinstance(failure, httpx.TransportError) for failure in load.failures)
     load.check(replica)
+
+
+def test_a_token_expires_during_an_outage_and_a_restart(faults, replica):
+    admin = replica.client()
+    soon = datetime.now(UTC) + timedelta(seconds=5)
+    brief, lasting = (
+        Client(replica.url, admin.post("/api/v1/tokens", json=wanted).json()["token"])
+        for wanted in (
+            {"scope": "job", "expires_at": soon.isoformat()},
+            {"scope": "job", "user": "ada", "account": "soil"},
+        )
+    )
+    with faults.killed():
+        replica.stop(signal.SIGKILL)
+        replica.start()
+        wait_until(lambda: brief.post("/api/v1/tasks", json=[]).status_code == 401)
+        assert "expired" in brief.post("/api/v1/tasks", json=[]).json()["message"]
+        assert lasting.post_tasks({"recipe": "x"})["spooled"]
+    wait_until(lambda: state(replica) == ("up", 0), 120)
+    assert [(task["user"], task["account"]) for task in admin.tasks()] == [("ada", "soil")]
 
 
 def test_a_replica_restarts_and_accepts_tasks_during_an_outage(faults, replica):

@@ -1,10 +1,16 @@
 import gzip
+import re
+import resource
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.harness import Server, new_database, wait_until
 from tests.replay import Launch, tower_task
+from tests.support.access import fillings, operations
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +61,51 @@ def test_slow_and_endless_senders_are_cut_off(strict):
     assert b" 408 " in exchange(strict, f"{head}Content-Length: 99\r\n\r\n{{".encode())
     assert b" 413 " in exchange(strict, f"{head}Content-Length: 99999999999\r\n\r\n".encode())
     assert b" 400 " in exchange(strict, f"{head}X-Long: {'x' * 70_000}".encode())
+
+
+def test_every_route_checks_the_token_before_it_reads_a_body(strict):
+    """No body is ever sent, so a route that waited for it would answer 408."""
+    wrong = {"read": strict.client("write"), "write": strict.client("read")}
+    wrong["admin"] = wrong["read"]
+    for method, template, needed, operation in operations(strict):
+        head = f"{method.upper()} {fillings(template, operation, '1')[0]} HTTP/1.1\r\n"
+        for token, status in (("", 401), ("tg_unknown", 401), (wrong[needed[0]].token, 403)):
+            request = f"{head}Authorization: Bearer {token}\r\nContent-Length: 99\r\n\r\n"
+            assert f" {status} ".encode() in exchange(strict, request.encode())[:20], head
+
+
+def test_no_body_on_any_route_takes_the_service_past_512_mib(database_url, tmp_path):
+    cap = 512 * 2**20
+
+    def brackets(size):
+        return b"[" + b"[]," * (size // 3 - 2) + b"[]]"
+
+    # Far past the limits of most routes, and just under each of them.
+    huge, *fitting = brackets(31 * 2**20), brackets(2**21), brackets(2**18)
+    fitting.append(b"{" + b",".join(b'"%d":0' % n for n in range(25_000)) + b"}")
+    with Server(tmp_path / "data", database_url) as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        admin, stranger = server.client(), httpx.Client(base_url=server.url, timeout=120)
+        for method, template, _, operation in operations(server):
+            path = fillings(template, operation, "1")[0]
+            assert stranger.request(method, path, content=huge).status_code == 401, path
+            if method in ("post", "put", "patch"):
+                for body in (huge, *fitting):
+                    assert admin.request(method, path, content=body).status_code < 500, path
+        for path in ("/login", "/logout", "/relay/tg_unknown/trace/create", "/nowhere"):
+            assert stranger.post(path, content=huge).status_code < 500, path
+
+        def at_once(_):
+            return admin.post("/api/v1/recommendations", content=fitting[0]).status_code
+
+        with ThreadPoolExecutor(8) as pool:
+            assert set(pool.map(at_once, range(8))) <= {413, 422}
+        assert admin.post("/api/v1/tokens", content=huge).status_code == 413
+        assert admin.post_tasks({"recipe": "x"})["new"] == 1
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+        print(f"The peak was {peak / 2**20:.0f} MiB")
+        assert peak < cap
 
 
 def test_an_admin_deletes_a_run_a_recipe_or_a_user(api):

@@ -4,21 +4,26 @@ import signal
 
 import pytest
 
-from tests.harness import Server, sql, wait_until
+from tests.harness import Server, wait_until
 from tests.support.access import findings
 from tests.support.faults import small_disk
 from tests.support.parts import task
 
 
-def write_protect(server, postgres, value):
-    name = server.sql("SELECT current_database()")[0][0]
-    sql(postgres.url, f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
-    end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
-    sql(postgres.url, end, name)
+def write_protect(server, cluster, value):
+    name = server.database_url.rpartition("/")[2]
+    cluster.sql(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+    cluster.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1", name)
 
 
-def spool_tasks(server, postgres, api, batches, size):
-    write_protect(server, postgres, "on")
+@pytest.fixture
+def database_url(cluster):
+    """Over TCP, since a user namespace cannot enter the directory of a local Postgres's socket."""
+    return cluster.url(cluster.new_database())
+
+
+def spool_tasks(server, cluster, api, batches, size):
+    write_protect(server, cluster, "on")
     wait_until(lambda: api.json("/readyz")["database"] == "down")
     for first in range(0, batches * size, size):
         assert api.post_tasks(*(task(f"t{first + n}") for n in range(size)))["spooled"]
@@ -29,13 +34,13 @@ def drained(api):
 
 
 @pytest.mark.parametrize("stop", [None, signal.SIGTERM, signal.SIGKILL])
-def test_it_drains_with_no_free_space(postgres, database_url, tmp_path, monkeypatch, stop):
+def test_it_drains_with_no_free_space(cluster, database_url, tmp_path, monkeypatch, stop):
     with small_disk(tmp_path / "disk", monkeypatch) as disk:
         server = Server(disk.path / "data", database_url)
         server.log = tmp_path / "log"
         with server:
             api = server.client()
-            spool_tasks(server, postgres, api, 10, 500)
+            spool_tasks(server, cluster, api, 10, 500)
             disk.fill()
             refused = [task(f"refused{n}") for n in range(500)]
             assert api.post("/api/v1/tasks", json=refused).status_code == 503
@@ -44,21 +49,21 @@ def test_it_drains_with_no_free_space(postgres, database_url, tmp_path, monkeypa
                 server.stop(stop)
                 disk.fill()
                 server.start()
-            write_protect(server, postgres, "off")
+            write_protect(server, cluster, "off")
             wait_until(lambda: disk.fill() or drained(api), 60)
             assert server.sql("SELECT count(*) FROM task")[0][0] == 5000
             assert api.post_tasks(task("after"))["new"] == 1
 
             (disk.outside / "filler").unlink()
-            spool_tasks(server, postgres, api, 1, 1)
+            spool_tasks(server, cluster, api, 1, 1)
             assert api.json("/readyz")["spooled_tasks"] == 1
     assert "Traceback" not in server.log.read_text()
 
 
-def test_it_starts_on_a_damaged_file_and_says_what_was_lost(postgres, database_url, tmp_path):
+def test_it_starts_on_a_damaged_file_and_says_what_was_lost(cluster, database_url, tmp_path):
     with Server(tmp_path / "data", database_url) as server:
         api = server.client()
-        spool_tasks(server, postgres, api, 20, 100)
+        spool_tasks(server, cluster, api, 20, 100)
         server.stop()
         file = server.data_dir / "spool" / "spool.sqlite"
         content = bytearray(file.read_bytes())
@@ -66,7 +71,7 @@ def test_it_starts_on_a_damaged_file_and_says_what_was_lost(postgres, database_u
         content[page : page + 4096] = bytes(4096)
         content[:100] = bytes(100)
         file.write_bytes(content)
-        write_protect(server, postgres, "off")
+        write_protect(server, cluster, "off")
 
         server.start()
         wait_until(lambda: drained(api))

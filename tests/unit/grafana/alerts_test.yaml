@@ -107,6 +107,24 @@ tests:
               summary: The spool of a is 90% full
               description: Once it is full, runners get 503 and Nextflow may abort its runs. Bring Postgres back, or raise TASKGAUGE_SPOOL_MAX_BYTES.
 
+  - name: tasks that wait while Postgres answers are reported, and a brief wait is not
+    interval: 1m
+    input_series:
+      - series: taskgauge_spool_oldest_age_seconds{instance="a"}
+        values: 0+60x10 0x5
+      - series: taskgauge_spool_oldest_age_seconds{instance="b"}
+        values: 20x15
+    alert_rule_test:
+      - { eval_time: 5m, alertname: TaskgaugeTasksNotStored }
+      - eval_time: 8m
+        alertname: TaskgaugeTasksNotStored
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations:
+              summary: Tasks that a accepted are not reaching Postgres
+              description: The oldest has waited in its spool for 8m 0s. `taskgauge doctor` says why.
+      - { eval_time: 12m, alertname: TaskgaugeTasksNotStored }
+
   - name: stale gauges are reported only while Postgres answers
     interval: 1m
     input_series:

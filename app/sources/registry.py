@@ -12,25 +12,33 @@ import msgspec
 
 from app.model.batch import Problem, Run
 from app.model.task import Task
+from app.sources import unread
 from app.sources.common.columns import require_mapped
 from app.sources.common.decoding import BadInput
 from app.sources.common.json_records import Record, read_records
 from app.sources.common.options import Options, skipped
-from app.sources.common.table import Header, fold, header_candidates
-from app.sources.common.text import Text
-from app.sources.htcondor import ad_files, mldag, userlog
+from app.sources.common.table import ALIGNED, Header, fold, given_headers, header_candidates
+from app.sources.common.text import Text, plain
+from app.sources.gnu_time import report as gnu_time
+from app.sources.gridengine import accounting as sge_accounting
+from app.sources.gridengine import qacct
+from app.sources.htcondor import ad_files, aligned, mldag, userlog
 from app.sources.htcondor.events import Located
+from app.sources.lsf import accounting as lsf_accounting
+from app.sources.lsf import bacct
+from app.sources.lsf import report as lsf_report
 from app.sources.native import task_files
-from app.sources.nextflow import seqera, trace
-from app.sources.slurm import sacct
+from app.sources.nextflow import report, seqera, trace
+from app.sources.pbs import accounting as pbs_accounting
+from app.sources.pbs import qstat
+from app.sources.slurm import efficiency, fixed_width, sacct
 from app.sources.snakemake import benchmark
 
 CHUNK = 1000
 
-Item = Task | Run | Located | Problem
-Items = Iterator[Item]
+Items = Iterator[Task | Run | Located | Problem]
 # Each layout is a pair: a test that recognises it, and its reader.
-_Lines = tuple[Callable[[str], bool], Callable[[Text, Options], Items]]
+_Lines = tuple[Callable[[str], object], Callable[[Text, Options], Items]]
 _Table = tuple[Callable[[list[str]], bool], Callable[[Text, Header, Options], Items]]
 _Json = tuple[
     Callable[[dict[str, Any]], bool], Callable[[Iterator[Record | Problem], Options], Items]
@@ -41,54 +49,97 @@ class Format(NamedTuple):
     name: str
     description: str = ""  # for the list in help and in errors
     source: str | None = None  # what its tasks are stored under, if not `name`
-    lines: _Lines | None = None
-    table: _Table | None = None
-    json: _Json | None = None
+    json: _Json | None = None  # known by one of its first records
+    lines: _Lines | None = None  # known by the file's first part
+    table: _Table | None = None  # known by its header
+    aligned: _Table | None = None  # the same, with spaces between the columns
+    embedded: _Lines | None = None  # known by a line anywhere in a job's output
+    long_lines: bool = False  # the reader bounds its own records, as those of JSON do
 
 
+# These two also read any file whose columns are mapped.
 _TASKS = Format("tasks", json=(task_files.is_record, task_files.read_json))
 _TABLE = Format(
     "table",
     "and CSV, TSV or NDJSON with taskgauge's field names (use map for other column names)",
     table=(task_files.is_header, task_files.read_table),
 )
-# The first format that recognises a file reads it.
+# Of the formats that have a layout, the first that recognises a file reads it.
 REGISTRY = (
     Format(
         "mldag", "MLDAG provenance events", "htcondor", json=(mldag.is_record, mldag.read_events)
     ),
     Format(
         "snakemake",
-        "Snakemake benchmarks",
+        "Snakemake benchmarks and efficiency reports",
         table=(benchmark.is_header, benchmark.read_table),
         json=(benchmark.is_record, benchmark.read_jsonl),
     ),
     Format(
+        "slurm-efficiency", source="slurm", table=(efficiency.is_header, efficiency.read_report)
+    ),
+    Format(
         "slurm",
-        "Slurm sacct --parsable2 with its header",
+        "Slurm sacct (use columns if it has no header)",
         table=(sacct.is_header, sacct.read_sacct),
+        aligned=(sacct.is_header, fixed_width.read_fixed_width),
     ),
     Format("seqera", "Seqera Platform task exports", json=(seqera.is_record, seqera.read_export)),
+    Format("nextflow-report", lines=(report.is_report, report.read_report), long_lines=True),
+    Format(
+        "sge",
+        "Grid Engine accounting files and qacct -j",
+        lines=(sge_accounting.MARKER.search, sge_accounting.read_accounting),
+        json=(sge_accounting.is_record, sge_accounting.read_json),
+    ),
+    Format("sge-qacct", source="sge", lines=(qacct.MARKER.search, qacct.read_qacct)),
     _TASKS,
     Format("htcondor-log", source="htcondor", lines=(userlog.is_log, userlog.read_log)),
     Format(
         "htcondor-ads",
-        "HTCondor job ads (-long, -json, -jsonl, -af:ht, history files, .job.ad) "
+        "HTCondor job ads (-long, -json, -jsonl, -af:ht, -af:h, history files, .job.ad) "
         "and user event logs",
         "htcondor",
         lines=(ad_files.is_ad_text, ad_files.read_lines),
         table=(ad_files.is_header, ad_files.read_table),
+        aligned=(aligned.is_header, aligned.read_aligned),
         json=(ad_files.is_record, ad_files.read_json),
     ),
-    Format("nextflow-trace", "Nextflow trace files", table=(trace.is_header, trace.read_trace)),
+    Format(
+        "nextflow-trace",
+        "Nextflow trace files and execution reports",
+        table=(trace.is_header, trace.read_trace),
+    ),
+    Format(
+        "pbs",
+        "PBS and Torque accounting logs and qstat -f",
+        lines=(pbs_accounting.MARKER.search, pbs_accounting.read_accounting),
+    ),
+    Format("pbs-qstat", source="pbs", lines=(qstat.MARKER.search, qstat.read_qstat)),
+    Format(
+        "lsf",
+        "LSF lsb.acct, bacct -l and job reports",
+        lines=(lsf_accounting.MARKER.search, lsf_accounting.read_accounting),
+    ),
+    Format("lsf-bacct", source="lsf", lines=(bacct.MARKER.search, bacct.read_bacct)),
+    Format(
+        "lsf-report", source="lsf", embedded=(lsf_report.MARKER.search, lsf_report.read_reports)
+    ),
+    Format("gnu-time", "GNU time", embedded=(gnu_time.MARKER.search, gnu_time.read_reports)),
     _TABLE,
 )
 FORMATS = ", ".join(sorted(format.description for format in REGISTRY if format.description))
-_UNKNOWN = f"The file is not in a format that can be read. These are: {FORMATS}."
 
 # JSON, perhaps under a few lines of title or comment.
 _JSON_START = re.compile(r'(?:[^\r\n{\[]{0,300}[\r\n]){0,10}?\s*(?=\{\s*"|\[\s*[\[{\]])')
 _NO_RECORDS = re.compile(r'\s*(\[\s*\]|\{\s*"(tasks|rows)":\s*\[\s*\][^\[{]*)\s*')
+_UNKNOWN = f"The file is not in a format that can be read. These are: {FORMATS}."
+_NAMES_DO_NOT_FIT = (
+    "No line has as many cells as there are names in columns, or they are not the names of a "
+    "format that can be read. Name every column, in the file's order."
+)
+
+Detected = tuple[Format, Callable[[], Items]]  # with the call that reads the file
 
 
 class Chunk(msgspec.Struct):
@@ -101,50 +152,12 @@ class Chunk(msgspec.Struct):
     notes: list[Problem] = []
 
 
-def detect(text: Text, options: Options) -> tuple[Format, Callable[[], Items]]:
-    """The file's format, and the call that reads it."""
-    if not text.head.strip():
-        raise BadInput("The file is empty.")
-    if start := _JSON_START.match(text.head):
-        format = _detect_json(text, start.end(), options)
-        assert format.json
-        read_json = format.json[1]
-        return format, lambda: read_json(read_records(text, start.end()), options)
-    for format in REGISTRY:
-        if format.lines and format.lines[0](text.head):
-            return format, partial(format.lines[1], text, options)
-    mapped = {fold(name) for name in options.columns.values()}
-    for header in header_candidates(text):
-        for format in REGISTRY:
-            is_mapped = format is _TABLE and not mapped.isdisjoint(header.columns)
-            if format.table and (is_mapped or format.table[0](header.columns)):
-                require_mapped(options, header.columns)
-                return format, partial(format.table[1], text, header, options)
-    raise BadInput(_UNKNOWN)
-
-
-def _detect_json(text: Text, start: int, options: Options) -> Format:
-    notes = []
-    for record in islice(read_records(text, start), 20):
-        if isinstance(record, Problem):
-            notes.append(record)
-        elif format := next((f for f in REGISTRY if f.json and f.json[0](record.value)), None):
-            return format
-        elif options.columns:
-            return _TASKS
-    if _NO_RECORDS.fullmatch(text.head):
-        return _TASKS
-    if notes and "valid JSON" in notes[0].cause:
-        raise BadInput(f"No record can be read. Line {notes[0].line}: {notes[0].cause}.")
-    raise BadInput(_UNKNOWN)
-
-
 def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
     """At least one chunk, or `BadInput`. `limit` is the most bytes that gzip may expand to."""
     options.check()
     text = Text(file, limit)
     format, read = detect(text, options)
-    text.check(lines=not _JSON_START.match(text.head))
+    text.check(lines=not format.long_lines)
     chunk = Chunk(format.name, format.source or format.name)
     for count, item in enumerate(read(), 1):
         if isinstance(item, Task):
@@ -163,3 +176,63 @@ def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
         chunk.notes.append(skipped(None, "the gzip stream is cut off, and its last line"))
     chunk.share_read = 1
     yield chunk
+
+
+def detect(text: Text, options: Options) -> Detected:
+    if not text.head.strip():
+        raise BadInput("The file is empty.")
+    error, found = BadInput(_UNKNOWN), None
+    if start := _JSON_START.match(text.head):
+        try:
+            found = _detect_json(text, start.end(), options)
+        except BadInput as broken:  # it may yet be a log that only starts like JSON
+            error = broken
+    else:
+        found = _detect_lines(text, options) or _detect_table(text, options)
+    if found := found or _detect_embedded(text, options):
+        return found
+    if options.header and not start:
+        raise BadInput(_NAMES_DO_NOT_FIT)
+    raise BadInput(cause) if (cause := unread.explain(text.head)) else error
+
+
+def _detect_json(text: Text, start: int, options: Options) -> Detected | None:
+    records = list(islice(read_records(text, start), 20))
+    values = [record.value for record in records if not isinstance(record, Problem)]
+    known = (f for value in values for f in REGISTRY if f.json and f.json[0](value))
+    is_ours = (values and options.columns) or _NO_RECORDS.fullmatch(text.head)
+    format = next(known, _TASKS if is_ours else None)
+    if format and format.json:
+        read = format.json[1]
+        return format._replace(long_lines=True), lambda: read(read_records(text, start), options)
+    if records and isinstance(first := records[0], Problem) and "valid JSON" in first.cause:
+        raise BadInput(f"No record can be read. Line {first.line}: {first.cause}.")
+    return None
+
+
+def _detect_lines(text: Text, options: Options) -> Detected | None:
+    head = plain(text.head)
+    for format in REGISTRY:
+        if format.lines and format.lines[0](head):
+            return format, partial(format.lines[1], text, options)
+    return None
+
+
+def _detect_table(text: Text, options: Options) -> Detected | None:
+    mapped = {fold(name) for name in options.columns.values()}
+    headers = given_headers(text, options.header) if options.header else header_candidates(text)
+    for header in headers:
+        for format in REGISTRY:
+            layout = format.aligned if header.separator == ALIGNED else format.table
+            is_mapped = format is _TABLE and not mapped.isdisjoint(header.columns)
+            if layout and (is_mapped or layout[0](header.columns)):
+                require_mapped(options, header.columns)
+                return format, partial(layout[1], text, header, options)
+    return None
+
+
+def _detect_embedded(text: Text, options: Options) -> Detected | None:
+    for format in REGISTRY:
+        if format.embedded and any(map(format.embedded[0], text.windows())):
+            return format, partial(format.embedded[1], text, options)
+    return None

@@ -30,13 +30,18 @@ class _Broken(Exception):
 
 
 def read_records(text: Text, start: int = 0) -> Iterator[Record | Problem]:
-    return _Scanner(text, start).records()
+    return _Scanner(text.chunks(), start).records()
+
+
+def read_list(chunks: Iterator[str], line: int) -> Iterator[Record | Problem]:
+    """The items of the list with which the text starts. What follows it is left unread."""
+    return _Scanner(chunks, line=line).items({})
 
 
 class _Scanner:
-    def __init__(self, text: Text, start: int) -> None:
-        self._chunks = text.chunks()
-        self._buffer, self._at, self._line = "", 0, 1
+    def __init__(self, chunks: Iterator[str], start: int = 0, line: int = 1) -> None:
+        self._chunks = chunks
+        self._buffer, self._at, self._line = "", 0, line
         self._ended = False
         self._broken_count = 0
         self._fill()
@@ -45,7 +50,7 @@ class _Scanner:
     def records(self) -> Iterator[Record | Problem]:
         while first := self._peek():
             if first == "[":
-                yield from self._items({})
+                yield from self.items({})
                 continue
             line = self._line
             try:
@@ -59,7 +64,7 @@ class _Scanner:
                 self._move(end)
                 yield _record(line, value, {})
 
-    def _items(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
+    def items(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
         self._move(self._at + 1)
         while (first := self._peek()) != "]":
             line = self._line
@@ -90,7 +95,7 @@ class _Scanner:
                     raise _Broken
                 if self._peek(fill=listed) == "[" and key in _LISTS:
                     listed = True
-                    yield from self._items(wrapper)
+                    yield from self.items(wrapper)
                     if not self._peek():
                         return
                 else:

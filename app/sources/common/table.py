@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -17,11 +17,15 @@ from app.sources.common.text import MAX_RECORD, Text
 
 MAX_COLUMNS = 1000
 SEPARATORS = "\t|;,"
+ALIGNED = " "  # as a header's separator: the columns are lined up with spaces
 
 _TITLE_LINES = 30
 _MAX_SURPLUS = 500
 _MAX_TRIES = 20
 _MAX_SEARCH = 100_000
+
+_BETWEEN_NAMES = re.compile(r"\W+")
+_AFTER_JOB_ID = re.compile(r"\d+(?:[_+.]\w+)*([^\w\s+.]+)")
 
 csv.field_size_limit(MAX_RECORD)
 
@@ -29,7 +33,7 @@ Check = Callable[[str], object]
 
 
 class Header(NamedTuple):
-    line: int
+    line: int  # 0 where the names were given for a file that has none
     separator: str
     columns: list[str]  # folded
 
@@ -57,9 +61,12 @@ def fold(name: str) -> str:
 
 def header_candidates(text: Text) -> Iterator[Header]:
     """Each way to read one of the first lines as a header, the widest first."""
-    numbered = enumerate(io.StringIO(text.head, newline=""), 1)
-    lines = list(islice(((n, line) for n, line in numbered if line.strip()), _TITLE_LINES))
+    lines = _first_lines(text)
     for index, (number, line) in enumerate(lines):
+        # sacct's --delimiter may be any text, such as `^|^`.
+        between = set(_BETWEEN_NAMES.findall(line.strip()))
+        if len(between) == 1 and (other := between.pop()).strip() not in ("", '"', *SEPARATORS):
+            yield Header(number, other, [fold(cell) for cell in line.split(other)[:MAX_COLUMNS]])
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells = _split_quoted(line.rstrip("\r\n"), separator)
             if 1 < len(cells) <= MAX_COLUMNS:
@@ -67,11 +74,34 @@ def header_candidates(text: Text) -> Iterator[Header]:
                 # Prose that only mentions some column names has no rows under it.
                 if index == 0 or max(below, default=len(cells)) >= len(cells) or separator != ",":
                     yield Header(number, separator, [fold(cell) for cell in cells])
+        if 1 < len(words := line.split()) <= MAX_COLUMNS:
+            yield Header(number, ALIGNED, [fold(word) for word in words])
+
+
+def given_headers(text: Text, names: Iterable[str]) -> Iterator[Header]:
+    """Each separator with which one of the first lines has a cell for every name."""
+    columns = [fold(name.partition("%")[0] or name) for name in names]  # as in JobName%30
+    for _, line in _first_lines(text):
+        other = _AFTER_JOB_ID.match(line)
+        # After an empty cell the separator comes twice, so each start of it is tried.
+        starts = [other[1][:end] for end in range(min(len(other[1]), 8), 0, -1)] if other else []
+        for separator in (*starts, *SEPARATORS):
+            cells = _split_quoted(line.rstrip("\r\n"), separator)
+            if len(cells) == len(columns) or cells[len(columns) :] == [""]:
+                yield Header(
+                    0, separator, columns if len(cells) == len(columns) else [*columns, ""]
+                )
+    yield Header(0, ALIGNED, columns)
+
+
+def _first_lines(text: Text) -> list[tuple[int, str]]:
+    numbered = enumerate(io.StringIO(text.head, newline=""), 1)
+    return list(islice(((n, line) for n, line in numbered if line.strip()), _TITLE_LINES))
 
 
 def read_rows(text: Text, header: Header, layout: Layout) -> Iterator[Row | Problem]:
     """Rows under the header. A later header, as in files joined with `cat`, takes over."""
-    quoted = not layout.loose or _is_quoted(text.head, header)
+    quoted = len(header.separator) == 1 and (not layout.loose or _is_quoted(text.head, header))
     shape = _Shape(header.columns, header.separator, layout)
     lines = islice(text.lines(), header.line, None)
     yield from (_quoted_rows if quoted else _bare_rows)(lines, header.line, shape)
@@ -229,13 +259,15 @@ def _bare_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row
 
 
 def _split_quoted(line: str, separator: str) -> list[str]:
+    if len(separator) > 1 or separator == '"':
+        return line.split(separator)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _is_quoted(head: str, header: Header) -> bool:
     """Whether a file of an unquoted format has been through a spreadsheet or a data frame."""
-    lines = list(islice(io.StringIO(head, newline=""), header.line - 1, None))
-    if '"' in lines[0]:
+    lines = list(islice(io.StringIO(head, newline=""), max(header.line - 1, 0), None))
+    if header.line and '"' in lines[0]:
         return True
     if not any(f'{header.separator}"' in line or line[0] == '"' for line in lines):
         return False

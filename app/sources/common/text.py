@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import BinaryIO
 
 import chardet
@@ -17,6 +17,7 @@ from app.sources.common.decoding import BadInput, CutOff, TooLarge, read_blocks
 MAX_RECORD = 4 * 2**20  # characters in a line, an ad, a row or a JSON record
 MAX_EXPANSION = 500
 HEAD = 2**17
+MAX_SEARCH = 32 * 2**20  # bytes in which a report amid other output is looked for
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _FREE_EXPANSION = 32 * 2**20
@@ -65,6 +66,13 @@ class Text:
 
     def chunks(self) -> Iterator[str]:
         return codecs.iterdecode(self._blocks(), self._encoding, "replace")
+
+    def windows(self) -> Iterator[str]:
+        """The first `MAX_SEARCH` bytes in parts that overlap, for a search."""
+        blocks = islice(self._blocks(), MAX_SEARCH // HEAD)
+        window = ""
+        for chunk in codecs.iterdecode(blocks, _encoding_of(self._start), "replace"):
+            yield (window := window[-4096:] + plain(chunk))
 
     def lines(self) -> Iterator[str]:
         """Lines with their endings. Only the last can lack one."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -12,11 +12,11 @@ import msgspec
 from app.model.batch import Problem
 from app.model.task import Rank, Task
 from app.sources.common.cells import MISSING, Cells
-from app.sources.common.columns import Column, mapped_columns, own_column, read_columns
+from app.sources.common.columns import Column, mapped_columns, own_column, read_columns, unread
 from app.sources.common.fields import build_task
-from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
+from app.sources.common.options import ASSUMED_UTC, Options, assumed, at_line, skipped
 from app.sources.common.row_ids import RowIds
-from app.sources.common.table import Header, Layout, read_rows
+from app.sources.common.table import Header, Layout, Row, read_rows
 from app.sources.common.text import Text
 from app.sources.nextflow import tower_task
 
@@ -25,7 +25,7 @@ _TEXTS = {
     for name in ("hash", "name", "process", "tag", "status", "workdir", "queue", "hostname")
 } | {"native_id": "nativeId", "accelerator_type": "acceleratorType"}
 _NUMBERS = {name: name for name in ("exit", "attempt", "cpus", "accelerator")} | {"%cpu": "pcpu"}
-_SIZES = {"peak_rss": "peakRss", "rchar": "rchar", "wchar": "wchar", "memory": "memory"}
+_SIZES = {name: name for name in ("rss", "rchar", "wchar", "memory")} | {"peak_rss": "peakRss"}
 _DURATIONS = ("duration", "realtime", "time")
 _TIMES = ("submit", "start", "complete")
 _SIGNS = {"task_id", "hash", "native_id", "realtime", "%cpu", "peak_rss", "peak_vmem", "rchar"}
@@ -34,7 +34,7 @@ _EXTRAS = ("input_bytes", "input_bases", "input_reads", "input_format")
 
 _FIGURE = re.compile(r"-|\d[\d.,: TZ+-]*(?:[A-Za-z%]{1,2}(?: \d[\d.]*[a-z]{1,2})*)?").fullmatch
 _WORD = re.compile(r"\S*").fullmatch
-_FIGURES = (*_NUMBERS, *_SIZES, *_DURATIONS, *_TIMES, "%mem", "disk", "rss", "vmem", "peak_vmem")
+_FIGURES = (*_NUMBERS, *_SIZES, *_DURATIONS, *_TIMES, "%mem", "disk", "vmem", "peak_vmem")
 
 
 def is_header(columns: list[str]) -> bool:
@@ -62,12 +62,23 @@ _LAYOUT = Layout(
 
 
 def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    cells, ids = Cells(options, header.separator), RowIds()
-    columns = _columns(cells)
+    rows = read_rows(text, header, _LAYOUT)
+    yield from read_tasks(rows, Cells(options, header.separator), options)
+    yield from unread(header.columns, (*_TEXTS, *_NUMBERS, *_EXTRAS), options)
+    if "rss" in header.columns and "peak_rss" not in header.columns:
+        cause = "the file has no peak_rss, so rss was taken, as Nextflow wrote it before 19.04"
+        yield assumed(None, cause, "peak_memory_bytes")
+
+
+def read_tasks(
+    rows: Iterable[Row | Problem], cells: Cells, options: Options, run: str | None = None
+) -> Iterator[Task | Problem]:
+    """Rows have the cells of a trace file."""
+    ids, columns = RowIds(), _columns(cells)
     extras = [column for name in _EXTRAS if (column := own_column(name, cells))]
     extras += mapped_columns(options, cells)
     local_times = False
-    for row in read_rows(text, header, _LAYOUT):
+    for row in rows:
         if isinstance(row, Problem):
             yield row
             continue
@@ -80,9 +91,9 @@ def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | 
         if raw["status"].upper() not in tower_task.STATUSES:
             yield skipped(row.line, f"status must be one of {', '.join(tower_task.STATUSES)}")
             continue
-        fallback = None if tower_task.task_id(raw, None) else ids.next(given)
+        fallback = None if tower_task.task_id(raw, run) else ids.next(given)
         rank = Rank.ROUNDED if _is_rounded(given) else Rank.EXACT
-        task = tower_task.read_task(raw, problems, rank=rank, fallback_id=fallback)
+        task = tower_task.read_task(raw, problems, run=run, rank=rank, fallback_id=fallback)
         yield with_options(task, read_columns(extras, given, problems), options, problems)
         yield from at_line(row.line, problems)
         local_times = local_times or any(":" in given.get(name, "") for name in _TIMES)

@@ -12,10 +12,11 @@ from app.model.task import Task
 from app.sources.common.decoding import BadInput
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.rebuild import rebuild
+from tests.support import job_files
 from tests.support.imports import DATA, MIB, Read, ad, logged, mldag, ndjson
 
 few = settings(max_examples=40)
-peaks = st.lists(st.integers(1, 2**30), min_size=1, max_size=8)
+peaks = st.lists(st.integers(1, 10**9 - 1), min_size=1, max_size=8)
 words = st.text("abcé,;|\"' ", min_size=1, max_size=8).map(lambda text: f"x{text}x")
 
 
@@ -72,7 +73,44 @@ def tasks(peaks):
     return ndjson(*({"recipe": "a", "peak_memory_bytes": peak * 1024} for peak in peaks))
 
 
+def fixed_width(peaks):
+    rows = (f"{n}|COMPLETED|\n{n}.0|COMPLETED|{peak}K" for n, peak in enumerate(peaks))
+    return job_files.fixed_width(*"\n".join(rows).split("\n"), columns="JobID State MaxRSS")
+
+
+def efficiency(peaks):
+    rows = (f"{n}.0,{n},10.0,{peak}K\n" for n, peak in enumerate(peaks))
+    return "JobID,MainJobID,RequestedMem_MB,MaxRSS\n" + "".join(rows)
+
+
+def aligned(peaks):
+    rows = (f"{n:<9} 0      {peak}\n" for n, peak in enumerate(peaks))
+    return "ClusterId ProcId ResidentSetSize_RAW\n" + "".join(rows)
+
+
+def report(peaks):
+    tasks = ({"name": f"A ({n})", "peak_rss": str(p * 1024)} for n, p in enumerate(peaks))
+    return job_files.nextflow_report(*tasks)
+
+
+def one_after_another(write_job, **options):
+    def write(peaks):
+        return "".join(write_job(n, peak, **options) for n, peak in enumerate(peaks, 1))
+
+    write.__name__ = write_job.__name__
+    return write
+
+
+JOB_WRITERS = [
+    one_after_another(job_files.bacct, memory="4G/job"),
+    one_after_another(job_files.sge_accounting, univa=True),
+    *map(one_after_another, (job_files.lsf_report, job_files.lsb_acct, job_files.pbs_log)),
+    *map(one_after_another, (job_files.qstat, job_files.sge_json, job_files.qacct)),
+    *map(one_after_another, (job_files.time_verbose, job_files.time_default)),
+    *(fixed_width, report),
+]
 WRITERS = [table, trace, platform, sacct, snakemake, ads, log, provenance, tasks]
+WRITERS += [*JOB_WRITERS, efficiency, aligned]
 PIECES = ["\x00", "\n", "\t", ",", "|", '"', "\\", "{", "[", "]", "-", "1e999", "9" * 40, "²"]
 PIECES += ["\\ud800", "NaN", "null", "undefined", "...", "0000-00-00", "9999-12-31", "***"]
 
@@ -88,7 +126,7 @@ def test_every_peak_that_is_written_is_read_as_its_own_task(write, peaks):
 
 @pytest.mark.parametrize("write", WRITERS)
 @few
-@given(st.lists(st.tuples(st.integers(0, 999), st.integers(0, 6), st.sampled_from(PIECES))))
+@given(st.lists(st.tuples(st.integers(0, 3999), st.integers(0, 6), st.sampled_from(PIECES))))
 def test_a_damaged_file_gives_storable_tasks_or_a_clear_error(write, edits):
     text = write([1000, 2 * MIB, 3])
     for place, length, piece in edits[:4]:
@@ -100,6 +138,17 @@ def test_a_damaged_file_gives_storable_tasks_or_a_clear_error(write, edits):
     encoded = msgspec.json.encode(found)
     assert msgspec.json.decode(encoded, type=list[Task]) == found
     assert b"\\u0000" not in encoded
+
+
+@pytest.mark.parametrize("write", JOB_WRITERS)
+@few
+@given(st.integers(1, 400))
+def test_a_file_that_is_cut_off_gives_no_wrong_peak_or_status(write, lost):
+    found = []
+    with suppress(BadInput):
+        found = Read(write([123456, 654321])[:-lost]).tasks
+    assert {task.peak_memory_bytes for task in found} <= {123456 * 1024, 654321 * 1024, None}
+    assert {task.status for task in found} <= {"succeeded", None}
 
 
 @few

@@ -1,0 +1,97 @@
+"""What the readers of LSF, PBS and Grid Engine share: from a row about a job to its task."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from app.model.batch import Problem
+from app.model.ids import digest
+from app.model.task import OPEN_STATUSES, Rank, Task
+from app.sources.common.cells import Cells
+from app.sources.common.columns import Column, mapped_columns, read_columns
+from app.sources.common.ending import infer_ending
+from app.sources.common.fields import build_task
+from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
+from app.sources.common.table import Row
+
+Values = dict[str, Any]
+# Completes the values that a row's columns gave, and adds any problems.
+Finish = Callable[[dict[str, str], Values, list[Problem]], None]
+
+TIMES = ("submitted_at", "started_at", "finished_at")
+_NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
+
+
+class NoTask(Exception):
+    """The row describes no attempt of a job. The message says why, and quotes nothing."""
+
+
+def read_jobs(
+    rows: Iterable[Row | Problem],
+    source: str,
+    columns: Sequence[Column],
+    finish: Finish,
+    options: Options,
+) -> Iterator[Task | Problem]:
+    mapped = mapped_columns(options, Cells(options))
+    time_columns = [column.name for column in columns if column.field in TIMES]
+    zone_assumed = False
+    for row in rows:
+        if isinstance(row, Problem):
+            yield row
+            continue
+        problems: list[Problem] = []
+        values = read_columns(columns, row.cells, problems)
+        # A scheduler counts whole seconds, so a runner's own run time is the better one.
+        values["ranks"] = dict.fromkeys(("runtime_seconds", "cpu_cores"), Rank.ROUNDED)
+        if not options.timezone and any(":" in row.cells.get(name, "") for name in time_columns):
+            values["ranks"] |= dict.fromkeys(TIMES, Rank.ROUNDED)
+            zone_assumed = True
+        try:
+            finish(row.cells, values, problems)
+        except NoTask as cause:
+            yield skipped(row.line, str(cause))
+            continue
+        values |= {"source": source, "executor": source, "id": f"{source}:{values['id']}"}
+        values["site"] = options.cluster or values.get("site")
+        _settle_times(values)
+        name = values.get("name")
+        given = read_columns(mapped, row.cells, problems)
+        own = given.get("recipe") or values.get("recipe") or name
+        values |= given
+        options.name_work(values, own and _NEXTFLOW_TAG.sub(r"\1", own), name)
+        task = build_task(values, problems)
+        infer_ending(task, from_scheduler=True)
+        yield task
+        yield from at_line(row.line, problems)
+    if zone_assumed:
+        yield ASSUMED_UTC
+
+
+def job_key(job: str, moment: datetime | None, *names: str | None) -> str:
+    """Tell apart jobs with one number, in the same way for each of a scheduler's formats.
+
+    Some of those print local times, or no year. Time zones differ by whole quarters of an hour,
+    so only the seconds since the last one are used, beside facts such as the user and the host.
+    """
+    seconds = str(int(moment.timestamp()) % 900) if moment else ""
+    return f"{job[:40]}:{digest(seconds, *((name or '').partition('.')[0] for name in names))}"
+
+
+def _settle_times(values: Values) -> None:
+    if values.get("status") in OPEN_STATUSES:
+        for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at"):
+            values.pop(name, None)
+        # Another attempt may follow, and the record of the last one must win.
+        values["rank"] = Rank.INFERRED
+        del values["ranks"]
+        return
+    start, end = values.get("started_at"), values.get("finished_at")
+    if start and end and start <= end:
+        values.setdefault("runtime_seconds", (end - start).total_seconds())
+    values["held_seconds"] = values.get("runtime_seconds")
+    if not values.get("cpu_seconds"):  # 0 is what a scheduler prints when it gathered none
+        values.pop("cpu_seconds", None)

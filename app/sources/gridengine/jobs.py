@@ -1,0 +1,174 @@
+"""One attempt of a Grid Engine job, from a row with the names that `qacct -j` prints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from app.model import peaks
+from app.model.batch import Problem
+from app.model.ids import digest
+from app.model.task import Status, Task
+from app.model.units import parse_bytes
+from app.sources.common import jobs
+from app.sources.common.cells import Cells
+from app.sources.common.columns import Column, read_columns
+from app.sources.common.options import CUT_OFF, Options
+from app.sources.common.table import Row
+
+_UNSET = ("NONE", "undefined", "-/-", "")
+# By the code in `failed`. 37 only says that one of the limits was enforced.
+_FAILURES: dict[int, Status] = {24: "cancelled", 25: "cancelled", 44: "timed_out"}
+_FAILURES |= {46: "out_of_memory", 47: "out_of_memory"}
+_ANY_LIMIT = 37
+_KILLED = (137, 138, 140, 152)  # by SIGKILL, or by the signals that warn of a limit
+# Of several memory requests the later here is taken. Each holds for a slot.
+_MEMORY = ("virtual_free", "mem_free", "h_data", "s_vmem", "h_vmem", "m_mem_free", "h_rss")
+_REQUEST = re.compile(r"(?:^|(?<=[ ,]))(\w{1,20})=([\w.:]{1,30})(?=[ ,]|$)")
+_MAX_PARALLEL = 10_000
+_VIRTUAL = Problem(
+    "requested_memory_bytes",
+    "h_vmem limits virtual memory, of which a job needs more than its resident peak",
+    "assumed",
+)
+_UNCOUNTED = Problem(
+    "peak_memory_bytes", "ru_maxrss leaves out processes that were killed or ran on other hosts"
+)
+
+
+def read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
+    reader = _Reader(Cells(options))
+    return jobs.read_jobs(map(_without_unset, rows), "sge", reader.columns, reader.finish, options)
+
+
+def _without_unset(row: Row | Problem) -> Row | Problem:
+    if isinstance(row, Problem):
+        return row
+    return Row(row.line, {name: cell for name, cell in row.cells.items() if cell not in _UNSET})
+
+
+class _Reader:
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._parallel: dict[str, None] = {}  # jobs whose tasks on other hosts have own records
+        self._last = ("", "")  # the id and category of the record before
+        self.columns = [
+            Column("owner", "user", str),
+            Column("jobname", "name", str),
+            Column("qname", "queue", str),
+            Column("hostname", "machine", str),
+            Column("qsub_time", "submitted_at", self._time),
+            Column("start_time", "started_at", self._time),
+            Column("end_time", "finished_at", self._time),
+            Column("slots", "requested_cpus", cells.number),
+            Column("ru_wallclock", "runtime_seconds", cells.seconds),
+            Column("cpu", "cpu_seconds", cells.seconds),
+            Column("exit_status", "exit_code", self._code),
+        ]
+        self._figures = [
+            Column("failed", "failed", self._code),
+            *(Column(name, name, cells.seconds) for name in ("ru_utime", "ru_stime")),
+            *(Column(name, name, cells.size) for name in ("maxrss", "maxvmem")),
+            # KiB, even where Son of Grid Engine prints it as if it were bytes, such as 20.392MB.
+            Column("ru_maxrss", "ru_maxrss", lambda text: cells.size(text) * 1024),
+        ]
+        self._requests = [
+            *(Column(name, "memory", _parse_memory) for name in _MEMORY),
+            *(Column(name, name, cells.seconds) for name in ("s_rt", "h_rt")),
+        ]
+
+    def finish(self, cells: dict[str, str], values: jobs.Values, problems: list[Problem]) -> None:
+        if not cells.get("jobnumber", "").isdecimal() or "exit_code" not in values:
+            raise jobs.NoTask(f"the record has no job number or exit status, or {CUT_OFF}")
+        job = f"{cells['jobnumber']}.{cells.get('taskid', '0')}".removesuffix(".0")
+        if "pe_taskid" in cells:
+            self._parallel[job] = None
+            if len(self._parallel) > _MAX_PARALLEL:
+                del self._parallel[next(iter(self._parallel))]
+            raise jobs.NoTask("a task of a parallel job; the job has a record of its own")
+        values |= {"native_id": job, "id": self._key(job, cells, values)}
+        # Every job's account is `sge` unless it names one.
+        values["account"] = cells.get("account")
+        if values["account"] in (None, "sge"):
+            values["account"] = cells.get("project")
+        figures = read_columns(self._figures, cells, problems)
+        self._add_requests(cells, values, problems)
+        if job in self._parallel:
+            values.pop("cpu_seconds", None)
+            problems.append(_UNCOUNTED)
+        else:
+            _add_peak(figures, values, problems)
+        values["status"] = _status(figures, cells.get("deleted_by"), values)
+        if not values.get("started_at"):
+            values.pop("runtime_seconds", None)
+        if values["status"] != "succeeded" and not values["exit_code"]:
+            del values["exit_code"]
+
+    def _key(self, job: str, cells: dict[str, str], values: jobs.Values) -> str:
+        moment = values.get("started_at") or values.get("submitted_at")
+        key = jobs.job_key(job, moment, cells.get("owner"), cells.get("hostname"))
+        category = cells.get("category", "")
+        if key == self._last[0] and category != self._last[1]:  # one attempt has one request
+            return f"{key}:{digest(category)}"
+        self._last = key, category
+        return key
+
+    def _add_requests(
+        self, cells: dict[str, str], values: jobs.Values, problems: list[Problem]
+    ) -> None:
+        names = ("hard_resources", "category", "submit_cmd", "submit_cmd_line")
+        text = next((cells[name] for name in names if name in cells), "")
+        given = dict(reversed(_REQUEST.findall(text)))
+        asked = read_columns(self._requests, given, problems)
+        values["requested_runtime_seconds"] = asked.get("s_rt") or asked.get("h_rt")
+        if "memory" in asked:
+            values["requested_memory_bytes"] = asked["memory"] * values.get("requested_cpus", 1)
+        if "h_vmem" in given:
+            problems.append(_VIRTUAL)
+
+    def _code(self, text: str) -> float:
+        """qacct explains a code, as in `137 (Killed)` or `37 : qmaster enforced ...`."""
+        return self._cells.number(re.split(r"[\s:]", text)[0])
+
+    def _time(self, text: str) -> datetime | None:
+        """Epoch seconds, milliseconds or microseconds, or a date that has the month first."""
+        if text.isdecimal():
+            return self._cells.time(text[:13]) if text.strip("0") else None
+        moment = self._cells.time(re.sub(r"^(\d\d)/(\d\d)/(\d{4})", r"\3-\1-\2", text))
+        return moment if moment.year > 1970 else None  # a job that never started
+
+
+def _parse_memory(text: str) -> int | None:
+    """Grid Engine's small letters are powers of 1000, and its capitals powers of 1024."""
+    if text.upper() == "INFINITY":
+        return None
+    power = "kmgt".find(text[-1]) + 1
+    return round(parse_bytes(text) * float((1000 / 1024) ** power))
+
+
+def _add_peak(figures: jobs.Values, values: jobs.Values, problems: list[Problem]) -> None:
+    sampled, largest = figures.get("maxrss", 0), figures.get("ru_maxrss", 0)
+    # The `ru_` figures cover only processes that were waited for. Their CPU time shows a gap.
+    counted = figures.get("ru_utime", 0) + figures.get("ru_stime", 0)
+    if not sampled and largest and values.get("cpu_seconds", 0) > 10 * counted + 10:
+        problems.append(_UNCOUNTED)
+        return
+    values["peak_memory_bytes"] = round(max(sampled, largest))
+    values["peak_method"] = peaks.SCHEDULER if sampled >= largest else peaks.MAX_RSS
+
+
+def _status(figures: jobs.Values, deleted_by: str | None, values: jobs.Values) -> Status:
+    failed, code = figures.get("failed", 0), values["exit_code"]
+    if failed in _FAILURES:
+        return _FAILURES[failed]
+    if not failed and not code:
+        return "succeeded"
+    if failed == _ANY_LIMIT or code in _KILLED:
+        time, memory = values["requested_runtime_seconds"], values.get("requested_memory_bytes")
+        if time and values.get("runtime_seconds", 0) >= time - 1:
+            return "timed_out"
+        if memory and max(figures.get("maxvmem", 0), figures.get("maxrss", 0)) >= memory * 0.95:
+            return "out_of_memory"
+    by_user = deleted_by and not deleted_by.startswith(("execd@", "qmaster@"))
+    return "cancelled" if by_user else "failed"

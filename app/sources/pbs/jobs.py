@@ -1,0 +1,122 @@
+"""One attempt of a PBS or Torque job, from a row of its attributes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from app.model import peaks
+from app.model.batch import Problem
+from app.model.task import Status, Task
+from app.sources.common import jobs
+from app.sources.common.cells import Cells
+from app.sources.common.columns import Column
+from app.sources.common.options import CUT_OFF, Options
+from app.sources.common.table import Row
+
+_JOB_ID = re.compile(r"(\d{1,12}(?:\[\d{0,12}\]|-\d{1,12})?)(?:\.(\S+))?")
+_OPEN: dict[str, Status] = dict.fromkeys("QHWTM", "pending")
+_OPEN |= dict.fromkeys("RESUB", "running")
+# OpenPBS and PBS Professional. Torque stops at -14.
+_KILLS: dict[int, Status] = {-26: "out_of_memory", -27: "out_of_memory", -29: "timed_out"}
+_KILLS[-31] = "out_of_memory"
+# Torque's codes for memory and time mean other things in PBS, so the figures must agree.
+_TORQUE_KILLS = (-10, -11)
+_SIGNALLED = 256
+_CHUNK_COUNT = re.compile(r"\d{1,7}(?=:|$)")
+
+
+def read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
+    """Cells have the names of the accounting log, in lower case, and `job` and `job_state`."""
+    cells = Cells(options)
+    columns = [
+        Column("user", "user", str),
+        Column("jobname", "name", str),
+        Column("queue", "queue", str),
+        Column("project", "account", lambda text: None if text.startswith("_pbs_") else text),
+        Column("account", "account", str),
+        Column("exec_host", "machine", lambda text: re.split(r"[/+:]", text)[0] or None),
+        Column("ctime", "submitted_at", cells.time),
+        Column("start", "started_at", cells.time),
+        Column("end", "finished_at", cells.time),
+        Column("exit_status", "exit_code", cells.number),
+        Column("resources_used.mem", "peak_memory_bytes", cells.size),
+        Column("resources_used.walltime", "runtime_seconds", cells.seconds),
+        Column("resources_used.cput", "cpu_seconds", cells.seconds),
+        Column("resource_list.vmem", "vmem", cells.size),
+        Column("resource_list.pmem", "pmem", cells.size),
+        Column("resource_list.mem", "requested_memory_bytes", cells.size),
+        Column("resource_list.walltime", "requested_runtime_seconds", cells.seconds),
+        Column("resource_list.nodect", "node_count", cells.number),
+        Column("resource_list.ngpus", "requested_gpus", cells.number),
+        Column("resource_list.mpiprocs", "ntasks", cells.number),
+        Column("resource_list.ncpus", "requested_cpus", cells.number),
+        Column("resource_list.procs", "requested_cpus", cells.number),
+    ]
+    return jobs.read_jobs(rows, "pbs", columns, _finish, options)
+
+
+def _finish(cells: dict[str, str], values: jobs.Values, problems: list[Problem]) -> None:
+    if not (job := _JOB_ID.fullmatch(cells.get("job", ""))):
+        raise jobs.NoTask("the record has no job id")
+    if "[]" in job[1]:
+        raise jobs.NoTask("an array as a whole is no task; each of its jobs is one")
+    if "job_state" not in cells:
+        raise jobs.NoTask(f"the job has no state, or {CUT_OFF}")
+    values["native_id"], values["peak_method"] = job[0], peaks.SCHEDULER
+    # The time of creation holds from the queue to the end, so a listing merges with the log.
+    values["id"] = jobs.job_key(job[1], values.get("submitted_at"), job[2], values.get("user"))
+    if cells["job_state"] == "rerun":
+        if not values.get("runtime_seconds"):
+            raise jobs.NoTask("an attempt that was put back in the queue before it ran")
+        values["id"] += f":{cells.get('start', '')[:20]}"
+    _add_requests(cells.get("resource_list.nodes", ""), values)
+    values["status"] = _status(cells["job_state"], values)
+    if values["status"] is None:
+        problems.append(Problem("status", f"the job has no exit status, or {CUT_OFF}"))
+    code = values.get("exit_code", 0)
+    if code > _SIGNALLED:
+        values["exit_code"] = code - 128  # as a shell would give it
+    start, runtime = values.get("started_at"), values.get("runtime_seconds", -1)
+    if start and "finished_at" not in values and start.year < 9000 and 0 <= runtime < 1e9:
+        values["finished_at"] = start + timedelta(seconds=runtime)
+
+
+def _add_requests(nodes: str, values: jobs.Values) -> None:
+    """Torque asks for `2:ppn=8:gpus=1+node7:ppn=4`, beside an `ncpus` that is only a default."""
+    for key, field in (("ppn", "requested_cpus"), ("gpus", "requested_gpus")):
+        if f":{key}=" not in nodes:
+            continue
+        values[field] = 0
+        for chunk in nodes.split("+"):
+            count, each = _CHUNK_COUNT.match(chunk), re.search(rf":{key}=(\d{{1,7}})", chunk)
+            default = 1 if key == "ppn" else 0
+            values[field] += (int(count[0]) if count else 1) * (int(each[1]) if each else default)
+    per_process = values.pop("pmem", 0) * values.get("requested_cpus", 1)
+    virtual = values.pop("vmem", None)
+    values.setdefault("requested_memory_bytes", per_process or virtual)
+
+
+def _status(state: str, values: jobs.Values) -> Status | None:
+    code = values.get("exit_code")
+    if state in _OPEN:
+        return _OPEN[state]
+    if code is None:  # a job that was deleted while it waited has none
+        return None if "started_at" in values or "runtime_seconds" in values else "cancelled"
+    if code in _KILLS:
+        return _KILLS[code]
+    if code in _TORQUE_KILLS or code > _SIGNALLED:
+        if _reached(values, "runtime_seconds", "requested_runtime_seconds"):
+            return "timed_out"
+        if _reached(values, "peak_memory_bytes", "requested_memory_bytes"):
+            return "out_of_memory"
+        if code == -10 and values.get("peak_memory_bytes"):  # in PBS it would never have run
+            return "out_of_memory"
+    if state == "rerun" or code == _SIGNALLED + 15:  # qdel sends SIGTERM
+        return "cancelled"
+    return "failed" if code else "succeeded"
+
+
+def _reached(values: jobs.Values, used: str, limit: str) -> bool:
+    return bool(values.get(limit) and values.get(used, 0) >= values[limit])

@@ -49,6 +49,21 @@ persistence:
 migrationJob:
   enabled: true
 
+# Copies runs from Seqera Platform on a schedule; see docs/guides/seqera.md.
+seqeraPull:
+  enabled: false
+  schedule: "*/15 * * * *"
+  # Such as https://api.cloud.seqera.io
+  apiUrl: ""
+  # A CronJob for each, in quotes. With none, the personal workspace of the token's owner is copied.
+  workspaceIds: []
+  # Where the first pull starts, such as 2026-01-01 or 90d. Default: the whole history.
+  since: ""
+  # A Secret with Platform's access token and a write token of this service.
+  existingSecret: ""
+  platformTokenKey: tower-access-token
+  tokenKey: write-token
+
 terminationGracePeriodSeconds: 120
 
 service:

@@ -12,14 +12,18 @@ securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{- define "taskgauge.container" -}}
+{{- define "taskgauge.program" -}}
 name: taskgauge
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [taskgauge]
-env: {{- include "taskgauge.env" . | trim | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+{{- end }}
+
+{{- define "taskgauge.container" -}}
+{{ include "taskgauge.program" . }}
+env: {{- include "taskgauge.env" . | trim | nindent 2 }}
 volumeMounts:
   - {name: data, mountPath: /var/lib/taskgauge}
   - {name: tmp, mountPath: /tmp}

@@ -24,3 +24,8 @@
 {{- fail (printf "persistence.drainOrdinals: replica %d is running, and drains its own spool." (int .)) }}
 {{- end }}
 {{- end }}
+{{- with .Values.seqeraPull }}
+{{- if and .enabled (not (and .apiUrl .existingSecret)) }}
+{{- fail "Set seqeraPull.apiUrl and seqeraPull.existingSecret." }}
+{{- end }}
+{{- end }}

@@ -13,6 +13,7 @@ from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problem_response, problems
 from app.http.request_body import accept, json_object, noting_refusals, read_body
 from app.model.batch import Batch
+from app.model.pulls import PLATFORM_ID
 from app.services.relay import NoAnswer, read_create
 from app.sources.nextflow import tower
 
@@ -73,8 +74,7 @@ async def _open_relay(
 
 
 Relay = Annotated[_Relay, Depends(_open_relay)]
-# It becomes a part of Platform's URL, so it may hold no dot, slash or escape.
-PlatformId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Platform's id")]
+PlatformId = Annotated[str, Path(pattern=PLATFORM_ID, description="Platform's id")]
 Call = Literal["begin", "progress", "heartbeat", "complete"]
 
 

@@ -14,11 +14,13 @@ from app.store.db.migrate import known_revisions
 from tests.harness import ADMIN_TOKEN, ROOT, sql, wait_until
 from tests.support.kubernetes import Pod, api_server
 from tests.support.parts import Cluster, task
+from tests.support.platform import TOKEN, WORKSPACE, StandInPlatform
 
 pytestmark = pytest.mark.slow
 
 CHART = ROOT / "helm"
 LEAST = {"database": {"url": "postgresql://db/taskgauge"}, "auth": {"adminToken": ADMIN_TOKEN}}
+PULL = {"enabled": True, "apiUrl": "https://seqera.example.org/api", "existingSecret": "seqera"}
 VALUES = {
     "least": LEAST,
     "everything": {
@@ -47,6 +49,7 @@ VALUES = {
         "serviceMonitor": {"enabled": True, "existingSecret": "tokens", "labels": {"release": "p"}},
         "prometheusRule": {"enabled": True, "labels": {"release": "p"}},
         "dashboards": {"enabled": True, "annotations": {"grafana_folder": "HPC"}},
+        "seqeraPull": PULL | {"workspaceIds": ["138659136604200", "7"], "since": "90d"},
         "serviceAccountName": "default",
         "priorityClassName": "system-cluster-critical",
         "podLabels": {"team": "hpc"},
@@ -159,6 +162,7 @@ def test_an_upgrade_changes_nothing_immutable_and_uninstalling_keeps_the_data(ku
         ({"serviceMonitor": {"enabled": True}}, "needs a read token"),
         ({"persistence": {"drainOrdinals": [1]}}, "replica 1 is running"),
         ({"autoscaling": {"enabled": True}, "resources": {"requests": None}}, "requests.cpu"),
+        ({"seqeraPull": {"enabled": True}}, "seqeraPull.apiUrl"),
         ({"replicas": 3}, "replicas"),
         ({"settings": {"admin_token": "in the clear"}}, "admin_token"),
     ],
@@ -175,8 +179,11 @@ def test_selectors_find_the_replicas_and_nothing_else(render):
         return [name for name, labels in candidates if selector.items() <= labels.items()]
 
     workloads = of_kind(objects, "StatefulSet", "Job")
+    workloads += [
+        job["spec"]["jobTemplate"] | {"kind": "Job"} for job in of_kind(objects, "CronJob")
+    ]
     pods = [(each["kind"], each["spec"]["template"]["metadata"]["labels"]) for each in workloads]
-    assert len(pods) == 4
+    assert len(pods) == 6
     services = of_kind(objects, "Service")
     budget = one(objects, "PodDisruptionBudget")["spec"]["selector"]["matchLabels"]
     for selector in (budget, *(service["spec"]["selector"] for service in services)):
@@ -225,6 +232,21 @@ def test_the_service_and_the_migration_run_on_existing_secrets(render, cluster, 
         made = pod.run("taskgauge", "token", "create", "--scope", "write")
         assert made.stdout.startswith("tg_")
     assert "is not a setting" not in server.log.read_text()
+
+
+def test_the_scheduled_pull_runs_on_its_two_tokens_alone(render, server, tmp_path):
+    with StandInPlatform() as platform, server.client("write") as api:
+        platform.add_run("a", tasks=3)
+        pull = PULL | {"apiUrl": platform.url, "workspaceIds": [str(WORKSPACE)]}
+        objects = render(LEAST | {"seqeraPull": pull})
+        data = {"write-token": api.token, "tower-access-token": TOKEN}
+        encoded = {key: base64.b64encode(text.encode()) for key, text in data.items()}
+        secret = {"kind": "Secret", "metadata": {"name": "seqera"}, "data": encoded}
+        pod = Pod(one(objects, "CronJob")["spec"]["jobTemplate"], [secret], tmp_path)
+        assert pod.env["TASKGAUGE_URL"] == "http://taskgauge:8000"
+        pod.env["TASKGAUGE_URL"] = server.url
+        assert "1 runs with 3 tasks" in pod.run().stdout
+    assert not of_kind(render(LEAST | {"seqeraPull": None}), "CronJob")
 
 
 def test_a_pod_serves_through_an_outage_and_its_spool_is_recovered(

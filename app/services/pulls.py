@@ -1,0 +1,40 @@
+"""Taking in what `taskgauge pull seqera` has fetched, and keeping its place."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from app.model.batch import Batch
+from app.model.grant import Grant
+from app.model.pulls import PLATFORM_ID, Checkpoint
+from app.sources.nextflow import seqera
+from app.store import pulls
+from app.store.db.database import Database
+
+
+async def read_page(database: Database, workspace: str, page: dict[str, Any]) -> Batch:
+    """The relay stores a run under Platform's id, so a run that came that way keeps that id."""
+    match page:
+        case {"workflow": {"id": str(id)}} if re.fullmatch(PLATFORM_ID, id):
+            async with database.reading() as connection:
+                relayed = await pulls.has_run(connection, workspace, id)
+            return seqera.read_page(page, workspace, id if relayed else None)
+    return seqera.read_page(page, workspace)
+
+
+async def find_checkpoint(database: Database, grant: Grant, origin: str) -> Checkpoint:
+    async with database.reading() as connection:
+        return await pulls.find_checkpoint(connection, grant.workspace, _key(grant, origin))
+
+
+async def save_checkpoint(
+    database: Database, grant: Grant, origin: str, checkpoint: Checkpoint
+) -> None:
+    async with database.writing() as connection:
+        await pulls.save_checkpoint(connection, grant.workspace, _key(grant, origin), checkpoint)
+
+
+def _key(grant: Grant, origin: str) -> str:
+    """A job's or a user's token has checkpoints of its own, and cannot see or move the others."""
+    return f"{origin}:{grant.id}" if grant.scope == "job" or grant.user else origin

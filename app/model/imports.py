@@ -11,7 +11,8 @@ from app.model.batch import Problem
 
 MAX_NOTES = 100
 MAX_LINES = 20
-State = Literal["running", "finished", "failed", "undone"]
+State = Literal["running", "finished", "failed", "undoing", "undone"]
+INTERRUPTED = "It was interrupted."
 
 
 class ProblemCount(msgspec.Struct):
@@ -22,6 +23,13 @@ class ProblemCount(msgspec.Struct):
     cause: str
     count: int = 0
     lines: list[int] = []
+
+    def describe(self) -> str:
+        """Such as `skipped 7: the row has no job id (lines 2, 3, 4, 5, 9, ...)`."""
+        lines = ", ".join(map(str, self.lines[:5])) + (", ..." if self.count > 5 else "")
+        where = f" (line{'s' * (self.count > 1)} {lines})" if self.lines else ""
+        what = "note" if self.action == "assumed" else f"{self.action} {self.count:,}"
+        return f"{what}: {' '.join(filter(None, (self.field, self.cause)))}{where}"
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -41,6 +49,7 @@ class Report(msgspec.Struct, kw_only=True):
     with_size: int = 0
     enriched: int = 0
     skipped: int = 0
+    deleted: int = 0  # by undoing it
     notes: list[ProblemCount] = []
 
     def add(self, problem: Problem) -> None:

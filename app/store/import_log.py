@@ -9,8 +9,19 @@ from typing import Any
 
 import msgspec
 
-from app.model.imports import Report
+from app.model.imports import INTERRUPTED, Report
 from app.store.db.database import Connection
+from app.store.db.planner import IN_WORKSPACE
+
+# A running import renews its `heartbeat`. One that has fallen silent died with its process.
+HEARTBEAT_SECONDS = 2
+REPORT = f"""
+    CASE WHEN report ->> 'state' = 'running'
+        AND coalesce((report ->> 'heartbeat')::timestamptz, started_at)
+            < now() - interval '{8 * HEARTBEAT_SECONDS} seconds'
+    THEN report || '{{"state": "failed", "message": "{INTERRUPTED}"}}' ELSE report END
+"""
+_EVENTS_AT_ONCE = 5000
 
 
 def new_import_id() -> str:
@@ -31,37 +42,75 @@ async def save_report(connection: Connection, workspace: str, report: Report) ->
     )
 
 
+async def update_running(
+    connection: Connection, workspace: str, id: str, changes: dict[str, Any], *, wait: bool = True
+) -> bool:
+    """Change some keys of a running import's report. False if it is not running any more."""
+    updated = await connection.fetchval(
+        f"""
+        UPDATE import_log SET report = report || $3::jsonb WHERE workspace = $1 AND id IN (
+            SELECT id FROM import_log
+            WHERE workspace = $1 AND id = $2 AND report ->> 'state' = 'running'
+            FOR UPDATE {"" if wait else "SKIP LOCKED"})
+        RETURNING true
+        """,
+        workspace,
+        id,
+        msgspec.to_builtins(changes),
+    )
+    return bool(updated)
+
+
 async def find_report(connection: Connection, workspace: str, id: str) -> Report | None:
     found = await connection.fetchval(
-        "SELECT report FROM import_log WHERE workspace = $1 AND id = $2", workspace, id
+        f"SELECT {REPORT} FROM import_log WHERE workspace = $1 AND id = $2", workspace, id
     )
     return None if found is None else msgspec.convert(found, Report)
 
 
 async def list_reports(
     connection: Connection, workspace: str, limit: int, before: str | None
-) -> list[dict[str, Any]]:
+) -> list[Report]:
     """Newest first."""
     rows = await connection.fetch(
-        """
-        SELECT report FROM import_log WHERE workspace = $1 AND ($2::text IS NULL OR id < $2)
+        f"""
+        SELECT {REPORT} FROM import_log WHERE workspace = $1 AND ($2::text IS NULL OR id < $2)
         ORDER BY id DESC LIMIT $3
         """,
         workspace,
         before,
         limit,
     )
-    return [row[0] for row in rows]
+    return [msgspec.convert(row[0], Report) for row in rows]
 
 
-async def prune_reports(connection: Connection, workspace: str, before: datetime) -> None:
-    """Forget old imports, and those of their events that never found a job."""
-    await connection.execute(
-        """
-        WITH old AS (DELETE FROM import_log WHERE workspace = $1 AND started_at < $2 RETURNING id)
-        DELETE FROM job_event
-        WHERE workspace = $1 AND cluster IS NULL AND import_id IN (SELECT id FROM old)
+async def prune_reports(connection: Connection, workspace: str, before: datetime) -> bool:
+    """Forget old imports, and those of their events from which no task was ever built.
+
+    These named no job, or their import was interrupted. Call it again until it returns False.
+    """
+    old = f"""
+        SELECT id FROM import_log
+        WHERE workspace = $1 AND started_at < $2 AND {REPORT} ->> 'state' <> 'running'
+    """
+    unused = await connection.fetch(
+        f"""
+        SELECT e.id FROM job_event e WHERE e.workspace = $1 AND import_id IN ({old})
+            AND NOT EXISTS (
+                SELECT FROM job_build b WHERE b.workspace = $1
+                    AND b.cluster = e.cluster AND b.proc = e.proc OFFSET 0)
+        LIMIT {_EVENTS_AT_ONCE}
         """,
         workspace,
         before,
     )
+    await connection.executemany(
+        f"DELETE FROM job_event WHERE {IN_WORKSPACE} AND id = $2",
+        [(workspace, row["id"]) for row in unused],
+    )
+    if len(unused) == _EVENTS_AT_ONCE:
+        return True
+    await connection.execute(
+        f"DELETE FROM import_log WHERE workspace = $1 AND id IN ({old})", workspace, before
+    )
+    return False

@@ -43,7 +43,7 @@ async def export_tasks(
     request: Request, grant: Reader, query: Annotated[ExportQuery, Query()]
 ) -> Response:
     """Stream tasks, oldest first. `ranks` says which values are rounded, inferred or measured."""
-    pages = export_pages(service_of(request).database, query.filters(grant.workspace))
+    pages = export_pages(service_of(request).database, query.filters(grant))
     first = await anext(pages)  # so that an outage is a 503 and not an empty file
     as_csv = query.format == "csv"
 

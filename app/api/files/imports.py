@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, nullcontext
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -12,22 +12,24 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.exceptions import HTTPException
 
 from app.api.files import export
-from app.http.auth import Admin, Reader, Writer
+from app.http.auth import Admin, WorkspaceReader, Writer
 from app.http.context import service_of
-from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, invalid, problems
+from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problems
 from app.http.query import Paging
 from app.http.render import json_response
 from app.http.request_body import noting_refusals
 from app.model.imports import MAX_LINES, Report, State
-from app.model.task import MAX_TEXT, Basis
+from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, Basis, fits
+from app.services.errors import Invalid
 from app.services.imports import NoRoom
 from app.services.undo import undo_import
+from app.services.workers import WorkerDied
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import DateOrder, Options
 from app.store import import_log
-from app.store.db.database import DatabaseAway
 
 router = APIRouter(prefix="/api/v1", tags=["Imports"])
 router.include_router(export.router)
@@ -48,29 +50,53 @@ class ImportQuery(BaseModel):
     recipe: Name | None = Field(None, description="Names the work where the file does not")
     force_recipe: bool = Field(False, description="`recipe` holds even where the file names one")
     recipe_pattern: Name | None = Field(None, description="A regular expression for the recipe")
-    pipeline: Name | None = None
+    pipeline: Name | None = Field(None, description="That the tasks belong to")
+    account: Name | None = Field(None, description="Who pays, where the file does not say")
+    user: Name | None = Field(None, description="Whose tasks they are, where the file does not say")
+    label: list[Name] = Field([], max_length=MAX_PAIRS, description="`key=value`, for every task")
     timezone: Name | None = Field(None, description="Of times without one", examples=["UTC"])
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2026")
-    year: int | None = Field(None, ge=1971, le=2999, description="Of an old log's first event")
+    year: int | None = Field(
+        None, ge=1971, le=2999, description="Of the first date in a file that names none"
+    )
     basis: Basis | None = Field(None, description="`read` marks sizes as bytes read")
     map: list[Name] = Field([], max_length=100, description="`field=column`")
+    columns: str | None = Field(
+        None, max_length=8192, description="Comma-separated names, for a table with no header"
+    )
     schedd: Name | None = Field(None, description="Supplies or overrides HTCondor's schedd")
-    cluster: Name | None = Field(None, description="Supplies or overrides Slurm's cluster")
+    cluster: Name | None = Field(None, description="Supplies or overrides the scheduler's cluster")
     keep_arguments: bool = Field(False, description="Store HTCondor jobs' arguments")
 
     def options(self, workspace: str) -> Options:
-        pairs = [[part.strip() for part in pair.split("=", 1)] for pair in self.map]
-        if not all(len(pair) == 2 and all(pair) for pair in pairs):
-            raise invalid([{"field": "map", "cause": "must look like peak_memory_bytes=max_rss"}])
-        given = self.model_dump(exclude={"dry_run", "progress", "map"})
+        columns = _pairs("map", self.map, "peak_memory_bytes=max_rss")
+        labels = _pairs("label", self.label, "project=soil")
+        if any(len(key) > MAX_KEY for key in labels):
+            raise Invalid("label", f"must have a key of at most {MAX_KEY} characters")
+        given = self.model_dump(exclude={"dry_run", "progress", "map", "label", "columns"})
         given = {name: value for name, value in given.items() if str(value).strip()}
-        options = Options(workspace=workspace, columns=dict(pairs), **given)
+        # These are stored as they are, unlike the values in a file.
+        for name in ("filename", "account", "user", "label"):
+            texts = self.label if name == "label" else [given.get(name) or ""]
+            if any("\x00" in text or (name != "filename" and not fits(text)) for text in texts):
+                raise Invalid(name, "is too long, or holds NUL")
+        header = tuple(name.strip() for name in self.columns.split(",")) if self.columns else ()
+        options = Options(
+            workspace=workspace, columns=columns, labels=labels, header=header, **given
+        )
         try:
             options.check()
         except BadInput as error:
             field, _, cause = str(error).partition(" ")
-            raise invalid([{"field": field, "cause": cause}]) from None
+            raise Invalid(field, cause) from None
         return options
+
+
+def _pairs(parameter: str, texts: list[str], example: str) -> dict[str, str]:
+    pairs = [[part.strip() for part in text.split("=", 1)] for text in texts]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise Invalid(parameter, f"must look like {example}")
+    return dict(pairs)
 
 
 class ImportNote(BaseModel):
@@ -100,6 +126,7 @@ class Import(BaseModel):
     with_size: int
     enriched: int = Field(description="MLDAG `job.assigned` events given a cluster by their run")
     skipped: int = Field(description="Records left out; `notes` says why")
+    deleted: int = Field(description="Tasks that undoing it has deleted")
     notes: list[ImportNote]
 
 
@@ -126,54 +153,57 @@ async def import_file(
 ) -> Response:
     """The body is a history file, gzipped or not. Its format is told from its content."""
     options, dry_run = query.options(grant.workspace), query.dry_run
-    reports = service_of(request).imports.run(request.stream(), options, dry_run=dry_run)
     async with nullcontext() if dry_run else noting_refusals(request, grant.workspace, "import"):
-        report = await _first_report(request, reports)
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise BadInput(
+                "The body must be the file itself, as curl --data-binary @FILE sends it."
+            )
+        with _explained(None):
+            imports = service_of(request).imports
+            report, task = await imports.start(request.stream(), options, grant, dry_run=dry_run)
     if query.progress:
-        return StreamingResponse(_progress_lines(report, reports), media_type=export.NDJSON)
-    try:
-        async for _ in reports:
-            pass
-    except (BadInput, DatabaseAway) as error:
-        refusal = as_api_error(error)
-        refusal.detail = _failure(report, error)
-        raise refusal from error
+        return StreamingResponse(_progress_lines(report, task), media_type=export.NDJSON)
+    with _explained(report):
+        await task
     return json_response(report)
 
 
-async def _first_report(request: Request, reports: AsyncIterator[Report]) -> Report:
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise BadInput("The body must be the file itself, as curl --data-binary @FILE sends it.")
-    try:
-        return await anext(reports)
-    except NoRoom:
-        raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
-
-
-async def _progress_lines(
-    report: Report, reports: AsyncGenerator[Report, None]
-) -> AsyncIterator[bytes]:
+async def _progress_lines(report: Report, task: asyncio.Task[None]) -> AsyncIterator[bytes]:
     """The status line is already sent, so a failure is given in the last line's `state`."""
-    sent = time.monotonic()
     try:
-        async with aclosing(reports):
-            async for _ in reports:
-                if report.state == "running" and time.monotonic() - sent > _PROGRESS_SECONDS:
-                    sent = time.monotonic()
-                    yield msgspec.json.encode(report) + b"\n"
-    except HANDLED as error:
-        report.state, report.message = "failed", _failure(report, error)
+        while not (await asyncio.wait([task], timeout=_PROGRESS_SECONDS))[0]:
+            yield msgspec.json.encode(msgspec.structs.replace(report, state="running")) + b"\n"
+        with _explained(report):
+            await task
+    except HTTPException as error:
+        report.state, report.message = "failed", error.detail
+    finally:
+        task.cancel()  # if the client has gone
     yield msgspec.json.encode(report) + b"\n"
 
 
-def _failure(report: Report, error: Exception) -> str:
-    kept = f" What came before it is stored as import {report.id}." if report.id else ""
-    return f"{as_api_error(error).detail}{kept}"
+@contextmanager
+def _explained(report: Report | None) -> Iterator[None]:
+    """Turn an import's failure into an HTTP error that says what was kept."""
+    kept = f" What came before it is stored as import {report.id}." if report and report.id else ""
+    try:
+        yield
+    except NoRoom:
+        raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
+    except WorkerDied:
+        detail = f"The process that read the file died, perhaps for lack of memory.{kept}"
+        raise ApiError(503, detail) from None
+    except HANDLED as error:
+        if report is None:
+            raise
+        refusal = as_api_error(error)
+        refusal.detail += kept
+        raise refusal from error
 
 
 @router.get("/imports", response_model=Imports, responses=problems())
 async def list_imports(
-    request: Request, grant: Reader, query: Annotated[Paging, Query()]
+    request: Request, grant: WorkspaceReader, query: Annotated[Paging, Query()]
 ) -> Response:
     """Newest first."""
     async with service_of(request).database.reading() as connection:
@@ -181,7 +211,7 @@ async def list_imports(
             connection, grant.workspace, query.limit + 1, query.cursor
         )
     page = rows[: query.limit]
-    return json_response({"rows": page, "next": page[-1]["id"] if page != rows else None})
+    return json_response({"rows": page, "next": page[-1].id if page != rows else None})
 
 
 @router.delete("/imports/{id}", response_model=Undone, responses=problems(404))

@@ -15,6 +15,7 @@ import httpx
 from tqdm import tqdm
 
 from app.cli.client import add_connection_options, connect
+from app.model.imports import ProblemCount
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import Options
 from app.sources.common.text import Text
@@ -27,10 +28,13 @@ _TEXT_OPTIONS = {
     "recipe": "names the work where the file does not; write --recipe='-a velvet'",
     "recipe_pattern": "a regular expression whose match, or groups, is the recipe",
     "pipeline": "the pipeline that the tasks belong to",
+    "account": "who pays for the tasks, where the file does not say",
+    "user": "whose tasks they are, where the file does not say",
+    "columns": "the comma-separated column names of a table that has no header",
     "timezone": "of times that name none, such as Europe/Berlin (default: UTC)",
-    "year": "of the first event in an HTCondor log that names no year",
+    "year": "of the first date in a file that names no year",
     "schedd": "supplies or overrides HTCondor's schedd",
-    "cluster": "supplies or overrides Slurm's cluster",
+    "cluster": "supplies or overrides the scheduler's cluster",
 }
 _FLAGS = {
     "force_recipe": "--recipe holds even where the file names the work",
@@ -50,6 +54,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FIELD=COLUMN",
         help="take a task field from a column or attribute; may be repeated",
+    )
+    parser.add_argument(
+        "--label",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a label for every task; may be repeated",
     )
     parser.add_argument("--basis", choices=("declared", "read"), help="what the sizes measure")
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="for dates like 01/02/2026")
@@ -90,8 +101,11 @@ def _files(given: str, args: argparse.Namespace) -> list[str]:
     if given == "-" or not os.path.isdir(given):
         return [given]
     columns = dict(pair.split("=", 1) for pair in args.map if "=" in pair)
+    header = tuple(name.strip() for name in args.columns.split(",")) if args.columns else ()
     files = [path for path in sorted(Path(given).rglob("*")) if path.is_file()]
-    known = [str(path) for path in files if _is_history(path, Options(columns=columns))]
+    known = [
+        str(path) for path in files if _is_history(path, Options(columns=columns, header=header))
+    ]
     if not known:
         raise UserError(f"{printable(given)} holds no file in a format that is read: {FORMATS}.")
     if len(known) < len(files):
@@ -113,7 +127,7 @@ def _is_history(path: Path, options: Options) -> bool:
 
 
 def _send(client: httpx.Client, path: str, args: argparse.Namespace) -> dict[str, Any] | None:
-    names = (*_TEXT_OPTIONS, *_FLAGS, "map", "basis", "date_order")
+    names = (*_TEXT_OPTIONS, *_FLAGS, "map", "label", "basis", "date_order")
     parameters = {name: value for name in names if (value := getattr(args, name))}
     if path != "-":
         parameters["filename"] = printable(path)[-512:]
@@ -165,12 +179,7 @@ def _describe(path: str, report: dict[str, Any]) -> str:
     lines = [f"{name} ({report['format']}, {fate})", f"  {_counts(report)}"]
     if report["enriched"]:
         lines.append(f"  {report['enriched']:,} job.assigned events took a cluster from their run")
-    for note in report["notes"]:
-        places = ", ".join(map(str, note["lines"][:5])) + (", ..." if note["count"] > 5 else "")
-        where = f" (line{'s' * (note['count'] > 1)} {places})" if note["lines"] else ""
-        what = "note" if note["action"] == "assumed" else f"{note['action']} {note['count']:,}"
-        cause = " ".join(filter(None, (note["field"], note["cause"])))
-        lines.append(f"  {what}: {printable(cause)}{where}")
+    lines += [f"  {printable(ProblemCount(**note).describe())}" for note in report["notes"]]
     return "\n".join(lines)
 
 

@@ -6,15 +6,18 @@ import argparse
 from urllib.parse import quote
 
 from app.cli.client import add_connection_options, call
-from app.support.tabular import to_table
+from app.cli.output import add_format_option, print_rows
 
-_COLUMNS = ("id", "started_at", "state", "format", "new", "merged", "skipped", "filename")
+_COLUMNS = {"id": str, "started_at": lambda text: text[:19].replace("T", " ")} | dict.fromkeys(
+    ("state", "format", "new", "merged", "skipped", "filename"), str
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="show the latest imports")
-    listing.add_argument("--limit", type=int, default=50, help="default: 50")
+    listing.add_argument("--limit", type=int, default=50, help="how many to show (default: 50)")
+    add_format_option(listing)
     undo = actions.add_parser("undo", help="delete the tasks that an import created")
     undo.add_argument("id", help="as `list` shows it")
     for action in (listing, undo):
@@ -29,6 +32,5 @@ def run(args: argparse.Namespace) -> int:
         print(f"Undid import {undone['id']}: deleted {undone['deleted']:,} {noun}.")
         return 0
     rows = call(args, "GET", "/api/v1/imports", params={"limit": args.limit}).json()["rows"]
-    to_the_second = {"started_at": lambda text: text[:19].replace("T", " ")}
-    print(to_table(_COLUMNS, rows, to_the_second) if rows else "Nothing was imported.\n", end="")
+    print_rows(args.format, rows, _COLUMNS, "Nothing was imported.")
     return 0

@@ -25,9 +25,10 @@ _GLOBAL_ID = re.compile(r"([^#]*)#(\d{1,10})\.(\d{1,10})(?:#(\d{1,11}))?", re.AS
 _BEFORE_RUNNING = dict.fromkeys(
     """memoryusage residentsetsize residentsetsize_raw memoryprovisioned holdreasoncode
     holdreasonsubcode lastholdreasoncode lastholdreasonsubcode vacatereasoncode
-    vacatereasonsubcode imagesize numholdsbyreason numvacatesbyreason""".split(),  # noqa: SIM905
+    vacatereasonsubcode imagesize numvacatesbyreason""".split(),  # noqa: SIM905
     "undefined",
-) | dict.fromkeys(("numjobstarts", "numshadowstarts", "numholds", "jobruncount"), "0")
+) | dict.fromkeys(("numjobstarts", "numshadowstarts", "jobruncount"), "0")
+_BEFORE_HOLDS = {"numholds": "0", "numholdsbyreason": "undefined"}
 
 
 class AdReader:
@@ -140,7 +141,7 @@ def _execution(ad: Ad, *, epoch: bool, lone: bool) -> tuple[int, dict[str, Any]]
     values = _outcome(ad, state, epoch=epoch)
     values |= _usage(ad, values, None if stale else began or matched, starts)
     values |= {} if stale else _slot_values(ad)
-    values |= _requests(ad, starts)
+    values |= _requests(ad, starts, holds_current=epoch or state == COMPLETED)
     if not stale and values["status"] != "running":
         values["held_seconds"] = _held_seconds(ad, values["finished_at"], starts, epoch=epoch)
     if stale and state != COMPLETED:  # what stopped the job came after this execution
@@ -244,9 +245,13 @@ def _held_seconds(ad: Ad, finished: datetime | None, starts: int, *, epoch: bool
     )
 
 
-def _requests(ad: Ad, starts: int) -> dict[str, Any]:
-    """What the execution ran under. An expression, evaluated now, gives the next one's request."""
-    before = Ad(ChainMap(_BEFORE_RUNNING, dict(ad.texts)))
+def _requests(ad: Ad, starts: int, *, holds_current: bool) -> dict[str, Any]:
+    """What the execution ran under. An expression, evaluated now, gives the next one's request.
+
+    With `holds_current`, the ad counts just those holds that came before the execution.
+    """
+    reset = _BEFORE_RUNNING | ({} if holds_current and starts > 1 else _BEFORE_HOLDS)
+    before = Ad(ChainMap(reset, dict(ad.texts)))
     request, queue = before.number("requestmemory"), before.text("taskgaugequeue")
     counted, granted = "numjobstarts" in ad.texts, ad.number("memoryprovisioned")
     if (starts > 1 or not counted) and queue != ad.text("taskgaugequeue"):

@@ -17,7 +17,7 @@ from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
 from app.store.summaries import build
 from app.store.summaries.changes import mark_changed
-from app.store.summaries.definitions import PIPELINE_DAYS, SUMMARIES, Summary
+from app.store.summaries.definitions import BUILD_ORDER, PIPELINE_DAYS, SUMMARIES, Summary
 from app.store.summaries.periods import DAY, UNDATED, Period, day_of, period_of
 from app.store.summaries.rows import stored_periods
 
@@ -33,9 +33,6 @@ _RETRY_SECONDS = 0.2
 # Rebuilding and checking rest for this many times as long as they worked, up to a limit.
 _BUILD_REST, _LONGEST_BUILD_REST = 10, 300
 _CHECK_REST, _LONGEST_CHECK_REST = 500, 6 * 3600
-# Sources come before what is built from them. The days that checks go by come first, so that an
-# unmarked change in mid-build makes the check fail rather than pass.
-_BUILD_ORDER = sorted(SUMMARIES[::-1], key=lambda summary: not summary.all_days)
 
 
 class Busy(Exception):
@@ -98,7 +95,7 @@ async def refresh(database: Database, workspace: str) -> None:
             await build.drop(connection, workspace, summary, unwanted)
             ends[summary.name] = {period[:2]: period.end for period in stored}
     for periods in _steps(days, today):
-        for summary in _BUILD_ORDER:
+        for summary in BUILD_ORDER:
             missing = [p for p in periods if ends[summary.name].get(p[:2], UNDATED) < p.end]
             if missing := [period for period in missing if _is_kept(summary, period, today)]:
                 async with _step(database, workspace) as connection:
@@ -167,8 +164,9 @@ def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:
 
 
 def _is_kept(summary: Summary, period: Period, today: datetime) -> bool:
-    is_old_day = period.span == "day" and UNDATED < period.start < today - RECENT_DAYS * DAY
-    return summary.all_days or not is_old_day
+    if period.span == "day":
+        return summary.all_days or not UNDATED < period.start < today - RECENT_DAYS * DAY
+    return summary.years or period.span == "month"
 
 
 def _after_rest(began: float, times: int, longest: float) -> float:

@@ -6,18 +6,11 @@ from typing import Any
 
 from app.model.catalog import METRICS
 from app.store.db.database import Connection
-from app.store.read.filters import COUNTED, Filters, Parameters, where
+from app.store.read.filters import Filters, Parameters
 from app.store.summaries.definitions import STATISTICS
 from app.store.summaries.rows import summary_rows
 
 _GAPS = ("no_size", "read_size", "no_request", "no_gpu_figures")
-
-
-async def count_tasks(connection: Connection, filters: Filters, at_most: int) -> int:
-    parameters = Parameters()
-    some = f"SELECT FROM task WHERE {where(filters, parameters)} AND {COUNTED} LIMIT {at_most:d}"
-    count: int = await connection.fetchval(f"SELECT count(*) FROM ({some}) tasks", *parameters)
-    return count
 
 
 async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
@@ -68,24 +61,3 @@ async def count_statuses(
         f"SELECT coalesce(status, 'unknown'), sum(tasks) FROM {totals} GROUP BY 1", *parameters
     )
     return {row[0]: row[1] for row in rows}
-
-
-async def use_by_recipe(
-    connection: Connection, filters: Filters, limit: int
-) -> list[dict[str, Any]]:
-    """Each recipe's highest peak and highest request, the longest running first."""
-    parameters = Parameters()
-    rows = await connection.fetch(
-        f"""
-        SELECT recipe, count(*) AS tasks,
-            count(*) FILTER (WHERE status = 'succeeded') AS succeeded,
-            count(*) FILTER (WHERE status = 'out_of_memory') AS out_of_memory,
-            max(peak_memory_bytes) FILTER (WHERE status = 'succeeded') AS peak_memory_bytes,
-            max(requested_memory_bytes) AS requested_memory_bytes,
-            sum(runtime_seconds) AS runtime_seconds
-        FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
-        GROUP BY recipe ORDER BY runtime_seconds DESC NULLS LAST, recipe LIMIT {limit:d}
-        """,
-        *parameters,
-    )
-    return [dict(row) for row in rows]

@@ -119,7 +119,8 @@ async def build(
     if not (periods := [p for p in periods if p not in done and not p.contains_any(changed)]):
         return
     await drop(connection, workspace, summary, periods)
-    span, source = periods[0].span, summary.source or summary
+    span = periods[0].span
+    source = summary.source if summary.source and span != "year" else summary
     spans = SPANS[: SPANS.index(span) + 1]
     finer = [p for p in await current_periods(connection, workspace, source) if p.span in spans]
     covered = Cover([], [])

@@ -29,6 +29,7 @@ class Summary(NamedTuple):
     measures: Measures
     source: Summary | None = None  # a finer summary, which is quicker to build from than tasks
     all_days: bool = False  # or else it has months and years, and only recent days
+    years: bool = True
 
 
 _GPU_USE_CASES = " ".join(f"WHEN {test} THEN '{use}'" for use, test in GPU_USES.items())
@@ -106,19 +107,19 @@ _TASK = ("pipeline", "source", "queue", "status", "stub", "charged", "retry")
 _HOW = (*_TASK, "gpu_name", "priced_gpu", "gpu_use")
 _WHAT = ("recipe", "family", "input_format", "pipeline_version", "gpu_card_mib")
 _WHO = ("user", "account")
-_SIZES = ("recipe", "pipeline", "input_format", "input_band", "bases_band", "gpu_name")
+_SIZE_KEYS = ("recipe", "pipeline", "input_format", "input_band", "bases_band", "gpu_name")
 _DAILY = STATISTICS["peak-memory"] | CHECKS
 
-_WORK = Summary("work", _HOW + _WHAT + _WHO, SUMS)
+# So many keys seldom recur, and a year would have nearly as many rows as its months.
+_WORK = Summary("work", _HOW + _WHAT + _WHO, SUMS, years=False)
 _RECIPE_DAYS = Summary("recipe_days", ("pipeline", "recipe"), _DAILY, all_days=True)
 PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, all_days=True)
-# A query reads the first that has its keys and measures, so each comes before its source.
-SUMMARIES = (
-    Summary("recipes", _HOW + _WHAT, SUMS, _WORK),
-    Summary("people", _HOW + _WHO, SUMS, _WORK),
-    _WORK,
-    PIPELINE_DAYS,
-    _RECIPE_DAYS,
-    Summary("sizes", _SIZES, _ALL_STATISTICS),
-)
+_RECIPES = Summary("recipes", _HOW + _WHAT, SUMS, _WORK)
+_PEOPLE = Summary("people", _HOW + _WHO, SUMS, _WORK)
+_SIZES = Summary("sizes", _SIZE_KEYS, _ALL_STATISTICS)
+# Smallest first: a query reads the first that has its keys and measures.
+SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES)
+# Each follows its source. The days that hold `CHECKS` come first, so that an unmarked change in
+# mid-build makes the check fail rather than pass.
+BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES)
 KEYS = tuple(dict.fromkeys(key for summary in SUMMARIES for key in summary.keys))

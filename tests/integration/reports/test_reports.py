@@ -127,3 +127,76 @@ def test_a_version_is_compared_only_with_the_one_before_it(api):
     (row,) = api.rows("/api/v1/waste/versions")
     assert (row["from_version"], row["to_version"], row["tasks"]) == ("a", "b", 4)
     assert row["ratio"] == pytest.approx(0.5)
+
+
+def test_versions_are_not_reported_backwards_or_for_noise(api):
+    def version(recipe, name, peak, **when):
+        return steady(recipe, 3, peak, input_bytes=MIB, pipeline_version=name, **when)
+
+    # The newer version's history arrives first, and the older one was last run later.
+    api.post_tasks(*version("grew", "2.0", 2 * GIB, finished_at=at(0)))
+    api.post_tasks(*version("grew", "1.0", GIB, finished_at=at(9)))
+    api.post_tasks(*version("tiny", "1.0", 2 * MIB), *version("tiny", "2.0", 11 * MIB))
+    undated = {"finished_at": "2999-01-01T00:00:00Z"}
+    api.post_tasks(*version("unclear", "main", GIB), *version("unclear", "fix", 9 * GIB, **undated))
+    answer = api.json("/api/v1/waste/versions")
+    assert [(r["recipe"], r["from_version"], round(r["ratio"])) for r in answer["rows"]] == [
+        ("grew", "1.0", 2)
+    ]
+    assert answer["unordered_versions"] == 1
+    assert "leaves out 1 versions" in api.cli("waste", "versions").stdout
+
+
+def test_hours_are_reserved_for_as_long_as_the_allocation_was_held(api):
+    asked = {"requested_memory_bytes": 4 * GIB, "requested_cpus": 2, "cpu_cores": 2}
+    api.post_tasks(task("staged", 1, 1, held_seconds=3 * 3600, **asked))
+    (row,) = api.rows("/api/v1/waste")
+    assert_has(row, reserved_gib_hours=12, unused_gib_hours=9)
+    assert_has(row, reserved_core_hours=6, unused_core_hours=4)
+
+
+def test_tasks_cancelled_before_they_ran_are_no_failures(api):
+    asked = {"recipe": "x", "status": "cancelled", "requested_memory_bytes": GIB}
+    api.post_tasks(asked, asked | {"started_at": at(0)}, asked | {"runtime_seconds": 7200})
+    assert_has(api.rows("/api/v1/waste")[0], tasks=3, failures=1, failed_gib_hours=2)
+
+
+def test_the_gpu_share_is_of_the_measured_hours_and_ranks_only_gpu_users(wasteful):
+    (train,) = wasteful.rows("/api/v1/waste", sort="gpu")
+    assert_has(train, measured_gpu_hours=5, unused_gpu_share=0.7)
+    assert [len(wasteful.tasks(gpu=use)) for use in ("idle", "busy", "unmeasured")] == [1, 1, 1]
+
+
+def test_waste_is_priced_by_queue_and_gpu_and_ranked_by_money(api):
+    big = {"requested_memory_bytes": 10 * GIB}
+    api.post_tasks(
+        task("roomy", 1, 10, **big),
+        task("dear", 5, 1, queue="himem", attempt=2, **big),
+        killed("dear", 5 * GIB, runtime_seconds=3600, queue="himem"),
+        killed("dies", 20 * GIB, runtime_seconds=3600),
+        task("train", 1, 2, requested_gpus=1, requested_gpu_type="a100", gpuMetrics={"pct": 25}),
+    )
+
+    def ranked(sort):
+        return [row["recipe"] for row in api.rows("/api/v1/waste", sort=sort)]
+
+    answer = api.json("/api/v1/waste", sort="cost")
+    assert answer["currency"] is None
+    assert {row[name] for row in answer["rows"] for name in row if name.endswith("cost")} == {None}
+    assert (ranked("cost")[0], ranked("kills")[0], ranked("retries")[0]) == ("roomy", "dies", "dear")
+
+    prices = {"currency": "EUR", "gib_hour": 1, "gpu_hour": 5, "gpu_models": {"A100": 100}}
+    api.put("/api/v1/prices", json=prices | {"queues": {"himem": {"gib_hour": 20}}})
+    train, dear, roomy, dies = api.rows("/api/v1/waste", sort="cost")
+    assert_has(train, cost=200, unused_cost=150, killed_cost=0)
+    assert_has(dear, cost=300, unused_cost=100, killed_cost=100, retry_cost=200)
+    assert (roomy["unused_cost"], dies["unused_cost"], ranked("kills")[0]) == (90, None, "dear")
+    assert "Money is in EUR" in api.cli("waste", "kills").stdout
+
+
+@pytest.mark.parametrize("report", ["waste", "waste/cards", "waste/versions", "capacity"])
+def test_a_report_says_what_its_time_window_left_out(api, report):
+    api.post_tasks(task("x", 1, 1), task("x", 1, 1, finished_at="2999-01-01T00:00:00Z"))
+    assert api.json(f"/api/v1/{report}")["undated"] == 0
+    assert api.json(f"/api/v1/{report}", **{"from": "1d"})["undated"] == 1
+    assert "leaves out 1 tasks" in api.cli(*report.split("/"), "--from", "1d").stdout

@@ -82,17 +82,6 @@ async def _viewer(request: Request) -> Grant:
 Viewer = Annotated[Grant, Depends(_viewer)]
 
 
-async def _workspace(grant: Viewer) -> str:
-    if grant.user is not None:
-        raise ApiError(
-            403, "This page covers the whole workspace, and the token is bound to a user."
-        )
-    return grant.workspace
-
-
-Workspace = Annotated[str, Depends(_workspace)]
-
-
 @router.get("/login")
 async def login(request: Request, token: str = "", next: str = "") -> Response:
     if token:

@@ -16,8 +16,7 @@ from app.support.errors import UserError
 from app.support.paths import write_private
 from app.support.version import VERSION
 
-# Each module has `configure(parser)` and `setup(site, args)`. It may set `TOKEN_SCOPE`, and then
-# `TOKEN_FILE`, a name of its own for that token.
+# Each module has `configure(parser)` and `setup(site, args)`.
 _RUNNERS = {"nextflow": nextflow, "snakemake": snakemake, "slurm": slurm, "htcondor": htcondor}
 # Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
 _PLAIN_URL = re.compile(r"https?://[\w.:/~\[\]-]+", re.ASCII)
@@ -54,14 +53,14 @@ def run(args: argparse.Namespace) -> int:
     url = (args.public_url or find_target(args).url).rstrip("/")
     if not _PLAIN_URL.fullmatch(url):
         raise UserError("The URL must be like https://HOST:PORT/PATH, with no password or query.")
-    token_file = args.token_file or config_home() / getattr(module, "TOKEN_FILE", "token")
+    token_file = args.token_file or config_home() / "token"
     site = Site(url, args.dir.resolve(), token_file.resolve())
     setup: Setup = module.setup(site, args)
     files = setup.files | ({AGENT_FILE: File(bundle(VERSION))} if setup.needs_agent else {})
     try:
         if not args.force:
             _refuse_to_replace(site.folder, files)
-        print(_provide_token(args, site.token_file, getattr(module, "TOKEN_SCOPE", "job")))
+        print(_provide_token(args, site.token_file))
         for name, file in files.items():
             path = site.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +82,7 @@ def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:
             raise UserError(f"{path} exists and differs. Give --force to replace it.")
 
 
-def _provide_token(args: argparse.Namespace, path: Path, scope: str) -> str:
+def _provide_token(args: argparse.Namespace, path: Path) -> str:
     """An admin's own token is never stored: the runner gets a new one that can do less."""
     if path.exists() and path.stat().st_size:
         if path.stat().st_mode & 0o007:
@@ -91,7 +90,7 @@ def _provide_token(args: argparse.Namespace, path: Path, scope: str) -> str:
         return f"Kept the token in {path}"
     if not (token := find_target(args).token):
         raise UserError("Set TASKGAUGE_TOKEN to a token that an admin has given you.")
-    wanted = {"scope": scope, "name": f"{args.runner} for {getpass.getuser()}"}
+    wanted = {"scope": "job", "name": f"{args.runner} for {getpass.getuser()}"}
     with connect(args) as client:
         checks, client.event_hooks = client.event_hooks, {}
         reply = client.post("/api/v1/tokens", json=wanted)
@@ -105,5 +104,5 @@ def _provide_token(args: argparse.Namespace, path: Path, scope: str) -> str:
                 check(reply)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_private(path, f"{token}\n".encode())
-    which = f"a new {scope} token" if reply.is_success else "your token"
+    which = "a new job token" if reply.is_success else "your token"
     return f"Wrote {which} to {path}, which only you can read"

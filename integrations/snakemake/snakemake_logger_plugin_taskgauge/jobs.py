@@ -21,6 +21,7 @@ from .slurm import Accounting, submitted_jobs
 
 _MIB = 2**20
 _ANNOTATION = re.compile(r" \((?:update|before update|access: \w+)\)$")
+_NO_OUTPUT = re.compile(r"Job (\d+) +completed successfully, but")
 _EXIT = re.compile(r"non-zero exit status (\d+)\.|died with <Signals\.(\w+): \d+>")
 
 
@@ -49,6 +50,8 @@ class Jobs:
             case "job_finished":
                 self._end(fields["job_id"], record.created, {"status": "succeeded"})
             case "error":
+                if match := _NO_OUTPUT.search(record.getMessage()):  # no job_error follows this
+                    self._end(int(match[1]), record.created, {"status": "failed"})
                 # A command's exit code is logged just before its job's failure, by the same thread.
                 if match := _EXIT.search(record.getMessage()):
                     code = int(match[1]) if match[1] else 128 + signal.Signals[match[2]]
@@ -74,7 +77,7 @@ class Jobs:
 
     def _start(self, job: dict[str, Any]) -> None:
         jobid, rule, resources = job["jobid"], job["rule_name"], job["resources"]
-        # A job whose outputs are missing is started again with no event for its failure.
+        # A job that is started again has failed, whether or not an event said so.
         self._end(jobid, job["created"], {"status": "failed"})
         if not job["output"] and not job.get("shellcmd") and not job["log"]:
             return  # a target such as `all`, which runs nothing

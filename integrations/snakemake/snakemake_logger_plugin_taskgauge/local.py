@@ -63,7 +63,7 @@ def _children_by_job() -> dict[int, list[int]]:
     frames, found = sys._current_frames(), {}
     for thread in threading.enumerate():
         if (jobid := _job_of(frames.get(thread.ident or 0))) is not None:
-            found[jobid] = _children(os.getpid(), thread.native_id)
+            found[jobid] = list(filter(_has_started, _children(os.getpid(), thread.native_id)))
     return found
 
 
@@ -71,6 +71,13 @@ def _job_of(frame: FrameType | None) -> int | None:
     while frame and frame.f_code.co_name != "cached_or_run":
         frame = frame.f_back
     return getattr(frame.f_locals.get("job"), "jobid", None) if frame else None
+
+
+def _has_started(pid: int) -> bool:
+    """Between fork and exec, a child is a copy of Snakemake and shows Snakemake's memory."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes() != Path("/proc/self/cmdline").read_bytes()
+    return False
 
 
 def _children(pid: int, thread: int | None) -> list[int]:

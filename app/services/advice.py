@@ -90,5 +90,5 @@ async def _read_advisor(
             family = await stored_family(connection, workspace, target) or family
             past = Past(own, await read_family(connection, selection, family))
     alias_of = target if target != recipe else None
-    names = Names(labels, viewer.scope != "write") if viewer else Names(labels, False)
+    names = Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
     return Advisor(recipe, alias_of, family, past, queues, rounding_of(service.settings), names)

@@ -13,6 +13,7 @@ from app.services.advice import rounding_of
 from app.services.service import Service
 from app.sizing.backtest import Entry, Method, Setup, replay
 from app.store.advice_config import list_aliases, list_queues
+from app.store.prices import read_prices
 from app.store.read.filters import Filters
 from app.store.read.history import stream_replay
 
@@ -41,10 +42,11 @@ async def backtest(
         async with service.database.bulk(deadline=120) as connection:
             queues = await list_queues(connection, filters.workspace)
             aliases = await list_aliases(connection, filters.workspace)
+            prices = await read_prices(connection, filters.workspace)
             async for rows in stream_replay(connection, filters, see, limit + 1):
                 entries += [row[:width] for row in rows]
                 chunks.append(make_history(row[width:] for row in rows))
-        setup = Setup(method, rounding_of(service.settings), queues, aliases)
+        setup = Setup(method, rounding_of(service.settings), queues, aliases, prices)
         oldest_first = entries[:limit][::-1], np.concatenate(chunks)[:limit][::-1]
         async with asyncio.timeout(_REPLAY_SECONDS):
             scores = await workers.call(replay, *oldest_first, setup)
@@ -54,5 +56,5 @@ async def backtest(
         service.backtest_lock.release()
     return {
         "truncated": len(entries) > limit,
-        "currency": setup.prices and setup.prices.currency,
+        "currency": prices and prices.currency,
     } | scores, setup

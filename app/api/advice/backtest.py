@@ -66,7 +66,7 @@ async def get_backtest(
     request: Request, grant: Reader, query: Annotated[BacktestQuery, Query()]
 ) -> Response:
     """Replay the tasks that match, each decision seeing only those that had finished before it."""
-    service, filters = service_of(request), query.filters(grant.workspace)
+    service, filters = service_of(request), query.filters(grant)
     method = Method(query.confidence, query.strategy, as_config=query.as_ == "config")
     try:
         answer, setup = await backtest(service, filters, method, query.see, query.limit)

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import Reader
+from app.http.auth import AdviceReader
 from app.http.context import service_of
-from app.http.errors import problems
+from app.http.errors import ApiError, problems
 from app.http.query import BaseQuery
 from app.http.request_body import Body
 from app.model.grant import Grant
@@ -70,6 +70,8 @@ class OneRecipe(Sizing):
     user: Name | None = Field(None, description="Use only this user's history")
 
     def job_for(self, grant: Grant) -> Job:
+        if grant.user and self.user not in (None, grant.user):
+            raise ApiError(403, "A token that is bound to a user can name only that user.")
         return self.job(self.recipe)._replace(source=self.source, user=self.user)
 
 
@@ -87,7 +89,7 @@ class Recommendations(BaseModel):
 
 @router.get("/recommendation")
 async def get_recommendation(
-    request: Request, grant: Reader, query: Annotated[RecommendationQuery, Query()]
+    request: Request, grant: AdviceReader, query: Annotated[RecommendationQuery, Query()]
 ) -> Recommendation:
     """What a job should request, which queue fits it, and the evidence."""
     wanted = [query.job_for(grant)]
@@ -97,10 +99,10 @@ async def get_recommendation(
 @router.post("/recommendations", responses=problems(400, 408, 413))
 async def get_recommendations(
     request: Request,
-    grant: Reader,
+    grant: AdviceReader,
     jobs: Annotated[list[WantedJob], Field(max_length=MOST_JOBS)],
 ) -> Recommendations:
-    """The same for up to 1000 jobs. Nothing is stored, so a read token will do."""
+    """The same for up to 1000 jobs. Nothing is stored, so a read or job token will do."""
     wanted = [job.job_for(grant) for job in jobs]
     rows = await recommend(service_of(request), grant.workspace, wanted, viewer=grant)
     return Recommendations(rows=rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Collection
 from typing import Any, NamedTuple
 
+from app.model import peaks
 from app.model.history import (
     COLUMNS,
     KILL_WINDOW,
@@ -18,9 +19,7 @@ from app.model.history import (
 from app.model.task import MIB
 from app.store.db.database import Connection
 from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
-
-ADVISES, ADVICE_STATUS = "duplicate_of IS NULL", "status"
-ADVICE_PEAK, ADVICE_HELD = "peak_memory_bytes", "runtime_seconds"
+from app.store.read.work import ADVICE_HELD, ADVICE_PEAK, ADVICE_STATUS, ADVISES
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
@@ -28,17 +27,20 @@ _PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipelin
 _CHUNK = 1000
 _NEWEST = "ORDER BY dated_at DESC, received_at DESC"
 
-# By each runner's defaults, a task shorter than this is sampled twice at most.
-_UNDERSAMPLED = """
-    coalesce(peak_method, 'sampled') = 'sampled' AND runtime_seconds < CASE
-        WHEN source IN ('nextflow', 'seqera', 'snakemake') THEN 3
+# By each runner's defaults, a task shorter than this is sampled twice at most. Tasks that 0.1.0
+# stored have no method, so their source stands for it.
+_UNDERSAMPLED = f"""
+    peak_method = '{peaks.PARTIAL}' OR runtime_seconds < CASE
+        WHEN peak_method NOT IN {tuple(sorted(peaks.SAMPLED))} THEN 0
         WHEN source = 'htcondor' THEN 10
-        WHEN source = 'slurm' OR peak_method = 'sampled' THEN 60 END
+        WHEN peak_method IN {peaks.SAMPLED_HWM, peaks.SAMPLED_RSS} THEN 3
+        WHEN peak_method IS NOT NULL OR source = 'slurm' THEN 60
+        WHEN source IN ('nextflow', 'snakemake') THEN 3 END
 """
 _EXPRESSIONS = {
     "succeeded": f"({ADVICE_STATUS} = 'succeeded')::int",
     "timed_out": f"({ADVICE_STATUS} = 'timed_out')::int",
-    "inferred": "status_inferred::int",
+    "inferred": "(status_inferred AND job_status IS NULL)::int",
     "older": "older",
     "undersampled": f"coalesce({_UNDERSAMPLED}, false)::int",
     "input_format": "coalesce(input_format, '')",
@@ -50,9 +52,9 @@ _EXPRESSIONS = {
     "runtime": f"greatest({ADVICE_HELD}, runtime_seconds)",
     "time_limit": "requested_runtime_seconds",
     "cores": "cpu_cores",
-    "requested_cores": "requested_cpus",
-    "nodes": "1",
-    "ntasks": "1",
+    "requested_cores": "coalesce(requested_cpus, allocated_cpus)",
+    "nodes": "node_count",
+    "ntasks": "ntasks",
     "gpus": "requested_gpus",
     "gpu_peak": f"gpu_peak_mem_used::bigint * {MIB}",
     "gpu_card": f"gpu_mem::bigint * {MIB}",
@@ -69,7 +71,7 @@ _NUMBERS = ", ".join(f"coalesce(({_EXPRESSIONS[name]})::float8, 'NaN')" for name
 _ROW = f"""ARRAY[{_NUMBERS}] AS numbers, {_EXPRESSIONS["input_format"]} AS input_format,
     id, pipeline, source, "user", dated_at, received_at"""
 # A job's verdict can turn a command's success into an end that says nothing about its needs.
-_INFORMATIVE = "status IS NOT NULL"
+_INFORMATIVE = f"(job_status IS NULL OR job_status = 'succeeded' OR job_{KILLED})"
 
 
 class Selection(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Annotated, Any, Literal, get_args
 
@@ -35,6 +35,9 @@ MAX_TEXT_BYTES = 1024
 MAX_PAIRS = 64
 MAX_KEY = 128
 MIB = 2**20
+# A finish outside these bounds comes from a wrong clock.
+EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+CLOCK_TOLERANCE = timedelta(minutes=15)
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 # 2**53 is the largest whole number that every JSON client reads exactly.

@@ -1,10 +1,11 @@
-"""Deleting tasks."""
+"""Removing and correcting what is stored."""
 
 from __future__ import annotations
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
@@ -12,7 +13,9 @@ from app.http.context import service_of
 from app.http.errors import invalid, problems
 from app.http.query import parsed
 from app.model.recipes import parse_recipe
+from app.model.task import MAX_TEXT
 from app.model.units import parse_moment
+from app.services.backfill import mark_real
 from app.store.write import deletion
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
@@ -23,28 +26,54 @@ class Selection(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    id: str | None = Field(None, description="One task")
     run: str | None = Field(None, description="A run and its tasks")
     recipe: str | None = Field(None, description="A recipe's tasks")
     user: str | None = Field(None, description="A user's tasks and runs")
     before: str | None = Field(None, description="All older than a time, or a span such as `365d`")
+    dry_run: bool = Field(False, description="Count, and delete nothing")
 
 
 class Deleted(BaseModel):
     tasks: int
     runs: int
+    before: datetime | None = Field(None, description="In a dry run, the time that `before` means")
 
 
-@router.delete("/tasks", response_model=Deleted)
+class RunCorrection(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    stub: Literal[False] = Field(description="The run did real work, whatever was reported")
+
+
+@router.delete("/tasks", response_model=Deleted, response_model_exclude_none=True)
 async def delete_tasks(
     request: Request, grant: Admin, selection: Annotated[Selection, Query()]
-) -> dict[str, int]:
+) -> Deleted:
     """Delete tasks for good, a few thousand at a time."""
-    chosen = selection.model_dump(exclude_none=True)
-    if len(chosen) != 1 or len(request.query_params.multi_items()) != 1:
-        raise invalid([{"field": "", "cause": "Give exactly one of run, recipe, user and before"}])
-    database = service_of(request).database
+    chosen = selection.model_dump(exclude_none=True, exclude={"dry_run"})
+    if len(chosen) != 1 or len(request.query_params.multi_items()) != len(request.query_params):
+        cause = "Give exactly one of id, run, recipe, user and before"
+        raise invalid([{"field": "", "cause": cause}])
+    database, dry_run = service_of(request).database, selection.dry_run
     if before := parsed("before", selection.before, parse_moment):
-        return (await deletion.prune(database, before, grant.workspace))._asdict()
+        tasks, runs = await deletion.prune(database, before, grant.workspace, dry_run=dry_run)
+        return Deleted(tasks=tasks, runs=runs, before=before if dry_run else None)
     name, value = chosen.popitem()
     value = parse_recipe(value).canonical if name == "recipe" else value
-    return (await deletion.delete_where(database, grant.workspace, name, value))._asdict()
+    tasks, runs = await deletion.delete_where(
+        database, grant.workspace, name, value, dry_run=dry_run
+    )
+    return Deleted(tasks=tasks, runs=runs)
+
+
+@router.patch("/runs/{id:path}", responses=problems(404))
+async def correct_run(
+    request: Request,
+    grant: Admin,
+    id: Annotated[str, Path(max_length=MAX_TEXT)],
+    correction: RunCorrection,
+) -> RunCorrection:
+    """Make a run that was wrongly reported as a stub count again. No later report undoes this."""
+    await mark_real(service_of(request).database, grant.workspace, id)
+    return correction

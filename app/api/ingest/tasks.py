@@ -12,6 +12,7 @@ from app.http.render import json_response
 from app.http.request_body import accept, noting_refusals, read_body
 from app.model.batch import Batch, Problem
 from app.sources.native.posted import MAX_TASKS, read_posted
+from app.store.write.senders import NOT_YOURS
 
 router = APIRouter(prefix="/api/v1", tags=["Tasks"])
 
@@ -46,13 +47,22 @@ async def post_tasks(request: Request, grant: Writer, partial: bool = False) -> 
         errors = [fault._asdict() for fault in faults]
         if errors and not partial:
             raise invalid(errors, " Nothing was stored.")
+    bad = {fault.item for fault in faults}
+    items = [item for item in range(len(tasks) + len(bad)) if item not in bad]
     refused = {Problem(fault.field, fault.cause, "refused") for fault in faults}
     batch = Batch(workspace=grant.workspace, source=_SOURCE, tasks=tasks, problems=[*refused])
     written = await accept(request, batch)
+    if written and written.refused:
+        errors += (
+            {"item": item, "field": "id", "cause": NOT_YOURS}
+            for item, task in zip(items, tasks, strict=True)
+            if task.id in written.refused
+        )
+        tasks = [task for task in tasks if task.id not in written.refused]
     return json_response(
         {
             "accepted": len(tasks),
-            "rejected": len({fault.item for fault in faults}),
+            "rejected": len({error["item"] for error in errors}),
             "new": None if written is None else len(written.new),
             "spooled": written is None,
             "ids": [task.id for task in tasks],

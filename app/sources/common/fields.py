@@ -16,6 +16,8 @@ from app.model.batch import Action, Problem
 from app.model.recipes import parse_recipe
 from app.model.task import (
     ASSUMED_STATUSES,
+    CLOCK_TOLERANCE,
+    EARLIEST,
     FIELD_TYPES,
     GPU_FIELDS,
     MAX_KEY,
@@ -28,9 +30,7 @@ from app.model.task import (
 from app.model.units import parse_time
 
 MAX_EXTRA_BYTES = 2048
-CLOCK_TOLERANCE = timedelta(minutes=15)
 
-_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 _TIMES = ("submitted_at", "started_at", "finished_at")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMERIC = re.compile(r"[+-]?\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
@@ -217,7 +217,7 @@ def _derive(task: Task) -> None:
         task.cpu_cores = cores if cores <= 1e7 else None
     finished = task.finished_at
     task.clock_suspect = finished is not None and not (
-        _EARLIEST <= finished <= datetime.now(UTC) + CLOCK_TOLERANCE
+        EARLIEST <= finished <= datetime.now(UTC) + CLOCK_TOLERANCE
     )
 
 

@@ -68,7 +68,11 @@ def read_posted(body: bytes) -> Posted:
 
 
 def read_item(
-    item: dict[str, Any], problems: list[Problem], *, fallback_id: str | None = None
+    item: dict[str, Any],
+    problems: list[Problem],
+    *,
+    fallback_id: str | None = None,
+    source: str = "api",
 ) -> Task:
     """One task. It may use Tower's keys beside ours; where both speak, ours hold."""
     found: list[Problem] = []
@@ -78,7 +82,7 @@ def read_item(
     if tower:
         values = _tower_values(item, ours, found)
     else:
-        values = {"source": "api"} | ours | gpu_values(item.get("gpuMetrics"), found)
+        values = ours | gpu_values(item.get("gpuMetrics"), found)
     if (granted := item.get("resource_allocation")) is not None:
         values["resource_allocation"] = json_pairs("resource_allocation", granted, found)
     values["id"] = _given_id(values.get("id"), found) or fallback_id or str(uuid.uuid4())
@@ -87,8 +91,7 @@ def read_item(
     task = build_task(values, found)
     if task.recipe is None and not any(problem.field == "recipe" for problem in found):
         found.append(Problem("recipe", "is required"))
-    if task.status is None:
-        task.status = "failed" if task.exit_code else "succeeded"
+    _add_defaults(task, values, source)
     if "status_inferred" not in item:
         (tower_task.settle_status if tower else infer_out_of_memory)(task)
     for problem in found:
@@ -96,6 +99,24 @@ def read_item(
         field = tower_task.tower_name(problem.field) if theirs else problem.field
         problems.append(Problem(_WIRE_NAMES.get(field, field), problem.cause, task=task.id))
     return task
+
+
+def _add_defaults(task: Task, given: dict[str, Any], source: str) -> None:
+    """Fill in what the sender left out, at a rank that any stated value beats."""
+    assumed = []
+    if task.source is None:
+        task.source = source
+        assumed += ["source"] if task.rank < Rank.AGENT else []
+    if task.cpu_cores is not None and "cpu_cores" not in given and task.rank < Rank.AGENT:
+        assumed.append("cpu_cores")
+    if task.status is None and task.exit_code:
+        task.status = "failed"
+        assumed.append("status")
+    elif task.status is None:
+        ended = (task.exit_code, task.finished_at, task.runtime_seconds) != (None, None, None)
+        task.status, task.status_basis = "succeeded", "end" if ended else "default"
+    if assumed:
+        task.ranks = (task.ranks or {}) | dict.fromkeys(assumed, Rank.INFERRED)
 
 
 def unknown_keys(item: dict[str, Any]) -> set[str]:

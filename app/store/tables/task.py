@@ -54,7 +54,6 @@ def _index(name: str, columns: str, where: str | None = None, include: str = "")
 
 # Read sizes are 100 bands up, so that grouping by band never pools them with declared ones.
 _INPUT_BAND = f"{_band('input_bytes')} + CASE WHEN input_basis = 'read' THEN 100 ELSE 0 END"
-_LINKABLE = "native_id IS NOT NULL AND (executor IS NULL OR executor IN ('slurm', 'condor'))"
 
 task_table = sa.Table(
     "task",
@@ -92,7 +91,7 @@ task_table = sa.Table(
     _index("by_family", "family dated_at received_at", _COUNTED),
     _index("by_run", "run dated_at received_at", "run IS NOT NULL"),
     _index("by_import", "import_id", "import_id IS NOT NULL"),
-    _index("by_native_id", "native_id", _LINKABLE),
+    _index("by_job", "native_id", "native_id IS NOT NULL"),
     _index("open", "status", "status IN ('pending', 'running')"),
     _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
     _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),

@@ -1,120 +1,163 @@
-"""Counting once a scheduler job that Nextflow launched.
-
-Nextflow's task is the one that counts, since it knows the process and the run. It takes from the
-scheduler's record what it lacks.
-"""
+"""Keeping up the links between records of the same work. `app.model.links` has the rules."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from functools import reduce
 
-from app.model.catalog import KILLED
-from app.model.task import GPU_FIELDS, OPEN_STATUSES, SLOTS, Rank, Task
+from asyncpg import Record
+
+from app.model.batch import Batch
+from app.model.benchmarks import Timed, pair
+from app.model.links import Links, job_number, link, role_of
+from app.model.task import Rank, Task, merge
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
-from app.store.tables import ranks
+from app.store.write.rows import to_task, update_rows
 from app.store.write.upsert import Arrival, upsert_tasks
 
-_PREFIXES = ("slurm:", "htcondor:", "agent:")
-_TAKEN = (
-    *("peak_memory_bytes", "input_bytes", "input_bases", "machine", "queue", "requested_cpus"),
-    *("requested_memory_bytes", "allocated_memory_bytes", "requested_runtime_seconds"),
-    *("requested_gpus", *GPU_FIELDS.values()),
-)
-# Spelled as in the partial index. OFFSET 0 keeps this one index probe for each job id.
-_LINKABLE = f"""
-    SELECT id, native_id, executor, attempt, started_at, finished_at,
-        coalesce(submitted_at, started_at, finished_at) AS moment
-    FROM task WHERE {IN_WORKSPACE} AND (executor IS NULL OR executor IN ('slurm', 'condor'))
-"""
-# A job's own record, or a further command that our agent measured inside it.
-_SCHEDULED = "(id ~ '^(slurm|htcondor|agent):' AND executor IS NOT NULL)"
-# Either clock may be local time taken as UTC, so the two can be a zone apart. A trace file names
-# no executor and its number may be a process id, so there the rest must agree to a minute.
-_PAIRS = f"""
-    SELECT DISTINCT ON (s.id) s.id AS scheduled, n.id AS launcher, s.attempt
-    FROM unnest($2::text[]) AS job (id),
-        LATERAL ({_LINKABLE} AND native_id = job.id AND {_SCHEDULED} OFFSET 0) s,
-        LATERAL ({_LINKABLE} AND native_id = s.native_id
-            AND source = 'nextflow' AND NOT {_SCHEDULED} OFFSET 0) n,
+# A new command is compared with at most this many others, so that a long loop is not quadratic.
+_OTHER_RECORDS = 200
+_SET_LINKS = ", ".join(f"{name} = ${n}" for n, name in enumerate(Links._fields, 3))
+# The range takes in PBS's `number.server`. It is narrowed to the same job in Python.
+_OF_NUMBER = f"{IN_WORKSPACE} AND native_id >= job.number AND native_id < job.number || '/'"
+_RELATED = f"""
+    SELECT t.* FROM unnest($2::text[]) AS job (number),
         LATERAL (
-            SELECT abs(extract(epoch FROM difference)) AS gap FROM (VALUES
-                (s.moment - n.moment), (s.started_at - n.started_at),
-                (s.finished_at - n.finished_at)
-            ) AS times (difference)) apart
-    WHERE gap < 15 * 3600 AND coalesce(n.executor = s.executor, (gap + 60) % 900 <= 120)
-    ORDER BY s.id, gap, n.id
+            SELECT count(*) > 1 OR bool_or(num_nonnulls({", ".join(Links._fields)}) > 0) AS related
+            FROM task WHERE {_OF_NUMBER}) g,
+        LATERAL (
+            SELECT * FROM task WHERE g.related AND {_OF_NUMBER}
+            ORDER BY coalesce(part_of, duplicate_of) IS NOT NULL AND source = 'agent', id
+            LIMIT $3) t
 """
+_OF_RULE = f"{IN_WORKSPACE} AND recipe = $2"
+_BENCHMARKS = f"{_OF_RULE} AND dated_at = '-infinity' AND source = 'snakemake'"
 
 
-async def link_duplicates(connection: Connection, changed: Sequence[Arrival]) -> None:
-    """Set `duplicate_of` where one of the tasks just written is the same work as another."""
-    job_ids: defaultdict[str, set[str]] = defaultdict(set)
-    for workspace, id, task, *_ in changed:
-        if not task.native_id or task.executor not in (None, "slurm", "condor"):
-            continue
-        if task.source == "nextflow" or id.startswith(_PREFIXES):
-            job_ids[workspace].add(task.native_id)
-    for workspace in sorted(job_ids):
-        if pairs := await connection.fetch(_PAIRS, workspace, list(job_ids[workspace])):
-            await _link(connection, workspace, pairs)
+async def lock_links(connection: Connection, workspace: str, *, shared: bool = False) -> None:
+    """Take this before any row lock. Of two writers of one job, the later then sees the earlier.
+
+    Launchers cannot be duplicates of each other, so their writers share the lock.
+    """
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    await connection.execute(f"SELECT {function}(3, hashtext($1))", workspace)
 
 
-async def _link(connection: Connection, workspace: str, pairs: Sequence[Any]) -> None:
-    # These locks come out of order, so waiting could deadlock. Whoever holds one is writing that
-    # task and will link it, as will the next import of the file.
-    locked = await connection.fetch(
+async def lock_links_of(connection: Connection, batches: Sequence[Batch]) -> None:
+    shared: dict[str, bool] = {}
+    for batch in batches:
+        for task in batch.tasks:
+            if role := role_of(task) or _rule_of(task):
+                shared[batch.workspace] = role == "launcher" and shared.get(batch.workspace, True)
+    for workspace in sorted(shared):
+        await lock_links(connection, workspace, shared=shared[workspace])
+
+
+async def link_duplicates(connection: Connection, written: Iterable[Arrival]) -> None:
+    """Bring up to date the links of everything that relates to the tasks just written."""
+    by_workspace: defaultdict[str, list[Task]] = defaultdict(list)
+    for arrival in written:
+        if role_of(arrival.task) or _rule_of(arrival.task):
+            by_workspace[arrival.workspace].append(arrival.task)
+    for workspace, tasks in sorted(by_workspace.items()):
+        only_commands = all(task.source == "agent" for task in tasks)
+        await _relink(connection, workspace, tasks, only_commands)
+        for rule in sorted(set(filter(None, map(_rule_of, tasks)))):
+            await _pair_benchmarks(connection, workspace, rule)
+
+
+async def unlink(connection: Connection, workspace: str, deleted: Sequence[Record]) -> None:
+    """Let work count again, and be charged again, once the record that stood for it is gone."""
+    names = ("id", "source", "recipe", "name", "executor", "native_id")
+    tasks = [Task(**{name: row[name] for name in names}) for row in deleted]
+    await _relink(connection, workspace, tasks, False)
+    gone = {task.id for task in tasks}
+    for rule in sorted(
+        {_rule_of(task) or "" for task in tasks if task.source != "snakemake"} - {""}
+    ):
+        hidden = await connection.fetch(
+            f"SELECT id, duplicate_of FROM task WHERE {_BENCHMARKS}", workspace, rule
+        )
+        orphans = [(id,) for id, job in hidden if job in gone]
+        await update_rows(connection, workspace, "duplicate_of = NULL", orphans)
+
+
+async def _relink(
+    connection: Connection, workspace: str, tasks: Sequence[Task], only_commands: bool
+) -> None:
+    numbers = {job_number(task.native_id or "") for task in tasks if role_of(task)}
+    if not numbers:
+        return
+    limit = len(tasks) + _OTHER_RECORDS if only_commands else 2**62
+    jobs: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+    for row in await connection.fetch(_RELATED, workspace, sorted(numbers), limit):
+        if (number := job_number(row["native_id"])) in numbers:
+            jobs[number][row["id"]] = row
+    changes = []
+    reports: defaultdict[str, list[Task]] = defaultdict(list)
+    for rows in jobs.values():
+        peaks = {id: row["job_peak_bytes"] for id, row in rows.items()}
+        linked = link(map(to_task, rows.values()), peaks)
+        for id, links in linked.links.items():
+            if links != tuple(rows[id][name] for name in Links._fields):
+                changes.append((id, *links))
+        for report in linked.reports:
+            reports[report.id].append(report)
+    await update_rows(connection, workspace, _SET_LINKS, changes)
+    await _merge(connection, workspace, (reduce(merge, own) for own in reports.values()))
+
+
+def _rule_of(task: Task) -> str | None:
+    """The rule of a Snakemake benchmark, or of a Slurm job that Snakemake submitted."""
+    if task.source == "snakemake":
+        return None if task.native_id else task.recipe
+    is_rule = task.source == "slurm" and (task.name or "").startswith(f"rule_{task.recipe}")
+    return task.recipe if is_rule else None
+
+
+async def _pair_benchmarks(connection: Connection, workspace: str, rule: str) -> None:
+    """The job counts: it is dated, and its peak includes what Snakemake itself takes."""
+    benchmarks = await connection.fetch(
         f"""
-        SELECT t.* FROM unnest($2::text[]) AS wanted (id), LATERAL (
-            SELECT * FROM task WHERE {IN_WORKSPACE} AND id = wanted.id FOR UPDATE SKIP LOCKED) t
+        SELECT id, runtime_seconds, name, input_bytes FROM task WHERE {_BENCHMARKS}
+            AND duplicate_of IS NULL AND native_id IS NULL AND runtime_seconds IS NOT NULL
+            AND EXISTS (SELECT FROM task WHERE {_OF_RULE} AND source = 'slurm')
         """,
         workspace,
-        list({pair[name] for pair in pairs for name in ("scheduled", "launcher")}),
+        rule,
     )
-    rows = {row["id"]: dict(row) for row in locked}
-    await connection.executemany(
-        f"UPDATE task SET duplicate_of = $3 WHERE {IN_WORKSPACE} AND id = $2",
-        [
-            (workspace, scheduled, launcher)
-            for scheduled, launcher, *_ in pairs
-            if scheduled in rows and rows[scheduled]["duplicate_of"] != launcher
-        ],
-    )
-    jobs = (pair for pair in pairs if not pair["scheduled"].startswith("agent:"))
-    in_order = sorted(jobs, key=lambda pair: (pair["attempt"] or 0, pair["scheduled"]))
-    last = {pair["launcher"]: pair["scheduled"] for pair in in_order}
-    now = datetime.now(UTC)
-    arrivals = [
-        Arrival(
-            workspace, launcher, _report_for_launcher(rows[scheduled], rows[launcher]), now, None
-        )
-        for launcher, scheduled in sorted(last.items())
-        if {launcher, scheduled} <= rows.keys() and rows[scheduled]["status"] not in OPEN_STATUSES
-    ]
-    if arrivals:
-        await upsert_tasks(connection, arrivals)
-
-
-def _report_for_launcher(scheduled: Mapping[str, Any], launcher: Mapping[str, Any]) -> Task:
-    """Figures that only fill gaps, unless our agent measured them, and the cause of a failure."""
-    held = ranks.unpack(scheduled)
-    slots = [slot for slot in _TAKEN if slot in held]
-    values = {name: scheduled[name] for slot in slots for name in SLOTS[slot]}
-    given = {slot: Rank.AGENT if held[slot] == Rank.AGENT else Rank.INFERRED for slot in slots}
-    if scheduled["status"] in KILLED and launcher["status"] != "succeeded":
-        values |= {name: scheduled[name] for name in SLOTS["status"]}
-    return Task(id=launcher["id"], ranks=given, **values)
-
-
-async def unlink(connection: Connection, workspace: str, launchers: Mapping[str, str]) -> None:
-    """Let scheduler jobs count again, given the id and native id of each deleted launcher."""
-    await connection.executemany(
+    if not benchmarks:
+        return
+    jobs = await connection.fetch(
         f"""
-        UPDATE task SET duplicate_of = NULL WHERE {IN_WORKSPACE} AND native_id = $3
-            AND (executor IS NULL OR executor IN ('slurm', 'condor')) AND duplicate_of = $2
+        SELECT runtime_seconds, id, name FROM task
+        WHERE {_OF_RULE} AND source = 'slurm' AND status = 'succeeded' AND runtime_seconds >= 0
+            AND starts_with(name, 'rule_' || $2) AND id NOT IN (
+                SELECT duplicate_of FROM task WHERE {_BENCHMARKS} AND duplicate_of IS NOT NULL)
         """,
-        [(workspace, *launcher) for launcher in launchers.items()],
+        workspace,
+        rule,
     )
+    timed = (Timed(row["runtime_seconds"], row["id"], row["name"]) for row in benchmarks)
+    pairs = pair(rule, timed, (Timed(*row) for row in jobs))
+    await update_rows(connection, workspace, "duplicate_of = $3", pairs.items())
+    sizes = (
+        Task(
+            id=pairs[row["id"]],
+            input_bytes=row["input_bytes"],
+            input_basis="declared",
+            rank=Rank.INFERRED,
+        )
+        for row in benchmarks
+        if row["id"] in pairs and row["input_bytes"] is not None
+    )
+    await _merge(connection, workspace, sizes)
+
+
+async def _merge(connection: Connection, workspace: str, reports: Iterable[Task]) -> None:
+    now = datetime.now(UTC)
+    if arrivals := sorted(Arrival(workspace, task.id, task, now) for task in reports):
+        await upsert_tasks(connection, arrivals)

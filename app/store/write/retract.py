@@ -1,15 +1,13 @@
-"""Taking back values that a report stated, which a merge never does."""
+"""Taking back the values of a report that turned out to be wrong."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 from app.model.task import SLOTS, Task, has_slot, rank_of
 from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
-from app.store.tables import ranks
+from app.store.write.duplicates import lock_links, unlink
+from app.store.write.rows import clear_slots, delete_rows, fetch_rows, to_task
 
 
 async def retract(
@@ -19,43 +17,22 @@ async def retract(
 
     What others reported stays. Returns the ids of the tasks that lost a value.
     """
-    rows = await connection.fetch(
-        f"""
-        SELECT t.* FROM unnest($2::text[]) AS wanted (id), LATERAL (
-            SELECT * FROM task WHERE {IN_WORKSPACE} AND id = wanted.id FOR UPDATE) t
-        """,
-        workspace,
-        sorted(outdated),
-    )
-    emptied: list[str] = []
-    by_slots: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-    for row in map(dict, rows):
-        old, new = outdated[row["id"]]
-        held = ranks.unpack(row)
-        ours = [s for s in held if (held[s], [row[name] for name in SLOTS[s]]) == _claim(old, s)]
-        if new is None and held.keys() <= {*ours, "status"}:
-            emptied.append(row["id"])
-        elif wrong := tuple(slot for slot in ours if _claim(new, slot) != _claim(old, slot)):
-            by_slots[wrong].append(row["id"])
-    one_task = f"WHERE {IN_WORKSPACE} AND id = $2"
-    await connection.executemany(f"DELETE FROM task {one_task}", [(workspace, i) for i in emptied])
-    for slots, ids in by_slots.items():
-        statement = f"UPDATE task SET {_clearing(slots)} {one_task}"
-        await connection.executemany(statement, [(workspace, id) for id in ids])
-    return [id for ids in by_slots.values() for id in ids]
+    await lock_links(connection, workspace)
+    emptied, wrong = [], []
+    for id, row in (await fetch_rows(connection, workspace, outdated, lock=True)).items():
+        (old, new), stored = outdated[id], to_task(row)
+        held = list(stored.ranks or ())
+        ours = [slot for slot in held if _claim(stored, slot) == _claim(old, slot)]
+        if new is None and set(held) <= {*ours, "status"}:
+            emptied.append(id)
+        elif slots := [slot for slot in ours if _claim(new, slot) != _claim(old, slot)]:
+            wrong.append((row, slots))
+    await clear_slots(connection, workspace, wrong)
+    await unlink(connection, workspace, await delete_rows(connection, workspace, emptied))
+    return [row["id"] for row, _ in wrong]
 
 
 def _claim(task: Task | None, slot: str) -> tuple[int, list[Any]] | None:
     if task is None or not has_slot(task, slot):
         return None
     return rank_of(task, slot), [getattr(task, name) for name in SLOTS[slot]]
-
-
-def _clearing(slots: Iterable[str]) -> str:
-    assignments = []
-    masks = dict.fromkeys(ranks.COLUMNS, 0)
-    for slot in slots:
-        masks[ranks.BITS[slot].column] |= ranks.BITS[slot].mask
-        assignments += [f'"{name}" = DEFAULT' for name in SLOTS[slot]]
-    assignments += [f"{column} = {column} & ~ {mask}::bigint" for column, mask in masks.items()]
-    return ", ".join(assignments)

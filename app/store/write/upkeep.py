@@ -1,34 +1,43 @@
-"""Marking silent work as lost. Any number of replicas may do this at once."""
+"""Closing work that has gone silent. Any number of replicas may do this at once."""
 
 from __future__ import annotations
 
 from datetime import timedelta
 
 from app.store.db.database import Connection
+from app.store.db.planner import IN_WORKSPACE
+from app.store.summaries.changes import mark_changed
+
+_OPEN = "status IN ('pending', 'running')"
+# Only Tower clients send heartbeats, so other runs get as long as a task without a run.
+_EXPIRE_RUNS = f"""
+    UPDATE run SET status = 'lost' WHERE {IN_WORKSPACE} AND id = ANY(ARRAY(
+        SELECT id FROM run WHERE {IN_WORKSPACE} AND status = 'running' AND seen_at < now()
+            - CASE WHEN source = 'nextflow' THEN $2::interval ELSE $3::interval END
+        FOR UPDATE SKIP LOCKED))
+"""
+_RUN_STATUS = f"(SELECT status FROM run WHERE {IN_WORKSPACE} AND id = task.run)"
+_NEVER_STARTED = f"status = 'pending' AND {_RUN_STATUS} IS NOT NULL"
+_EXPIRE_TASKS = f"""
+    UPDATE task SET status = CASE WHEN {_NEVER_STARTED} THEN 'cancelled' ELSE 'lost' END,
+        status_basis = CASE WHEN {_NEVER_STARTED} THEN 'run' END
+    WHERE {IN_WORKSPACE} AND {_OPEN} AND id = ANY(ARRAY(
+        SELECT id FROM task WHERE {IN_WORKSPACE} AND {_OPEN}
+            AND coalesce({_RUN_STATUS} <> 'running', changed_at < now() - $2::interval)
+            AND NOT EXISTS (SELECT FROM run_backfill WHERE {IN_WORKSPACE} AND run = task.run)
+        LIMIT 10000 FOR UPDATE SKIP LOCKED))
+    RETURNING workspace, dated_at
+"""
 
 
 async def expire_silent(
     connection: Connection, run_timeout: timedelta, task_timeout: timedelta
 ) -> None:
-    """Only Tower clients send heartbeats, so other runs get as long as a task without a run."""
-    await connection.execute(
-        """
-        UPDATE run SET status = 'lost' WHERE (workspace, id) IN (
-            SELECT workspace, id FROM run WHERE status = 'running' AND seen_at < now()
-                - CASE WHEN source = 'nextflow' THEN $1::interval ELSE $2::interval END
-            FOR UPDATE SKIP LOCKED)
-        """,
-        run_timeout,
-        task_timeout,
-    )
-    await connection.execute(
-        """
-        UPDATE task SET status = 'lost' WHERE (workspace, id) IN (
-            SELECT t.workspace, t.id FROM task t
-            LEFT JOIN run r ON (r.workspace, r.id) = (t.workspace, t.run)
-            WHERE t.status IN ('pending', 'running')
-                AND coalesce(r.status <> 'running', t.changed_at < now() - $1::interval)
-            LIMIT 10000 FOR UPDATE OF t SKIP LOCKED)
-        """,
-        task_timeout,
-    )
+    """A task that was waiting in a run is cancelled. Any other is lost."""
+    for row in await connection.fetch(
+        "SELECT DISTINCT workspace FROM run WHERE status = 'running'"
+    ):
+        await connection.execute(_EXPIRE_RUNS, row[0], run_timeout, task_timeout)
+    for row in await connection.fetch(f"SELECT DISTINCT workspace FROM task WHERE {_OPEN}"):
+        closed = await connection.fetch(_EXPIRE_TASKS, row[0], task_timeout)
+        await mark_changed(connection, [(workspace, date) for workspace, date in closed])

@@ -22,7 +22,9 @@ from app.model.task import (
     Task,
 )
 from app.store.db.database import Connection
+from app.store.summaries.changes import mark_changed
 from app.store.tables import ranks
+from app.store.write.rows import summarised_at
 
 _SQL_TYPES: dict[type[inspect.Type], str] = {
     inspect.IntType: "bigint",
@@ -35,6 +37,13 @@ _TYPES = {name: _SQL_TYPES.get(type(FIELD_TYPES[name]), "text") for name in FIEL
 _TYPES |= dict.fromkeys(("workspace", "import_id", "sent_by"), "text")
 _TYPES["received_at"] = "timestamptz"
 _TYPES |= dict.fromkeys(ranks.COLUMNS, "bigint")
+# Without a finish time, a task that is ever reported live is dated by that report.
+_FIRST_LIVE = """(t.import_id IS NOT NULL AND excluded.import_id IS NULL
+    AND excluded.source IS NOT NULL AND coalesce(t.finished_at, excluded.finished_at) IS NULL)"""
+# Later than the row's arrival, which is how a changed row is told from a new one. Citus allows
+# only immutable functions here, and adding to a time with a zone is not one.
+_CHANGED_AT = """timezone('UTC',
+    timezone('UTC', greatest(excluded.changed_at, t.changed_at)) + interval '1 microsecond')"""
 _ESCAPE = re.compile(r"\\(u....|.)")
 
 
@@ -65,6 +74,7 @@ async def upsert_tasks(
     for name in columns.keys() & PAIR_FIELDS:
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
     changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
+    await mark_changed(connection, {(row[0], row[n]) for row in changed for n in (3, 4)})
     return {(row[0], row[1]): row[2] for row in changed}
 
 
@@ -102,6 +112,10 @@ def _statement(columns: tuple[str, ...]) -> str:
     for name in sorted(set(PAIR_FIELDS).intersection(columns)):
         changes[name] = f"merge_pairs(t.{name}, excluded.{name})"
         conditions.append(f"{changes[name]} IS DISTINCT FROM t.{name}")
+    conditions.append(_FIRST_LIVE)
+    for name in ("import_id", "received_at"):
+        changes[name] = f"CASE WHEN {_FIRST_LIVE} THEN excluded.{name} ELSE t.{name} END"
+    changes |= {"changed_at": _CHANGED_AT, "was_dated_at": summarised_at("t")}
 
     names = ", ".join(f'"{name}"' for name in columns)
     # In the select list, unnest streams. In FROM, each array would be copied to a store first.
@@ -113,10 +127,9 @@ def _statement(columns: tuple[str, ...]) -> str:
         INSERT INTO task AS t ({names}, changed_at)
         SELECT *, received_at FROM (SELECT {arrays}) AS arrived
         ON CONFLICT (workspace, id) DO UPDATE
-        SET {assignments},
-            changed_at = greatest(excluded.changed_at, t.changed_at + interval '1 microsecond')
-        WHERE {" OR ".join(conditions) or "false"}
-        RETURNING workspace, id, changed_at = received_at
+        SET {assignments}
+        WHERE {" OR ".join(conditions)}
+        RETURNING workspace, id, changed_at = received_at, was_dated_at, {summarised_at("t")}
     """
 
 

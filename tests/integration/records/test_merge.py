@@ -152,7 +152,7 @@ def test_python_and_sql_agree_in_any_order(server, api):
                 return last, await connection.fetch(query, api.workspace)
 
     resent, rows = asyncio.run(write())
-    assert resent == (set(), set())
+    assert resent.new == resent.changed == set()
     stored = {row["id"]: ({name: row[name] for name in FIELDS}, ranks.unpack(row)) for row in rows}
     assert stored == expected
 

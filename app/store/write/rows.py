@@ -1,0 +1,103 @@
+"""Reading and changing task rows by id. Every change is reported to the summaries."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from asyncpg import Record
+
+from app.model.task import FIELDS, OPEN_STATUSES, SLOTS, Task
+from app.store.db.database import Connection
+from app.store.db.planner import IN_WORKSPACE
+from app.store.summaries.changes import mark_changed
+from app.store.tables import ranks
+
+ONE_TASK = f"{IN_WORKSPACE} AND id = $2"
+
+
+def summarised_at(row: str) -> str:
+    """SQL for the date under which the summaries hold a row. They hold no open tasks."""
+    return f"CASE WHEN {row}.status IN {OPEN_STATUSES} THEN NULL ELSE {row}.dated_at END"
+
+
+def to_task(row: Record) -> Task:
+    values = dict(row)
+    return Task(ranks=ranks.unpack(values), **{name: values[name] for name in FIELDS})
+
+
+async def fetch_rows(
+    connection: Connection,
+    workspace: str,
+    ids: Iterable[str],
+    columns: str = "*",
+    *,
+    lock: bool = False,
+) -> dict[str, Record]:
+    """The rows that exist, by id."""
+    if not (wanted := sorted(set(ids))):
+        return {}
+    # OFFSET 0 keeps this one index probe for each id.
+    rows = await connection.fetch(
+        f"""
+        SELECT t.* FROM unnest($2::text[]) AS wanted (id), LATERAL (
+            SELECT {columns} FROM task WHERE {IN_WORKSPACE} AND id = wanted.id
+            OFFSET 0 {"FOR UPDATE" if lock else ""}) t
+        """,
+        workspace,
+        wanted,
+    )
+    return {row["id"]: row for row in rows}
+
+
+async def update_rows(
+    connection: Connection, workspace: str, assignments: str, rows: Iterable[Sequence[Any]]
+) -> None:
+    """Each row is an id, and then the values for $3 and on. Marks the date after the change."""
+    if arguments := sorted(((workspace, *row) for row in rows), key=lambda row: row[1]):
+        statement = f"UPDATE task SET {assignments} WHERE {ONE_TASK}"
+        changed = await connection.fetchmany(
+            f"{statement} RETURNING {summarised_at('task')}", arguments
+        )
+        await mark_changed(connection, [(workspace, row[0]) for row in changed])
+
+
+async def delete_rows(connection: Connection, workspace: str, ids: Iterable[str]) -> list[Record]:
+    """Locks go in the writer's order, so that the two cannot deadlock."""
+    if not (arguments := [(workspace, id) for id in sorted(ids)]):
+        return []
+    deleted = await connection.fetchmany(
+        f"""
+        DELETE FROM task WHERE {ONE_TASK}
+        RETURNING id, source, recipe, name, executor, native_id, {summarised_at("task")} AS dated
+        """,
+        arguments,
+    )
+    await mark_changed(connection, [(workspace, row["dated"]) for row in deleted])
+    return deleted
+
+
+async def clear_slots(
+    connection: Connection, workspace: str, wrong: Iterable[tuple[Record, Iterable[str]]]
+) -> None:
+    """Take values back, with their ranks, which a merge never does."""
+    by_slots: defaultdict[tuple[str, ...], list[tuple[str]]] = defaultdict(list)
+    dates = []
+    for row, slots in wrong:
+        if cleared := tuple(slots):
+            by_slots[cleared].append((row["id"],))
+            dates.append((workspace, row["dated_at"]))
+    await mark_changed(connection, dates)
+    for cleared, ids in by_slots.items():
+        await update_rows(connection, workspace, _clearing(cleared), ids)
+
+
+def _clearing(slots: Iterable[str]) -> str:
+    assignments = []
+    masks = dict.fromkeys(ranks.COLUMNS, 0)
+    for slot in slots:
+        masks[ranks.BITS[slot].column] |= ranks.BITS[slot].mask
+        assignments += [f'"{name}" = DEFAULT' for name in SLOTS[slot]]
+    assignments += [f"{column} = {column} & ~ {mask}::bigint" for column, mask in masks.items()]
+    return ", ".join(assignments)

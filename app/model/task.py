@@ -35,6 +35,8 @@ MAX_TEXT_BYTES = 1024
 MAX_PAIRS = 64
 MAX_KEY = 128
 MIB = 2**20
+# A measured peak under this share of the limit refutes a memory kill that was only inferred.
+FAR_BELOW_LIMIT = 1 / 3
 # A finish outside these bounds comes from a wrong clock.
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=15)

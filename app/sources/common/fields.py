@@ -221,17 +221,6 @@ def _derive(task: Task) -> None:
     )
 
 
-def infer_out_of_memory(task: Task) -> None:
-    """Take exit 137 (SIGKILL) under a memory request for a kill, unless the cloud took the node."""
-    if (
-        task.status == "failed"
-        and task.exit_code == 137
-        and (task.requested_memory_bytes or task.allocated_memory_bytes)
-        and not task.spot_interruptions
-    ):
-        task.status, task.status_inferred = "out_of_memory", True
-
-
 def gpu_values(block: Any, problems: list[Problem]) -> dict[str, Any]:
     """Spread a `gpuMetrics` block over the task's `gpu_` fields."""
     if not isinstance(block, dict):

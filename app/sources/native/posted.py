@@ -10,7 +10,8 @@ from app.model.batch import Problem
 from app.model.task import FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
 from app.model.wire import STORE_FIELDS
 from app.sources.common.decoding import BadInput, TooLarge, decode_json_values
-from app.sources.common.fields import build_task, gpu_values, infer_out_of_memory, json_pairs
+from app.sources.common.ending import infer_ending
+from app.sources.common.fields import build_task, gpu_values, json_pairs
 from app.sources.nextflow import tower_task
 
 MAX_TASKS = 10_000
@@ -93,7 +94,7 @@ def read_item(
         found.append(Problem("recipe", "is required"))
     _add_defaults(task, values, source)
     if "status_inferred" not in item:
-        (tower_task.settle_status if tower else infer_out_of_memory)(task)
+        (tower_task.settle_status if tower else infer_ending)(task)
     for problem in found:
         theirs = tower and problem.field not in item
         field = tower_task.tower_name(problem.field) if theirs else problem.field

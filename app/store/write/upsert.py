@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
+from app.model.peaks import PARTIAL
 from app.model.task import (
+    FAR_BELOW_LIMIT,
     FIELD_TYPES,
     FIELDS,
     FLAGS,
@@ -24,7 +26,7 @@ from app.model.task import (
 from app.store.db.database import Connection
 from app.store.summaries.changes import mark_changed
 from app.store.tables import ranks
-from app.store.write.rows import summarised_at
+from app.store.write.rows import summarised_at, update_rows
 
 _SQL_TYPES: dict[type[inspect.Type], str] = {
     inspect.IntType: "bigint",
@@ -44,6 +46,13 @@ _FIRST_LIVE = """(t.import_id IS NOT NULL AND excluded.import_id IS NULL
 # only immutable functions here, and adding to a time with a zone is not one.
 _CHANGED_AT = """timezone('UTC',
     timezone('UTC', greatest(excluded.changed_at, t.changed_at)) + interval '1 microsecond')"""
+# Sources check this within one report. Here the exit code and the peak came in different ones.
+# The second rank bit is set for exact values and the agent's.
+_PEAK_BITS = ranks.BITS["peak_memory_bytes"]
+_REFUTED = f"""(t.status = 'out_of_memory' AND t.status_inferred AND t.exit_code IN (130, 137)
+    AND t.{_PEAK_BITS.column} & {2 << _PEAK_BITS.shift} > 0
+    AND t.peak_method IS DISTINCT FROM '{PARTIAL}' AND t.peak_memory_bytes
+        < coalesce(t.allocated_memory_bytes, t.requested_memory_bytes) * {FAR_BELOW_LIMIT})"""
 _ESCAPE = re.compile(r"\\(u....|.)")
 
 
@@ -75,6 +84,9 @@ async def upsert_tasks(
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
     changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
     await mark_changed(connection, {(row[0], row[n]) for row in changed for n in (3, 4)})
+    for workspace, id in [(row[0], row[1]) for row in changed if row[5]]:
+        failed = "status = 'failed', status_inferred = false"
+        await update_rows(connection, workspace, failed, [(id,)])
     return {(row[0], row[1]): row[2] for row in changed}
 
 
@@ -129,7 +141,8 @@ def _statement(columns: tuple[str, ...]) -> str:
         ON CONFLICT (workspace, id) DO UPDATE
         SET {assignments}
         WHERE {" OR ".join(conditions)}
-        RETURNING workspace, id, changed_at = received_at, was_dated_at, {summarised_at("t")}
+        RETURNING workspace, id, changed_at = received_at, was_dated_at, {summarised_at("t")},
+            {_REFUTED}
     """
 
 

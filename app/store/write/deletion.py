@@ -13,7 +13,7 @@ from app.store.db.retry import transact
 from app.store.import_log import prune_reports
 from app.store.read.filters import COLUMNS, DATED
 from app.store.write.duplicates import lock_links, unlink
-from app.store.write.job_events import forget_jobs, forget_unused_events
+from app.store.write.job_events import forget_jobs
 from app.store.write.rows import delete_rows
 
 _BATCH = 2000
@@ -115,17 +115,16 @@ async def _workspaces(connection: Connection) -> list[str]:
 
 
 async def _prune_imports(connection: Connection, workspace: str, before: datetime) -> bool:
-    """One step. The reports go last, since they say which imports are old."""
-    rows = await connection.fetch(
-        "SELECT id FROM import_log WHERE workspace = $1 AND started_at < $2", workspace, before
-    )
-    if not (old := [row[0] for row in rows]):
-        return False
-    if await forget_unused_events(connection, workspace, old, _BATCH):
+    """One step. Returns whether more are needed."""
+    if await prune_reports(connection, workspace, before):
         return True
-    statement = "DELETE FROM import_overlap WHERE workspace = $1 AND import_id = ANY($2)"
-    await connection.execute(statement, workspace, old)
-    await prune_reports(connection, workspace, before)
+    await connection.execute(
+        """
+        DELETE FROM import_overlap WHERE workspace = $1
+            AND import_id NOT IN (SELECT id FROM import_log WHERE workspace = $1)
+        """,
+        workspace,
+    )
     return False
 
 

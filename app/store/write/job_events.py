@@ -151,21 +151,3 @@ async def forget_jobs(connection: Connection, workspace: str, deleted: Iterable[
             f"DELETE FROM {table} WHERE {IN_WORKSPACE} AND cluster = $2 AND proc = $3",
             map(tuple, gone),
         )
-
-
-async def forget_unused_events(
-    connection: Connection, workspace: str, import_ids: Sequence[str], limit: int
-) -> int:
-    """Drop some events that no task was built from, as an interrupted import leaves them."""
-    unused = await connection.fetch(
-        f"""
-        SELECT $1::text, id FROM job_event job WHERE {IN_WORKSPACE} AND import_id = ANY($2)
-            AND NOT EXISTS (SELECT FROM job_build WHERE {_OF_JOB} OFFSET 0)
-        LIMIT {limit}
-        """,
-        workspace,
-        import_ids,
-    )
-    statement = f"DELETE FROM job_event WHERE {IN_WORKSPACE} AND id = $2"
-    await connection.executemany(statement, map(tuple, unused))
-    return len(unused)

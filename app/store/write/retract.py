@@ -7,7 +7,9 @@ from typing import Any
 from app.model.task import SLOTS, Task, has_slot, rank_of
 from app.store.db.database import Connection
 from app.store.write.duplicates import lock_links, unlink
-from app.store.write.rows import clear_slots, delete_rows, fetch_rows, to_task
+from app.store.write.rows import clear_slots, delete_rows, fetch_rows, to_task, update_rows
+
+_DEFAULT_STATUS = "status = 'succeeded', status_basis = 'default'"
 
 
 async def retract(
@@ -18,7 +20,7 @@ async def retract(
     What others reported stays. Returns the ids of the tasks that lost a value.
     """
     await lock_links(connection, workspace)
-    emptied, wrong = [], []
+    emptied, wrong, defaults = [], [], []
     for id, row in (await fetch_rows(connection, workspace, outdated, lock=True)).items():
         (old, new), stored = outdated[id], to_task(row)
         held = list(stored.ranks or ())
@@ -27,7 +29,11 @@ async def retract(
             emptied.append(id)
         elif slots := [slot for slot in ours if _claim(new, slot) != _claim(old, slot)]:
             wrong.append((row, slots))
+            if new is None and "status" in slots and stored.source != "agent":
+                defaults.append((id,))
     await clear_slots(connection, workspace, wrong)
+    # What is left was posted, so it gets back the status of a post that gives none.
+    await update_rows(connection, workspace, _DEFAULT_STATUS, defaults)
     await unlink(connection, workspace, await delete_rows(connection, workspace, emptied))
     return [row["id"] for row, _ in wrong]
 

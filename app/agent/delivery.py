@@ -21,11 +21,14 @@ class Service(NamedTuple):
     token: str
 
 
-class NotStored(Exception):
+class RequestFailed(Exception):
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
         self.bad_record = status in (400, 413, 422)
         self.bad_token = status in (401, 403)
+
+
+NotStored = RequestFailed
 
 
 def find_service(url: str | None = None, token: str | None = None) -> Service:
@@ -40,15 +43,15 @@ def new_id() -> str:
 
 
 def request(service: Service, path: str, body: str | None, seconds: float) -> tuple[int, bytes]:
-    """GET, or POST lines of JSON. Gives the status and the body, or raises `NotStored`."""
+    """GET, or POST lines of JSON. Gives the status and the body, or raises `RequestFailed`."""
     # Slow to import, and not needed before the job starts.
     import http.client
     import urllib.request
 
     if not service.url.startswith(("http://", "https://")):
-        raise NotStored("TASKGAUGE_URL is not set to an http:// or https:// address")
+        raise RequestFailed("TASKGAUGE_URL is not set to an http:// or https:// address")
     if not (service.token.isascii() and service.token.isprintable()):
-        raise NotStored("the token holds a line break or another odd character", 401)
+        raise RequestFailed("the token holds a line break or another odd character", 401)
     headers = {"Content-Type": "application/x-ndjson", "User-Agent": "taskgauge-agent"}
     if service.token:
         headers["Authorization"] = f"Bearer {service.token}"
@@ -66,21 +69,21 @@ def request(service: Service, path: str, body: str | None, seconds: float) -> tu
             return response.status, response.read(2**20)
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
-        raise NotStored(f"the service cannot be reached ({cause})") from None
+        raise RequestFailed(f"the service cannot be reached ({cause})") from None
 
 
 def json_answer(status: int, body: bytes) -> Fields:
-    """The JSON object of a successful reply. Anything else raises `NotStored`."""
+    """The JSON object of a successful reply. Anything else raises `RequestFailed`."""
     if (answer := _json_object(body)) is None:
         # Such as a proxy's login page, which also has status 200.
-        raise NotStored(f"the answer (HTTP {status}) did not come from taskgauge")
+        raise RequestFailed(f"the answer (HTTP {status}) did not come from taskgauge")
     if not 200 <= status < 300:
-        raise NotStored(f"HTTP {status}: {str(answer.get('message', ''))[:500]}", status)
+        raise RequestFailed(f"HTTP {status}: {str(answer.get('message', ''))[:500]}", status)
     return answer
 
 
 def post(service: Service, body: str, seconds: float = SEND_SECONDS) -> None:
-    """Have the service store one or more lines of JSON, or raise `NotStored`."""
+    """Have the service store one or more lines of JSON, or raise `RequestFailed`."""
     json_answer(*request(service, "tasks", body, seconds))
 
 
@@ -104,9 +107,9 @@ def send_kept(service: Service, *, every_token: bool = False, deadline: float | 
 def _send_batch(service: Service, batch: list[tuple[str, str]], seconds: float) -> int:
     try:
         if not all(_json_object(os.fsencode(text)) for _, text in batch):
-            raise NotStored("it is damaged", 400)
+            raise RequestFailed("it is damaged", 400)
         post(service, "\n".join(text for _, text in batch), seconds)
-    except NotStored as error:
+    except RequestFailed as error:
         if not error.bad_record:
             raise
         if len(batch) > 1:
@@ -125,22 +128,22 @@ def deliver(task: Fields, service: Service) -> bool:
     """Send a record and then those that wait, or keep it. True if the service stored it."""
     body = json.dumps(task)
     deadline = time.monotonic() + SEND_SECONDS
-    outcome: list[NotStored | None] = []
+    outcome: list[RequestFailed | None] = []
 
     def send() -> None:
         try:
             post(service, body)
             outcome.append(None)
             send_kept(service, deadline=min(deadline, time.monotonic() + 0.5))
-        except NotStored as error:
+        except RequestFailed as error:
             outcome.append(error)
 
     in_background(send, "send the record").wait(SEND_SECONDS)
-    error = outcome[0] if outcome else NotStored(f"no answer within {SEND_SECONDS:g} s")
+    error = outcome[0] if outcome else RequestFailed(f"no answer within {SEND_SECONDS:g} s")
     if error is None:
         return True
 
-    def save(error: NotStored = error) -> None:
+    def save(error: RequestFailed = error) -> None:
         try:
             # A refused token names no workspace, so the record goes with the next one that works.
             path = keep(task, None if error.bad_token else service.token)

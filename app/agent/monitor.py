@@ -133,6 +133,9 @@ class Monitor:
         }
         ranks = dict.fromkeys(context, "inferred") | ranks
         task = {"id": self._job.id or self._own_id, "source": "agent", "rank": "agent"}
+        if self._job.is_distributed and "peak_method" in measured:
+            # Under the job's id, one node's peak must not pass for the whole job's.
+            measured = measured | {"peak_method": "partial"}
         weaker = {name: rank for name, rank in ranks.items() if name not in self._given}
         parts = context | self._inputs.fields | measured | self._given
         return known(task | parts | {"ranks": weaker})

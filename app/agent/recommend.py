@@ -6,7 +6,7 @@ import argparse
 import json
 import re
 
-from app.agent.delivery import NotStored, Service, json_answer, request
+from app.agent.delivery import RequestFailed, Service, json_answer, request
 from app.agent.inputs import Inputs
 from app.agent.options import add_input_option
 from app.agent.system import MIB, Fields, known, warn
@@ -62,7 +62,7 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         return 0
     try:
         answer = json_answer(*_get(service, "recommendation", question))
-    except NotStored as error:
+    except RequestFailed as error:
         warn(str(error))
         return 1
     values = {name: _in_units(answer.get(field), unit) for name, (field, unit) in PRINTABLE.items()}
@@ -98,8 +98,8 @@ def _config(service: Service, language: str, question: Fields) -> str:
         if status == 200 and body.startswith(_CONFIG_STARTS[language]):
             return body.decode(errors="replace")
         json_answer(status, body)
-        raise NotStored("the answer is not config")
-    except NotStored as error:
+        raise RequestFailed("the answer is not config")
+    except RequestFailed as error:
         warn(f"no advice, so the job's own request stands: {error}")
     recipe, size = question["recipe"], str(question["input_bytes"])
     input_bytes = int(size) if size.isdecimal() else None

@@ -11,7 +11,7 @@ import signal
 from contextlib import suppress
 from importlib import import_module
 
-from app.agent.delivery import NotStored, Service, deliver, post, send_kept
+from app.agent.delivery import RequestFailed, Service, deliver, post, send_kept
 from app.agent.monitor import Monitor
 from app.agent.options import given_fields
 from app.agent.supervisor import FORWARDED_SIGNALS, SupervisorError
@@ -38,7 +38,7 @@ def run_command(arguments: argparse.Namespace, service: Service) -> int:
         in_background(lambda: import_module("urllib.request"), "load the HTTP client")
 
     def announce(task: Fields) -> None:
-        with suppress(NotStored):  # the final record repeats all of it
+        with suppress(RequestFailed):  # the final record repeats all of it
             post(service, json.dumps(task))
 
     try:
@@ -60,7 +60,7 @@ def run_command(arguments: argparse.Namespace, service: Service) -> int:
 def _flush(service: Service) -> int:
     try:
         count = send_kept(service, every_token=True)
-    except (NotStored, OSError) as error:
+    except (RequestFailed, OSError) as error:
         warn(f"{error}; the records stay in the outbox")
         return 1
     print(f"Sent {count} kept record{'' if count == 1 else 's'}.")

@@ -22,6 +22,7 @@ class SchedulerJob(NamedTuple):
     # command gets it: two commands with one id would merge into one task.
     id: str | None
     fields: Fields
+    is_distributed: bool = False  # the job has other nodes or ranks, which the agent cannot see
 
 
 def find_job(env: Mapping[str, str], *, claim: bool = True) -> SchedulerJob:
@@ -109,7 +110,8 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     # Claims are kept on each node, so only one node of the job may use its claim.
     host = re.search(r" BatchHost=(\S+)", line)
     if submitted and (host is None or host[1] == env.get("SLURMD_NODENAME", host[1])):
-        return SchedulerJob(f"slurm:{cluster}:{job}:{submitted[1]}", known(fields))
+        is_distributed = is_rank or (parse_int(env.get("SLURM_JOB_NUM_NODES")) or 1) > 1
+        return SchedulerJob(f"slurm:{cluster}:{job}:{submitted[1]}", known(fields), is_distributed)
     return SchedulerJob(None, known(fields))
 
 

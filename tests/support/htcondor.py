@@ -75,7 +75,7 @@ class Pool(Scheduler):
     def drain(self, constraint="true"):
         """Wait until no such job is left in the queue."""
         jobs = ("condor_q", "ClusterId", "-constraint", constraint)
-        wait_until(lambda: not self.table(*jobs), 400, "HTCondor's jobs")
+        self.wait(lambda: not self.table(*jobs), "HTCondor's jobs")
 
 
 @contextmanager

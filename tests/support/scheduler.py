@@ -1,8 +1,9 @@
 """What the live Slurm and HTCondor share: a way to run their commands, and a synthetic workload."""
 
 import subprocess
+import time
 
-from tests.harness import clean_environment
+from tests.harness import clean_environment, wait_until
 
 MIB = 2**20
 SMALL_MIB = 400  # the most that the queue `small` gives a job
@@ -31,6 +32,10 @@ class Scheduler:
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
+
+    def wait(self, condition, what):
+        """Polls seldom, since each poll starts a process."""
+        wait_until(lambda: condition() or time.sleep(0.4), 400, what)
 
     def input(self, mib):
         with open(self.home / f"{mib}.dat", "w") as file:

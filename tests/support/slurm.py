@@ -13,7 +13,7 @@ from tests.support.scheduler import SMALL_MIB, Scheduler
 
 _SHARED = """\
 AuthType=auth/munge
-AuthInfo=socket={home}/munge.socket
+AuthInfo=socket={home}/munge.socket,cred_expire=20
 SlurmUser=root
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 """
@@ -85,9 +85,9 @@ class Slurm(Scheduler):
 
     def drain(self):
         """Wait until every job has ended, and the accounting knows it."""
-        wait_until(lambda: not self.run("squeue", "-h").stdout, 300, "Slurm's jobs")
+        self.wait(lambda: not self.run("squeue", "-h").stdout, "Slurm's jobs")
         queued = re.compile(r"DBD Agent queue size: *0\b")
-        wait_until(lambda: queued.search(self.run("sdiag").stdout), 120, "Slurm's accounting")
+        self.wait(lambda: queued.search(self.run("sdiag").stdout), "Slurm's accounting")
 
 
 @contextmanager

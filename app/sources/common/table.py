@@ -13,7 +13,7 @@ from typing import NamedTuple
 from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, TooLarge
 from app.sources.common.options import CUT_OFF, skipped
-from app.sources.common.text import MAX_RECORD, Text
+from app.sources.common.text import MAX_RECORD, Text, plain
 
 MAX_COLUMNS = 1000
 SEPARATORS = "\t|;,"
@@ -95,7 +95,7 @@ def given_headers(text: Text, names: Iterable[str]) -> Iterator[Header]:
 
 
 def _first_lines(text: Text) -> list[tuple[int, str]]:
-    numbered = enumerate(io.StringIO(text.head, newline=""), 1)
+    numbered = enumerate(io.StringIO(plain(text.head), newline=""), 1)
     return list(islice(((n, line) for n, line in numbered if line.strip()), _TITLE_LINES))
 
 

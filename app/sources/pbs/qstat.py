@@ -25,7 +25,8 @@ _EPOCH_AND_DATE = re.compile(r"^(\d{9,10}) \(.*")
 
 
 def read_qstat(text: Text, options: Options) -> Iterator[Task | Problem]:
-    lines = unfold(read_lines(text), _continued)
+    trimmed = (line._replace(text=line.text.rstrip()) for line in read_lines(text))
+    lines = unfold(trimmed, _continued)
     rows = group_rows(lines, _parse, first="job", figures=(*_FIGURES, *_FIGURES_ASKED))
     return read_jobs(rows, options)
 

@@ -66,8 +66,8 @@ def counts(report):
 
 
 def stored(api):
-    """Tasks by id, without what depends on when they came."""
-    return {t["id"]: t | {"received_at": None, "import_id": None} for t in api.tasks()}
+    """Tasks by id, without what depends on when and how they came."""
+    return {t["id"]: t | dict.fromkeys(("received_at", "import_id", "sent_by")) for t in api.tasks()}
 
 
 def ndjson(*records):

@@ -144,7 +144,8 @@ async def store(
         )
         if not halves:
             await _drop(database, batches[0], error)
-        return [Written({i for p in parts for i in p.new}, {i for p in parts for i in p.changed})]
+        new, changed, refused = ({id for part in parts for id in part[n]} for n in range(3))
+        return [Written(new, changed, frozenset(refused))]
 
 
 def _is_bad_data(error: asyncpg.PostgresError) -> bool:

@@ -6,7 +6,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from app.settings import Settings
 from app.store.db.database import Database
@@ -34,14 +34,17 @@ class Retention:
         self._advanced_at = time.monotonic()
         self._lagging = False
         with suppress(OSError, ValueError):
-            self._time = datetime.fromisoformat(self._path.read_text().strip()).astimezone()
+            self._time = datetime.fromisoformat(self._path.read_text().strip()).astimezone(UTC)
 
     async def apply(self) -> None:
         """The clock advances while retention is off too, so that it is right when turned on."""
         now = await self._advance()
         if self._keep:
             before = now - self._keep
-            tasks, runs, *_ = await prune(self._database, before)
+            if self._keep >= timedelta(days=7):
+                # Hourly, since each deletion makes the oldest summary out of date.
+                before = before.replace(minute=0, second=0, microsecond=0)
+            tasks, runs = await prune(self._database, before)
             if tasks or runs:
                 cut_off = before.isoformat(timespec="seconds")
                 log.info("Retention deleted %d tasks and %d runs before %s", tasks, runs, cut_off)

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
+from app.services.backfill import continue_backfills
 from app.services.counters import Counters
 from app.services.drain import Drain
 from app.services.gauges import Gauges
@@ -73,6 +74,7 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
             _every(2, keyring.refresh_session_secret),
             _every(5, keyring.save_uses),
             _every(0.5, lambda: _refresh_gauges(service)),
+            _every(1, lambda: continue_backfills(database), lambda: database.writable),
             _every(_upkeep_seconds(settings), lambda: _upkeep(service)),
             _every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
             _every(2, Summariser(database).run_once, lambda: database.writable),

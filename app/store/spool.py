@@ -55,6 +55,7 @@ class Spool:
         self.batches = self.tasks = self.bytes = 0
         self.oldest_at: datetime | None = None
         self._oldest_id = 0
+        self._replaced_id = 0  # entries up to this one were in a file that has been set aside
         # Entries that are in Postgres, but whose deletion needs disk space that is not there.
         self._undeleted: set[int] = set()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="spool")
@@ -110,6 +111,7 @@ class Spool:
             except sqlite3.Error as error:
                 if not is_damage(error):
                     raise
+                self._replaced_id = self._file.last_id
                 self._file.repair(str(error))
                 self._undeleted.clear()
                 self._recount()
@@ -143,6 +145,7 @@ class Spool:
         return entries
 
     def _remove(self, entries: Sequence[Entry]) -> None:
+        entries = [entry for entry in entries if entry.id > self._replaced_id]
         ids = [entry.id for entry in entries]
         try:
             self._delete(ids)

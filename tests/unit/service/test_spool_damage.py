@@ -110,10 +110,12 @@ def test_a_file_that_was_cut_short_keeps_its_beginning(spools, tmp_path):
 def test_damage_while_it_is_open_is_repaired_too(spools, tmp_path):
     file = shutil.copytree(spools / "stopped", tmp_path / "spool") / "spool.sqlite"
     with closing(Spool(file.parent, 2**30)) as spool:
+        being_stored = asyncio.run(spool.read(0, 3, 10**6))
         overwrite(file, 2 * PAGE, bytes(PAGE))
         with closing(sqlite3.connect(file)) as other:  # a commit empties the spool's page cache
             other.execute("PRAGMA user_version = 1")
         asyncio.run(spool.put(batch(99, 1)))
+        asyncio.run(spool.remove(being_stored))  # their copies stay, and are stored again
         assert (spool.batches, spool.tasks) == (len(SIZES) + 1, sum(SIZES) + 1)
         assert "None is known to be lost" in spool.losses()[0]
 

@@ -16,6 +16,7 @@ from app.sizing.config.plan import Options, Plan, Runner, Setting
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, make_plan
 from app.sizing.history import Question
+from app.sizing.recommendation import Recommendation
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
@@ -39,6 +40,10 @@ class ConfigRequest(NamedTuple):
     skip: Sequence[str] = ()
     pipeline_source: PipelineSource | None = None
     viewer: Grant | None = None  # without one, warnings name no task or pipeline
+
+    @property
+    def user(self) -> str | None:
+        return self.viewer.user if self.viewer else None
 
 
 async def write_config(
@@ -66,11 +71,10 @@ async def plan_config(
     if request.question.sizes:
         advice = await recommend(service, workspace, jobs, viewer=request.viewer)
         tables = [
-            table._replace(axis=None, steps=[], unknown=one, beyond=one)
-            for table, one in zip(tables, advice, strict=True)
+            _for_one_size(table, one, runner) for table, one in zip(tables, advice, strict=True)
         ]
     for table in tables if request.recipes else ():
-        await _check_known(service, workspace, table, runner)
+        await _check_known(service, workspace, table, runner, request.user)
     async with service.database.reading() as connection:
         queues = await list_queues(connection, workspace)
     choice = Choice(
@@ -83,11 +87,20 @@ async def plan_config(
     return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)
 
 
+def _for_one_size(table: StepTable, advice: Recommendation, runner: Runner) -> StepTable:
+    # A pipeline's own request is a better guess than ours for an input far larger than any seen.
+    is_far = any(warning.code == "beyond_history" for warning in advice.evidence.warnings)
+    keep_request = table.keep_request or (is_far and runner.overrides_requests)
+    return StepTable(table.recipe, None, [], advice, advice, keep_request)
+
+
 async def _all_recipes(
     service: Service, workspace: str, request: ConfigRequest, runner: Runner
 ) -> list[str]:
     given = {"pipeline": request.pipeline, "source": request.source}
-    filters = Filters(workspace, {key: [text] for key, text in given.items() if text})
+    values = {key: [text] for key, text in given.items() if text}
+    # A token that is bound to a user lists only that user's recipes, but a pipeline is shared.
+    filters = Filters(workspace, values, only_user=None if request.pipeline else request.user)
     async with service.database.reading(replica=True) as connection:
         recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
     if count > MAX_RECIPES and not runner.takes_busiest:
@@ -98,7 +111,9 @@ async def _all_recipes(
     return recipes
 
 
-async def _check_known(service: Service, workspace: str, table: StepTable, runner: Runner) -> None:
+async def _check_known(
+    service: Service, workspace: str, table: StepTable, runner: Runner, user: str | None
+) -> None:
     """A mistyped name would otherwise give config that does nothing, in silence."""
     advice = table.unknown
     # A scheduler's job with new parameters can be sized by its family. A process cannot.
@@ -108,6 +123,8 @@ async def _check_known(service: Service, workspace: str, table: StepTable, runne
     async with service.database.reading() as connection:
         if await has_tasks(connection, workspace, table.recipe):
             return
-        known, _ = await busiest_recipes(connection, Filters(workspace), MAX_RECIPES)
+        known, _ = await busiest_recipes(
+            connection, Filters(workspace, only_user=user), MAX_RECIPES
+        )
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
     raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")

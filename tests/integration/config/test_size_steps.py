@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from tests.harness import Client
 from tests.support.advice import GIB, MIB, define, growing, memory, steady
 
 
@@ -52,6 +53,17 @@ def test_a_given_size_gets_one_number_for_that_size(api):
     (row,) = api.rows("/api/v1/size-steps", input_bytes=GIB)
     assert row["memory_bytes"] == memory(api, "align", input_bytes=GIB)
     assert "for an input of 1 GiB" in config(api, input_bytes=GIB)
+    assert sized(config(api, input_bytes="5000GB")) == []
+
+
+def test_a_token_bound_to_a_user_lists_no_recipe_of_another(api):
+    api.post_tasks(*steady("mine", 5, GIB, user="ann"), *steady("theirs", 5, GIB, user="bob"))
+    api.post_tasks(*steady("RNA:ALIGN", 5, GIB, user="bob", pipeline="rna"))
+    token = api.post("/api/v1/tokens", json={"scope": "job", "user": "ann"}).json()["token"]
+    with Client(api.url, token) as ann:
+        assert sized(config(ann)) == ["mine"]
+        assert sized(config(ann, pipeline="rna")) == ["RNA:ALIGN"]
+        assert "theirs" not in ann.get("/api/v1/config/nextflow", params={"recipe": "thiers"}).text
 
 
 def test_each_runner_has_a_floor_and_an_overhead(api):

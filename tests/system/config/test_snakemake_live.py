@@ -1,0 +1,185 @@
+"""A real Snakemake, on its local executor, with the logger plugin and the generated profile."""
+
+import json
+import math
+import socket
+from functools import partial
+
+import pytest
+
+from tests.support.advice import GIB, MIB, define, growing, steady
+from tests.support.nextflow import SIZES, write_workload
+from tests.support.snakemake import run_snakemake
+
+pytestmark = pytest.mark.slow
+
+SNAKEFILE = """
+rule all:
+    input: expand("out/{sample}", sample=glob_wildcards("data/{sample}.txt").sample)
+
+rule allocate:
+    input: "data/{sample}.txt"
+    output: "out/{sample}"
+    resources: mem="2GB", slurm_partition="none"
+    shell:
+        "MEMORY_LIMIT={resources.mem_mb}000000 COMMAND {input};"
+        "echo {resources.mem_mb} {resources.slurm_partition} > {output}"
+"""
+
+
+@pytest.fixture
+def snakemake(tool, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    (tmp_path / "flow").mkdir()
+
+    def run(*arguments, fails=False, **options):
+        done = run_snakemake(tool("snakemake"), tmp_path / "flow", "-c8", *arguments, **options)
+        assert bool(done.returncode) == fails, done.stdout
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def folder(snakemake, tmp_path):
+    return tmp_path / "flow"
+
+
+def write_profile(api, folder, *arguments):
+    done = api.cli("config", "snakemake", *arguments)
+    assert done.returncode == 0, done.stderr
+    (folder / "sizes").mkdir()
+    (folder / "sizes/config.yaml").write_text(done.stdout)
+
+
+def test_a_recorded_run_sizes_the_next_one(api, snakemake, folder, tmp_path):
+    (folder / "Snakefile").write_text(SNAKEFILE.replace("COMMAND", write_workload(folder)))
+    assert api.cli("setup", "snakemake", "--dir", folder / "connect").returncode == 0
+    plugin = {"PYTHONPATH": str(folder / "connect/plugin")}
+    connected = partial(snakemake, "--profile", "connect", "--quiet", "all", env=plugin)
+    connected()
+    recorded = sorted(api.tasks(), key=lambda task: task["input_bytes"])
+    assert [task["input_bytes"] for task in recorded] == list(SIZES)
+    for task in recorded:
+        assert 0 < task["peak_memory_bytes"] - 48 * MIB - 100 * task["input_bytes"] < 40 * MIB
+        assert task["name"] == f"allocate (sample=s{task['input_bytes']})"
+        assert task["started_at"] < task["finished_at"] and task["runtime_seconds"] > 3
+    facts = ("status", "pipeline", "source", "run", "requested_memory_bytes", "requested_cpus")
+    assert {tuple(task[name] for name in facts) for task in recorded} == {
+        ("succeeded", "flow", "snakemake", recorded[0]["run"], 2 * 10**9, 1)
+    }
+
+    define(api, "small", memory_bytes=640 * MIB, scheduler_name="short")
+    define(api, "large", memory_bytes=8 * GIB)
+    write_profile(api, folder, "--pipeline", "flow", "--set", "memory,queue")
+    steps = api.rows("/api/v1/size-steps", language="snakemake")
+    expected = [
+        math.ceil(next(s["memory_bytes"] for s in steps if size <= s["input_max"]) / 1e6)
+        for size in SIZES
+    ]
+    connected("--workflow-profile", "sizes", "--forceall")
+    asked = [(folder / f"out/s{size}").read_text().split() for size in SIZES]
+    assert [int(megabytes) for megabytes, _ in asked] == expected
+    assert expected[0] < expected[-1] < 1500
+    assert (asked[0][1], asked[-1][1]) == ("short", "large")
+    assert [task["status"] for task in api.tasks()] == ["succeeded"] * 12
+
+    target = f"out/s{SIZES[0]}"
+    hungry = plugin | {"EXTRA_MIB": str(expected[0])}
+    connected("--workflow-profile", "sizes", "--force", target, env=hungry)
+    assert (folder / target).read_text().split() == [str(2 * expected[0]), "large"]
+    retried, killed = api.tasks()[:2]
+    assert (killed["status"], killed["exit_code"], killed["attempt"]) == ("out_of_memory", 137, 1)
+    assert (retried["status"], retried["attempt"]) == ("succeeded", 2)
+    token = (tmp_path / "home/taskgauge/token").read_bytes().strip()
+    assert not [path for path in folder.rglob("*") if path.is_file() and token in path.read_bytes()]
+
+
+def test_the_profile_keeps_a_sites_settings_and_is_safe_without_a_size(api, snakemake, folder):
+    api.post_tasks(*growing("on", runtime_seconds=600, cpu_cores=2), *steady("odd name", 5, GIB))
+    (folder / "profiles/default").mkdir(parents=True)
+    (folder / "profiles/default/config.yaml").write_text(
+        "retries: 5\nset-resources:\n  - on:mem=1GB\n  - on:licence=7\n  - other:mem_mb=33\n"
+    )
+    (folder / "Snakefile").write_text(
+        "rule other:\n    input: 'on'\n    output: 'done'\n"
+        "    shell: 'echo {resources[mem_mb]} >> seen; touch done'\n"
+        "rule on:\n    input: 'profiles'\n    output: 'on'\n"
+        "    shell: 'echo {resources.mem_mb} {resources.runtime} {resources.licence} {threads} '\n"
+        "           '>> seen; test $(wc -l < seen) = 6; touch on'\n"
+    )
+    options = ("--set", "memory,time,cpus", "--pipeline-dir", folder, "--recipe", "on")
+    write_profile(api, folder, *options, "--recipe", "odd name")
+    snakemake("--workflow-profile", "sizes")
+    (unknown,) = api.json("/api/v1/size-steps", language="snakemake", recipe="on")["unknown_size"]
+    mb, minutes = math.ceil(unknown["memory_bytes"] / 1e6), unknown["runtime_seconds"] // 60
+    attempts = [f"{factor * mb} {factor * minutes} 7 2" for factor in (1, 2, 4, 8, 8, 8)]
+    assert (folder / "seen").read_text().splitlines() == [*attempts, "33"]
+
+
+KINDS = """
+rule all:
+    input: "script", "run", "benchmarked", "missing"
+rule script:
+    output: "script"
+    script: "hold.py"
+rule run:
+    output: "run"
+    run:
+        import time
+        held = b"x" * (200 << 20); time.sleep(1); open(output[0], "w")
+rule benchmarked:
+    output: "benchmarked"
+    benchmark: "bench.jsonl"
+    shell: "sleep 0.7; touch {output}"
+rule missing:
+    output: "missing"
+    shell: "true"
+"""
+
+
+def test_jobs_of_every_kind_outlast_a_service_that_hangs(api, snakemake, folder):
+    (folder / "Snakefile").write_text(KINDS)
+    (folder / "hold.py").write_text(
+        "import time\nheld = b'x' * (200 << 20); time.sleep(1); open('script', 'w')\n"
+    )
+    logged = partial(snakemake, "--logger", "taskgauge", env={"TASKGAUGE_TOKEN": api.token})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        output = logged("--logger-taskgauge-url", url, "-k", "--latency-wait", "1", fails=True)
+    assert "4 jobs wait in" in output and api.tasks() == []
+
+    logged("--logger-taskgauge-url", api.url, "--dry-run")
+    assert api.tasks() == []
+    logged("--logger-taskgauge-url", api.url, "script")
+    tasks = {task["recipe"]: task for task in api.tasks()}
+    assert {name: task["status"] for name, task in tasks.items()} == {
+        "script": "succeeded", "run": "succeeded", "benchmarked": "succeeded", "missing": "failed"
+    }  # fmt: skip
+    assert min(tasks[name]["peak_memory_bytes"] for name in ("script", "run")) > 200 * MIB
+    benchmark = json.loads((folder / "bench.jsonl").read_text())
+    assert tasks["benchmarked"]["runtime_seconds"] == pytest.approx(float(benchmark["s"]))
+    assert not list((folder / ".snakemake/taskgauge").iterdir())
+
+
+SACCT = """\
+7|FAILED|1790000000|1790000065||1-00:01:02|node1|short
+7.batch|FAILED|1790000000|1790000065|139264K|00:01.500|node1|
+7.0|OUT_OF_MEMORY|1790000001|1790000064|189440.50K|00:02|node1|
+8_2|RUNNING|1790000000|Unknown||00:00:00|node1|short
+"""
+
+
+def test_the_plugin_reads_slurms_accounting(tool, tmp_path):
+    python = tool("snakemake").removesuffix("snakemake") + "python"
+    script = (
+        "import json, sys\nfrom snakemake_logger_plugin_taskgauge.slurm import *\n"
+        "array = 'Submitted array job with Snakemake IDs 4,9 and SLURM job ID 8. The individual "
+        "task IDs are 1-2.'\n"
+        "print(json.dumps([read_sacct(sys.argv[1]), submitted_jobs(array)]))"
+    )
+    done = run_snakemake(python, tmp_path, "-c", script, SACCT)
+    jobs, array = json.loads(done.stdout)
+    assert list(jobs) == ["7"] and array == {"4": "8_1", "9": "8_2"}
+    wanted = {"status": "out_of_memory", "peak_memory_bytes": 189440.5 * 1024, "queue": "short"}
+    assert jobs["7"].items() >= (wanted | {"runtime_seconds": 65, "cpu_seconds": 86462}).items()

@@ -10,7 +10,7 @@ import threading
 import time
 from contextlib import suppress
 
-from app.agent.delivery import NotStored, Service, deliver, post, send_kept
+from app.agent.delivery import RequestFailed, Service, deliver, post, send_kept
 from app.agent.gpu import GpuSampler
 from app.agent.inputs import Inputs
 from app.agent.outbox import forget, keep
@@ -99,7 +99,7 @@ class _Reporter:
                 self._forget()
             # Here and not only at the end, which a hook under a scheduler seldom lives to see.
             send_kept(self._service, deadline=time.monotonic() + 1)
-        except (NotStored, OSError):
+        except (RequestFailed, OSError):
             self._resend_at = time.monotonic() + _RESEND_SECONDS
         if news[1]:
             self._resend_at = time.monotonic() + _RESEND_SECONDS

@@ -28,7 +28,7 @@ class Savings(BaseModel):
     truncated: bool
     undated: int = Field(description="Tasks that are on neither side, for lack of a date")
     currency: str | None
-    total: Saving = Field(description="Of all recipes, also those past `limit`")
+    total: Saving = Field(description="Of all recipes that ran on both sides, also past `limit`")
     rows: list[Saving] = Field(description="The largest saving first")
 
     def notes(self) -> list[str]:

@@ -52,7 +52,11 @@ def compare(attempts: Sequence[Attempts], prices: Prices | None) -> tuple[Saving
         expected_in_all += expected
         reserved_in_all += reserved
     note = None if compared_in_all else "too little to compare"
-    total = _saving(None, attempts, compared_in_all, expected_in_all, reserved_in_all, note, prices)
+    # Work that is new, or has stopped, would shift the share of kills with no change in requests.
+    on_both_sides = {row.recipe for row in rows if row.before_tasks and row.after_tasks}
+    lasting = [group for group in attempts if group.recipe in on_both_sides]
+    total = _saving(None, lasting, compared_in_all, expected_in_all, reserved_in_all, note, prices)
+    total.uncompared_tasks = sum(row.uncompared_tasks for row in rows)
     rows.sort(key=lambda row: (row.saved_gib_hours is None, -(row.saved_gib_hours or 0)))
     return total, rows
 

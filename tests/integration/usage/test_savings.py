@@ -46,6 +46,15 @@ def test_smaller_inputs_and_less_work_are_no_saving(api):
     assert figures(total, "saved_gib_hours compared_tasks uncompared_tasks") == [0, 10, 1]
 
 
+def test_the_kills_of_new_work_are_no_change_in_the_total(api):
+    api.post_tasks(
+        hour(BEFORE, 8), hour(AFTER, 4), hour(AFTER, 4, recipe="new", status="timed_out")
+    )
+    report = api.json("/api/v1/savings", since=CHANGE)
+    assert figures(report["total"], "after_tasks after_kills") == [1, 0]
+    assert [row["after_kills"] for row in report["rows"]] == [0, 1]
+
+
 def test_a_job_that_was_submitted_before_the_date_had_the_earlier_request(api):
     api.post_tasks(*[hour(AFTER, 16, submitted_at=BEFORE)] * 3, *[hour(AFTER, 20)] * 3)
     assert api.json("/api/v1/savings", since=CHANGE)["total"]["saved_gib_hours"] == -12

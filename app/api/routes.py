@@ -5,7 +5,7 @@ from fastapi import FastAPI
 from app.api.admin import agent, deletion, health, problems, tokens
 from app.api.advice import advice_config, backtest, config, recommendation
 from app.api.files import imports
-from app.api.ingest import nextflow, relay, tasks
+from app.api.ingest import nextflow, pulls, relay, tasks
 from app.api.queries import lists, stats
 from app.api.reports import capacity, prices, savings, usage, waste
 
@@ -24,6 +24,7 @@ _MODULES = (
     imports,
     agent,
     relay,
+    pulls,
     tokens,
     problems,
     deletion,

@@ -17,6 +17,7 @@ COMMANDS = {
     "run": ("history.run", "Run a command and record what it used"),
     "import": ("history.import_files", "Load history files"),
     "imports": ("history.imports", "List or undo imports"),
+    "pull": ("history.pull", "Copy runs and tasks from Seqera Platform"),
     "export": ("history.export", "Write all tasks as NDJSON or CSV"),
     "recommend": ("advice.recommend", "Say what a job should request"),
     "config": ("advice.config", "Print advice as config for a runner or scheduler"),

@@ -24,7 +24,9 @@ def find_target(args: argparse.Namespace) -> Target:
     data_dir = args.data_dir or default_data_dir()
     local_url = _read(data_dir / URL_FILE)
     url = (args.url or os.environ.get("TASKGAUGE_URL") or local_url or DEFAULT_URL).rstrip("/")
-    token = args.token or _variable("TASKGAUGE_TOKEN") or _variable("TASKGAUGE_ADMIN_TOKEN")
+    token = (
+        args.token or secret_variable("TASKGAUGE_TOKEN") or secret_variable("TASKGAUGE_ADMIN_TOKEN")
+    )
     # This machine's admin token is not for any other service.
     if not token and url.replace("//localhost:", "//127.0.0.1:") == local_url:
         token = _read(data_dir / ADMIN_TOKEN_FILE)
@@ -33,7 +35,7 @@ def find_target(args: argparse.Namespace) -> Target:
     return Target(url, token)
 
 
-def _variable(name: str) -> str | None:
+def secret_variable(name: str) -> str | None:
     path = os.environ.get(f"{name}_FILE")
     return os.environ.get(name, "").strip() or (_read(Path(path)) if path else None)
 

@@ -2,8 +2,6 @@
 
 from sqlmodel import SQLModel
 
-from app.store.tables import advice, core, imports, prices, summaries, task, tokens
-
-__all__ = ["advice", "core", "imports", "metadata", "prices", "summaries", "task", "tokens"]
+from app.store.tables import advice, core, imports, prices, pulls, summaries, task, tokens  # noqa: F401
 
 metadata = SQLModel.metadata

@@ -24,8 +24,7 @@ from app.support.errors import UserError
 
 _OURS = {*metadata.tables, "alembic_version"}
 # A service fills these as soon as it starts, so their rows do not count as data.
-_FILLED_AT_START = {"alembic_version", "token"}
-_TOKEN = "workspace, id, hash, name, scope, root, created_at, revoked_at"
+_FILLED_AT_START = {"alembic_version", "token", "session_secret"}
 _EXPECTED = "It must be from `taskgauge backup` or `pg_dump --format=custom`, as they wrote it."
 _GET_CLIENTS = "Install Postgres's client programs, or point TASKGAUGE_POSTGRES_BIN at them."
 
@@ -91,6 +90,8 @@ def back_up(url: str, contents: Contents, file: Path, programs: Path | None) -> 
         raise UserError(f"Cannot find pg_dump {contents.major} or newer. {_GET_CLIENTS}")
     login = libpq_login(url)
     command = [str(clients[0] / "pg_dump"), "--format=custom", "--no-password", "-d", login.url]
+    # With this secret and a token's hash, whoever holds a backup could sign in to the pages.
+    command.append("--exclude-table-data=session_secret")
     file = file.resolve()
     if file.exists() and not file.is_file():
         raise UserError(f"{file} is not a regular file.")
@@ -185,8 +186,13 @@ def _refuse_if(condition: str) -> str:
 
 
 def _after(tables: set[str]) -> str:
-    keep_tokens = f"""
-        INSERT INTO token AS t ({_TOKEN}) SELECT {_TOKEN} FROM kept_token
+    # An older backup's table has no place for a token's user or expiry. Such a token is left
+    # out, since it would come back without its limits.
+    keep_tokens = """
+        INSERT INTO token AS t
+        SELECT fitted.* FROM kept_token kept,
+            jsonb_populate_record(NULL::token, to_jsonb(kept)) fitted
+        WHERE to_jsonb(fitted) @> jsonb_strip_nulls(to_jsonb(kept) - 'last_used_at')
         ON CONFLICT (workspace, id)
         DO UPDATE SET revoked_at = least(t.revoked_at, excluded.revoked_at);
     """

@@ -14,7 +14,7 @@ from app.postgres.binaries import embedded_binaries
 from app.settings import Settings
 from app.store.db.migrate import known_revisions
 from app.support.errors import UserError
-from tests.harness import Client, Server, sql, taskgauge, wait_until
+from tests.harness import ROOT, Client, Server, sql, taskgauge, wait_until
 from tests.support.parts import PASSWORD, task
 
 pytestmark = pytest.mark.slow
@@ -42,8 +42,10 @@ def table_names(url):
 
 
 def everything(url):
-    rows = 'SELECT t::text FROM "{}" t ORDER BY 1'
-    found = {name: [row[0] for row in sql(url, rows.format(name))] for name in table_names(url)}
+    """But for the session secret, and the tokens' last use, which is written late."""
+    rows = """SELECT (to_jsonb(t) - 'last_used_at')::text FROM "{}" t ORDER BY 1"""
+    names = set(table_names(url)) - {"session_secret"}
+    found = {name: [row[0] for row in sql(url, rows.format(name))] for name in names}
     indexes = sql(url, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1")
     return found, [row[0] for row in indexes]
 
@@ -65,6 +67,23 @@ def test_a_restored_database_equals_its_source(cluster, source):
     target = cluster.url(cluster.new_database())
     assert "holds 3000 tasks" in succeeds("restore", file, database_url=target)
     assert everything(target) == everything(url)
+    assert [len(sql(each, "TABLE session_secret")) for each in (url, target)] == [1, 0]
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_kept_token_never_loses_its_user(cluster, source, tmp_path, old):
+    file, url = source[1], cluster.url(cluster.new_database())
+    if old:
+        file, released = tmp_path / "old.dump", cluster.url(cluster.new_database())
+        sql(released, (ROOT / "tests/released/0.1.0/dump.sql").read_text(), script=True)
+        succeeds("backup", file, database_url=released)
+    for binding in ((), ("--user", "ada")):
+        succeeds("token", "create", "--scope", "read", "--name", "kept", *binding, database_url=url)
+    succeeds("restore", file, database_url=url)
+    users = [
+        row[0] for row in sql(url, """SELECT "user" FROM token WHERE name = 'kept' ORDER BY 1""")
+    ]
+    assert users == ([None] if old else ["ada", None])
 
 
 def test_data_is_never_restored_over(cluster, source):
@@ -182,3 +201,20 @@ def test_data_moves_to_the_embedded_postgres_and_back(cluster, source, tmp_path)
     target = cluster.url(cluster.new_database())
     succeeds("restore", tmp_path / "newer", database_url=target)
     assert everything(target) == everything(url)
+    assert [len(sql(each, "TABLE session_secret")) for each in (url, target)] == [1, 0]
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_kept_token_never_loses_its_user(cluster, source, tmp_path, old):
+    file, url = source[1], cluster.url(cluster.new_database())
+    if old:
+        file, released = tmp_path / "old.dump", cluster.url(cluster.new_database())
+        sql(released, (ROOT / "tests/released/0.1.0/dump.sql").read_text(), script=True)
+        succeeds("backup", file, database_url=released)
+    for binding in ((), ("--user", "ada")):
+        succeeds("token", "create", "--scope", "read", "--name", "kept", *binding, database_url=url)
+    succeeds("restore", file, database_url=url)
+    users = [
+        row[0] for row in sql(url, """SELECT "user" FROM token WHERE name = 'kept' ORDER BY 1""")
+    ]
+    assert users == ([None] if old else ["ada", None])

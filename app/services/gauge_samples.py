@@ -82,7 +82,7 @@ async def read_samples(connection: Connection, workspace: str, settings: Setting
 
     for status, count in (await activity.count_open_tasks(connection, workspace)).items():
         samples.append(Sample(f"{status}_tasks", {}, count))
-    for source, moment in (await activity.last_ingest(connection, workspace)).items():
+    for source, moment in (await activity.last_by_way_in(connection, workspace)).items():
         labels = {"source": source}
         samples.append(Sample("last_ingest_timestamp_seconds", labels, moment.timestamp()))
     samples.append(Sample("omitted_recipes", {}, total - kept))

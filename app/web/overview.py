@@ -49,7 +49,7 @@ async def overview_page(
         # Sources and problems are the whole workspace's.
         if viewer.user is None:
             values["sources"] = await activity.last_ingest(connection, viewer.workspace)
-            kinds = await totals.problem_kinds(connection, viewer.workspace, _PROBLEMS_SHOWN + 1)
+            kinds = await activity.problem_kinds(connection, viewer.workspace, _PROBLEMS_SHOWN + 1)
             values["problems"] = kinds[:_PROBLEMS_SHOWN]
             values["more_problems"] = len(kinds) > _PROBLEMS_SHOWN
     if not has_tasks:

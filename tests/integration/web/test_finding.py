@@ -1,5 +1,6 @@
 """The pages find tasks, and say what they leave out. All tasks here are synthetic."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -132,3 +133,12 @@ def test_the_box_shows_every_warning(demo):
     text = words(get(demo, "/recipe", name="MAP:SORT", size="900 GB"))
     assert advice["evidence"]["warnings"]
     assert all(warning["message"] in text for warning in advice["evidence"]["warnings"])
+
+
+def test_the_overview_names_the_import_that_dropped_values_and_its_source_is_a_filter(api):
+    content = "recipe,peak_memory_bytes\nA,5\nA,lots\nA,many\n"
+    api.post("/api/v1/imports?filename=march.csv", content=content).raise_for_status()
+    page = get(api, "/")
+    assert re.search(r"peak_memory_bytes must .* 2 dropped \S+ march.csv", words(page))
+    (source,) = links(page, r"/tasks\?source=")
+    assert len(links(get(api, source), r"/task\?")) == 3

@@ -161,20 +161,17 @@ def test_counters_are_summed_over_replicas(grafana):
 
 def test_sizing_has_the_right_figures(grafana):
     align = grafana.panel("Peak memory by recipe and input size")[0]
-    assert align == pytest.approx(
-        {
-            "Recipe": "ALIGN",
-            "Input size": "2-4 GiB",
-            "Basis": "declared",
-            "Tasks": 3,
-            "Median": 4 * GIB,
-            "p95": 6 * GIB,
-            "p99": 6 * GIB,
-            "Highest": 6 * GIB,
-            "Killed for memory": 2,
-        },
-        rel=0.01,
-    )
+    assert align == {
+        "Recipe": "ALIGN",
+        "Input size": "2-4 GiB",
+        "Basis": "declared",
+        "Tasks": 3,
+        "Median": pytest.approx(4 * GIB, rel=0.01),
+        "p95": pytest.approx(6 * GIB, rel=0.01),
+        "p99": pytest.approx(6 * GIB, rel=0.01),
+        "Highest": 6 * GIB,
+        "Killed for memory": 2,
+    }
     unused = {"ALIGN": 12, "TRAIN": 12, ODD: 7, "BLIND": 4, "WAIT": 4}
     assert unused.items() <= column(grafana.panel("Top waste"), "Recipe", "Unused memory").items()
     assert column(grafana.panel("Requested against used"), "Recipe", "Requested")["ALIGN"] == 24

@@ -118,7 +118,8 @@ class ImportWriter:
             return chunk
         causes = [note for note in self.report.notes if note.action == "skipped"]
         reasons = "; ".join(note.describe() for note in causes[:3])
-        raise BadInput(f"No task could be read from this {self.report.format} file: {reasons}.")
+        name = f"{self.report.filename or 'the file'} ({self.report.format})"
+        raise BadInput(f"No task could be read from {name}: {reasons}.")
 
     @asynccontextmanager
     async def _logged(self) -> AsyncIterator[None]:

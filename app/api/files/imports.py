@@ -22,7 +22,7 @@ from app.http.query import Paging
 from app.http.render import json_response
 from app.http.request_body import noting_refusals
 from app.model.imports import MAX_LINES, Report, State
-from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, Basis, fits
+from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, fits
 from app.services.errors import Invalid
 from app.services.imports import NoRoom
 from app.services.undo import undo_import
@@ -75,11 +75,10 @@ class ImportQuery(BaseModel):
             raise Invalid("label", f"must have a key of at most {MAX_KEY} characters")
         given = self.model_dump(exclude={"dry_run", "progress", "map", "label", "columns"})
         given = {name: value for name, value in given.items() if str(value).strip()}
-        # These are stored as they are, unlike the values in a file.
-        for name in ("filename", "account", "user", "label"):
-            texts = self.label if name == "label" else [given.get(name) or ""]
-            if any("\x00" in text or (name != "filename" and not fits(text)) for text in texts):
-                raise Invalid(name, "is too long, or holds NUL")
+        stored = [("account", self.account), ("user", self.user)]
+        for name, text in stored + [("label", value) for value in labels.values()]:
+            if text and not fits(text):
+                raise Invalid(name, f"must be at most {MAX_TEXT_BYTES} bytes long")
         header = tuple(name.strip() for name in self.columns.split(",")) if self.columns else ()
         options = Options(
             workspace=workspace, columns=columns, labels=labels, header=header, **given

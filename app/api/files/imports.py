@@ -25,7 +25,7 @@ from app.model.imports import MAX_LINES, Report, State
 from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, fits
 from app.services.errors import Invalid
 from app.services.imports import NoRoom
-from app.services.undo import undo_import
+from app.services.undo import undo as undo_import
 from app.services.workers import WorkerDied
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import DateOrder, Options
@@ -137,6 +137,10 @@ class Imports(BaseModel):
 class Undone(BaseModel):
     id: str
     deleted: int = Field(description="Tasks")
+    later_imports: dict[str, int] = Field(
+        description="By id, later imports that also described some of those tasks, and how many. "
+        "Import their files again to get the tasks back"
+    )
 
 
 @router.post(
@@ -213,12 +217,9 @@ async def list_imports(
     return json_response({"rows": page, "next": page[-1].id if page != rows else None})
 
 
-@router.delete("/imports/{id}", response_model=Undone, responses=problems(404))
-async def undo(request: Request, grant: Admin, id: ImportId) -> Undone:
+@router.delete("/imports/{id}", response_model=Undone, responses=problems(404, 409))
+async def undo(request: Request, grant: Admin, id: ImportId, dry_run: bool = False) -> Undone:
     """Delete the tasks that an import created. Tasks that it only added to stay."""
     database = service_of(request).database
-    async with database.reading() as connection:
-        report = await import_log.find_report(connection, grant.workspace, id)
-    if report is None:
-        raise ApiError(404, "There is no import with that id. See: taskgauge imports list")
-    return Undone(id=id, deleted=await undo_import(database, grant.workspace, report))
+    undone = await undo_import(database, grant.workspace, id, dry_run=dry_run)
+    return Undone(id=id, **undone._asdict())

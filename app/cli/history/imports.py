@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_format_option(listing)
     undo = actions.add_parser("undo", help="delete the tasks that an import created")
     undo.add_argument("id", help="as `list` shows it")
+    undo.add_argument("--dry-run", action="store_true", help="count, and delete nothing")
     for action in (listing, undo):
         add_connection_options(action)
 
@@ -27,9 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.action == "undo":
         path = f"/api/v1/imports/{quote(args.id, safe='')}"
-        undone = call(args, "DELETE", path, timeout=None).json()
+        undone = call(args, "DELETE", path, params={"dry_run": args.dry_run}, timeout=None).json()
         noun = "task" if undone["deleted"] == 1 else "tasks"
-        print(f"Undid import {undone['id']}: deleted {undone['deleted']:,} {noun}.")
+        done = "Undoing import {} would delete" if args.dry_run else "Undid import {}: deleted"
+        print(f"{done.format(undone['id'])} {undone['deleted']:,} {noun}.")
+        for id, count in undone["later_imports"].items():
+            print(f"Import {id} also had {count:,} of them. Import its file again to restore them.")
         return 0
     rows = call(args, "GET", "/api/v1/imports", params={"limit": args.limit}).json()["rows"]
     print_rows(args.format, rows, _COLUMNS, "Nothing was imported.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from app.model import peaks
-from app.model.task import Task
+from app.model.task import FAR_BELOW_LIMIT, Task
 
 _SIGINT, _SIGKILL, _SIGUSR2, _SIGTERM, _SIGXCPU = (128 + number for number in (2, 9, 12, 15, 24))
 _PBS_SIGTERM = 256 + 15
@@ -16,9 +16,7 @@ _WARNING_SECONDS = 120
 # These retry interrupted spot attempts themselves, so the exit code is that of a later attempt.
 _SPOT_EXECUTORS = ("awsbatch", "google-batch")
 
-# Shares of the memory limit. A sampled peak misses the last allocation, which may be a doubling.
-_FAR_BELOW = 1 / 3
-_NEAR = 0.9
+_NEAR_LIMIT = 0.9  # of the memory limit
 
 
 def infer_ending(task: Task, *, from_scheduler: bool = False) -> None:
@@ -66,4 +64,4 @@ def _ran_out_of_memory(task: Task, from_scheduler: bool) -> bool:
         return False
     if task.peak_memory_bytes is None or task.peak_method == peaks.PARTIAL:
         return not from_scheduler
-    return task.peak_memory_bytes >= limit * (_NEAR if from_scheduler else _FAR_BELOW)
+    return task.peak_memory_bytes >= limit * (_NEAR_LIMIT if from_scheduler else FAR_BELOW_LIMIT)

@@ -128,12 +128,12 @@ def _read(
     if named or (options.recipe and not recipe and "process" not in item):
         item = item | {"recipe": named or options.recipe, "recipe_as_sent": None, "family": None}
     defaults = {"pipeline": options.pipeline, "input_basis": options.basis}
-    defaults |= {} if "process" in item else {"source": "file"}
     item = item | {name: value for name, value in defaults.items() if value and not item.get(name)}
-    task = posted.read_item(item, problems, fallback_id=key)
+    task = posted.read_item(item, problems, fallback_id=key, source="file")
     if exported:  # what was unknown stays unknown
         problems = [problem for problem in problems if problem.cause != "is required"]
-        task.status = task.status if item.get("status") else None
+        if not item.get("status"):
+            task.status = task.status_basis = None
         task.cpu_cores = task.cpu_cores if item.get("cpu_cores") is not None else None
     # Without its status, a failed task would be counted among the good ones.
     for problem in problems:

@@ -59,7 +59,8 @@ def test_everything_again_and_shuffled_changes_nothing(api):
 def test_the_order_of_first_arrival_does_not_matter(api, server, seed):
     def comparable(client):
         names = {run["id"]: run["name"] for run in client.rows("/api/v1/runs")}
-        tasks = [t | {"run": names[t["run"]], "received_at": None} for t in client.tasks()]
+        arrival = {"received_at": None, "sent_by": None}
+        tasks = [t | {"run": names[t["run"]]} | arrival for t in client.tasks()]
         return sorted(tasks, key=lambda task: task["id"])
 
     names = ("run-retry-ignore", "run-resumed", "run-failed-bearer", "run-gpu-26.04")
@@ -141,6 +142,9 @@ def test_one_odd_task_costs_only_its_odd_value(api):
         "cause": "must be a number",
         "task": odd["id"],
         "run": run.id,
+        "count": 1,
+        "import_id": None,
+        "filename": None,
     }
     counted = f'action="dropped",source="nextflow",workspace="{api.workspace}"}} 1.0'
     assert counted in api.get("/metrics").text

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
@@ -52,7 +51,7 @@ class BaseQuery(BaseModel):
 
 
 class _FilterQuery(BaseQuery):
-    def filters(self, viewer: Viewer | str) -> Filters:
+    def filters(self, viewer: Viewer) -> Filters:
         given = {name: value for name, value in self if value not in (None, [])}
 
         def each(name: str, parse: Callable[[str], T]) -> list[T]:
@@ -72,7 +71,7 @@ class _FilterQuery(BaseQuery):
         words = one("q", _words)
         gpu = given.get("gpu", [])
         return Filters.of(
-            SimpleNamespace(workspace=viewer, user=None) if isinstance(viewer, str) else viewer,
+            viewer,
             values,
             ids=given.get("id", []),
             labels=labels,

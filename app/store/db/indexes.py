@@ -11,9 +11,10 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import asyncpg
-from sqlalchemy import URL
+from sqlalchemy import URL, Index
 from sqlalchemy.schema import CreateIndex
 
+from app.store.db.database import Connection
 from app.store.tables import metadata
 
 log = logging.getLogger(__name__)
@@ -21,21 +22,15 @@ log = logging.getLogger(__name__)
 _RETIRED = ("task_by_native_id",)
 _LOCK = 0x696E646578  # "index"
 _DIALECT = URL.create("postgresql+asyncpg").get_dialect()()
-_STORED = """
-    SELECT relname::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
-    WHERE pg_table_is_visible(oid) AND relname = ANY($1)
-"""
+
+
+async def are_current(connection: Connection) -> bool:
+    return await _stored(connection) == dict.fromkeys(_wanted(), True)
 
 
 async def update_indexes(options: dict[str, Any]) -> bool:
     """Returns False if another process is at it."""
-    wanted = {str(i.name): i for table in metadata.tables.values() for i in table.indexes}
     async with AsyncExitStack() as stack:
-        connection = await asyncpg.connect(**options)
-        stack.callback(connection.terminate)
-        valid = {row[0]: row[1] for row in await connection.fetch(_STORED, [*wanted, *_RETIRED])}
-        if valid == dict.fromkeys(wanted, True):
-            return True
         # Only a transaction's lock works through PgBouncer, and the build cannot run inside one.
         guard = await asyncpg.connect(**options)
         stack.callback(guard.terminate)
@@ -43,7 +38,9 @@ async def update_indexes(options: dict[str, Any]) -> bool:
         if not await guard.fetchval("SELECT pg_try_advisory_xact_lock($1)", _LOCK):
             return False
         await guard.execute("SELECT")  # closes the portal, whose snapshot the build would wait for
-        valid = {row[0]: row[1] for row in await connection.fetch(_STORED, [*wanted, *_RETIRED])}
+        connection = await asyncpg.connect(**options)
+        stack.callback(connection.terminate)
+        wanted, valid = _wanted(), await _stored(connection)
         for name in sorted(name for name in wanted if not valid.get(name)):
             log.info("Building the index %s", name)
             # An interrupted build leaves an index that is never used.
@@ -53,3 +50,19 @@ async def update_indexes(options: dict[str, Any]) -> bool:
         for name in valid.keys() - wanted.keys():
             await connection.execute(f"DROP INDEX CONCURRENTLY {name}")
     return True
+
+
+def _wanted() -> dict[str, Index]:
+    return {str(index.name): index for table in metadata.tables.values() for index in table.indexes}
+
+
+async def _stored(connection: Any) -> dict[str, bool]:
+    """Whether each is valid. Indexes that an admin has added are none of our business."""
+    rows = await connection.fetch(
+        """
+        SELECT relname::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
+        WHERE pg_table_is_visible(oid) AND relname = ANY($1)
+        """,
+        [*_wanted(), *_RETIRED],
+    )
+    return {name: valid for name, valid in rows}

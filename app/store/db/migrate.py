@@ -16,9 +16,8 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from app.store.db import citus
+from app.store.db import citus, indexes
 from app.store.db.database import AWAY, Connection, Database, DatabaseAway
-from app.store.db.indexes import update_indexes
 from app.support.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -71,10 +70,11 @@ async def migrate(database: Database, *, apply: bool = True) -> None:
 async def finish_migration(database: Database) -> bool:
     """Do the slow part, which blocks nobody. Returns False if another process is at it."""
     async with database.control() as connection:
-        if await current_revision(connection) != known_revisions()[0]:
-            return True  # a later release decides the indexes
+        is_later_release = await current_revision(connection) != known_revisions()[0]
+        if is_later_release or await indexes.are_current(connection):
+            return True
     try:
-        return await update_indexes(database.options)
+        return await indexes.update_indexes(database.options)
     except AWAY as error:
         raise DatabaseAway(str(error)) from error
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app.model.catalog import GROUPS
+from tests.harness import Client
 from tests.replay import Launch
 
 MIB = 2**20
@@ -199,3 +200,41 @@ def test_the_command_takes_every_filter_of_the_api(api):
     route = api.json("/openapi.json")["paths"]["/api/v1/stats/{metric}"]["get"]
     for parameter in route["parameters"][1:]:
         assert f"--{parameter['name'].replace('_', '-')} " in offered
+
+
+def test_words_find_a_recipe_in_any_order_and_case(api):
+    names = ("RNASEQ:STAR_ALIGN", "star_index", "Élagage", "a.c", "abc", "100%")
+    api.post_tasks(*(task(recipe=name) for name in names))
+
+    def found(words):
+        return [row["recipe"] for row in api.rows("/api/v1/recipes", q=words)]
+
+    assert found(" align  Star") == ["RNASEQ:STAR_ALIGN"]
+    assert found("STAR") == ["RNASEQ:STAR_ALIGN", "star_index"]
+    assert (found("éLAG"), found("a.c"), found("%"), found("\\")) == (
+        ["Élagage"],
+        ["a.c"],
+        ["100%"],
+        [],
+    )
+    assert api.get("/api/v1/recipes", params={"q": "a " * 17}).status_code == 422
+
+
+def test_a_bound_token_sees_only_its_users_work(api):
+    api.post_tasks(
+        task(1, user="ada", recipe="hers", run="shared", account="soil"),
+        task(2, user="bo", recipe="his", run="shared", account="sea"),
+        task(3, user="bo", recipe="his", run="own"),
+        task(4, recipe="nobody's"),
+    )
+    made = api.post("/api/v1/tokens", json={"scope": "read", "user": "ada"}).json()
+    with Client(api.url, made["token"]) as ada:
+        assert [row["recipe"] for row in ada.tasks()] == ["hers"]
+        assert ada.tasks(user="bo") == []
+        assert [(row["id"], row["tasks"]) for row in ada.rows("/api/v1/runs")] == [("shared", 1)]
+        assert ada.rows("/api/v1/values/account") == [{"value": "soil"}]
+        assert ada.rows("/api/v1/capacity")[0]["tasks"] == 1
+        for path in ("recipes", "waste", "stats/peak-memory"):
+            assert [row["recipe"] for row in ada.rows(f"/api/v1/{path}")] == ["hers"]
+        assert [row["max"] for row in ada.stats(exact="false")] == [1]
+        assert len(ada.get("/api/v1/export").text.splitlines()) == 1

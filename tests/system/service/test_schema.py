@@ -1,5 +1,6 @@
 import asyncio
 
+import asyncpg
 import pytest
 
 from app.model.task import FIELDS
@@ -7,7 +8,7 @@ from app.store.db.connecting import connect_options
 from app.store.db.migrate import create_engine, known_revisions
 from app.store.tables import metadata
 from app.support.errors import UserError
-from tests.harness import Server, sql, taskgauge
+from tests.harness import Server, sql, taskgauge, wait_until
 
 CATALOG = """
     SELECT concat_ws(' ', table_name, column_name, udt_name, is_nullable, collation_name,
@@ -48,6 +49,33 @@ def test_migrating_by_command_instead_of_at_start(database_url, tmp_path):
     sql(database_url, "UPDATE alembic_version SET version_num = 'from-a-later-release'")
     with Server(tmp_path / "data", database_url, migrate_at_start="false") as server:
         assert server.client().post_tasks({"recipe": "x"})["new"] == 1
+
+
+def test_an_upgrade_builds_indexes_while_it_serves_and_blocks_no_writer(database_url, tmp_path):
+    valid = "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('task_gpu')"
+    taskgauge("migrate", database_url=database_url)
+    sql(database_url, "DROP INDEX task_gpu")
+
+    async def serve_beside_a_long_transaction():
+        connection = await asyncpg.connect(database_url)
+        await connection.execute("BEGIN; LOCK TABLE task IN ROW EXCLUSIVE MODE")
+        try:
+            await asyncio.to_thread(store_a_task_in_mid_build)
+        finally:
+            await connection.close()
+
+    def store_a_task_in_mid_build():
+        server.start()
+        wait_until(lambda: server.sql(valid), 120, "the build to begin")
+        assert server.client().post_tasks({"recipe": "x"})["new"] == 1
+        assert not server.sql(valid)[0][0]
+
+    server = Server(tmp_path / "data", database_url)
+    try:
+        asyncio.run(serve_beside_a_long_transaction())
+        wait_until(lambda: server.sql(valid)[0][0], 120, "the index")
+    finally:
+        server.stop()
 
 
 def test_a_database_that_does_not_exist_stops_the_first_start(postgres, tmp_path):

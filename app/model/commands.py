@@ -25,7 +25,7 @@ from app.model.task import (
 
 # A job also holds its shell and the agent, and takes time to start and to end.
 _MORE = 1.25
-_MORE_BYTES = 96 * MIB
+_MORE_BYTES = 128 * MIB
 _MORE_SECONDS = 60
 # Under cgroup v2 a scheduler's peak includes the page cache, which grows to fill the limit.
 _FILLS_LIMIT = 0.9

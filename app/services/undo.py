@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from app.model.batch import Batch
-from app.model.imports import Report, State
+from app.model.imports import State
 from app.services.errors import Conflict, NotFound
 from app.services.htcondor_jobs import assign_clusters, rebuild_jobs
 from app.store.db.database import Connection, Database
@@ -42,10 +42,6 @@ async def undo(database: Database, workspace: str, id: str, *, dry_run: bool = F
         pass
     await transact(database, lambda c: _finish(c, workspace, id))
     return expected._replace(deleted=deleted)
-
-
-async def undo_import(database: Database, workspace: str, report: Report) -> int:
-    return (await undo(database, workspace, report.id or "")).deleted
 
 
 async def _preview(connection: Connection, workspace: str, id: str) -> Undone:

@@ -83,3 +83,15 @@ def test_the_events_of_an_import_that_built_no_task_are_pruned(server, api):
         server.sql(f"DELETE FROM {table} WHERE workspace = $1", api.workspace)
     api.delete("/api/v1/tasks?before=2999-01-01").raise_for_status()
     assert server.sql("SELECT FROM job_event WHERE workspace = $1", api.workspace) == []
+
+
+def test_undo_says_what_it_takes_from_later_imports(api):
+    first = upload(api, "id,recipe,input_bytes\na,x,1\nb,x,1\n")["id"]
+    later = upload(api, "id,recipe,input_bytes\nb,x,1\nc,x,1\n")["id"]
+    preview = api.cli("imports", "undo", first, "--dry-run").stdout
+    assert "would delete 2 tasks" in preview and f"Import {later} also had 1 of them" in preview
+    assert ids(api) == ["a", "b", "c"]
+    undone = api.delete(f"/api/v1/imports/{first}").json()
+    assert (undone["deleted"], undone["later_imports"], ids(api)) == (2, {later: 1}, ["c"])
+    report = api.json("/api/v1/imports")["rows"][1]
+    assert (report["state"], report["deleted"]) == ("undone", 2)

@@ -51,20 +51,22 @@ async def record_ingest(connection: Connection, batches: Sequence[Batch]) -> Non
         sources = sources or {_SOURCE_OF_WAY_IN.get(batch.source, batch.source)}
         for name in (batch.source, *(_TASK_SOURCE + s for s in sorted(sources)[:_SOURCES_KEPT])):
             latest[batch.workspace, name] = batch.received_at
-    if latest:
+    for workspace in sorted({workspace for workspace, _ in latest}):
+        heard = sorted((key[1], moment) for key, moment in latest.items() if key[0] == workspace)
         # A conflict would lock the row until commit even with nothing to change, so look first.
         await connection.execute(
             """
             INSERT INTO last_ingest AS t
-            SELECT * FROM unnest($1::text[], $2::text[], $3::timestamptz[])
-                AS heard (workspace, source, seen_at)
+            SELECT $1::text, heard.* FROM unnest($2::text[], $3::timestamptz[])
+                AS heard (source, seen_at)
             WHERE NOT EXISTS (
-                SELECT FROM last_ingest WHERE (workspace, source) = (heard.workspace, heard.source)
+                SELECT FROM last_ingest WHERE workspace = $1 AND source = heard.source
                     AND seen_at >= heard.seen_at - interval '1 second' OFFSET 0)
             ON CONFLICT (workspace, source) DO UPDATE
             SET seen_at = greatest(t.seen_at, excluded.seen_at)
             """,
-            *zip(*sorted((*key, moment) for key, moment in latest.items()), strict=True),
+            workspace,
+            *zip(*heard, strict=True),
         )
 
 
@@ -163,16 +165,15 @@ async def count_open_tasks(connection: Connection, workspace: str) -> dict[str, 
 
 
 async def trim_problems(connection: Connection) -> None:
-    await connection.execute(
-        """
-        DELETE FROM problem WHERE (workspace, id) IN (
-            SELECT workspace, id FROM problem WHERE (workspace, id) IN (
-                SELECT workspace, id FROM (
-                    SELECT workspace, id,
-                        row_number() OVER (PARTITION BY workspace ORDER BY seen_at DESC) AS age
-                    FROM problem
-                ) aged WHERE age > $1)
-            FOR UPDATE SKIP LOCKED)
-        """,
-        KEPT_PROBLEMS,
-    )
+    crowded = "SELECT workspace FROM problem GROUP BY workspace HAVING count(*) > $1"
+    for row in await connection.fetch(crowded, KEPT_PROBLEMS):
+        await connection.execute(
+            """
+            DELETE FROM problem WHERE workspace = $1 AND id = ANY(ARRAY(
+                SELECT id FROM problem WHERE workspace = $1 AND id = ANY(ARRAY(
+                    SELECT id FROM problem WHERE workspace = $1 ORDER BY seen_at DESC OFFSET $2))
+                FOR UPDATE SKIP LOCKED))
+            """,
+            row[0],
+            KEPT_PROBLEMS,
+        )

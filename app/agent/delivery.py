@@ -28,9 +28,6 @@ class RequestFailed(Exception):
         self.bad_token = status in (401, 403)
 
 
-NotStored = RequestFailed
-
-
 def find_service(url: str | None = None, token: str | None = None) -> Service:
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     token_file = os.environ.get("TASKGAUGE_TOKEN_FILE") or f"{config}/taskgauge/token"

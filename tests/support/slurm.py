@@ -55,7 +55,7 @@ SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 JobSubmitPlugins=lua
 DefMemPerNode=200
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=8192
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32768
 PartitionName=small Nodes=n1 MaxMemPerNode={small}
 PartitionName=large Nodes=n1 Default=YES
 """

@@ -126,6 +126,8 @@ REGISTRY = (
         "lsf-report", source="lsf", embedded=(lsf_report.MARKER.search, lsf_report.read_reports)
     ),
     Format("gnu-time", "GNU time", embedded=(gnu_time.MARKER.search, gnu_time.read_reports)),
+    # After GNU time: a job that calls sacct for itself has not ended, and so has no peak yet.
+    Format("slurm", embedded=(fixed_width.MARKER.search, fixed_width.read_embedded)),
     _TABLE,
 )
 FORMATS = ", ".join(sorted(format.description for format in REGISTRY if format.description))

@@ -12,9 +12,11 @@ from app.sources.common.cells import Cells
 from app.sources.common.decoding import BadInput
 from app.sources.common.listings import Line, read_lines
 from app.sources.common.options import CUT_OFF, Options, skipped
-from app.sources.common.table import MAX_COLUMNS, Header, Row, fold
+from app.sources.common.table import ALIGNED, MAX_COLUMNS, Header, Row, fold
 from app.sources.common.text import Text
 from app.sources.slurm import sacct
+
+MARKER = re.compile(r"JobID[ \w]{0,1000}[\r\n]+ *-+ -")
 
 Spans = list[tuple[int, int]]
 
@@ -29,6 +31,14 @@ _TOO_NARROW = "sacct cut it; widen the column, as in JobName%60, or use --parsab
 def read_fixed_width(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = _join_steps(_rows(text, header), header.columns)
     return sacct.read_jobs(rows, header.columns, Cells(options), options)
+
+
+def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
+    """Many sites and scripts print a job's accounting at the end of its output."""
+    for number, line, _ in read_lines(text):
+        if "JobID" in line and sacct.is_header(names := [fold(word) for word in line.split()]):
+            return read_fixed_width(text, Header(number, ALIGNED, names), options)
+    raise BadInput("The table of jobs needs one of sacct's columns State, Elapsed or MaxRSS.")
 
 
 def _rows(text: Text, header: Header) -> Iterator[tuple[Row, set[str]] | Problem]:

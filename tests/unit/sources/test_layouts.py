@@ -25,6 +25,7 @@ def peaks(read):
     [
         (write.fixed_width(*ROWS), ()),
         ("$ sacct -j 71600001\n" + write.fixed_width(*ROWS).replace(" \n", "\r\n"), ()),
+        ("the job's output\n" * 10_000 + write.fixed_width(*ROWS), ()),
         (write.fixed_width(*ROWS).replace("-", " "), ()),
         (write.fixed_width(*ROWS, header=False), COLUMNS),
         (write.fixed_width(*ROWS), COLUMNS),
@@ -33,7 +34,7 @@ def peaks(read):
         ("|\n".join(ROWS) + "|\n", COLUMNS),
         (PARSABLE, COLUMNS),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_every_layout_of_sacct_gives_the_same_task(file, header):
     read = Read(file, header=header)

@@ -111,7 +111,9 @@ def read_jobs(
         elif not step:
             job.line, job.row = row.line, given
         problems: list[Problem] = []
-        job.steps.append(reader.steps.read(step, given, problems))
+        usage = reader.steps.read(step, given, problems)
+        if step or usage.figures:
+            job.steps.append(usage)
         yield from at_line(row.line, problems)
         has_steps = has_steps or bool(step)
         if count % _OPEN_ROWS == 0:

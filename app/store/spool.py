@@ -16,15 +16,13 @@ import msgspec
 
 from app.model.batch import Batch
 from app.model.ids import digest
-from app.store.spool_file import SpoolFile, is_damage
+from app.store.spool_file import INSERT, SpoolFile, is_damage
 from app.support.errors import UserError
 from app.support.paths import write_private
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-_INSERT = "INSERT INTO batch (tasks, body) VALUES (?, ?)"
 
 
 class SpoolFull(Exception):
@@ -122,7 +120,7 @@ class Spool:
     def _put(self, batch: Batch) -> None:
         body = msgspec.json.encode(batch)
         try:
-            self._file.last_id = self._file.change(_INSERT, (len(batch.tasks), body)).lastrowid or 0
+            self._file.last_id = self._file.change(INSERT, (len(batch.tasks), body)).lastrowid or 0
         except sqlite3.Error as error:
             if is_damage(error):
                 raise

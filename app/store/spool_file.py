@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from app.store.spool_salvage import PAGE, Salvage, log_is_damaged
 log = logging.getLogger(__name__)
 
 SPOOL_FILE = "spool.sqlite"
+INSERT = "INSERT INTO batch (tasks, body) VALUES (?, ?)"
+_LAST_ID = "SELECT coalesce(max(id), 0) FROM batch"
+_BATCHES_PER_COMMIT = 500
 _FORMAT = 1
 # A larger number in the header is damage, not a later release.
 _LAST_PLAUSIBLE_FORMAT = 20
@@ -120,7 +124,7 @@ class SpoolFile:
         if not sqlite.execute("SELECT 1 FROM sqlite_master").fetchall():
             self._disconnect()
             return None
-        self.last_id = sqlite.execute("SELECT coalesce(max(id), 0) FROM batch").fetchone()[0]
+        self.last_id = sqlite.execute(_LAST_ID).fetchone()[0]
         sqlite.execute(f"PRAGMA max_page_count = {self._max_pages}")
         return None
 
@@ -177,9 +181,11 @@ class SpoolFile:
         salvage = Salvage(path)
         sqlite.execute(f"PRAGMA max_page_count = {2**30}")  # these tasks were acknowledged
         try:
-            for tasks, body in salvage.batches():
-                insert = "INSERT INTO batch (tasks, body) VALUES (?, ?)"
-                self.last_id = self.change(insert, (tasks, body)).lastrowid or 0
+            batches, copied = salvage.batches(), _BATCHES_PER_COMMIT
+            while copied == _BATCHES_PER_COMMIT:
+                with sqlite:
+                    copied = sqlite.executemany(INSERT, islice(batches, copied)).rowcount
+                self.last_id = max(self.last_id, sqlite.execute(_LAST_ID).fetchone()[0])
         finally:
             sqlite.execute(f"PRAGMA max_page_count = {self._max_pages}")
         report = f"{path.name} was damaged. {salvage.report()}"

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import csv
 import os
 import re
 import sys
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 from app.cli.client import add_connection_options, call, connect
+from app.cli.operations.token_users import read_users
 from app.cli.output import add_format_option, print_rows
 from app.model.grant import Scope
 from app.model.units import parse_span, parse_time
@@ -27,7 +25,6 @@ _TIMES = ("revoked_at", "expires_at", "last_used_at", "created_at")
 _COLUMNS = ("id", "workspace", "scope", "name", "user", *_TIMES[:3], "account", "created_at")
 _MADE = ("user", "account", "id", "token")
 _ID = re.compile(r"[0-9a-f]{12}")
-_MAX_USERS = 5000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -86,7 +83,7 @@ def _create(args: argparse.Namespace, tokens: _ThroughService | InDatabase) -> N
     wanted = {"scope": args.scope, "name": args.name, "workspace": args.workspace}
     optional = {"user": args.user, "account": args.account, "expires_at": args.expires}
     wanted |= {name: value for name, value in optional.items() if value is not None}
-    each = [wanted | user for user in _read_users(args.users)] if args.users else [wanted]
+    each = [wanted | user for user in read_users(args.users)] if args.users else [wanted]
     made: list[dict[str, Any]] = []
     try:
         tokens.create(each, made)
@@ -114,40 +111,6 @@ def _revoke(args: argparse.Namespace, tokens: _ThroughService | InDatabase) -> A
             raise UserError("There is no token with that id or name. See: taskgauge token list")
         match["name"] = args.id
     return tokens.revoke_matching(match)
-
-
-def _read_users(source: str) -> list[dict[str, str]]:
-    try:
-        content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
-        lines = content.decode("utf-8-sig").splitlines()
-    except OSError as error:
-        raise UserError(f"Cannot read {source}: {error.strerror}.") from None
-    except UnicodeError:
-        raise UserError(f"{source} is not UTF-8 text. Save it as that.") from None
-    users: dict[str, dict[str, str]] = {}
-    for number, user, account in _user_lines(lines):
-        entry = {"user": user} | ({"account": account} if account else {})
-        if users.setdefault(user, entry) != entry:
-            raise UserError(f"Line {number}: {user} is listed before, with another account.")
-    if not 0 < len(users) <= _MAX_USERS:
-        raise UserError(f"{source} must list 1 to {_MAX_USERS} users, and has {len(users)}.")
-    return list(users.values())
-
-
-def _user_lines(lines: list[str]) -> Iterator[tuple[int, str, str]]:
-    first = True
-    for number, line in enumerate(lines, 1):
-        cells = [
-            cell.strip() for cell in next(csv.reader([re.sub("[;\t|]", ",", line[:2000])]), [])
-        ]
-        if not any(cells) or cells[0].startswith("#"):
-            continue
-        user, account, *rest = [*cells, ""]
-        if not re.fullmatch(r"\S{1,512}", user) or any(rest) or not (user + account).isprintable():
-            raise UserError(f"Line {number} must be USER or USER,ACCOUNT, with no space in USER.")
-        if not (first and user.casefold() in ("user", "users", "username", "login")):
-            yield number, user, account
-        first = False
 
 
 def _expiry(text: str) -> str:

@@ -107,7 +107,7 @@ def test_no_route_or_page_shows_a_bound_token_the_work_of_another(server, api):
                     look(path, **query)
     for page in (*PAGES, f"/runs/{run}"):
         look(page)
-    assert leaks == []
+    assert not leaks, leaks
     assert {"/api/v1/tasks", "/api/v1/runs", "/api/v1/imports", "/runs", "/tasks"} <= shown
 
     assert [row["id"] for row in ada.tasks()] == ["mine"]
@@ -173,6 +173,7 @@ def test_the_last_use_is_listed_without_a_write_for_each_request(server, api):
     [
         "ada,soil\nbob\n",
         '\ufeffUser;Account\r\n"ada"; soil\r\n\r\n;\r\nbob;\r\n',
+        "Our staff\naccount,room,user\nsoil,1,ada\n,2,bob\n",
         "# staff\nada\tsoil\nbob\nbob\n",
     ],
 )
@@ -194,6 +195,7 @@ def test_tokens_for_a_list_of_users(server, api, tmp_path, content):
         (b"ada,a\nada,b\n", "another account"),
         (b"ada,soil,extra\n", "Line 1 must be"),
         (b"user\n", "has 0"),
+        (b"user,lab\nada,soil\n", "Name the column"),
         (b"\xff\xfea\x00", "UTF-8"),
     ],
 )

@@ -117,6 +117,8 @@ def test_a_connection_that_goes_silent_holds_no_lock_for_long(cluster, tool, tmp
         wait_for_recovery(first)
         assert (len(stored(direct, first)), len(stored(direct, other))) == (1, 5)
         assert first.tasks()[0]["attempt"] == 4
+        if not at(b"COMMIT"):
+            assert "backends of Postgres whose connections went silent" in server.log.read_text()
 
 
 def test_a_locked_table_leaks_no_backends_and_is_reported(quick):

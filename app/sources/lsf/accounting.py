@@ -12,7 +12,7 @@ from app.model.batch import Problem
 from app.model.task import Task
 from app.sources.common.options import CUT_OFF, Options, skipped
 from app.sources.common.table import Row
-from app.sources.common.text import Text
+from app.sources.common.text import MAX_RECORD, Text
 from app.sources.lsf.jobs import count_hosts, read_jobs
 
 MARKER = re.compile(r'"JOB_FINISH" "\d[\d.]*" \d')
@@ -38,10 +38,25 @@ def read_accounting(text: Text, options: Options) -> Iterator[Task | Problem]:
     return read_jobs(_rows(text), options, rounded=False)
 
 
-def _rows(text: Text) -> Iterator[Row | Problem]:
-    for number, line in enumerate(text.lines(), 1):
-        if not (line := line.lstrip(" \t\ufeff")).startswith('"JOB_FINISH" '):
+def _records(text: Text) -> Iterator[tuple[int, str]]:
+    """Each JOB_FINISH. One goes on over further lines while a quote is open."""
+    start, parts, size, quotes = 0, list[str](), 0, 0
+    for number, indented in enumerate(text.lines(), 1):
+        line = indented.lstrip(" \t\ufeff")
+        if line.startswith('"JOB_FINISH" '):
+            if parts:
+                yield start, "".join(parts)
+            start, parts, size, quotes = number, [], 0, 0
+        elif quotes % 2 == 0 or size > MAX_RECORD:
             continue
+        parts.append(line)
+        size, quotes = size + len(line), quotes + line.count('"')
+    if parts:
+        yield start, "".join(parts)
+
+
+def _rows(text: Text) -> Iterator[Row | Problem]:
+    for number, line in _records(text):
         try:
             fields = next(csv.reader([line.strip()], delimiter=" ", skipinitialspace=True))
             ended = line[-1] in "\r\n"  # if not, its last field may be cut and is never used

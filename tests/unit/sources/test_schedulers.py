@@ -95,6 +95,12 @@ def test_the_jobs_of_an_array_share_a_recipe():
     assert (read.task.native_id, read.faults) == ("7[3].pbs.example.org", [(2, "skipped")])
 
 
+def test_a_command_in_lsb_acct_may_hold_line_breaks():
+    broken_off = write.lsb_acct(6).partition("SECRET")[0] + "\n"
+    read = Read(broken_off + write.lsb_acct().replace("SECRET", "a\nb") + '"JOB_RESIZE" "10.1"\n')
+    assert (read.task, read.faults) == (Read(write.lsb_acct()).task, [(1, "skipped")])
+
+
 def test_lsfs_reserved_memory_needs_its_unit():
     read = Read(write.bacct())
     assert read.task.requested_memory_bytes is None

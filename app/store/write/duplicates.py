@@ -22,14 +22,18 @@ from app.store.write.upsert import Arrival, upsert_tasks
 _OTHER_RECORDS = 200
 _SET_LINKS = ", ".join(f"{name} = ${n}" for n, name in enumerate(Links._fields, 3))
 # The range takes in PBS's `number.server`. It is narrowed to the same job in Python.
-_OF_NUMBER = f"{IN_WORKSPACE} AND native_id >= job.number AND native_id < job.number || '/'"
+# The order is there to make the planner choose the index on job ids, even in a small table.
+_OF_NUMBER = f"""(
+    SELECT * FROM task WHERE {IN_WORKSPACE}
+        AND native_id >= job.number AND native_id < job.number || '/'
+    ORDER BY native_id) same"""
 _RELATED = f"""
     SELECT t.* FROM unnest($2::text[]) AS job (number),
         LATERAL (
             SELECT count(*) > 1 OR bool_or(num_nonnulls({", ".join(Links._fields)}) > 0) AS related
-            FROM task WHERE {_OF_NUMBER}) g,
+            FROM {_OF_NUMBER}) g,
         LATERAL (
-            SELECT * FROM task WHERE g.related AND {_OF_NUMBER}
+            SELECT * FROM {_OF_NUMBER} WHERE g.related
             ORDER BY coalesce(part_of, duplicate_of) IS NOT NULL AND source = 'agent', id
             LIMIT $3) t
 """

@@ -38,12 +38,13 @@ async def fetch_rows(
     """The rows that exist, by id."""
     if not (wanted := sorted(set(ids))):
         return {}
-    # OFFSET 0 keeps this one index probe for each id.
+    # One index probe for each id. While the table is small, every index looks as good as the
+    # primary key to the planner, unless it is asked for a range in that key's order.
     rows = await connection.fetch(
         f"""
         SELECT t.* FROM unnest($2::text[]) AS wanted (id), LATERAL (
-            SELECT {columns} FROM task WHERE {IN_WORKSPACE} AND id = wanted.id
-            OFFSET 0 {"FOR UPDATE" if lock else ""}) t
+            SELECT {columns} FROM task WHERE {IN_WORKSPACE} AND id BETWEEN wanted.id AND wanted.id
+            ORDER BY id LIMIT 1 {"FOR UPDATE" if lock else ""}) t
         """,
         workspace,
         wanted,

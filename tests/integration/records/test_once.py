@@ -113,3 +113,11 @@ def test_importing_again_corrects_what_the_last_release_misread(server, api):
     assert [(task["recipe"], task["peak_memory_bytes"]) for task in api.tasks()] == [("qc", 439 * MIB)]
     upload(api, sacct(job(1, mib=5)))
     assert api.tasks()[0]["peak_memory_bytes"] == 439 * MIB
+
+
+def test_a_requeued_job_that_the_last_release_fused_is_not_counted_again(api):
+    runs = [f"7|a|{state}|{at(start)}|00:00:05\n" for state, start in (("REQUEUED", 0), ("COMPLETED", 9))]
+    fused = {"id": "slurm::7:", "source": "slurm", "recipe": "a", "started_at": at(9)}
+    api.post_tasks(fused | {"status": "succeeded"})
+    assert upload(api, "JobID|JobName|State|Start|Elapsed\n" + "".join(runs))["new"] == 1
+    assert sorted(task["status"] for task in api.tasks()) == ["cancelled", "succeeded"]

@@ -65,7 +65,10 @@ class Resources:
 
     def count(self, text: str) -> float:
         """Slurm writes 2048 cores as `2K`, and a range of nodes as `1-4`."""
-        return self._cells.size(text.partition("-")[0])
+        try:
+            return self._cells.size(text.partition("-")[0])
+        except ValueError:
+            raise ValueError("must be a count such as 8 or 2K") from None
 
     def tres(self, text: str, memory_unit: int = 1) -> Tres:
         """The entries that are read of a list such as `cpu=4,mem=32G,gres/gpu:a100=2`."""

@@ -101,7 +101,7 @@ def read_jobs(
             cause = "array tasks that have not started" if match else "the row has no job id"
             yield skipped(row.line, cause)
             continue
-        key, step = (given.get("cluster", ""), match[1]), match[2] or ""
+        key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
         job = jobs.setdefault(key, _Job(row.line))
         if not step and job.row:  # requeued, listed again, or the id wrapped
             earlier, job = job, _Job(row.line, given)

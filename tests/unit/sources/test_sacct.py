@@ -83,6 +83,14 @@ def test_a_job_keeps_its_shape_its_account_and_how_long_it_was_held():
     assert (task.held_seconds, task.cpu_seconds) == (3600, 630.5)
 
 
+def test_a_bad_count_and_a_cluster_in_another_case_cost_nothing_else():
+    read = Read(
+        table(job(Cluster="Core", ReqCPUS="many"), step("batch", Cluster="core", MaxRSS="1G"))
+    )
+    assert (read.task.peak_memory_bytes, read.task.requested_cpus) == (GIB, None)
+    assert read.notes[0].cause == "must be a count such as 8 or 2K"
+
+
 def test_memory_in_an_old_tres_list_is_in_mebibytes():
     task = Read(table(job(ReqTRES="cpu=1,mem=128,node=1", AllocTRES="cpu=2,mem=256,node=1"))).task
     assert (task.requested_memory_bytes, task.allocated_memory_bytes) == (128 * MIB, 256 * MIB)

@@ -1,285 +1,245 @@
-"""Score the product's advice on real traces, by the protocol of the yardstick that comes with them.
+"""Score the product's advice on real traces, within a run and across runs.
 
-    python -m benchmarks.sizing ../shared [--see start] [--leave-one-out]
+    python -m benchmarks.sizing ../shared [--traces FOLDER] [--protocol NAME] [--leave-one-out]
 
-The folder holds data/sizing/*.csv and tools/sizing_replay.py. Neither is part of this project.
-Exits with 1 if a target is missed. docs/reference/method.md has the results.
+The first folder holds the traces that the method was tuned on (data/) and the baselines (tools/).
+Neither is part of this project. `--traces` scores others instead, such as the held-out ones that
+`benchmarks.traces` writes. Exits with 1 if a target is missed on the tuning traces.
 """
 
 from __future__ import annotations
 
 import argparse
-import csv
-import importlib.util
-import itertools
 import math
 import statistics
 import sys
-import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.model.history import WINDOW, make_history, make_row
-from app.model.recipes import parse_recipe
-from app.sizing.advice import (
-    MEMORY_PAD,
-    Past,
-    Rounding,
-    advise,
-    advise_memory,
-    advise_runtime,
-    has_sufficed,
-    too_short,
-)
-from app.sizing.evidence import explain
-from app.sizing.forecast import BOUND_DOUBT, HEADROOM, Doubt, Headroom, forecast
-from app.sizing.history import Question, select
+from app.sizing.advice import advise_runtime
+from app.sizing.forecast import MARGINS, Margins
+from app.sizing.history import Past, Question
+from app.sizing.memory import MEMORY_PAD, Rounding, advise_memory, has_sufficed
+from app.sizing.steps import MemorySteps
+from benchmarks.replays import Case, Tools, across_runs, within_a_run
 
 MODES: dict[str, dict[str, Any]] = {
-    "least waste": {"strategy": "least_waste"},
-    "0.95": {"confidence": 0.95},
     "0.99": {"confidence": 0.99},
+    "0.95": {"confidence": 0.95},
+    "least waste": {"strategy": "least_waste"},
 }
-# The most waste against the Ponder-like rule, failures pooled, and failures in any workflow.
-TARGETS = {"least waste": (0.50, 1, 1), "0.95": (0.67, 0.05, 0.055), "0.99": (0.80, 0.01, 0.015)}
-BASELINES = {"ponder": "Ponder-like", "max+10%": "largest seen + 10%"}
+# The most waste against the Ponder-like rule, and the most first attempts that miss.
+TARGETS = {
+    "within a run, 0.99": (0.72, 0.005),
+    "within a run, 0.95": (0.60, 0.05),
+    "within a run, least waste": (0.45, 1),
+    "across runs, for each task": (0.95, 0.01),
+    "across runs, step table": (1.10, 0.01),
+    "inputs 2 to 10 times the largest": (math.inf, 0.03),
+}
+PRODUCTION = ("treeval", "mgnify_spades")
+PROTOCOLS = ("within", "across", "steps", "beyond")
 
-
-class Case(NamedTuple):
-    past: Past
-    size: int
-    request: int | None
-    peak: float
-    runtime: float | None
-
-    def question(self, **mode: Any) -> Question:
-        return Question(input_bytes=self.size, requested_memory_bytes=self.request, **mode)
-
-    def fallback(self) -> float:
-        """The protocol's rule for a predictor that has no answer."""
-        return self.request or 2 * float(self.past.own["peak"].max())
+Traces = Mapping[str, list[Case]]
 
 
 class Score(NamedTuple):
     tasks: int
-    failed: int
-    waste: float  # GB-hours
-    timed: bool  # traces without run times count toward failures only
+    missed: int
+    baseline_missed: int
+    waste: float  # against the Ponder-like rule; NaN for a trace without run times
 
 
-def load_yardstick(shared: Path) -> ModuleType:
-    sys.dont_write_bytecode = True
-    spec = importlib.util.spec_from_file_location("yardstick", shared / "tools/sizing_replay.py")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def score(cases: list[Case], amounts: Iterable[float | None]) -> Score:
+    given = np.array([amount or case.fallback for amount, case in zip(amounts, cases, strict=True)])
+    peaks, seconds, baseline = np.array([(c.peak, c.seconds, c.baseline) for c in cases]).T
+
+    def waste(first: np.ndarray) -> float:
+        attempts = 1 + np.maximum(0, np.ceil(np.log2(peaks / first) - 1e-12))
+        return float((first * (2**attempts - 1) - peaks) @ seconds)
+
+    missed = (int((first < peaks).sum()) for first in (given, baseline))
+    return Score(len(cases), *missed, waste(given) / waste(baseline))
 
 
-def replay(path: Path, see: str) -> Iterator[Case]:
-    """Each task with the history that the service would have read for it."""
-    rows = list(csv.DictReader(path.read_text().splitlines()))
-    runtimes = [float(row["runtime_ms"]) / 1000 if row["runtime_ms"] else None for row in rows]
-    tasks = make_history(
-        make_row(bytes=int(row["input_bytes"]), peak=int(row["peak_memory_bytes"]), runtime=runtime)
-        for row, runtime in zip(rows, runtimes, strict=True)
+def pool(scores: Iterable[Score]) -> Score:
+    """Waste is a geometric mean, because a few long tasks would carry any sum."""
+    tasks, missed, baseline_missed, waste = zip(*scores, strict=True)
+    timed = [one for one in waste if not math.isnan(one)] or [math.nan]
+    mean = math.exp(statistics.mean(map(math.log, timed)))
+    return Score(sum(tasks), sum(missed), sum(baseline_missed), mean)
+
+
+def with_pasts(cases: list[Case]) -> Iterator[tuple[Case, Past]]:
+    """A `Past` keeps its fits, so each is let go once its tasks have been advised."""
+    past = None
+    for case in cases:
+        if past is None or past.own is not case.own:
+            past = Past(case.own, case.family)
+        yield case, past
+
+
+def for_each_task(cases: list[Case], modes: Iterable[str] = ("0.99",)) -> list[list[int | None]]:
+    """The amounts in each mode."""
+    amounts = [
+        [advise_memory(past, case.question(**MODES[mode]), Rounding()).amount for mode in modes]
+        for case, past in with_pasts(cases)
+    ]
+    return [list(column) for column in zip(*amounts, strict=True)]
+
+
+def by_step_table(cases: list[Case]) -> list[int | None]:
+    amounts, latest = [], None
+    for case, past in with_pasts(cases):
+        if past is not latest:
+            latest, steps = past, MemorySteps(past, Question(), Rounding())
+        amounts.append(steps.at(case.size))
+    return amounts
+
+
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
+    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+    print(*lines, "", sep="\n", flush=True)
+
+
+def print_scores(title: str, scores: Mapping[str, Score]) -> None:
+    print_table(
+        [title, "tasks", "waste", "missed", "Ponder-like missed"],
+        (
+            [name, str(s.tasks), f"{s.waste:.3f}"]
+            + [f"{count / s.tasks:.2%}" for count in (s.missed, s.baseline_missed)]
+            for name, s in scores.items()
+        ),
     )
-    seen = np.arange(len(rows))
-    if see == "start":
-        times = np.loadtxt(path.parent / "timing" / path.name, delimiter=",", skiprows=1)
-        seen = np.minimum(seen, np.searchsorted(times[:, 2], times[:, 1], side="right"))
-    places: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for place, row in enumerate(rows):
-        keys = [("recipe", row["recipe"]), ("family", parse_recipe(row["recipe"]).family)]
-        earlier = [np.array(places[key], dtype=int) for key in keys]
-        own, family = (found[found < seen[place]][-WINDOW:] for found in earlier)
-        for key in keys:
-            places[key].append(place)
-        request = int(row["requested_memory_bytes"] or 0) or None
-        if len(own) or request:
-            past = Past(tasks[own], tasks[family] if too_short(tasks[own], Question()) else None)
-            yield Case(
-                past, int(row["input_bytes"]), request, tasks["peak"][place], runtimes[place]
-            )
 
 
-def score(yardstick: ModuleType, cases: list[Case], amounts: list[float | None]) -> Score:
-    given = np.array([a or case.fallback() for a, case in zip(amounts, cases, strict=True)], float)
-    peaks = np.array([case.peak for case in cases])
-    hours = np.array([1 if case.runtime is None else case.runtime / 3600 for case in cases])
-    waste = (yardstick.held(given, peaks) - peaks) @ hours / 1e9
-    return Score(len(cases), int((given < peaks).sum()), waste, cases[0].runtime is not None)
-
-
-def summarise(scores: dict[str, Score], ponder: dict[str, Score]) -> tuple[float, float, float]:
-    ratios = [s.waste / ponder[name].waste for name, s in scores.items() if s.timed]
-    pooled = sum(s.failed for s in scores.values()) / sum(s.tasks for s in scores.values())
-    worst = max(s.failed / s.tasks for s in scores.values())
-    return statistics.geometric_mean(ratios), pooled, worst
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    print(
-        *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)), "", sep="\n"
-    )
-
-
-def report_runtime(workflows: dict[str, list[Case]]) -> None:
+def print_worst_recipes(name: str, cases: list[Case], amounts: list[int | None]) -> None:
+    """By a Poisson test, which is strict here, since tasks of one run tend to miss together."""
     rows = []
-    for confidence in (0.95, 0.99):
-        short, over = {}, []
-        for name, cases in workflows.items():
-            pairs = [
-                (limit, case.runtime)
-                for case in cases
-                if case.runtime is not None
-                and (limit := advise_runtime(case.past.own, case.question(confidence=confidence)))
-            ]
-            if pairs:
-                limits, runtimes = np.array(pairs).T
-                short[name] = limits < runtimes
-                over.append(limits.sum() / runtimes.sum())
-        pooled = np.concatenate(list(short.values())).mean()
-        worst = max(misses.mean() for misses in short.values())
-        rows.append(
-            [
-                f"{confidence}",
-                f"{pooled:.2%}",
-                f"{worst:.1%}",
-                f"{statistics.geometric_mean(over):.2f}",
-            ]
+    for recipe in sorted({case.recipe for case in cases}):
+        mine = [(c, a) for c, a in zip(cases, amounts, strict=True) if c.recipe == recipe]
+        missed = sum((amount or case.fallback) < case.peak for case, amount in mine)
+        expected = 0.01 * len(mine)
+        below = sum(expected**k / math.factorial(k) for k in range(missed))
+        chance = 1 - math.exp(-expected) * below
+        rows.append((chance, [recipe, f"{missed} of {len(mine)}", f"{chance:.3f}"]))
+    header = [f"{name}: recipes furthest above 1%", "missed", "chance if 1% were true"]
+    print_table(header, (row for _, row in sorted(rows)[:3]))
+
+
+def print_runtime(traces: Traces) -> None:
+    rows = []
+    for name, cases in traces.items():
+        pairs = [
+            (limit, case.seconds)
+            for case, past in with_pasts(cases[::3])
+            if case.seconds >= 0 and (limit := advise_runtime(past, case.question()))
+        ]
+        if pairs:
+            limits, seconds = np.array(pairs).T
+            short, asked = (limits < seconds).mean(), limits.sum() / seconds.sum()
+            rows.append([name, f"{short:.2%}", f"{asked:.1f}"])
+    print_table(["run time at 0.99, every third task", "falls short", "asked over run"], rows)
+
+
+def leave_one_out(traces: Traces) -> None:
+    """Choose the margins on all histories but one, and score them on that one."""
+    candidates = [MARGINS] + [
+        MARGINS._replace(**{name: factor * value})
+        for name, value in MARGINS._asdict().items()
+        for factor in (0.5, 0.75, 1.5, 2)
+    ]
+    scores = {}
+    for name, cases in traces.items():
+        amounts = zip(
+            *(_with_margins(*pair, candidates) for pair in with_pasts(cases)), strict=True
         )
-    print_table(
-        ["run time at", "falls short", "worst workflow", "hours asked over hours run"], rows
-    )
+        scores[name] = [score(cases, column) for column in amounts]
+
+    def cost(index: int, left_out: str) -> float:
+        # A tenth of a point of misses weighs as much as 3% more waste.
+        others = pool(one[index] for name, one in scores.items() if name != left_out)
+        return math.log(others.waste) + 30 * others.missed / others.tasks
+
+    chosen = {name: min(range(len(candidates)), key=lambda i: cost(i, name)) for name in traces}
+    unseen = {name: scores[name][index] for name, index in chosen.items()}
+    print_scores("left out", unseen | {"all": pool(unseen.values())})
+    print_scores("with our margins", {"all": pool(one[0] for one in scores.values())})
+    print("Chosen:", *{candidates[index] for index in chosen.values()}, "", sep="\n")
 
 
-def report_cost(workflows: dict[str, list[Case]]) -> None:
-    full = [c for cases in workflows.values() for c in cases if len(c.past.own) == WINDOW][::10]
-    began = time.process_time()
-    for case in full:
-        explain(advise(case.past, case.question(), Rounding()).memory, case.question(), "")
-    cost = (time.process_time() - began) / len(full)
-    print(f"CPU for all advice and evidence from {WINDOW} tasks: {cost * 1000:.2f} ms\n")
+def _with_margins(case: Case, past: Past, candidates: list[Margins]) -> list[float | None]:
+    advice = advise_memory(past, question := case.question(), Rounding())
+    if advice.doubt or advice.samples is None or advice.amount is None:
+        return [advice.amount] * len(candidates)
+    outlooks = advice.samples.forecasts(question)
+    proven = case.request and has_sufficed(case.request, advice.samples, outlooks[0])
+    bounds = (max(one.bound(0.99, MEMORY_PAD, m) for one in outlooks) for m in candidates)
+    return [min(Rounding().whole(b), case.request if proven else math.inf) for b in bounds]
 
 
-def leave_one_out(
-    yardstick: ModuleType, workflows: dict[str, list[Case]], ponder: dict[str, Score]
-) -> None:
-    """Choose the 0.99 margins on all workflows but one, and score them on that one."""
-    settings = list(itertools.product((0.25, 0.5, 1, 2), repeat=3))
-    scores: dict[tuple[float, ...], dict[str, Score]] = defaultdict(dict)
-    for name, cases in workflows.items():
-        amounts: dict[tuple[float, ...], list[float | None]] = defaultdict(list)
-        for case in cases:
-            for setting, amount in zip(settings, _with_margins(case, settings), strict=True):
-                amounts[setting].append(amount)
-        for setting in settings:
-            scores[setting][name] = score(yardstick, cases, amounts[setting])
+def run(protocol: str, tools: Tools, folder: Path, see: str) -> dict[str, dict[str, Score]]:
+    """Scores by row of `TARGETS`, then by trace. One trace at a time is in memory."""
+    results: dict[str, dict[str, Score]] = {}
 
-    def cost(setting: tuple[float, ...], left_out: str) -> float:
-        # A point of failures weighs as much as 65% more waste.
-        return statistics.mean(
-            math.log(s.waste / ponder[name].waste) * s.timed + 50 * s.failed / s.tasks
-            for name, s in scores[setting].items()
-            if name != left_out
-        )
+    def add(row: str, path: Path, cases: list[Case], amounts: list[int | None]) -> None:
+        results.setdefault(row, {})[path.stem] = score(cases, amounts)
 
-    chosen = {name: min(settings, key=lambda s: cost(s, name)) for name in workflows}
-    unseen = {name: scores[setting][name] for name, setting in chosen.items()}
-    print_table(
-        ["left out", "doubt, headroom and pad, times ours", "waste", "failed"],
-        [
-            [
-                name,
-                str(chosen[name]),
-                f"{s.waste / ponder[name].waste:.2f}",
-                f"{s.failed / s.tasks:.2%}",
-            ]
-            for name, s in unseen.items()
-        ],
-    )
-    print(
-        "Left out: waste {:.3f}, failed {:.2%}, worst {:.2%}\n".format(*summarise(unseen, ponder))
-    )
-
-
-def _with_margins(case: Case, settings: list[tuple[float, ...]]) -> Iterator[float | None]:
-    samples = select(case.past.own, "peak", case.question())
-    if samples is None or too_short(case.past.own, case.question()):
-        yield from [advise_memory(case.past, case.question(), Rounding()).amount] * len(settings)
-        return
-    outlook = forecast(samples.sizes, samples.values, samples.size)
-    cap = (
-        case.request if case.request and has_sufficed(case.request, samples, outlook) else math.inf
-    )
-    for doubt, headroom, pad in settings:
-        bound = outlook.bound(
-            0.99,
-            pad * MEMORY_PAD,
-            Doubt(*(doubt * term for term in BOUND_DOUBT)),
-            Headroom(*(headroom * term for term in HEADROOM)),
-        )
-        yield min(Rounding().whole(bound), cap)
+    if protocol == "within":
+        for path in sorted((folder / "sizing").glob("*.csv")):
+            if cases := within_a_run(tools, path, see):
+                for mode, amounts in zip(MODES, for_each_task(cases, MODES), strict=True):
+                    add(f"within a run, {mode}", path, cases, amounts)
+        return results
+    for path in (folder / "across-runs" / f"{name}.csv" for name in PRODUCTION):
+        if protocol == "beyond":
+            cases = [case for factor in (2, 5) for case in across_runs(tools, path, factor)]
+            add("inputs 2 to 10 times the largest", path, cases, for_each_task(cases)[0])
+        elif protocol == "steps":
+            cases = across_runs(tools, path)
+            add("across runs, step table", path, cases, by_step_table(cases))
+        else:
+            (amounts,) = for_each_task(cases := across_runs(tools, path))
+            add("across runs, for each task", path, cases, amounts)
+            print_worst_recipes(path.stem, cases, amounts)
+            print_runtime({path.stem: cases})
+    return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("--see", choices=["all", "start"], default="all")
-    parser.add_argument("--leave-one-out", action="store_true")
-    options = parser.parse_args()
-    paths = sorted((options.shared / "data/sizing").glob("*.csv"))
-    if options.see == "start":
-        paths = [path for path in paths if (path.parent / "timing" / path.name).exists()]
-    if not paths:
-        parser.error(f"no traces in {options.shared / 'data/sizing'}")
-    yardstick = load_yardstick(options.shared)
-    workflows = {path.stem: list(replay(path, options.see)) for path in paths}
-
-    scores: dict[str, dict[str, Score]] = defaultdict(dict)
-    for path in paths:
-        cases = workflows[path.stem]
-        methods = {name: yardstick.METHODS[name] for name in BASELINES}
-        for name, got in yardstick.replay(path, methods, options.see).items():
-            assert got["n"] == len(cases), "the yardstick scored other tasks"
-            failed, timed = round(got["fail"] * got["n"]), cases[0].runtime is not None
-            scores[BASELINES[name]][path.stem] = Score(got["n"], failed, got["waste"], timed)
-        for name, mode in MODES.items():
-            advice = (advise_memory(c.past, c.question(**mode), Rounding()) for c in cases)
-            scores[name][path.stem] = score(yardstick, cases, [a.amount for a in advice])
-
-    ponder = scores["Ponder-like"]
-    print_table(
-        ["waste against Ponder-like / failed", *scores],
-        [
-            [name]
-            + [
-                f"{s[name].waste / ponder[name].waste:.2f} / {s[name].failed / s[name].tasks:.1%}"
-                for s in scores.values()
-            ]
-            for name in workflows
-        ],
+    parser.add_argument("--traces", type=Path, help="a folder with sizing/ and across-runs/")
+    parser.add_argument("--protocol", choices=PROTOCOLS, action="append", help="default: all")
+    parser.add_argument(
+        "--see", choices=["all", "start"], default="all", help="start: only tasks that had finished"
     )
-    rows, all_met = [], True
-    for name, by_workflow in scores.items():
-        waste, pooled, worst = figures = summarise(by_workflow, ponder)
-        verdict = ""
-        if name in TARGETS and options.see == "all":
-            met = all(got <= most for got, most in zip(figures, TARGETS[name], strict=True))
-            verdict, all_met = "met" if met else "MISSED", all_met and met
-        rows.append([name, f"{waste:.3f}", f"{pooled:.2%}", f"{worst:.2%}", verdict])
-    print_table(["method", "waste", "failed", "worst workflow", "target"], rows)
-    report_runtime(workflows)
-    report_cost(workflows)
+    parser.add_argument("--leave-one-out", action="store_true", help="only test the tuning")
+    options = parser.parse_args()
+    tools, folder = Tools.load(options.shared / "tools"), options.traces or options.shared / "data"
     if options.leave_one_out:
-        leave_one_out(yardstick, workflows, ponder)
-    return 0 if all_met else 1
+        traces = {p.stem: within_a_run(tools, p, "all")[::2] for p in folder.glob("sizing/*.csv")}
+        paths = (folder / "across-runs" / f"{name}.csv" for name in PRODUCTION)
+        leave_one_out(traces | {path.stem: across_runs(tools, path) for path in paths})
+        return 0
+
+    totals = {}
+    for protocol in options.protocol or PROTOCOLS:
+        for row, scores in run(protocol, tools, folder, options.see).items():
+            print_scores(row, scores)
+            totals[row] = pool(scores.values())
+    print_scores("all traces", totals)
+    if options.traces or options.see != "all":
+        return 0
+    met = {
+        row: got.waste <= TARGETS[row][0] and got.missed / got.tasks <= TARGETS[row][1]
+        for row, got in totals.items()
+    }
+    print_table(["target", ""], ([row, "met" if ok else "MISSED"] for row, ok in met.items()))
+    return 0 if all(met.values()) else 1
 
 
 if __name__ == "__main__":

@@ -10,13 +10,11 @@ import numpy as np
 from app.model.history import History
 from app.model.queues import SPARE_CORE, Queue
 from app.sizing.history import FEWEST_TASKS, Past, Question, Samples, count_known, largest
-from app.sizing.kills import runtime_bound
 from app.sizing.memory import (
     MEMORY_PAD,
     MemoryAdvice,
     Rounding,
     advise_memory,
-    forecasts,
     has_sufficed,
 )
 from app.sizing.queues import Needs, Placement, place
@@ -55,7 +53,7 @@ def advise(past: Past, question: Question, rounding: Rounding) -> Advice:
         memory=memory,
         runtime_seconds=advise_runtime(past, question, family=borrows("runtime")),
         cpus=_advise_cpus(fallback if borrows("cores") else past.own),
-        gpu_memory_bytes=_advise_gpu_memory(gpu_samples, question, rounding),
+        gpu_memory_bytes=advise_gpu_memory(gpu_samples, question, rounding),
         gpus=_usual(np.where(np.isnan(latest["gpus"]), latest["gpu_peak"] > 0, latest["gpus"])),
         node_count=max(1, _usual(latest["nodes"])),
         ntasks=max(1, _usual(latest["ntasks"])),
@@ -89,9 +87,9 @@ def advise_runtime(past: Past, question: Question, *, family: bool = False) -> i
     samples = past.samples("runtime", question, family=family)
     if samples is None or len(samples.values) < FEWEST_TASKS:
         return None
-    outlooks = forecasts(samples, question)
+    outlooks = samples.forecasts(question)
     seconds = max(outlook.bound(question.confidence, RUNTIME_PAD) for outlook in outlooks)
-    kill = runtime_bound(past.family if family and past.family is not None else past.own, question)
+    kill = past.lower_bound("runtime", question, family=family)
     return MINUTES.whole(max(seconds, kill.ask + 1 if kill else 0))
 
 
@@ -110,12 +108,12 @@ def _advise_cpus(history: History) -> int | None:
     return max(1, math.ceil(wanted[math.ceil(0.9 * len(wanted)) - 1]))
 
 
-def _advise_gpu_memory(
+def advise_gpu_memory(
     samples: Samples | None, question: Question, rounding: Rounding
 ) -> int | None:
     if samples is None or len(samples.values) < FEWEST_TASKS:
         return None
-    outlooks = forecasts(samples, question)
+    outlooks = samples.forecasts(question)
     amount = rounding.whole(max(one.bound(question.confidence, MEMORY_PAD) for one in outlooks))
     # Some frameworks fill whatever card they get; a margin on top would always call for a larger.
     cards = np.unique(samples.rows["gpu_card"])

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.model.history import KILL_WINDOW, OLDER_PEAKS, WINDOW, History
+from app.model.history import History
 from app.model.prices import Hours, Prices
 from app.model.queues import Queue
 from app.sizing.advice import Advice, advise, choose_queue
+from app.sizing.config.plan import Options
+from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.history import Past, Question, Strategy, largest
 from app.sizing.memory import MemoryAdvice, Rounding, advise_memory, too_short
 from app.sizing.queues import Needs, shortfalls
 from app.sizing.steps import MemorySteps
+from app.sizing.windows import Windows
 
 BASELINE_FACTOR = 1.1
 _GIB_HOUR = 2**30 * 3600
+# The config that each source's tasks would have run on.
+_LANGUAGES: dict[str, Language] = {
+    "nextflow": "nextflow",
+    "snakemake": "snakemake",
+    "htcondor": "htcondor",
+    "slurm": "sbatch",
+}
 
 
 class Method(NamedTuple):
     confidence: float
     strategy: Strategy
     as_config: bool = False  # step tables made before each run, instead of advice for each task
+    min_memory_bytes: int | None = None  # in place of each runner's floor
 
 
 class Setup(NamedTuple):
@@ -160,46 +170,12 @@ class _ConfigAdvisor(_TaskAdvisor):
             )
             self._tables[recipe] = past, MemorySteps(past, mode, setup.rounding), rest
         past, steps, rest = self._tables[recipe]
-        return past, rest._replace(memory=MemoryAdvice(steps.at(question.input_bytes)))
-
-
-class Windows:
-    """The history that a recommendation would have read, by recipe or by family."""
-
-    def __init__(self, tasks: History, names: Sequence[str]) -> None:
-        indices: dict[tuple[str, bool], list[int]] = defaultdict(list)
-        for index, key in enumerate(zip(names, tasks["succeeded"].tolist(), strict=True)):
-            indices[key].append(index)
-        self._tasks = tasks
-        self._indices = {key: np.array(found) for key, found in indices.items()}
-        self._displaced = _displaced_at(tasks, names)
-
-    def before(self, name: str, end: int) -> History:
-        none = np.zeros(0, dtype=int)
-        successes, kills = (self._indices.get((name, side), none) for side in (True, False))
-        successes, kills = (found[: found.searchsorted(end)] for found in (successes, kills))
-        older = successes[:-WINDOW]
-        older = older[self._displaced[older] >= end]
-        chosen = np.sort(np.concatenate((older, successes[-WINDOW:], kills[-KILL_WINDOW:])))
-        history = self._tasks.take(chosen)
-        history["older"][chosen.searchsorted(older)] = True
-        return history
-
-
-def _displaced_at(tasks: History, names: Sequence[str]) -> np.ndarray:
-    """For each task, the index at which it stops being among its band's highest peaks."""
-    with np.errstate(divide="ignore"):
-        bands = np.floor(np.log2(np.fmax(tasks["bytes"], tasks["read_size"])))
-    displaced = np.full(len(tasks), len(tasks))
-    highest: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
-    for index, (name, band, task) in enumerate(zip(names, bands, tasks, strict=True)):
-        if not (task["succeeded"] and task["peak"] > 0):
-            displaced[index] = index
-            continue
-        heapq.heappush(heap := highest[name, str(band)], (task["peak"], index))
-        if len(heap) > OLDER_PEAKS:
-            displaced[heapq.heappop(heap)[1]] = index
-    return displaced
+        amount = steps.at(question.input_bytes)
+        language = _LANGUAGES.get(self._entries[index].source or "")
+        options = RUNNERS[language].defaults if language else Options()
+        if (floor := self._setup.method.min_memory_bytes) is not None:
+            options = replace(options, floor_bytes=floor)
+        return past, rest._replace(memory=MemoryAdvice(amount and options.memory(amount)))
 
 
 def _blank(setup: Setup) -> _Recipe:
@@ -247,7 +223,9 @@ def _score(
                 cores, gpus = (
                     -wasted * np.nan_to_num(task[n]) for n in ("requested_cores", "gpus")
                 )
-                outcome.saved_cost += setup.prices.cost(Hours(cores, saved, gpus), entry.queue) or 0
+                outcome.saved_cost += float(
+                    setup.prices.cost(Hours(cores, saved, gpus), entry.queue) or 0
+                )
     queues = setup.queues
     chosen = choose_queue(queues, advice, question).queue
     used = Needs(peak / advice.node_count, task["runtime"], None, task["gpu_peak"])

@@ -8,18 +8,32 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from app.sizing.trend import Floats, View, after_latest, between_neighbours, fit_trend, trust
+from app.sizing.trend import (
+    TASKS_TO_SHOW_A_RISE,
+    Floats,
+    Line,
+    Neighbours,
+    View,
+    after_latest,
+    fit_trend,
+    trust,
+    upper_line,
+)
 
+FURTHEST_GROWTH = 32  # times the largest value seen, however large the input
 _HALF_WEIGHT_AGE = 60  # in tasks
 _HALF_WEIGHT_DISTANCE = 0.3  # in standard deviations of log size
 _DISTANT_WEIGHT = 0.03
 _VIEW_SHARPNESS = 16
-FURTHEST_GROWTH = 32  # times the largest value seen, however large the input
-_FURTHEST_DOUBT = math.log(FURTHEST_GROWTH)
+_STEADY = 0.03  # a mean error at which a recipe counts as half steady
+_UNKNOWN_GROWTH = 0.85  # the power of size that is assumed where only one size was seen
+_CEILING = math.log(2)  # above the largest value, grown with the input
+_RETRIES = 3  # what runners commonly allow
 _LARGEST_LOG = math.log(2**52)
 
 # Outcomes are kept at these ranks, which crowd together in the upper tail, where advice lies.
@@ -27,68 +41,133 @@ _RANKS: Floats = np.concatenate((np.linspace(0.025, 0.875, 18), 1 - np.geomspace
 _MASSES = np.diff(np.concatenate(([0], (_RANKS[1:] + _RANKS[:-1]) / 2, [1])))
 
 
-class Doubt(NamedTuple):
-    """How far the truth may lie from the outcomes that history shows. Terms add in squares."""
+class Margins(NamedTuple):
+    """The tuned parameters of a bound at 0.99. `benchmarks.sizing` can choose them anew."""
 
-    noise: float  # times the standard error of the centre
-    inexperience: float  # over the number of tasks
-    extrapolation: float  # per e-fold past the largest input, less where the sizes seen vary
-    growth: float  # times the rise that is predicted past the largest value
-    always: float
-
-
-class Headroom(NamedTuple):
-    """The most that 0.99 advice may lie above the largest value seen. Terms add."""
-
-    noise: float  # times the mean error
-    inexperience: float  # over the number of tasks
-    extrapolation: float  # per e-fold past the largest input: 1 is growth in proportion
-    always: float
+    noisy: float = 0.18  # the mean error at which the upper line counts as much as the outcomes
+    deviations: float = 1.55  # above the upper line
+    few_tasks: float = 0.16  # over the number of tasks
+    few_runs: float = 2.4  # over the number of runs
+    always: float = 0.01
 
 
-BOUND_DOUBT = Doubt(noise=1.0, inexperience=0.1, extrapolation=0.12, growth=0.04, always=0.002)
-RETRY_DOUBT = Doubt(noise=0.3, inexperience=0.03, extrapolation=0.1, growth=0.04, always=0.001)
-HEADROOM = Headroom(noise=0.25, inexperience=0.45, extrapolation=1.0, always=0.02)
+MARGINS = Margins()
+
+
+@dataclass
+class Model:
+    """At least one past task with a positive value, oldest first. Equal sizes ignore size."""
+
+    sizes: Floats
+    values: Floats
+    runs: Floats
+    seconds: Floats  # what a miss would cost; NaN is unknown
+
+    def __post_init__(self) -> None:
+        self.logs, self.log_sizes = np.log(self.values), np.log1p(self.sizes)
+        self.smallest_size, self.largest_size = float(self.sizes.min()), float(self.sizes.max())
+        self.largest, self.size_spread = float(self.logs.max()), float(self.log_sizes.std())
+        self.recency = 1 / (1 + (np.arange(len(self.logs))[::-1] / _HALF_WEIGHT_AGE) ** 2)
+
+    @cached_property
+    def run_count(self) -> int:
+        return len(np.unique(self.runs))
+
+    @cached_property
+    def line(self) -> Line:
+        return upper_line(self.sizes, self.values, self.recency / self.recency.sum())
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.log_sizes)
+
+    @cached_property
+    def _retry_costs(self) -> Floats:
+        known = self.seconds[~np.isnan(self.seconds)]
+        return np.sqrt(np.nan_to_num(self.seconds, nan=known.mean() if len(known) else 0) + 1)
+
+    def forecast(self, size: float, *, retried: bool = False) -> Forecast:
+        """`retried` is for callers that can afford a miss.
+
+        The forecast then leans toward the tasks that cost most to repeat, and follows the latest.
+        """
+        tasks = len(self.logs)
+        size = max(size, self.smallest_size)  # nothing shows that a smaller input would need less
+        beyond = math.log(min(max((size + 1) / (self.largest_size + 1), 1), FURTHEST_GROWTH))
+        weights = self._weights(size)
+
+        trend = fit_trend(self.sizes, self.values, weights, size)
+        views = [trend]
+        if tasks >= 4:
+            views += self._neighbours.correct([trend, View(0.0, self.logs)], weights, size)
+            if retried:
+                views += [after_latest(trend, 0.0), after_latest(trend, 0.7)]
+        errors = np.array([view.errors for view in views])
+        centres = np.array([view.centre for view in views])
+        losses = np.abs(errors) @ weights
+        shares = trust(losses, tasks, _VIEW_SHARPNESS)
+
+        votes = weights * self._retry_costs if retried else weights
+        outcomes = _at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel())
+        return Forecast(
+            model=self,
+            size=size,
+            beyond=beyond,
+            # A curve through a few points can be absurdly steep, and errors add to it.
+            outcomes=np.minimum(outcomes, self.largest + beyond),
+            effective_tasks=float(1 / (weights @ weights)),
+            mean_error=float(shares @ losses),
+        )
+
+    def _weights(self, size: float) -> Floats:
+        width = _HALF_WEIGHT_DISTANCE * self.size_spread + 1e-9
+        near = 1 / (1 + ((self.log_sizes - math.log1p(size)) / width) ** 2)
+        weights: Floats = (near / near.max() + _DISTANT_WEIGHT) * self.recency
+        return weights / float(weights.sum())
 
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
+    model: Model
+    size: float
+    beyond: float  # the log of the input's growth past the largest seen
     outcomes: Floats  # at _RANKS
-    largest: float
-    tasks: int
     effective_tasks: float
     mean_error: float
-    beyond: float  # e-folds past the largest input seen
-    size_spread: float
 
     def outcome(self, rank: float) -> float:
         """What history alone suggests at a rank, with no margin."""
         return _exp(self._at(rank))
 
-    def bound(
-        self,
-        confidence: float,
-        pad: float,
-        doubt: Doubt = BOUND_DOUBT,
-        headroom: Headroom = HEADROOM,
-    ) -> float:
+    def bound(self, confidence: float, pad: float, margins: Margins = MARGINS) -> float:
         """An amount that suffices with this confidence. `pad` is added at 0.99, in its unit."""
-        caution = math.log(1 - confidence) / math.log(0.01)
-        bound = self._at(confidence) + float(_heavy_quantile(confidence)) * self._width(doubt)
-        # A heavy tail alone would ask for many times the largest peak after one odd task.
-        ceiling = max(self.largest, self._at(0.875)) + caution * (
-            headroom.noise * self.mean_error
-            + headroom.inexperience / self.tasks
-            + headroom.extrapolation * min(self.beyond, _FURTHEST_DOUBT)
-            + headroom.always
-        )
-        return _exp(min(bound, ceiling)) + caution * pad
+        model, caution = self.model, math.log(1 - confidence) / math.log(0.01)
+        # The far tail of noisy outcomes rests on a task or two, so a line through all is steadier.
+        centre, line = self._at(0.5), math.log(model.line.at(self.size, margins.deviations))
+        smooth = centre + caution * max(line - centre, 0)
+        share = self.mean_error / (self.mean_error + margins.noisy)
+        bound = max((1 - share) * self._at(confidence) + share * smooth, self._used(confidence))
+
+        margin = margins.always + margins.few_tasks / len(model.logs) + self._growth_doubt()
+        if model.run_count > 1:
+            # Tasks of one run are alike, so few runs say little about the next, unless all agree.
+            unsteady = self.mean_error / (self.mean_error + _STEADY)
+            margin += unsteady * margins.few_runs / model.run_count
+        ceiling = model.largest + self.beyond + caution * _CEILING
+        return _exp(min(bound + caution * margin, ceiling)) + caution * pad
 
     def least_waste(self, rounded: Callable[[Floats], Floats]) -> float:
         """The amount that holds least on average, when each miss is retried at double."""
-        width = self._width(RETRY_DOUBT)
+        width = math.hypot(
+            0.3 * self.mean_error / math.sqrt(self.effective_tasks),
+            0.03 / len(self.model.logs),
+            0.15 * self._growth_doubt(),
+            0.001,
+        )
         margins = width * np.maximum(_heavy_quantile(_RANKS), 0) / 3
-        options = np.unique(rounded(np.exp(np.minimum(self.outcomes + margins, _LARGEST_LOG))))
+        # Retries must be able to reach what nearly any task needs.
+        amounts = np.maximum(self.outcomes + margins, self._at(0.99) - _RETRIES * math.log(2))
+        options = np.unique(rounded(np.exp(np.minimum(amounts, _LARGEST_LOG))))
         limits = options[:, None] * 2 ** np.arange(10)
         room = np.log(limits)[..., None] - self.outcomes
         # Doubt counts for the first attempts only: its tail falls more slowly than retries grow.
@@ -99,63 +178,17 @@ class Forecast:
     def _at(self, rank: float) -> float:
         return float(self.outcomes[min(int(_RANKS.searchsorted(rank)), len(_RANKS) - 1)])
 
-    def _width(self, doubt: Doubt) -> float:
-        slope_unknown = 1 / (1 + self.size_spread * math.sqrt(self.effective_tasks))
-        return math.hypot(
-            doubt.noise * self.mean_error / math.sqrt(self.effective_tasks),
-            doubt.inexperience / self.tasks,
-            doubt.extrapolation * min(self.beyond, _FURTHEST_DOUBT) * slope_unknown,
-            doubt.growth * max(self._at(0.5) - self.largest, 0),
-            doubt.always,
-        )
+    def _used(self, confidence: float) -> float:
+        """What tasks no larger than this did use, so that a rare mode or a new rise is covered."""
+        logs = self.model.logs[self.model.sizes <= self.size]
+        rank = math.ceil(confidence * len(logs)) - 1
+        used = max(np.partition(logs, rank)[rank], logs[-TASKS_TO_SHOW_A_RISE:].max())
+        return min(float(used), self._at(confidence))
 
-
-def forecast(
-    sizes: Floats, values: Floats, size: float, *, retry_costs: Floats | None = None
-) -> Forecast:
-    """Forecast a positive value at `size` from at least one past task, oldest first.
-
-    Give equal sizes to ignore size. `retry_costs` is for callers that can afford a miss: the
-    forecast then leans toward the tasks that cost most to repeat, and follows the latest ones.
-    """
-    tasks = len(values)
-    size = max(size, sizes.min())  # nothing shows that a smaller input would need less
-    logs, log_sizes = np.log(values), np.log1p(sizes)
-    beyond = max(0.0, math.log1p(size) - log_sizes.max())
-    size_spread = float(log_sizes.std())
-    weights = _relevance(log_sizes - math.log1p(size), size_spread)
-
-    trend = fit_trend(sizes, values, weights, size)
-    views = [trend]
-    if tasks >= 4:
-        views += between_neighbours(sizes, weights, size, [trend, View(0.0, logs)])
-        if retry_costs is not None:
-            views += [after_latest(trend, 0.0), after_latest(trend, 0.7)]
-    errors = np.array([view.errors for view in views])
-    # A curve through a few close points can be absurdly steep; allow up to the square of size.
-    steepest = logs.max() + 0.1 + beyond * min(2, max(1, tasks / 8))
-    centres = np.minimum([view.centre for view in views], steepest)
-    losses = np.abs(errors) @ weights
-    shares = trust(losses, tasks, _VIEW_SHARPNESS)
-
-    votes = weights if retry_costs is None else weights * np.sqrt(retry_costs)
-    outcomes = _at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel())
-    return Forecast(
-        outcomes=np.minimum(outcomes, logs.max() + min(beyond, _FURTHEST_DOUBT)),
-        largest=float(logs.max()),
-        tasks=tasks,
-        effective_tasks=float(1 / (weights @ weights)),
-        mean_error=float(shares @ losses),
-        beyond=beyond,
-        size_spread=size_spread,
-    )
-
-
-def _relevance(distances: Floats, size_spread: float) -> Floats:
-    ages = np.arange(len(distances))[::-1]
-    near = 1 / (1 + (distances / (_HALF_WEIGHT_DISTANCE * size_spread + 1e-9)) ** 2)
-    weights: Floats = (near / near.max() + _DISTANT_WEIGHT) / (1 + (ages / _HALF_WEIGHT_AGE) ** 2)
-    return weights / float(weights.sum())
+    def _growth_doubt(self) -> float:
+        """Past the sizes seen, a trend is only as good as those sizes are many and varied."""
+        evidence = self.model.size_spread * math.sqrt(len(self.model.logs))
+        return _UNKNOWN_GROWTH * self.beyond / (1 + evidence)
 
 
 def _at_ranks(outcomes: Floats, weights: Floats) -> Floats:
@@ -169,7 +202,7 @@ def _heavy_tail(distance: Floats) -> Floats:
     return np.asarray(0.5 - distance / (2 * np.sqrt(2 + distance**2)))
 
 
-def _heavy_quantile(rank: float | Floats) -> Floats:
+def _heavy_quantile(rank: Floats) -> Floats:
     return np.asarray((2 * rank - 1) / np.sqrt(2 * rank * (1 - rank)))
 
 

@@ -9,11 +9,14 @@ import numpy as np
 
 from app.model.history import WINDOW, History
 from app.sizing import screening
+from app.sizing.forecast import Forecast, Model
+from app.sizing.kills import Kills, LowerBound, find_kills
 from app.sizing.trend import TASKS_TO_SHOW_A_RISE, Floats, Mask, last_change, trend_errors
 
 DEFAULT_CONFIDENCE = 0.99
 FEWEST_TASKS = 3
 ENOUGH_ALIKE = 5
+_PART_REACH = 2  # times its largest input; further out, the trend of all tasks is the better guide
 
 Strategy = Literal["confidence", "least_waste"]
 Axis = Literal["bytes", "bases"]
@@ -51,9 +54,11 @@ class Samples(NamedTuple):
     same_format: bool
     outliers: History  # left out
     rough: bool  # too few peaks were sampled often enough
+    fills_limit: bool  # the peaks take whatever is given
     changed: bool  # older tasks were left out, because the level has moved since
     mixed: Mask | None  # the tasks of the heaviest origins, where origins differ
     before_fall: Mask | None  # the tasks before a fall that is too recent to believe
+    models: list[Model]  # of all tasks, then of each of those two parts
 
     def size(self, question: Question) -> int:
         return question.sizes[self.axis] if self.axis else 0
@@ -61,6 +66,13 @@ class Samples(NamedTuple):
     def growth(self, question: Question) -> float:
         """The question's input as a multiple of the largest seen, or 1 if it is not larger."""
         return max(1.0, (self.size(question) + 1) / (float(self.sizes.max()) + 1))
+
+    def forecasts(self, question: Question, *, retried: bool = False) -> list[Forecast]:
+        """Advice must meet each of these, so that lighter work cannot drown out heavier."""
+        size, (whole, *parts) = self.size(question), self.models
+        sizes = [size, *(min(size, _PART_REACH * part.largest_size) for part in parts)]
+        pairs = zip((whole, *parts), sizes, strict=True)
+        return [model.forecast(size, retried=retried) for model, size in pairs]
 
 
 @dataclass
@@ -70,6 +82,7 @@ class Past:
     own: History
     family: History | None = None
     _chosen: dict[tuple[object, ...], Samples | None] = field(default_factory=dict)
+    _kills: dict[tuple[str, bool], Kills | None] = field(default_factory=dict)
 
     def samples(self, column: str, question: Question, *, family: bool = False) -> Samples | None:
         """`select`, remembered, since it does not depend on the question's numbers."""
@@ -78,6 +91,16 @@ class Past:
             history = self.family if family else self.own
             self._chosen[key] = None if history is None else select(history, column, question)
         return self._chosen[key]
+
+    def lower_bound(
+        self, column: Literal["peak", "runtime"], question: Question, *, family: bool = False
+    ) -> LowerBound | None:
+        """What the kills for memory or for time say about the question's size."""
+        if (column, family) not in self._kills:
+            history = self.family if family else self.own
+            self._kills[column, family] = None if history is None else find_kills(history, column)
+        kills = self._kills[column, family]
+        return kills and kills.bound(question.sizes, question.input_format)
 
 
 def count_known(history: History, column: str) -> int:
@@ -120,8 +143,12 @@ def select(history: History, column: str, question: Question) -> Samples | None:
     if column == "runtime":
         values = np.maximum(values, 1)  # under a second, run time is the clock's noise
     kept = np.flatnonzero(~screening.superseded(rows, sizes, values))
-    wild = screening.outliers(sizes[kept], values[kept])
+    wild = screening.outliers(sizes[kept], values[kept], rows["origin"][kept])
     outliers, kept = rows.take(kept[wild]), kept[~wild]
+
+    fills_limit = column == "peak" and screening.fills_its_limit(
+        values[kept], rows["memory_limit"][kept]
+    )
 
     errors = trend_errors(sizes[kept], values[kept])
     if start := _believed_change(rows, kept, sizes[kept], errors):
@@ -130,18 +157,29 @@ def select(history: History, column: str, question: Question) -> Samples | None:
     rows = rows.take(kept) if len(kept) < len(rows) else rows
     # Without a size to ask about, work that is heavier only by its size must be covered too.
     levels = errors if axis else np.log(values[kept])
+    mixed = screening.heaviest(rows["origin"], levels)
+    before_fall = screening.before_recent_fall(rows["run"], levels)
+    columns = (
+        sizes[kept] if axis else np.zeros(len(kept)),
+        values[kept],
+        rows["run"],
+        rows["runtime"],
+    )
+    parts = [part for part in (mixed, before_fall) if part is not None]
     return Samples(
         rows=rows,
-        values=values[kept],
-        sizes=sizes[kept] if axis else np.zeros(len(kept)),
+        values=columns[1],
+        sizes=columns[0],
         errors=errors,
         axis=axis,
         same_format=same_format,
         outliers=outliers,
         rough=rough,
+        fills_limit=fills_limit,
         changed=start > 0,
-        mixed=screening.heaviest(rows["origin"], levels),
-        before_fall=screening.before_recent_fall(rows["run"], levels),
+        mixed=mixed,
+        before_fall=before_fall,
+        models=[Model(*columns), *(Model(*(one[part] for one in columns)) for part in parts)],
     )
 
 
@@ -182,7 +220,8 @@ def best_known(rows: History) -> str | None:
 
 def _enough(alike: Mask, usable: Mask, question: Question) -> bool:
     count = int(alike.sum())
-    return count >= ENOUGH_ALIKE or (count >= question.fewest_tasks and 2 * count > usable.sum())
+    most = count >= min(question.fewest_tasks, usable.sum()) and 2 * count > usable.sum()
+    return count >= ENOUGH_ALIKE or bool(most)
 
 
 def _any_sizes(rows: History) -> Floats:

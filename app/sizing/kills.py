@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from app.model.history import WINDOW, History
-from app.sizing.history import Question
 from app.sizing.trend import Floats, Mask
 
 SUCCESSES_TO_CLEAR = 10
@@ -32,22 +32,36 @@ class _Pairs(NamedTuple):
     usage: Floats  # a success's value as a share of the kill's limit
 
 
-def memory_bound(history: History, question: Question) -> LowerBound | None:
-    killed = ~history["succeeded"] & ~history["timed_out"]
-    # Exit code 137 has other causes, and a peak far below the limit points to one of those.
-    killed &= ~(history["inferred"] & (history["peak"] < _FAR_BELOW * history["memory_limit"]))
-    return _bound(history, killed, "peak", "memory_limit", question)
+class Kills(NamedTuple):
+    """The kills that still count."""
+
+    rows: History
+    limits: Floats
+    asks: Floats
+
+    def bound(self, sizes: Mapping[Any, int], input_format: str | None) -> LowerBound | None:
+        """A kill bears on an input unless that is known to be smaller. The first axis decides."""
+        smaller = np.zeros(len(self.rows), dtype=bool)
+        for axis, size in reversed(list(sizes.items())):
+            known = ~np.isnan(self.rows[axis])
+            if axis == "bytes" and input_format:
+                formats = self.rows["input_format"]
+                known &= (formats == input_format) | (formats == "")
+            smaller = np.where(known, size < (1 - _LIKE_SIZE) * self.rows[axis], smaller)
+        if smaller.all():
+            return None
+        return LowerBound(float(self.limits[~smaller].max()), float(self.asks[~smaller].max()))
 
 
-def runtime_bound(history: History, question: Question) -> LowerBound | None:
-    return _bound(history, history["timed_out"], "runtime", "time_limit", question)
-
-
-def _bound(
-    history: History, killed: Mask, value: str, limit: str, question: Question
-) -> LowerBound | None:
+def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | None:
+    if value == "runtime":
+        limit, killed = "time_limit", history["timed_out"]
+    else:
+        limit, killed = "memory_limit", ~history["succeeded"] & ~history["timed_out"]
+        # Exit code 137 has other causes, and a peak far below the limit points to one of those.
+        killed &= ~(history["inferred"] & (history["peak"] < _FAR_BELOW * history[limit]))
     limits = np.fmax(history[limit], history[value])
-    kills = np.flatnonzero(killed & (limits > 0) & ~_smaller_than_kill(history, question))
+    kills = np.flatnonzero(killed & (limits > 0))
     if not len(kills):
         return None
     values, limits = np.where(history["succeeded"], history[value], np.nan), limits[kills]
@@ -57,10 +71,8 @@ def _bound(
     near_miss = pairs.at_most & (pairs.usage >= _WELL_BELOW) & np.isinf(needs)[:, None]
     near_miss &= history[limit].copy() <= limits[:, None]
     counts = ~_misread(history, kills, pairs) & ~_outlived(kills, pairs, near_miss)
-    if not counts.any():
-        return None
     asks = np.where(np.isinf(needs), UNMEASURED_GROWTH * limits, needs)
-    return LowerBound(float(limits[counts].max()), float(asks[counts].max()))
+    return Kills(history.take(kills[counts]), limits[counts], asks[counts])
 
 
 def _pair(history: History, kills: np.ndarray, usage: Floats) -> _Pairs:
@@ -89,7 +101,7 @@ def _measured_needs(pairs: _Pairs, values: Floats) -> Floats:
 
 def _misread(history: History, kills: np.ndarray, pairs: _Pairs) -> Mask:
     """Inferred kills whose retry used far less, or is too old to be among the rows read."""
-    too_old = np.cumsum(history["succeeded"][::-1])[::-1][kills] >= WINDOW
+    too_old = np.cumsum((history["succeeded"] & ~history["older"])[::-1])[::-1][kills] >= WINDOW
     small_retry = (pairs.retry & (pairs.usage < _WELL_BELOW)).any(axis=1)
     return np.asarray(history["inferred"][kills] & (too_old | small_retry))
 
@@ -101,14 +113,3 @@ def _outlived(kills: np.ndarray, pairs: _Pairs, near_miss: Mask) -> Mask:
     since = columns > np.maximum(kills, confirmed_at)[:, None]
     fitted = since & pairs.at_least & (pairs.usage < 1)
     return np.asarray(fitted.sum(axis=1) >= SUCCESSES_TO_CLEAR)
-
-
-def _smaller_than_kill(history: History, question: Question) -> Mask:
-    """Where the question's input is known to be smaller. An unknown size is never that."""
-    smaller = np.zeros(len(history), dtype=bool)
-    for axis, size in reversed(question.sizes.items()):
-        known = ~np.isnan(history[axis])
-        if axis == "bytes" and question.input_format:
-            known &= np.isin(history["input_format"], (question.input_format, ""))
-        smaller = np.where(known, size < (1 - _LIKE_SIZE) * history[axis], smaller)
-    return smaller

@@ -9,10 +9,10 @@ import numpy as np
 
 from app.model.history import History
 from app.model.task import MIB
-from app.sizing.forecast import FURTHEST_GROWTH, Forecast, forecast
+from app.sizing.forecast import FURTHEST_GROWTH, Forecast
 from app.sizing.history import Past, Question, Samples, best_known, count_known, largest
-from app.sizing.kills import LowerBound, memory_bound
-from app.sizing.screening import fills_its_limit, spans_several_runs
+from app.sizing.kills import LowerBound
+from app.sizing.screening import UNLIKE, spans_several_runs
 from app.sizing.trend import Floats
 
 # Small tasks vary by tens of megabytes, whatever their usual level.
@@ -61,7 +61,7 @@ def too_short(history: History, question: Question) -> bool:
 
 
 def advise_memory(past: Past, question: Question, rounding: Rounding) -> MemoryAdvice:
-    samples, kill = past.samples("peak", question), memory_bound(past.own, question)
+    samples, kill = past.samples("peak", question), past.lower_bound("peak", question)
     request = question.requested_memory_bytes or 0
     if samples is not None and len(samples.values) >= question.fewest_tasks:
         return _from_own_tasks(samples, kill, question, rounding)
@@ -121,8 +121,7 @@ def _from_request(
 def _from_family(
     past: Past, related: Samples, kill: LowerBound | None, question: Question, rounding: Rounding
 ) -> MemoryAdvice:
-    assert past.family is not None
-    kills = filter(None, (kill, memory_bound(past.family, question)))
+    kills = filter(None, (kill, past.lower_bound("peak", question, family=True)))
     kill = max(kills, key=lambda bound: bound.ask, default=None)
     needed = max(_forecast_need(related, question, rounding)[0], largest(past.own, "peak") + 1)
     cautious = question.strategy == "confidence"
@@ -143,29 +142,13 @@ def _can_stand_in(family: Samples, question: Question) -> bool:
 def _forecast_need(
     samples: Samples, question: Question, rounding: Rounding
 ) -> tuple[float, Forecast]:
-    costs = None
     if question.strategy == "least_waste":
-        seconds = samples.rows["runtime"]
-        known = seconds[~np.isnan(seconds)]
-        costs = np.nan_to_num(seconds, nan=known.mean() if len(known) else 0) + 1
-    outlooks = forecasts(samples, question, costs)
-    if costs is None:
-        needs = [outlook.bound(question.confidence, MEMORY_PAD) for outlook in outlooks]
-    else:
+        outlooks = samples.forecasts(question, retried=True)
         needs = [outlook.least_waste(rounding.up) for outlook in outlooks]
-    return max(needs), outlooks[int(np.argmax(needs))]
-
-
-def forecasts(samples: Samples, question: Question, costs: Floats | None = None) -> list[Forecast]:
-    """One from all tasks, and one from each heavier part that lighter work must not drown out."""
-    size = samples.size(question)
-    outlooks = [forecast(samples.sizes, samples.values, size, retry_costs=costs)]
-    for part in (samples.mixed, samples.before_fall):
-        if part is not None:
-            sizes, own_costs = samples.sizes[part], None if costs is None else costs[part]
-            near = min(size, FAMILY_REACH * sizes.max())
-            outlooks.append(forecast(sizes, samples.values[part], near, retry_costs=own_costs))
-    return outlooks
+    else:
+        outlooks = samples.forecasts(question)
+        needs = [outlook.bound(question.confidence, MEMORY_PAD) for outlook in outlooks]
+    return max(needs), outlooks[needs.index(max(needs))]
 
 
 def has_sufficed(amount: float, samples: Samples, outlook: Forecast) -> bool:
@@ -199,7 +182,7 @@ def _test_sized(samples: Samples, question: Question) -> bool:
 
 def _proven_limit(samples: Samples, question: Question) -> float:
     """Where peaks fill any limit, the highest that an input of this size has succeeded under."""
-    if not fills_its_limit(samples.rows):
+    if not samples.fills_limit:
         return math.inf
     limits, sizes = samples.rows["memory_limit"], samples.sizes
     next_up = sizes[sizes >= min(samples.size(question), sizes.max())].min()
@@ -216,4 +199,4 @@ def _outlier_to_cover(samples: Samples, question: Question) -> float:
         return 0
     peaks, limits = outliers["peak"], outliers["memory_limit"]
     possible = (peaks <= limits) | (np.isnan(limits) & (tasks < _TASKS_TO_DISMISS_AN_OUTLIER))
-    return float(1.1 * peaks[possible & (peaks > samples.values.max())].max(initial=0))
+    return float(1.1 * peaks[possible & (peaks > UNLIKE * samples.values.max())].max(initial=0))

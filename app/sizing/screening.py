@@ -13,27 +13,38 @@ from app.sizing.trend import Floats, Mask
 WILD = 16  # times any task of like size
 UNLIKE = 2  # times the memory of other work at like sizes
 RUNS_TO_SHOW_A_FALL = 3
-_NEIGHBOURS = 8  # on each side, in order of size
+_NEIGHBOURS = 3  # on each side, in order of size
 _TASKS_FOR_EACH_OUTLIER = 250
 _FEWEST_IN_A_GROUP = 3
 _WELL_KNOWN = 20  # tasks of an origin
 _FULL = (0.9, 1.25)  # a peak's share of its limit; some schedulers let a task go a little past
 
 
-def outliers(sizes: Floats, values: Floats) -> Mask:
-    """Tasks with a wild value or size. Where several are wild, they are a real tail instead."""
+def outliers(sizes: Floats, values: Floats, origins: Floats) -> Mask:
+    """Tasks with a wild value or size, among all tasks and among those of their own origin."""
+    wild = _wild(sizes, values)
+    for origin in np.unique(origins[wild]):
+        if 1 < (mine := origins == origin).sum() < len(mine):
+            wild[mine] &= _wild(sizes[mine], values[mine])
+    return wild if len(values) - wild.sum() >= _FEWEST_IN_A_GROUP else np.zeros_like(wild)
+
+
+def _wild(sizes: Floats, values: Floats) -> Mask:
+    """Where several values are wild in the same way, they are a real tail instead."""
     wild = np.zeros(len(values), dtype=bool)
-    if len(values) < 4:
+    if len(values) <= _FEWEST_IN_A_GROUP:
         return wild
     order = np.argsort(sizes, kind="stable")
     log_sizes, logs = np.log1p(sizes[order]), np.log(values[order])
-    found = [_wild_size(log_sizes, logs)]
-    if logs.max() - logs.min() > math.log(WILD):
-        found += [_wildly_high(log_sizes, logs), _wildly_high(-log_sizes[::-1], -logs[::-1])[::-1]]
-    for mask in found:
-        if mask.sum() <= 1 + len(values) // _TASKS_FOR_EACH_OUTLIER:
-            wild[order[mask]] = True
-    return wild if len(values) - wild.sum() >= 3 else np.zeros_like(wild)
+    # Each test looks for what is too high. Mirrored, it finds what is too low.
+    for sign in (1, -1):
+        mirrored = sign * log_sizes[::sign], sign * logs[::sign]
+        wild[order[::sign][-1]] |= _largest_size_is_wild(*mirrored)
+        if np.ptp(logs) > math.log(WILD):
+            high = _wildly_high(*mirrored)
+            if high.sum() <= 1 + len(values) // _TASKS_FOR_EACH_OUTLIER:
+                wild[order[::sign][high]] = True
+    return wild
 
 
 def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
@@ -50,13 +61,14 @@ def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
     return wild
 
 
-def _wild_size(log_sizes: Floats, logs: Floats) -> Mask:
+def _largest_size_is_wild(log_sizes: Floats, logs: Floats) -> bool:
     """A far larger input that needed no more, where the others' needs follow their size."""
-    wild = np.zeros(len(logs), dtype=bool)
-    alone = log_sizes[-1] - log_sizes[-2] > math.log(WILD)
-    if alone and logs[-1] < logs[:-1].max() + math.log(UNLIKE) and np.ptp(log_sizes[:-1]) > 0:
-        wild[-1] = np.ptp(logs[:-1]) > 0.1 and np.corrcoef(log_sizes[:-1], logs[:-1])[0, 1] > 0.5
-    return wild
+    sizes, others = log_sizes[:-1], logs[:-1]
+    if log_sizes[-1] - sizes[-1] <= math.log(WILD) or logs[-1] >= others.max() + math.log(UNLIKE):
+        return False
+    return bool(
+        np.ptp(sizes) > 0 and np.ptp(others) > 0.1 and np.corrcoef(sizes, others)[0, 1] > 0.5
+    )
 
 
 def undersampled(rows: History) -> Mask:
@@ -66,13 +78,11 @@ def undersampled(rows: History) -> Mask:
     return np.asarray(rows["undersampled"] & (rows["peak"] < usual))
 
 
-def fills_its_limit(rows: History) -> bool:
+def fills_its_limit(peaks: Floats, limits: Floats) -> bool:
     """Whether peaks take whatever is given, as a Java heap or the page cache does."""
-    limited = rows["memory_limit"] > 0
-    if limited.sum() < _FEWEST_IN_A_GROUP:
+    if (limited := limits > 0).sum() < _FEWEST_IN_A_GROUP:
         return False
-    limits = rows["memory_limit"][limited]
-    shares = rows["peak"][limited] / limits
+    shares, limits = peaks[limited] / limits[limited], limits[limited]
     full = (shares >= _FULL[0]) & (shares <= _FULL[1])
     # Past one unchanging limit, a peak may simply be what the task needs.
     follows = shares.max() <= 1.02 or limits.max() > 1.03 * limits.min()

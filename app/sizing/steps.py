@@ -6,12 +6,13 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from app.sizing.advice import Advice, advise
+from app.sizing.advice import Advice, advise, advise_gpu_memory, advise_runtime, choose_queue
 from app.sizing.history import Axis, Past, Question
 from app.sizing.memory import FAR, Doubt, Rounding, advise_memory
 from app.sizing.recommendation import Advisor, Recommendation
 
 _STEPS_TO_DOUBLE = 2
+_STEPS_THAT_SHARE_A_TIME = 2  # time limits are generous anyway
 _MOST_STEPS = 28
 # With these, history says less about the need than a pipeline's own request does.
 _TOO_WEAK: tuple[Doubt, ...] = ("family", "only_kills", "test_sized", "unmeasured")
@@ -48,18 +49,40 @@ def step_table(advisor: Advisor, question: Question, axis: Axis = "bytes") -> St
         only = advisor.describe(unknown, blind)
         return StepTable(advisor.recipe, None, [], only, only, keep_request)
 
-    rungs: list[tuple[int, Advice]] = []
-    for size in [*sizes, 2 * sizes[-1]]:
-        advice = advise(past, with_size(question, axis, size), rounding)
-        rungs.append((size, _at_least(advice, rungs[-1][1]) if rungs else advice))
-    *steps, beyond = (
-        Step(size, advisor.describe(advice, with_size(question, axis, size)))
-        for size, advice in rungs
-    )
+    def sized(size: int) -> Question:
+        return with_size(question, axis, size)
+
+    rungs = _climb(advisor, unknown, [sized(size) for size in (*sizes, 2 * sizes[-1])])
+    queues = [choose_queue(advisor.queues, advice, blind).queue for advice in rungs]
+    steps = [
+        Step(sizes[index], advisor.describe(rungs[index], sized(sizes[index])))
+        for index in _distinct(rungs[:-1], queues)
+    ]
     # An input of unknown size may be larger than any so far, so allow it twice the largest.
-    roomy = next(advice for size, advice in rungs if size >= 2 * sizes[-1] / FAR)
+    roomy = rungs[sum(size < 2 * sizes[-1] / FAR for size in sizes)]
     safe = advisor.describe(_at_least(unknown, roomy), blind)
-    return StepTable(advisor.recipe, axis, _merged(steps), safe, beyond.advice, keep_request)
+    beyond = advisor.describe(rungs[-1], sized(2 * sizes[-1]))
+    return StepTable(advisor.recipe, axis, steps, safe, beyond, keep_request)
+
+
+def _climb(advisor: Advisor, base: Advice, questions: list[Question]) -> list[Advice]:
+    """The advice for each size, raised to that for every smaller one."""
+    past, rounding = advisor.past, advisor.rounding
+    rungs: list[Advice] = []
+    seconds = None
+    for index, question in enumerate(questions):
+        if index % _STEPS_THAT_SHARE_A_TIME == 0:
+            last = min(index + _STEPS_THAT_SHARE_A_TIME, len(questions)) - 1
+            seconds = advise_runtime(past, questions[last])
+        advice = base._replace(
+            memory=advise_memory(past, question, rounding),
+            runtime_seconds=seconds,
+            gpu_memory_bytes=advise_gpu_memory(
+                past.samples("gpu_peak", question), question, rounding
+            ),
+        )
+        rungs.append(_at_least(advice, rungs[-1]) if rungs else advice)
+    return rungs
 
 
 class MemorySteps:
@@ -121,12 +144,12 @@ def _at_least(advice: Advice, other: Advice) -> Advice:
     )
 
 
-def _merged(steps: list[Step]) -> list[Step]:
+def _distinct(rungs: list[Advice], queues: list[str | None]) -> list[int]:
     """Drop each step whose successor has the same memory and queue and not twice the time."""
-    kept = steps[-1:]
-    for step in reversed(steps[:-1]):
-        mine, above = step.advice, kept[-1].advice
-        same = (mine.memory_bytes, mine.queue) == (above.memory_bytes, above.queue)
+    kept = [len(rungs) - 1]
+    for index in reversed(range(len(rungs) - 1)):
+        mine, above = rungs[index], rungs[kept[-1]]
+        same = (mine.memory.amount, queues[index]) == (above.memory.amount, queues[kept[-1]])
         if not same or 2 * (mine.runtime_seconds or 0) < (above.runtime_seconds or 0):
-            kept.append(step)
+            kept.append(index)
     return kept[::-1]

@@ -21,6 +21,8 @@ _SMALLEST_CHANGE = 0.1
 _SEPARATION = 4  # in standard deviations of the noisier side
 _TREND_SHARPNESS = 6
 _PLAUSIBLE_SHARE = 0.02
+_WEIGHT_BELOW = 0.02
+_EXPECTILE_ROUNDS = 5
 _SAME_SIZE = 1e-6
 _FAR = 1e9
 
@@ -61,30 +63,63 @@ def trust(losses: Floats, rows: int, sharpness: float) -> Floats:
     return shares / float(shares.sum())
 
 
-def between_neighbours(
-    sizes: Floats, weights: Floats, size: float, bases: list[View]
-) -> list[View]:
-    """Correct each view by its errors at the same size, or else at the sizes on either side.
+class Line(NamedTuple):
+    """A fixed cost plus a cost for each unit of size, along the top of the values."""
 
-    Tasks of one size predict each other well, which says nothing about a size not seen before.
-    """
-    seen = bool((np.abs(sizes - size) <= _SAME_SIZE * size).any())
-    points, group, counts = np.unique(np.log1p(sizes), return_inverse=True, return_counts=True)
-    if len(points) < 2:
-        return []
-    gaps = np.concatenate(([_FAR], np.diff(points), [_FAR]))
-    pull_right = gaps[:-1] / (gaps[:-1] + gaps[1:])
-    mass = np.bincount(group, weights)
-    views = []
-    for centre, errors in bases:
-        totals = np.bincount(group, weights * errors)
-        means = totals / mass
-        padded = np.concatenate(([0], means, [0]))
-        between = (1 - pull_right) * padded[:-2] + pull_right * padded[2:]
-        twins = (totals[group] - weights * errors) / np.maximum(mass[group] - weights, 1e-12)
-        expected = np.where(seen & (counts[group] > 1), twins, between[group])
-        views.append(View(centre + np.interp(np.log1p(size), points, means), errors - expected))
-    return views
+    intercept: float
+    slope: float
+    deviation: float  # the standard deviation of the values about it
+    lowest: float
+
+    def at(self, size: float, deviations: float) -> float:
+        return max(self.intercept + self.slope * size, self.lowest) + deviations * self.deviation
+
+
+def upper_line(sizes: Floats, values: Floats, weights: Floats) -> Line:
+    """Expectile regression: least squares in which a value below the line counts for little."""
+    fitting = weights
+    for _ in range(_EXPECTILE_ROUNDS):
+        fitting = fitting / fitting.sum()
+        mean_size, mean_value = fitting @ sizes, fitting @ values
+        offsets, rises = sizes - mean_size, values - mean_value
+        slope = max(0.0, float(fitting @ (offsets * rises) / (fitting @ offsets**2 + 1)))
+        errors = rises - slope * offsets
+        fitting = np.where(errors > 0, weights, _WEIGHT_BELOW * weights)
+    deviation = float(np.sqrt(weights @ (errors - weights @ errors) ** 2))
+    return Line(float(mean_value - slope * mean_size), slope, deviation, float(values.min()))
+
+
+class Neighbours:
+    """The tasks grouped by size, for curves that no trend fits."""
+
+    def __init__(self, log_sizes: Floats) -> None:
+        self._points, self._group, counts = np.unique(
+            log_sizes, return_inverse=True, return_counts=True
+        )
+        self._has_twin = counts[self._group] > 1
+        gaps = np.concatenate(([_FAR], np.diff(self._points), [_FAR]))
+        self._pull_right = gaps[:-1] / (gaps[:-1] + gaps[1:])
+
+    def correct(self, bases: list[View], weights: Floats, size: float) -> list[View]:
+        """Correct each view by its errors at the same size, or else at the sizes on either side."""
+        points, group, pull_right, at = self._points, self._group, self._pull_right, np.log1p(size)
+        if len(points) < 2:
+            return []
+        # Tasks of one size predict each other well, which says nothing about a size not yet seen.
+        seen = np.abs(points - at).min() <= _SAME_SIZE
+        mass = np.bincount(group, weights)
+        views = []
+        for centre, errors in bases:
+            totals = np.bincount(group, weights * errors)
+            means = totals / mass
+            padded = np.concatenate(([0], means, [0]))
+            expected = ((1 - pull_right) * padded[:-2] + pull_right * padded[2:])[group]
+            if seen:
+                others = np.maximum(mass[group] - weights, 1e-12)
+                twins = (totals[group] - weights * errors) / others
+                expected = np.where(self._has_twin, twins, expected)
+            views.append(View(centre + np.interp(at, points, means), errors - expected))
+        return views
 
 
 def after_latest(base: View, decay: float) -> View:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.advice.recommendation import Mode
+from app.api.advice.recommendation import Mode, Size
 from app.http.auth import Reader
 from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problems
@@ -29,6 +29,9 @@ class BacktestQuery(ReportQuery, Mode):
         "advice",
         alias="as",
         description="Score advice asked for each task, or config made before each run",
+    )
+    min_memory_bytes: Size | None = Field(
+        None, description="With `as=config`, the floor in place of each runner's own"
     )
     limit: int = Field(20_000, ge=1, le=200_000, description="How many of the latest tasks")
 
@@ -67,7 +70,7 @@ async def get_backtest(
 ) -> Response:
     """Replay the tasks that match, each decision seeing only those that had finished before it."""
     service, filters = service_of(request), query.filters(grant)
-    method = Method(query.confidence, query.strategy, as_config=query.as_ == "config")
+    method = Method(query.confidence, query.strategy, query.as_ == "config", query.min_memory_bytes)
     try:
         answer, setup = await backtest(service, filters, method, query.see, query.limit)
     except BacktestBusy:

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import argparse
 
-from app.cli.options import add_mode_options, add_report_options, mode_parameters, print_report
+from app.cli.options import (
+    add_mode_options,
+    add_report_options,
+    mode_parameters,
+    print_report,
+    size,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +22,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="score advice asked for each task (the default), or config made before each run",
     )
     parser.add_argument(
+        "--min-memory",
+        type=size,
+        metavar="SIZE",
+        help="with --as config, the floor in place of each runner's own",
+    )
+    parser.add_argument(
         "--see",
         choices=("start", "submit"),
         help="a decision sees the tasks that had finished by this moment (default: start)",
@@ -25,5 +37,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {"as": args.as_, "see": args.see, "limit": args.limit}
+    options = {
+        "as": args.as_,
+        "min_memory_bytes": args.min_memory,
+        "see": args.see,
+        "limit": args.limit,
+    }
     return print_report(args, "backtest", options | mode_parameters(args))

@@ -1,0 +1,92 @@
+"""Step tables, on synthetic histories."""
+
+import numpy as np
+import pytest
+
+from app.model.history import make_history, make_row
+from app.model.queues import Queue
+from app.sizing.history import Past, Question
+from app.sizing.memory import Rounding
+from app.sizing.recommendation import Advisor
+from app.sizing.steps import MemorySteps, step_table
+from tests.support.advice import GIB, MIB
+
+SIZES = np.geomspace(100 * MIB, 3000 * MIB, 30).round()
+
+
+def table(tasks, queues=(), axis="bytes"):
+    past = Past(make_history(make_row(**task) for task in tasks))
+    return step_table(Advisor("tool", None, "tool", past, queues, Rounding()), Question(), axis)
+
+
+def need(size):
+    return 500 * MIB + 3 * size
+
+
+def growing(column="bytes", **columns):
+    return [{column: s, "peak": need(s), "runtime": s / MIB} | columns for s in SIZES]
+
+
+def test_each_step_covers_its_inputs_and_small_ones_go_to_the_small_queue():
+    steps = table(growing(), [Queue("small", 4 * GIB), Queue("large")])
+    for size in np.geomspace(1, 5 * SIZES[-1], 200).astype(int):
+        assert need(size) < steps.at(size).memory_bytes < 2 * need(max(size, SIZES[0]))
+        assert steps.at(size).runtime_seconds > size / MIB
+    assert (steps.at(100 * MIB).queue, steps.at(3000 * MIB).queue) == ("small", "large")
+    assert steps.at(steps.steps[0].input_max) is steps.steps[0].advice
+    assert steps.at(steps.steps[0].input_max + 1) is steps.steps[1].advice
+
+
+def test_an_unknown_size_and_one_beyond_the_table_get_safe_values():
+    steps = table(growing(memory_limit=500 * GIB))
+    assert need(2 * SIZES[-1]) * 0.7 < steps.unknown.memory_bytes < need(4 * SIZES[-1])
+    assert steps.at(2**50).memory_bytes == 500 * GIB and not steps.beyond.evidence.confident
+
+
+def test_amounts_never_fall_and_equal_steps_are_merged():
+    falling = [{"bytes": size, "peak": 8 * GIB if size < GIB else GIB} for size in SIZES]
+    steps = table(falling).steps
+    amounts = [step.advice.memory_bytes for step in steps]
+    assert amounts == sorted(set(amounts)) and amounts[0] > 8 * GIB
+
+
+def test_a_kill_raises_its_step_and_all_above():
+    steps = table([*growing(), {"succeeded": False, "bytes": GIB, "memory_limit": 20 * GIB}])
+    assert steps.at(GIB).memory_bytes > 20 * GIB > 3 * GIB > steps.at(GIB // 2).memory_bytes
+
+
+@pytest.mark.parametrize("column", ["read_size", "bases"])
+def test_without_declared_sizes_a_recipe_gets_one_number(column):
+    steps = table(growing(column))
+    assert (steps.axis, steps.steps, steps.keep_request) == (None, [], False)
+    assert steps.at(1).memory_bytes == steps.at(None).memory_bytes > need(SIZES[-1])
+
+
+def test_a_table_can_go_by_bases():
+    steps = table(growing("bases"), axis="bases")
+    assert steps.axis == "bases" and steps.at(100 * MIB).memory_bytes < 1.2 * GIB
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        [],
+        growing()[:2],
+        [{"succeeded": False, "memory_limit": GIB}],
+        [{"peak": MIB, "undersampled": True}] * 5,
+    ],
+)
+def test_weak_history_leaves_the_request_alone(tasks):
+    assert table(tasks).keep_request
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_backtest_scores_the_same_amounts_as_the_table_holds(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.lognormal(18, seed, 40).round() * (random.random(40) > 0.1)
+    tasks = [{"bytes": s, "peak": need(s) * random.lognormal(0, 0.3)} for s in sizes]
+    steps = table(tasks)
+    lazy = MemorySteps(Past(make_history(make_row(**t) for t in tasks)), Question(), Rounding())
+    assert len(steps.steps) <= 40
+    for size in [None, 0, 2**53, *random.lognormal(18, 3, 30).astype(int)]:
+        assert lazy.at(size) == steps.at(size).memory_bytes

@@ -127,8 +127,7 @@ def overrules(job: Task, command: Task) -> bool:
 def separate(job: Task, command: Task) -> tuple[Task, Task]:
     """A report for the job and one for the command, each with only its own measurements."""
     lent = select(command, (*SHARED_SLOTS, *_FOR_THE_JOB), Rank.INFERRED)
-    own = select(command, {*SLOTS, *PAIR_FIELDS} - {"held_seconds"})
-    return merge(job, lent), fill(own, job, SHARED_SLOTS)
+    return merge(job, lent), fill(command, job, SHARED_SLOTS)
 
 
 def _exceeds(whole: float | None, part: float | None, margin: float) -> bool:

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from app.model.catalog import KILLED
-from app.model.commands import has_ended, needed_peak, scheduler_slots, select
+from app.model.commands import command_id, has_ended, needed_peak, scheduler_slots, select
 from app.model.task import GPU_FIELDS, Rank, Task, has_slot, merge, rank_of
 
 Role = Literal["job", "command", "launcher"]
@@ -75,10 +75,11 @@ def job_number(native_id: str) -> str:
     return match[1] if match else native_id
 
 
-def link(tasks: Iterable[Task], job_peaks: Mapping[str, int | None]) -> Linked:
+def link(tasks: Iterable[Task], stored: Mapping[str, Links]) -> Linked:
     """Relate records with one job number.
 
-    `job_peaks` has the scheduler's peak of each job whose record shows the agent's instead.
+    The stored links keep two figures that the given records may not show: the scheduler's peak
+    of a job whose record has the agent's, and the span of commands that are not among them.
     """
     roles: defaultdict[Role | None, list[Task]] = defaultdict(list)
     result = Linked({}, [])
@@ -97,29 +98,39 @@ def link(tasks: Iterable[Task], job_peaks: Mapping[str, int | None]) -> Linked:
             stand_ins.append(command)
 
     launched: defaultdict[str, list[Task]] = defaultdict(list)
-    peaks = {}
     for job in (*roles["job"], *stand_ins):
         inside = commands[job.id]
         measured = (task.peak_memory_bytes for task in (job, *inside))
-        peaks[job.id] = _largest(job_peaks.get(job.id), *measured) if _is_reported(job) else None
+        peak = _largest(stored[job.id].job_peak_bytes, *measured) if _is_reported(job) else None
         if launcher := _launcher_of(job, roles["launcher"]):
             result.links.update((task.id, Links(launcher.id)) for task in (job, *inside))
             if role_of(job) == "job" and has_ended(job):
                 launched[launcher.id].append(job)
+        elif inside and _is_reported(job):
+            _link_commands(job, inside, peak, result)
         elif inside:
-            _link_commands(job, inside, peaks[job.id], result)
-        if (peaks[job.id] or 0) > (job.peak_memory_bytes or 0):
-            result.links[job.id] = result.links[job.id]._replace(job_peak_bytes=peaks[job.id])
+            result.links.update((command.id, Links(part_of=job.id)) for command in inside)
+            span = max(_span([job, *inside]), stored[job.id].job_held_seconds or 0)
+            result.links[job.id] = Links(job_held_seconds=span or None)
+        if (peak or 0) > (job.peak_memory_bytes or 0):
+            result.links[job.id] = result.links[job.id]._replace(job_peak_bytes=peak)
 
     for launcher in roles["launcher"]:
-        if attempts := launched[launcher.id]:
-            last = max(attempts, key=lambda job: (job.attempt or 0, _start(job) or 0, job.id))
-            result.reports.append(_report_for_launcher(launcher, last, attempts))
+        if runs := launched[launcher.id]:
+            last = max(runs, key=lambda job: (job.attempt or 0, _start(job) or 0, job.id))
+            wrapped = [last] * (last.source == "agent") + commands[last.id]
+            result.reports.append(_report_for_launcher(launcher, last, runs, wrapped))
             # Snakemake and the agent measure only a part of what the job holds.
-            if launcher.source == "snakemake" or last.source == "agent" or commands[last.id]:
-                peak = _largest(job_peaks.get(last.id), needed_peak(last))
+            if launcher.source == "snakemake" or wrapped:
+                peak = _largest(result.links[last.id].job_peak_bytes, needed_peak(last))
                 result.links[launcher.id] = Links(job_peak_bytes=peak)
     return result
+
+
+def _span(tasks: Sequence[Task]) -> float:
+    starts = [task.started_at for task in tasks if task.started_at]
+    ends = [task.finished_at for task in tasks if task.finished_at and not task.clock_suspect]
+    return (max(ends) - min(starts)).total_seconds() if starts and ends else 0
 
 
 def _is_reported(job: Task) -> bool:
@@ -130,13 +141,6 @@ def _is_reported(job: Task) -> bool:
 
 def _link_commands(job: Task, commands: list[Task], peak: int | None, result: Linked) -> None:
     result.links.update((command.id, Links(part_of=job.id)) for command in commands)
-    if not _is_reported(job):
-        starts = [task.started_at for task in (job, *commands) if task.started_at]
-        ends = [t.finished_at for t in (job, *commands) if t.finished_at and not t.clock_suspect]
-        if starts and ends and (span := (max(ends) - min(starts)).total_seconds()) >= 0:
-            result.reports.append(Task(id=job.id, held_seconds=span, rank=Rank.INFERRED))
-        return
-
     killed = job.status if job.status in KILLED else None
     # A kill that the job survived is still evidence about the command's recipe.
     covered = [command for command in commands if killed or command.status not in KILLED]
@@ -158,14 +162,24 @@ def _link_commands(job: Task, commands: list[Task], peak: int | None, result: Li
         )
 
 
-def _report_for_launcher(launcher: Task, job: Task, attempts: Sequence[Task]) -> Task:
+def _report_for_launcher(
+    launcher: Task, job: Task, runs: Sequence[Task], wrapped: Sequence[Task]
+) -> Task:
     """Figures that only fill gaps, unless the agent measured them; the verdict; the time held."""
-    measured = [s for s in _FOR_THE_LAUNCHER if has_slot(job, s) and rank_of(job, s) == Rank.AGENT]
-    report = merge(select(job, _FOR_THE_LAUNCHER, Rank.INFERRED), select(job, measured))
+    report = select(job, _FOR_THE_LAUNCHER, Rank.INFERRED)
+    for command in wrapped:
+        own = [s for s in _FOR_THE_LAUNCHER if has_slot(command, s)]
+        measured = {slot for slot in own if rank_of(command, slot) == Rank.AGENT}
+        if not (command is job and _is_reported(job)):
+            # The command may be only a part of the task, so its peak can only raise the runner's.
+            report = merge(report, select(command, ["peak_memory_bytes"], Rank.EXACT))
+            measured.discard("peak_memory_bytes")
+        if command.id in (job.id, command_id(job.id)):
+            report = merge(report, select(command, measured))
     if job.status in KILLED and launcher.status != "succeeded":
         report = merge(report, select(job, ["status"], Rank.EXACT))
     # A requeued job held an allocation for each of its runs.
-    if held := sum(run.held_seconds or 0 for run in attempts if _is_reported(run)):
+    if held := sum(run.held_seconds or 0 for run in runs if _is_reported(run)):
         report.held_seconds = min(held, 1e10)
     report.id = launcher.id
     return report

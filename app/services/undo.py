@@ -68,7 +68,9 @@ async def _finish(connection: Connection, workspace: str, id: str) -> None:
     await _save(connection, workspace, id, "undone", 0)
 
 
-async def _save(connection: Connection, workspace: str, id: str, state: State, deleted: int) -> None:
+async def _save(
+    connection: Connection, workspace: str, id: str, state: State, deleted: int
+) -> None:
     if report := await find_report(connection, workspace, id):
         report.state, report.deleted = state, report.deleted + deleted
         await save_report(connection, workspace, report)

@@ -9,7 +9,7 @@ WORK = "duplicate_of IS NULL"
 CHARGED = f"{WORK} AND part_of IS NULL"
 HELD_CPUS = "coalesce(allocated_cpus, requested_cpus)"
 # A killed task often cannot report its run time, but its runner knows when it began and ended.
-HELD_SECONDS = """coalesce(held_seconds, runtime_seconds,
+HELD_SECONDS = """coalesce(job_held_seconds, held_seconds, runtime_seconds,
     CASE WHEN NOT clock_suspect AND finished_at >= started_at
         THEN extract(epoch FROM finished_at - started_at)::float8 END)"""
 

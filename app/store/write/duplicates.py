@@ -100,14 +100,12 @@ async def _relink(
     for row in await connection.fetch(_RELATED, workspace, sorted(numbers), limit):
         if (number := job_number(row["native_id"])) in numbers:
             jobs[number][row["id"]] = row
-    changes = []
+    changes: list[tuple[object, ...]] = []
     reports: defaultdict[str, list[Task]] = defaultdict(list)
     for rows in jobs.values():
-        peaks = {id: row["job_peak_bytes"] for id, row in rows.items()}
-        linked = link(map(to_task, rows.values()), peaks)
-        for id, links in linked.links.items():
-            if links != tuple(rows[id][name] for name in Links._fields):
-                changes.append((id, *links))
+        stored = {id: Links(*(row[name] for name in Links._fields)) for id, row in rows.items()}
+        linked = link(map(to_task, rows.values()), stored)
+        changes += [(id, *links) for id, links in linked.links.items() if links != stored[id]]
         for report in linked.reports:
             reports[report.id].append(report)
     await update_rows(connection, workspace, _SET_LINKS, changes)

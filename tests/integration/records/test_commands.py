@@ -1,10 +1,11 @@
 """A job and the commands that were wrapped inside it, in every order of arrival."""
 
 import itertools
+import random
 
 import pytest
 
-from tests.support.records import MIB, advising, charged, command, job, key, sacct, send, upload
+from tests.support.records import MIB, advising, at, charged, command, job, key, sacct, send, upload
 
 SHOWN = ("id", "recipe", "status", "peak_memory_bytes", "runtime_seconds", "part_of")
 
@@ -127,3 +128,43 @@ def test_the_recorded_jobs_that_wrapped_only_their_first_command(api, shared):
         *[("succeeded", 439)] * 2,
     ]
     assert api.json("/api/v1/recommendation", recipe="qc")["memory_bytes"] > 439 * MIB
+
+
+def random_reports(chance, number):
+    """A job's record, some of its commands, and perhaps the task that launched it."""
+    state = chance.choice(["COMPLETED", "COMPLETED", "FAILED", "OUT_OF_MEMORY", "TIMEOUT"])
+    name = chance.choice(["qc", "wrap"])
+    reports = [job(number, chance.choice([60, 439, 899]), chance.choice([10, 900]), state, name)]
+    for id in chance.sample([None, None, f"agent:{number}a", f"agent:{number}b"], 3):
+        status, code = chance.choice([("succeeded", 0), ("succeeded", 0), ("failed", 1)])
+        fields = {
+            "recipe": chance.choice(["qc", "qc", "align"]),
+            "status": status,
+            "exit_code": code,
+        }
+        made = command(number, chance.choice([40, 400]), 3, chance.randrange(6), id, **fields)
+        if all(made["id"] != other["id"] for other in reports[1:]):
+            reports.append(made)
+    if chance.random() < 0.3:
+        launcher = {"id": f"nextflow:{number}", "source": "nextflow", "recipe": "QC"}
+        launcher |= {"status": "succeeded", "executor": "slurm", "native_id": str(number)}
+        reports.append(launcher | {"submitted_at": at(0), "peak_memory_bytes": 45 * MIB})
+    return reports
+
+
+def test_random_jobs_give_the_same_records_in_any_order_and_are_charged_once(server):
+    chance = random.Random(1)
+    jobs = [random_reports(chance, number) for number in range(1, 151)]
+    outcomes = []
+    for _ in range(3):
+        with server.client() as api:
+            shuffled = [chance.sample(reports, len(reports)) for reports in jobs]
+            for turn in itertools.zip_longest(*shuffled):
+                api.post_tasks(*(report for report in turn if isinstance(report, dict)))
+                if records := [report for report in turn if isinstance(report, str)]:
+                    upload(api, sacct(*records))
+            outcomes.append(outcome(server, api))
+    for other in outcomes[1:]:
+        for found, expected in zip(other, outcomes[0], strict=True):
+            assert found == expected
+    assert len(outcomes[0][1]) == len(jobs)

@@ -52,7 +52,11 @@ def test_a_report_without_a_status_leaves_the_status_alone(api, report, status, 
         ({"status": "cancelled"}, {"exit_code": 1}, "cancelled"),
         (KILLED, {"peak_memory_bytes": 10}, "failed"),
         (KILLED, {"peak_memory_bytes": 800}, "out_of_memory"),
-        ({"status": "out_of_memory", "exit_code": 137}, KILLED | {"peak_memory_bytes": 1}, "out_of_memory"),
+        (
+            {"status": "out_of_memory", "exit_code": 137},
+            KILLED | {"peak_memory_bytes": 1},
+            "out_of_memory",
+        ),
     ],
 )
 def test_what_follows_from_figures_yields_to_better_evidence(api, first, second, status):

@@ -58,7 +58,9 @@ def test_one_task_is_deleted_by_its_id(server, api):
         assert (ids(api), ids(other)) == (["new"], ["new", "old"])
 
 
-@pytest.mark.parametrize("selection", ["id=old", "run=r", "recipe=x", "before=30d", "before=2999-01-01"])
+@pytest.mark.parametrize(
+    "selection", ["id=old", "run=r", "recipe=x", "before=30d", "before=2999-01-01"]
+)
 def test_a_dry_run_counts_what_a_real_one_deletes(api, selection):
     api.post_tasks(*AGES)
     counted = api.delete(f"/api/v1/tasks?{selection}&dry_run=true").json()

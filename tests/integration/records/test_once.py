@@ -64,7 +64,9 @@ def test_a_job_counts_again_once_its_launcher_is_deleted(api, by):
         ("lsf", "7", "local", "7", 2),
     ],
 )
-def test_other_schedulers_jobs_count_once_too(server, scheduler, native_id, executor, as_launched, tasks):
+def test_other_schedulers_jobs_count_once_too(
+    server, scheduler, native_id, executor, as_launched, tasks
+):
     record = {"id": f"{scheduler}:x:7", "source": scheduler, "executor": scheduler, "recipe": "nf"}
     record |= {"native_id": native_id, "status": "succeeded", "submitted_at": at(0)}
     task = launched(1, executor=executor, nativeId=as_launched)
@@ -108,15 +110,22 @@ def test_the_recorded_snakemake_jobs_count_once(api, shared):
 def test_importing_again_corrects_what_the_last_release_misread(server, api):
     upload(api, sacct(job(1)))
     misread = "sent_by = NULL, recipe = 'zz', peak_memory_bytes = peak_memory_bytes * 2"
-    server.sql(f"UPDATE task SET {misread}, duplicate_of = 'gone' WHERE workspace = $1", api.workspace)
+    server.sql(
+        f"UPDATE task SET {misread}, duplicate_of = 'gone' WHERE workspace = $1", api.workspace
+    )
     assert upload(api, sacct(job(1)))["new"] == 0
-    assert [(task["recipe"], task["peak_memory_bytes"]) for task in api.tasks()] == [("qc", 439 * MIB)]
+    assert [(task["recipe"], task["peak_memory_bytes"]) for task in api.tasks()] == [
+        ("qc", 439 * MIB)
+    ]
     upload(api, sacct(job(1, mib=5)))
     assert api.tasks()[0]["peak_memory_bytes"] == 439 * MIB
 
 
 def test_a_requeued_job_that_the_last_release_fused_is_not_counted_again(api):
-    runs = [f"7|a|{state}|{at(start)}|00:00:05\n" for state, start in (("REQUEUED", 0), ("COMPLETED", 9))]
+    runs = [
+        f"7|a|{state}|{at(start)}|00:00:05\n"
+        for state, start in (("REQUEUED", 0), ("COMPLETED", 9))
+    ]
     fused = {"id": "slurm::7:", "source": "slurm", "recipe": "a", "started_at": at(9)}
     api.post_tasks(fused | {"status": "succeeded"})
     assert upload(api, "JobID|JobName|State|Start|Elapsed\n" + "".join(runs))["new"] == 1

@@ -16,6 +16,8 @@ NO_ADVICE = 3  # an exit code
 PRINTABLE = {
     "memory_bytes": ("memory_bytes", 1),
     "memory_mib": ("memory_bytes", MIB),
+    "memory_per_node_mib": ("memory_per_node_bytes", MIB),
+    "memory_per_task_mib": ("memory_per_task_bytes", MIB),
     "runtime_seconds": ("runtime_seconds", 1),
     "runtime_minutes": ("runtime_seconds", 60),
     "cpus": ("cpus", 1),

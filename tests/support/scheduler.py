@@ -12,10 +12,10 @@ FIRST_RUN = (1, 1, 2, 3, 4, 6, 8, 12, 16, 22, 30, 30)
 SECOND_RUN = (1, 5, 14, 30)
 _WORK = """\
 import os, sys, time
-# work.py INPUT [EXTRA_MIB]
+# work.py INPUT [EXTRA_MIB [SECONDS]]
 mib = 40 + 12 * os.path.getsize(sys.argv[1]) // 2**20 + int((sys.argv + [0])[2])
 held = b"x" * (mib << 20)
-time.sleep(3)
+time.sleep(int((sys.argv[3:] or [3])[0]))
 """
 
 

@@ -1,0 +1,52 @@
+"""The cron scripts when things go wrong, with stand-ins for the schedulers and the service."""
+
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.support.agent import write_tool
+from tests.support.scheduler import Scheduler
+
+FINISHED = (200, [], b'{"state": "finished"}')
+
+
+@pytest.fixture
+def host(tmp_path, stand_in):
+    return Scheduler(tmp_path, TASKGAUGE_URL=stand_in.url)
+
+
+@pytest.mark.parametrize("failure", [None, (503, [], b"{}"), (200, [], b"<h1>Log in</h1>")])
+def test_an_import_starts_before_the_last_one_that_succeeded(host, api, stand_in, failure):
+    host.connect(api, "slurm")
+    script = f'for last; do :; done; echo $last >> {host.home}/starts; printf "JobID\\n1\\n"'
+    write_tool(host.home / "bin", "sacct", script)
+    for answer in (failure, FINISHED, FINISHED):
+        stand_in.answer = lambda request, answer=answer: answer
+        done = host.run(host.scripts / "taskgauge-import", check=False)
+        assert bool(done.returncode) == bool(done.stderr) == (answer != FINISHED)
+    starts = map(datetime.fromisoformat, (host.home / "starts").read_text().split())
+    ages = [round((time.time() - start.timestamp()) / 86400) for start in starts]
+    assert ages == [30, 30, 0]
+
+
+def test_a_failed_refresh_leaves_the_old_table(host, api, stand_in):
+    host.connect(api, "slurm")
+    (host.scripts / "table.txt").write_text("old")
+    stand_in.answer = lambda request: (200, [], b"<h1>Log in</h1>")
+    assert "not a table" in host.run(host.scripts / "taskgauge-refresh", check=False).stderr
+    assert [path.read_text() for path in host.scripts.glob("table.*")] == ["old"]
+
+
+def test_no_file_holds_the_token_and_no_environment_is_sent(host, api, stand_in):
+    host.connect(api, "htcondor")
+    ad = 'printf \'ClusterId = 1\\nEnvironment = "KEY=secret"\\nPublicClaimId = "secret"\\n\\n\''
+    for name in ("condor_q", "condor_history", "condor_config_val"):
+        write_tool(host.home / "bin", name, ad)
+    stand_in.answer = lambda request: FINISHED
+    host.import_history()
+    (request,) = stand_in.requests
+    token = (host.home / "token").read_text().strip()
+    assert request.body == b"ClusterId = 1\n\n" * 3
+    assert request.headers["Authorization"] == f"Bearer {token}"
+    assert [path for path in host.scripts.iterdir() if token in path.read_text()] == []

@@ -24,6 +24,7 @@ from tests.support.parts import LOGIN, pgbouncer, task
 
 QUICK = {"spool_after": "0.2s", "write_timeout": "3s", "query_timeout": "1s"}
 DOCUMENTED_CONNECTIONS = 8 + Settings.model_fields["read_connections"].default
+EXECUTE = b"E\0\0\0\x09"  # how that message of Postgres's protocol begins
 BACKENDS = """
     SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND application_name = 'taskgauge'
@@ -91,7 +92,7 @@ def says(api, words):
         (False, lambda packet: b"COMMIT" in packet),
         (True, lambda packet: b"COMMIT" in packet),
         # Between preparing a statement and running it, where no timeout of Postgres applies.
-        (True, lambda packet: packet.startswith(b"B")),
+        (True, lambda packet: EXECUTE in packet),
     ],
     ids=["before-commit", "before-commit-pgbouncer", "in-mid-statement-pgbouncer"],
 )

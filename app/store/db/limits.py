@@ -26,14 +26,17 @@ class Limits(NamedTuple):
         return cls(deadline, statement=0.8 * deadline, lock=0.4 * deadline, idle=2 * deadline)
 
     def as_sql(self) -> str:
-        """SET LOCAL, since PgBouncer refuses these at connection time and shares sessions."""
+        """For this transaction only, since PgBouncer shares sessions.
+
+        Not SET LOCAL, for which Citus sends the whole string to its workers, BEGIN included.
+        """
         limits = {
             "statement_timeout": self.statement,
             "lock_timeout": self.lock,
             "idle_in_transaction_session_timeout": self.idle,
         }
-        return "; ".join(
-            f"SET LOCAL {name} = {min(max(1, round(seconds * 1000)), 2**31 - 1)}"
+        return "SELECT " + ", ".join(
+            f"set_config('{name}', '{min(max(1, round(seconds * 1000)), 2**31 - 1)}', true)"
             for name, seconds in limits.items()
             if seconds is not None
         )

@@ -35,7 +35,8 @@ async def put_row(connection: Connection, row: orm.Row) -> orm.Row:
     """Fields that were not given take their default in a new row, and stay in an existing one."""
     table, values = type(row), row.model_dump(exclude_unset=True)
     key = SQLModel.metadata.tables[str(table.__tablename__)].primary_key
-    statement = insert(table).values(values).on_conflict_do_update(constraint=key, set_=values)
+    changes = {name: values[name] for name in values if name != "workspace"}  # Citus insists
+    statement = insert(table).values(values).on_conflict_do_update(constraint=key, set_=changes)
     return (await orm.fetch(connection, table, statement.returning(table)))[0]
 
 

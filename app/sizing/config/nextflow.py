@@ -16,13 +16,13 @@ from app.sizing.config.text import comments, describe, doubts, mebibytes
 
 MAX_FILES = 10_000  # the head node walks the inputs, and must not be held up by a large directory
 
-# Sets `bytes` to the size of the task's inputs, or to 0 if that cannot be told. A size in the tag
-# is what taskgauge recorded, so it comes first. `delegate` holds the inputs but is undocumented.
+# Sets `bytes` to the size of the task's inputs, or to 0 if that cannot be told. `delegate` holds
+# the inputs but is undocumented. A size in the tag is what taskgauge recorded, so it wins. It is
+# read last, because a tag fails if it uses a variable that the script has yet to set.
 MEASURE_INPUTS = f"""\
 def bytes = 0L
 try {{
-    def tagged = "${{task.tag}}".find(/(?<![\\w-])bytes=\\d+(?![\\w.]| [KMGTP]i?B)/)
-    def files = tagged ? [] : delegate.findAll {{ k, v -> k != 'task' }}.values().flatten()
+    def files = delegate.findAll {{ k, _v -> k != 'task' }}.values().flatten()
         .collect {{ v -> v instanceof Map ? v.values() : v }}.flatten()
         .findAll {{ v -> v instanceof java.nio.file.Path }}
         .collectMany {{ p ->
@@ -30,10 +30,12 @@ try {{
                 .withCloseable {{ found -> found.limit({MAX_FILES + 1}).toList() }}
         }}.toSet()
     if( files.size() <= {MAX_FILES} )
-        bytes = tagged ? tagged.drop(6).toLong() : files.sum(0L) {{ f -> f.isFile() ? f.size() : 0L }}
+        bytes = files.sum(0L) {{ f -> f.isFile() ? f.size() : 0L }}
+    def tagged = "${{task.tag}}".find(/(?<![\\w-])bytes=\\d+(?![\\w.]| [KMGTP]i?B)/)
+    bytes = tagged ? tagged.drop(6).toLong() : bytes
 }}
 catch( Throwable _unknown ) {{
-}}"""  # noqa: E501
+}}"""
 
 # A selector's `errorStrategy` would replace the pipeline's or the site's. Within a task, the one
 # that applies can be kept and consulted. 2147483647 is Nextflow's "no exit code".
@@ -54,7 +56,10 @@ def write(plan: Plan) -> list[str]:
         f"A task that is killed is retried up to {RETRIES} times, each at double the request. "
         "Other failures keep their own errorStrategy, and resourceLimits still cap every request."
     )
-    lines = [*comments("//", [*plan.header, retries, usage]), "", "process {"]
+    header = [*plan.header, retries, usage]
+    if "time" in plan.options.settings:
+        header.append("Warning: on the local executor, a task that outruns its time ends the run.")
+    lines = [*comments("//", header), "", "process {"]
     for recipe in plan.recipes:
         notes = [describe(recipe), *doubts(recipe)]
         if is_top_level(recipe.recipe):

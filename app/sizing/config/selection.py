@@ -107,10 +107,9 @@ def _grounds(recipes: Sequence[RecipePlan], options: Options, choice: Choice) ->
         size = question.input_bytes
         given = f"{question.input_bases} bases" if size is None else format_bytes(size)
         yield f"Every request is for an input of {given}, whatever the real input is."
-    yield (
-        f"Memory includes {format_bytes(options.overhead_bytes)} for the runner, and is at least "
-        f"{format_bytes(options.floor_bytes)}."
-    )
+    if options.overhead_bytes:
+        overhead, floor = map(format_bytes, (options.overhead_bytes, options.floor_bytes))
+        yield f"Memory includes {overhead} for the runner, and is at least {floor}."
     yield "To see how such config would have fared on past runs: taskgauge backtest --as config"
 
 

@@ -113,6 +113,14 @@ process CAPPED {
     resourceLimits memory: 1500.MB
     script: "true"
 }
+process LATE_TAG {
+    tag "$prefix"
+    input: path x
+    script:
+    def heap = task.memory.toGiga()
+    prefix = x.baseName
+    "echo $heap"
+}
 process MANY {
     beforeScript 'touch own-before'
     input: tuple val(meta), path(files, stageAs: 'in/*'), path(folder)
@@ -121,6 +129,7 @@ process MANY {
 workflow {
     PLAIN(file('data/s100000.txt'))
     COPY(file('data/s100000.txt'))
+    LATE_TAG(file('data/s100000.txt'))
     FLAKY()
     HOPELESS()
     CAPPED()
@@ -138,7 +147,7 @@ def test_config_leaves_the_rest_of_a_pipeline_as_it_was(api, tmp_path):
     (tmp_path / "nextflow.config").write_text("executor { cpus = 16; memory = 5000.GB }")
     for recipe in ("FLAKY", "HOPELESS", "CAPPED"):
         api.post_tasks(*steady(recipe, 10, 2 * GIB, runtime_seconds=60, cpu_cores=2))
-    api.post_tasks(*growing("PLAIN", runtime_seconds=60))
+    api.post_tasks(*growing("PLAIN", runtime_seconds=60), *growing("LATE_TAG"))
     write_config(api, tmp_path, "--set", "memory,time,cpus")
     assert api.cli("setup", "nextflow", "--dir", tmp_path / "connect", "--hook").returncode == 0
 
@@ -155,7 +164,7 @@ def test_config_leaves_the_rest_of_a_pipeline_as_it_was(api, tmp_path):
     assert (of("CAPPED", "memory"), of("CAPPED", "cpus")) == ([1500 * MIB], [2])
     assert of("CAPPED", "time")[0] > 15 * 60_000
     steps = api.rows("/api/v1/size-steps", language="nextflow", recipe="PLAIN")
-    assert of("PLAIN", "memory") == [steps[0]["memory_bytes"]]
+    assert of("PLAIN", "memory") == of("LATE_TAG", "memory") == [steps[0]["memory_bytes"]]
     assert of("COPY", "memory")[0] >= max(task["peak_memory_bytes"] or 0 for task in api.tasks())
 
     assert len(list(tmp_path.glob("work/*/*/own-before"))) == 1

@@ -107,7 +107,7 @@ class Settings(BaseSettings):
     silent_task_timeout: Span = timedelta(days=14)
     """The same for runs and tasks whose source sends no heartbeat."""
     retention: Span | None = None
-    """Tasks older than this are [deleted](limits.md#retention-and-deletion). By default none is."""
+    """Tasks older than this are [deleted](../operations/deleting.md). By default none is."""
 
     gauge_window: Span = timedelta(days=7)
     """The time that the [gauges](metrics.md) cover."""

@@ -21,8 +21,8 @@ from app.support.tabular import to_csv
 if TYPE_CHECKING:
     from app.cli.operations.token_direct import InDatabase
 
-_TIMES = ("revoked_at", "expires_at", "last_used_at", "created_at")
-_COLUMNS = ("id", "workspace", "scope", "name", "user", *_TIMES[:3], "account", "created_at")
+_TIMES = ("created_at", "revoked_at", "expires_at", "last_used_at")
+_COLUMNS = ("id", "workspace", "scope", "name", *_TIMES, "user", "account")
 _MADE = ("user", "account", "id", "token")
 _ID = re.compile(r"[0-9a-f]{12}")
 

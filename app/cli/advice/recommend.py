@@ -9,27 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from app.agent.recommend import NO_ADVICE, PRINTABLE
 from app.cli.client import call
 from app.cli.options import add_job_options, job_parameters, suggest_recipes
-from app.model.task import MIB
 from app.model.units import format_bytes, format_seconds
 from app.support.errors import UserError
 from app.support.tabular import printable
 
-NO_ADVICE = 3
-# What `--print` takes: the answer's field, and the unit to round up to.
-_VALUES = {
-    "memory_bytes": ("memory_bytes", 1),
-    "memory_mib": ("memory_bytes", MIB),
-    "memory_per_node_mib": ("memory_per_node_bytes", MIB),
-    "memory_per_task_mib": ("memory_per_task_bytes", MIB),
-    "runtime_seconds": ("runtime_seconds", 1),
-    "runtime_minutes": ("runtime_seconds", 60),
-    "cpus": ("cpus", 1),
-    "gpu_memory_bytes": ("gpu_memory_bytes", 1),
-    "gpu_memory_mib": ("gpu_memory_bytes", MIB),
-    "queue": ("queue", None),
-}
 _LINES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "memory_bytes": ("memory", format_bytes),
     "runtime_seconds": ("run time", format_seconds),
@@ -45,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     output.add_argument(
         "--print",
-        choices=_VALUES,
+        choices=PRINTABLE,
         help=f"one bare value, for scripts; if there is none, nothing and exit code {NO_ADVICE}",
     )
     parser.add_argument("--source", help="use only this source's history, such as slurm")
@@ -58,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     reply = call(args, "GET", "/api/v1/recommendation", params=parameters | job_parameters(args))
     answer, status = reply.json(), 0
     if args.print:
-        status = _print_bare(answer, *_VALUES[args.print])
+        status = _print_bare(answer, *PRINTABLE[args.print])
     else:
         print(reply.text if args.format == "json" else _as_text(answer))
     if answer["evidence"]["reason"] == "no_history" and not answer["alias_of"]:

@@ -16,8 +16,8 @@ async def read_advice_config(
     query = """
         SELECT final,
             ARRAY(SELECT recipe FROM recipe_alias WHERE workspace = $1 AND target = final),
-            ARRAY(SELECT ROW(name, memory_bytes, runtime_seconds, cpus, gpu_memory_bytes,
-                is_default, scheduler_name) FROM queue WHERE workspace = $1)
+            ARRAY(SELECT jsonb_build_array(name, memory_bytes, runtime_seconds, cpus,
+                gpu_memory_bytes, is_default, scheduler_name) FROM queue WHERE workspace = $1)
         FROM coalesce(
             (SELECT target FROM recipe_alias WHERE workspace = $1 AND recipe = $2), $2
         ) final

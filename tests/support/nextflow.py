@@ -13,14 +13,14 @@ import pytest
 from tests.harness import clean_environment
 
 # Holds 48 MiB and 100 times its input. The local executor enforces no limit, so where
-# MEMORY_LIMIT is set, the program stands in for the kernel and kills itself.
+# MEMORY_LIMIT is set, the program stands in for the kernel: it fills the limit and kills itself.
 ALLOCATE = """\
 import os, sys, time
 need = (48 << 20) + 100 * os.path.getsize(sys.argv[1]) + (int(os.environ.get("EXTRA_MIB", 0)) << 20)
-if need > int(os.environ.get("MEMORY_LIMIT", need)):
-    os.kill(os.getpid(), 9)
-held = b"x" * need
+held = b"x" * min(need, int(os.environ.get("MEMORY_LIMIT", need)))
 time.sleep(3.2)
+if len(held) < need:
+    os.kill(os.getpid(), 9)
 """
 SIZES = (100_000, 200_000, 400_000, 800_000, 1_600_000, 3_000_000)
 

@@ -112,7 +112,7 @@ class Jobs:
             return
         if usage.peak_bytes:  # so it ran on this machine, and waited in no queue
             task |= {"executor": "local", "machine": socket.gethostname()}
-            task |= {"started_at": task["submitted_at"], "peak_method": "sampled"}
+            task |= {"started_at": task["submitted_at"], "peak_method": "sampled_rss"}
             task["peak_memory_bytes"] = max(usage.peak_bytes, task.get("peak_memory_bytes") or 0)
             task.setdefault("cpu_seconds", usage.cpu_seconds)
             task.setdefault("runtime_seconds", moment and moment - task["submitted_at"])
@@ -151,7 +151,7 @@ def _read_benchmark(path: str) -> Task:
         row = max(rows, key=lambda row: float(row["max_rss"]))
         return {
             "peak_memory_bytes": round(float(row["max_rss"]) * _MIB),
-            "peak_method": "sampled",
+            "peak_method": "sampled_rss",
             "runtime_seconds": float(row["s"]),
             "cpu_seconds": float(row["cpu_time"]),
         }

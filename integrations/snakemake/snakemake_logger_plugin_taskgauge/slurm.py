@@ -101,7 +101,7 @@ def read_sacct(text: str) -> dict[str, Task]:
         if size := re.fullmatch(r"(\d+(?:\.\d+)?)K", row["MaxRSS"]):
             # The largest step is the rule's. The batch step holds only Snakemake.
             peak = max(job.get("peak_memory_bytes", 0), round(float(size[1]) * 1024))
-            job |= {"peak_memory_bytes": peak, "peak_method": "slurm"}
+            job |= {"peak_memory_bytes": peak, "peak_method": "scheduler"}
     return jobs
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from app.model import peaks
 from tests.support.advice import GIB, MIB, define, growing, steady
 from tests.support.nextflow import SIZES, write_workload
 from tests.support.snakemake import run_snakemake
@@ -64,6 +65,7 @@ def test_a_recorded_run_sizes_the_next_one(api, snakemake, folder, tmp_path):
         assert 0 < task["peak_memory_bytes"] - 48 * MIB - 100 * task["input_bytes"] < 40 * MIB
         assert task["name"] == f"allocate (sample=s{task['input_bytes']})"
         assert task["started_at"] < task["finished_at"] and task["runtime_seconds"] > 3
+        assert task["peak_method"] == peaks.SAMPLED_RSS
     facts = ("status", "pipeline", "source", "run", "requested_memory_bytes", "requested_cpus")
     assert {tuple(task[name] for name in facts) for task in recorded} == {
         ("succeeded", "flow", "snakemake", recorded[0]["run"], 2 * 10**9, 1)
@@ -182,4 +184,5 @@ def test_the_plugin_reads_slurms_accounting(tool, tmp_path):
     jobs, array = json.loads(done.stdout)
     assert list(jobs) == ["7"] and array == {"4": "8_1", "9": "8_2"}
     wanted = {"status": "out_of_memory", "peak_memory_bytes": 189440.5 * 1024, "queue": "short"}
+    assert jobs["7"]["peak_method"] == peaks.SCHEDULER
     assert jobs["7"].items() >= (wanted | {"runtime_seconds": 65, "cpu_seconds": 86462}).items()

@@ -8,7 +8,7 @@ from app.support.errors import UserError
 
 # Tokens are looked up by hash, before any workspace is known, so they stay on the coordinator.
 _LOCAL = ("token",)
-# Without this, our limits on time and our snapshots would hold on the coordinator only.
+# Without this, a reader's snapshot would hold on the coordinator only.
 _PROPAGATE = """
     DO $$ BEGIN EXECUTE format(
         'ALTER DATABASE %I SET citus.propagate_set_commands = local', current_database());

@@ -9,6 +9,7 @@ from app.model.queues import SPARE_CORE, Queue
 from app.model.task import MIB
 from app.store.advice_config import list_queues
 from app.store.db.database import Connection
+from app.store.read.expressions import flushed
 from app.store.read.filters import COUNTED, Filters, Parameters, where
 
 _USUAL_GIB = (2, 4, 8, 16, 24, 32, 64, 128, 256, 512)
@@ -52,7 +53,7 @@ async def query_capacity(
         f"""
         SELECT sum(tasks), {figures} FROM (
             SELECT {", ".join(f"{sql} AS {name}" for name, sql in classes.columns.items())},
-                count(*)::int AS tasks, sum(runtime_seconds) / 3600 AS hours
+                count(*)::int AS tasks, {flushed("sum(runtime_seconds)")} / 3600 AS hours
             FROM task WHERE {where(filters, parameters)} AND {COUNTED}
             GROUP BY {", ".join(classes.columns)}
         ) classes

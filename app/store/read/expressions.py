@@ -3,8 +3,14 @@
 from app.model.catalog import IDLE_GPU_PERCENT
 from app.store.read.work import HELD_CPUS, HELD_SECONDS
 
-HOURS = f"({HELD_SECONDS} / 3600)"
-_RUN_HOURS = f"least(runtime_seconds / 3600, {HOURS})"
+
+def flushed(value: str) -> str:
+    """Turns a vanishingly small number into 0. In Postgres, an underflow is an error."""
+    return f"({value} + 1e-30::float8 - 1e-30::float8)"
+
+
+HOURS = f"({flushed(HELD_SECONDS)} / 3600)"
+_RUN_HOURS = f"least({flushed('runtime_seconds')} / 3600, {HOURS})"
 
 GIB = f"(coalesce(allocated_memory_bytes, requested_memory_bytes) / {2**30}::float8)"
 # A task that reports on a GPU held one, even if it does not say that it asked.
@@ -13,15 +19,15 @@ GPUS = "coalesce(requested_gpus, (gpu_pct IS NOT NULL OR gpu_peak_mem_used IS NO
 PRICED_GPU = "coalesce(gpu_name, requested_gpu_type)"
 
 RESERVED_HOURS = {
-    "core": f"({HELD_CPUS} * {HOURS})",
+    "core": f"({flushed(HELD_CPUS)} * {HOURS})",
     "gib": f"({GIB} * {HOURS})",
-    "gpu": f"(nullif({GPUS}, 0) * {HOURS})",
+    "gpu": f"(nullif({flushed(GPUS)}, 0) * {HOURS})",
 }
 # Cores and GPUs work only while the command runs. The peak must be reserved throughout.
 USED_HOURS = {
-    "core": f"(cpu_cores * {_RUN_HOURS})",
+    "core": f"({flushed('cpu_cores')} * {_RUN_HOURS})",
     "gib": f"(peak_memory_bytes / {2**30}::float8 * {HOURS})",
-    "gpu": f"(nullif({GPUS}, 0) * gpu_pct / 100 * {_RUN_HOURS})",
+    "gpu": f"(nullif({flushed(GPUS)}, 0) * {flushed('gpu_pct')} / 100 * {_RUN_HOURS})",
 }
 
 GPU_USES = {

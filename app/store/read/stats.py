@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from app.model.catalog import METRICS, Metric
 from app.store.db.database import Connection
+from app.store.read.expressions import flushed
 from app.store.read.filters import COUNTED, Filters, Parameters, where
 from app.store.read.groups import group_clauses, group_column, group_keys, group_values
 from app.store.summaries import histogram
@@ -104,7 +105,7 @@ async def _read_histograms(
     return await connection.fetch(
         f"""
         SELECT {groups} sum({column}_count) AS count,
-            sum({column}_sum) / nullif(sum({column}_count), 0) AS mean,
+            {flushed(f"sum({column}_sum)")} / nullif(sum({column}_count), 0) AS mean,
             min({column}_min) AS min, max({column}_max) AS max,
             string_agg({column}_bins, '') AS bins, sum({column}_kills) AS kills
         FROM {totals} WHERE {column}_count + {column}_kills > 0

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from app.model.catalog import METRICS
 from app.store.db.database import Connection
 from app.store.read.filters import Filters, Parameters
@@ -31,19 +29,6 @@ async def count_undated(connection: Connection, filters: Filters) -> int:
     if not filters.windowed:
         return 0
     return sum((await count_statuses(connection, filters.left_out_by_window())).values())
-
-
-async def problem_kinds(connection: Connection, workspace: str, limit: int) -> list[dict[str, Any]]:
-    """The kept problems by field and cause. Readers see these, so no task or run is named."""
-    rows = await connection.fetch(
-        """
-        SELECT source, action, field, cause, count(*), max(seen_at) AS seen_at FROM problem
-        WHERE workspace = $1 GROUP BY 1, 2, 3, 4 ORDER BY 6 DESC, 1, 2, 3, 4 LIMIT $2
-        """,
-        workspace,
-        limit,
-    )
-    return [dict(row) for row in rows]
 
 
 async def count_statuses(

@@ -161,7 +161,7 @@ def test_answers_do_come_from_summaries_until_they_are_rebuilt(server, summarise
     "change",
     [
         "DELETE FROM task",
-        "UPDATE task SET finished_at = finished_at - interval '1 day'",
+        "UPDATE task SET finished_at = '2020-01-01Z'",
         "UPDATE task SET peak_memory_bytes = 9, changed_at = now()",
     ],
 )
@@ -185,3 +185,14 @@ def test_estimates_are_within_one_percent_at_any_magnitude(server, api):
     assert_equals_recount(api, [QUESTIONS[0], ("stats/cpu", {"exact": "false"})])
     assert api.json("/api/v1/stats/cpu")["exact"] is True
     assert "within 1%" in api.cli("stats", "--no-exact").stdout
+
+
+def test_the_smallest_and_largest_numbers_break_no_summary(server, api):
+    amounts = ("runtime_seconds", "held_seconds", "cpu_cores", "requested_cpus", "requested_gpus")
+    known = {"site": "here", "recipe": "r", "finished_at": days_ago(3), "peak_memory_bytes": 1}
+    for value in (5e-324, 1e-200, 1e7):
+        gpu = {"gpuMetrics": {"pct": min(value, 100)}, "requested_memory_bytes": 2**53}
+        api.post_tasks(known | gpu | dict.fromkeys(amounts, value) | {"recipe": str(value)})
+    summarise(server, api)
+    assert_equals_recount(api, [("waste", {}), ("stats/runtime", {"exact": "false"})])
+    assert api.rows("/api/v1/capacity")[0]["tasks"] == 3

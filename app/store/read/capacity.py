@@ -27,12 +27,14 @@ class _Classes:
     """Sorts tasks by which limits they reach, so that each machine is tested once a class."""
 
     def __init__(self, parameters: Parameters) -> None:
+        self.base = 3  # more than any column has values, counting null
         self.columns: dict[str, str] = {}
         self._parameters = parameters
         self._limits: dict[str, list[float]] = {}
 
     def add(self, name: str, value: str, limits: Iterable[float]) -> None:
         self._limits[name] = sorted(set(map(float, limits)))
+        self.base = max(self.base, len(self._limits[name]) + 2)
         thresholds = f"{self._parameters.add(self._limits[name])}::float8[]"
         self.columns[name] = f"width_bucket(({value})::float8, {thresholds})"
 
@@ -49,13 +51,25 @@ async def query_capacity(
     parameters = Parameters()
     classes = _classify(machines, parameters)
     figures = ", ".join(figure for machine in machines for figure in _figures(machine, classes))
+    packed = " + ".join(
+        f"(coalesce({sql}, -1) + 1)::bigint * {classes.base**n}"
+        for n, sql in enumerate(classes.columns.values())
+    )
+    unpacked = ", ".join(
+        f"nullif(class / {classes.base**n} % {classes.base}, 0) - 1 AS {name}"
+        for n, name in enumerate(classes.columns)
+    )
+    # The planner would expect as many classes as there are peaks, and so not work in parallel.
+    # Of one column behind a UNION it knows nothing, and expects few.
     (found,) = await connection.fetch(
         f"""
         SELECT sum(tasks), {figures} FROM (
-            SELECT {", ".join(f"{sql} AS {name}" for name, sql in classes.columns.items())},
-                count(*)::int AS tasks, {flushed("sum(runtime_seconds)")} / 3600 AS hours
-            FROM task WHERE {where(filters, parameters)} AND {COUNTED}
-            GROUP BY {", ".join(classes.columns)}
+            SELECT {unpacked}, count(*)::int AS tasks, {flushed("sum(seconds)")} / 3600 AS hours
+            FROM (
+                SELECT {packed} AS class, runtime_seconds AS seconds
+                FROM task WHERE {where(filters, parameters)} AND {COUNTED}
+                UNION ALL SELECT NULL, NULL FROM task WHERE false
+            ) tasks GROUP BY class
         ) classes
         """,
         *parameters,
@@ -93,7 +107,7 @@ def _classify(machines: Sequence[Queue], parameters: Parameters) -> _Classes:
         if limits := [-limit for machine in machines if (limit := getattr(machine, name))]:
             classes.add(f"{name}_need", f"-{need}", limits)
     if machines[0].name:
-        classes.columns["no_gpu"] = "coalesce(requested_gpus, gpu_peak_mem_used, 0) = 0"
+        classes.columns["no_gpu"] = "(coalesce(requested_gpus, gpu_peak_mem_used, 0) = 0)::int"
     return classes
 
 
@@ -107,7 +121,7 @@ def _figures(machine: Queue, classes: _Classes) -> list[str]:
             fits += f" AND {classes.at_least(f'{name}_need', -limit)}"
     # A task that held a GPU fits only a queue that has one. A bare size says nothing of GPUs.
     if machine.name and not machine.gpu_memory_bytes:
-        fits += " AND no_gpu"
+        fits += " AND no_gpu = 1"
     asked_more = f"{fits} AND NOT {classes.at_least('request', -memory)}"
     sums = [(amount, test) for amount in ("tasks", "hours") for test in (decided, fits)]
     return [

@@ -10,5 +10,3 @@ PARTIAL = "partial"  # only a part of the work was measured, so the peak is a lo
 
 # These can miss the peak of a short task.
 SAMPLED = frozenset((SAMPLED_HWM, SAMPLED_RSS, SCHEDULER, SUMMED, PARTIAL))
-# With cgroup accounting, a job that streams files "peaks" at its limit.
-MAY_INCLUDE_CACHE = frozenset((SCHEDULER, SUMMED))

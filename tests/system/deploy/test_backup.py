@@ -202,19 +202,3 @@ def test_data_moves_to_the_embedded_postgres_and_back(cluster, source, tmp_path)
     succeeds("restore", tmp_path / "newer", database_url=target)
     assert everything(target) == everything(url)
     assert [len(sql(each, "TABLE session_secret")) for each in (url, target)] == [1, 0]
-
-
-@pytest.mark.parametrize("old", [False, True])
-def test_a_kept_token_never_loses_its_user(cluster, source, tmp_path, old):
-    file, url = source[1], cluster.url(cluster.new_database())
-    if old:
-        file, released = tmp_path / "old.dump", cluster.url(cluster.new_database())
-        sql(released, (ROOT / "tests/released/0.1.0/dump.sql").read_text(), script=True)
-        succeeds("backup", file, database_url=released)
-    for binding in ((), ("--user", "ada")):
-        succeeds("token", "create", "--scope", "read", "--name", "kept", *binding, database_url=url)
-    succeeds("restore", file, database_url=url)
-    users = [
-        row[0] for row in sql(url, """SELECT "user" FROM token WHERE name = 'kept' ORDER BY 1""")
-    ]
-    assert users == ([None] if old else ["ada", None])

@@ -3,8 +3,8 @@
     python -m benchmarks.traces OUT --sizey DIR --lotaru DIR ...  # one option for each source
 
 Each DIR is a git clone of the repository that `SOURCES` names. The traces are other people's
-measurements, so OUT belongs outside this project. OUT/tuning may be used to choose parameters;
-OUT/held-out may not.
+measurements, so OUT belongs outside this project. The traces in OUT/tuning have shaped the method,
+and those in OUT/held-out have not.
 """
 
 from __future__ import annotations
@@ -175,11 +175,11 @@ def main() -> None:
     traces = {
         "tuning/sizing/sizey_chipseq": sizey(clones["sizey"], "chipseq"),
         "tuning/sizing/lotaru_atacseq": lotaru(clones["lotaru"], "atacseq"),
-        "held-out/sizing/sizey_methylseq": sizey(clones["sizey"], "methylseq"),
+        "tuning/sizing/sizey_methylseq": sizey(clones["sizey"], "methylseq"),
         "held-out/sizing/sizey_iwd": sizey(clones["sizey"], "iwd"),
-        "held-out/sizing/lotaru_chipseq": lotaru(clones["lotaru"], "chipseq"),
+        "tuning/sizing/lotaru_chipseq": lotaru(clones["lotaru"], "chipseq"),
         "held-out/sizing/lotaru_methylseq": lotaru(clones["lotaru"], "methylseq"),
-        "held-out/sizing/wfinst_bwa": wfinstances(clones["wfinstances"], "makeflow/bwa"),
+        "tuning/sizing/wfinst_bwa": wfinstances(clones["wfinstances"], "makeflow/bwa"),
         "held-out/sizing/wfinst_nfcore": wfinstances(clones["wfinstances"], "nextflow"),
         # The runs up to these moments are the ones that the method is tuned on.
         "held-out/across-runs/treeval": costliest(

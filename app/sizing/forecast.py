@@ -33,6 +33,7 @@ _VIEW_SHARPNESS = 16
 _STEADY = 0.03  # a mean error at which a recipe counts as half steady
 _UNKNOWN_GROWTH = 0.85  # the power of size that is assumed where only one size was seen
 _CEILING = math.log(2)  # above the largest value, grown with the input
+_RECORD_GAPS = 3  # times the gap between the largest value and the top tenth
 _RETRIES = 3  # what runners commonly allow
 _LARGEST_LOG = math.log(2**52)
 
@@ -45,9 +46,10 @@ class Margins(NamedTuple):
     """The tuned parameters of a bound at 0.99. `benchmarks.sizing` can choose them anew."""
 
     noisy: float = 0.18  # the mean error at which the upper line counts as much as the outcomes
-    deviations: float = 1.55  # above the upper line
+    deviations: float = 1.5  # above the upper line
     few_tasks: float = 0.16  # over the number of tasks
-    few_runs: float = 2.4  # over the number of runs
+    few_runs: float = 2.5  # over the number of runs
+    new_run: float = 0.015
     always: float = 0.01
 
 
@@ -71,11 +73,19 @@ class Model:
 
     @cached_property
     def run_count(self) -> int:
-        return len(np.unique(self.runs))
+        return len(set(self.runs.tolist()))
 
     @cached_property
     def line(self) -> Line:
         return upper_line(self.sizes, self.values, self.recency / self.recency.sum())
+
+    @cached_property
+    def headroom(self) -> float:
+        """How far a new record may lie above the largest value: little, if many came near it."""
+        high = len(self.logs) - max(3, len(self.logs) // 10)
+        return _RECORD_GAPS * (
+            self.largest - float(np.partition(self.logs, max(high, 0))[max(high, 0)])
+        )
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -144,6 +154,7 @@ class Forecast:
         model, caution = self.model, math.log(1 - confidence) / math.log(0.01)
         # The far tail of noisy outcomes rests on a task or two, so a line through all is steadier.
         centre, line = self._at(0.5), math.log(model.line.at(self.size, margins.deviations))
+        line = min(line, model.largest + self.beyond + model.headroom)
         smooth = centre + caution * max(line - centre, 0)
         share = self.mean_error / (self.mean_error + margins.noisy)
         bound = max((1 - share) * self._at(confidence) + share * smooth, self._used(confidence))
@@ -152,7 +163,7 @@ class Forecast:
         if model.run_count > 1:
             # Tasks of one run are alike, so few runs say little about the next, unless all agree.
             unsteady = self.mean_error / (self.mean_error + _STEADY)
-            margin += unsteady * margins.few_runs / model.run_count
+            margin += unsteady * (margins.new_run + margins.few_runs / model.run_count)
         ceiling = model.largest + self.beyond + caution * _CEILING
         return _exp(min(bound + caution * margin, ceiling)) + caution * pad
 
@@ -186,8 +197,9 @@ class Forecast:
         return min(float(used), self._at(confidence))
 
     def _growth_doubt(self) -> float:
-        """Past the sizes seen, a trend is only as good as those sizes are many and varied."""
+        """Past the sizes seen, a trend is only as good as they are many, varied and steady."""
         evidence = self.model.size_spread * math.sqrt(len(self.model.logs))
+        evidence *= 1 + _STEADY / (self.mean_error + _STEADY / 10)
         return _UNKNOWN_GROWTH * self.beyond / (1 + evidence)
 
 

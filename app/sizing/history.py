@@ -208,7 +208,7 @@ def _believed_change(rows: History, kept: np.ndarray, sizes: Floats, errors: Flo
     fell = errors[start:].mean() < errors[:start].mean()
     if fell and not screening.spans_several_runs(runs[start:]):
         return 0
-    return start if np.isin(origins[:start], origins[start:]).all() else 0
+    return start if set(origins[:start].tolist()) <= set(origins[start:].tolist()) else 0
 
 
 def best_known(rows: History) -> str | None:

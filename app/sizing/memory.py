@@ -27,7 +27,7 @@ _STARTUP_PEAK = 32 * MIB
 _UNMEASURED_MEMORY = 1024 * MIB
 _TEST_INPUT, _TEST_SECONDS, _TEST_PEAK = 32 * MIB, 60, 512 * MIB
 _TEST_REQUEST = 16  # times the largest peak
-_TASKS_TO_DISMISS_AN_OUTLIER = 10
+_TASKS_TO_OVERRULE = 10  # a request for a far larger input, or a wild peak
 _LARGEST = 2**53
 
 # Why an amount is an estimate, with no confidence claimed.
@@ -96,10 +96,10 @@ def _from_own_tasks(
     advice = MemoryAdvice(amount, samples, kill, doubt, fills_limit=too_little < proven < math.inf)
 
     request = question.requested_memory_bytes or 0
-    if doubt:
-        keep = request > amount
-    else:
-        keep = too_little < request < amount and has_sufficed(request, samples, outlook)
+    sufficed = too_little < request < amount and has_sufficed(request, samples, outlook)
+    if doubt == "far" and len(samples.values) < _TASKS_TO_OVERRULE:
+        sufficed = max(too_little + 1, samples.values.max()) <= request
+    keep = sufficed or (doubt is not None and request > amount)
     return advice._replace(amount=request, instead_of=amount) if keep else advice
 
 
@@ -198,5 +198,5 @@ def _outlier_to_cover(samples: Samples, question: Question) -> float:
     if tasks * (1 - question.confidence) >= 1:
         return 0
     peaks, limits = outliers["peak"], outliers["memory_limit"]
-    possible = (peaks <= limits) | (np.isnan(limits) & (tasks < _TASKS_TO_DISMISS_AN_OUTLIER))
+    possible = (peaks <= limits) | (np.isnan(limits) & (tasks < _TASKS_TO_OVERRULE))
     return float(1.1 * peaks[possible & (peaks > UNLIKE * samples.values.max())].max(initial=0))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from app.model.history import History
 from app.sizing.trend import Floats, Mask
@@ -13,7 +13,7 @@ from app.sizing.trend import Floats, Mask
 WILD = 16  # times any task of like size
 UNLIKE = 2  # times the memory of other work at like sizes
 RUNS_TO_SHOW_A_FALL = 3
-_NEIGHBOURS = 3  # on each side, in order of size
+_NEIGHBOURS = 6  # on each side, in order of size
 _TASKS_FOR_EACH_OUTLIER = 250
 _FEWEST_IN_A_GROUP = 3
 _WELL_KNOWN = 20  # tasks of an origin
@@ -23,7 +23,7 @@ _FULL = (0.9, 1.25)  # a peak's share of its limit; some schedulers let a task g
 def outliers(sizes: Floats, values: Floats, origins: Floats) -> Mask:
     """Tasks with a wild value or size, among all tasks and among those of their own origin."""
     wild = _wild(sizes, values)
-    for origin in np.unique(origins[wild]):
+    for origin in set(origins[wild].tolist()):
         if 1 < (mine := origins == origin).sum() < len(mine):
             wild[mine] &= _wild(sizes[mine], values[mine])
     return wild if len(values) - wild.sum() >= _FEWEST_IN_A_GROUP else np.zeros_like(wild)
@@ -36,11 +36,12 @@ def _wild(sizes: Floats, values: Floats) -> Mask:
         return wild
     order = np.argsort(sizes, kind="stable")
     log_sizes, logs = np.log1p(sizes[order]), np.log(values[order])
+    wide = logs.max() - logs.min() > math.log(WILD)
     # Each test looks for what is too high. Mirrored, it finds what is too low.
     for sign in (1, -1):
         mirrored = sign * log_sizes[::sign], sign * logs[::sign]
         wild[order[::sign][-1]] |= _largest_size_is_wild(*mirrored)
-        if np.ptp(logs) > math.log(WILD):
+        if wide:
             high = _wildly_high(*mirrored)
             if high.sum() <= 1 + len(values) // _TASKS_FOR_EACH_OUTLIER:
                 wild[order[::sign][high]] = True
@@ -50,14 +51,17 @@ def _wild(sizes: Floats, values: Floats) -> Mask:
 def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
     """Far above its neighbours in size, even if values grow in proportion from the next smaller."""
     edge = np.full(_NEIGHBOURS, -np.inf)
-    highest = sliding_window_view(np.concatenate((edge, logs, edge)), _NEIGHBOURS).max(axis=1)
+    padded = np.concatenate((edge, logs, edge))
+    highest = reduce(
+        np.maximum, (padded[shift:][: len(logs) + _NEIGHBOURS + 1] for shift in range(_NEIGHBOURS))
+    )
     below, above = highest[: len(logs)], highest[_NEIGHBOURS + 1 :]
-    growth = np.diff(log_sizes, prepend=log_sizes[0])
+    growth = np.concatenate(([0], log_sizes[1:] - log_sizes[:-1]))
     wild: Mask = logs > np.maximum(below + growth, above) + math.log(WILD)
-    # Neighbours are an arbitrary few of the tasks that share a size, so look at all of those.
+    # A member of a second mode can have only neighbours from the first, so look further for those.
     for index in np.flatnonzero(wild):
-        twins = logs[log_sizes == log_sizes[index]]
-        wild[index] = (twins > logs[index] - math.log(WILD)).sum() == 1
+        alike = logs[np.abs(log_sizes - log_sizes[index]) <= math.log(2)]
+        wild[index] = (alike > logs[index] - math.log(WILD)).sum() == 1
     return wild
 
 
@@ -98,17 +102,16 @@ def superseded(rows: History, sizes: Floats, values: Floats) -> Mask:
     reach = np.maximum(2 * sizes[older], sizes[recent].min())
     highest = np.where(sizes[recent] <= reach[:, None], values[recent], 0).max(axis=1)
     origins, runs = rows["origin"][recent], rows["run"][recent]
-    replaced = [
-        origin
-        for origin in np.unique(rows["origin"][older])
-        if (origins == origin).sum() >= _WELL_KNOWN and spans_several_runs(runs[origins == origin])
-    ]
-    stale[older] = (values[older] < UNLIKE * highest) | np.isin(rows["origin"][older], replaced)
+    stale[older] = values[older] < UNLIKE * highest
+    for origin in set(rows["origin"][older & ~stale].tolist()):
+        mine = origins == origin
+        if mine.sum() >= _WELL_KNOWN and spans_several_runs(runs[mine]):
+            stale |= older & (rows["origin"] == origin)
     return stale
 
 
 def spans_several_runs(runs: Floats) -> bool:
-    return len(np.unique(runs)) >= RUNS_TO_SHOW_A_FALL
+    return len(set(runs.tolist())) >= RUNS_TO_SHOW_A_FALL
 
 
 def heaviest(groups: Floats, errors: Floats) -> Mask | None:

@@ -236,3 +236,14 @@ def test_one_or_two_tasks_shrink_a_request_carefully(count):
     assert ask(tasks, 100 * GIB, 64 * GIB).memory_bytes == 64 * GIB
     assert ask(tasks, GIB, 1100 * MIB).memory_bytes == 1100 * MIB
     assert ask(tasks, GIB, 500 * MIB).memory_bytes > GIB
+
+
+def test_a_level_that_many_tasks_reach_and_none_passes_gets_little_margin():
+    tasks = [{"peak": (1800 if n % 3 else 200) * MIB} for n in range(300)]
+    assert 1800 * MIB < ask(tasks).memory_bytes < 1900 * MIB
+
+
+def test_a_few_tasks_do_not_overrule_a_request_for_a_far_larger_input():
+    tasks = [{"bytes": n * GIB, "peak": 3 * n * GIB} for n in (1, 2, 3)]
+    assert ask(tasks, 50 * GIB, 16 * GIB).memory_bytes == 16 * GIB
+    assert ask(linear(40), 300 * GIB, 64 * GIB).memory_bytes > 600 * GIB

@@ -9,7 +9,13 @@ from typing import Literal, NamedTuple
 
 from app.model.catalog import METRICS
 from app.store.read import expressions
-from app.store.read.expressions import GPU_USES, RESERVED_HOURS, USED_HOURS
+from app.store.read.expressions import (
+    COMMON_MEMORIES,
+    GPU_USES,
+    MEMORY_NEEDS,
+    RESERVED_HOURS,
+    USED_HOURS,
+)
 from app.store.read.work import CHARGED
 from app.store.summaries import histogram
 
@@ -41,6 +47,10 @@ DERIVED_KEYS = {
     "gpu_use": f"CASE {_GPU_USE_CASES} END",
     # Null without a GPU peak, and 0 for a card of unknown size.
     "gpu_card_mib": "CASE WHEN gpu_peak_mem_used > 0 THEN coalesce(gpu_mem, 0) END",
+    **{
+        name: expressions.limits_reached(need, expressions.memory_limits(name, COMMON_MEMORIES))
+        for name, need in MEMORY_NEEDS.items()
+    },
 }
 
 
@@ -101,7 +111,8 @@ SUMS = {
 }
 STATISTICS = {name: _statistics(metric.column) for name, metric in METRICS.items()}
 _ALL_STATISTICS = {name: one for metric in STATISTICS.values() for name, one in metric.items()}
-MEASURES = SUMS | CHECKS | _ALL_STATISTICS
+RUN_TIMES = {"tasks": CHECKS["tasks"], "run_seconds": Measure("runtime_seconds")}
+MEASURES = SUMS | CHECKS | RUN_TIMES | _ALL_STATISTICS
 
 _TASK = ("pipeline", "source", "queue", "status", "stub", "charged", "retry")
 _HOW = (*_TASK, "gpu_name", "priced_gpu", "gpu_use")
@@ -117,9 +128,10 @@ PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, al
 _RECIPES = Summary("recipes", _HOW + _WHAT, SUMS, _WORK)
 _PEOPLE = Summary("people", _HOW + _WHO, SUMS, _WORK)
 _SIZES = Summary("sizes", _SIZE_KEYS, _ALL_STATISTICS)
+_FITS = Summary("fits", ("pipeline", "status", "stub", *MEMORY_NEEDS), RUN_TIMES)
 # Smallest first: a query reads the first that has its keys and measures.
-SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES)
+SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, _FITS)
 # Each follows its source. The days that hold `CHECKS` come first, so that an unmarked change in
 # mid-build makes the check fail rather than pass.
-BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES)
+BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES, _FITS)
 KEYS = tuple(dict.fromkeys(key for summary in SUMMARIES for key in summary.keys))

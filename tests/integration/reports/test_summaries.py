@@ -24,6 +24,7 @@ QUESTIONS = [
     ("waste", {}),
     ("waste", {"group_by": "account,month", "sort": "cost", "from": "420d"}),
     ("waste", {"group_by": "user,recipe", "gpu": "idle"}),
+    ("capacity", {"from": "420d"}),
     ("waste/cards", {}),
     ("waste/versions", {}),
     ("recipes", {"q": "R"}),
@@ -195,4 +196,4 @@ def test_the_smallest_and_largest_numbers_break_no_summary(server, api):
         api.post_tasks(known | gpu | dict.fromkeys(amounts, value) | {"recipe": str(value)})
     summarise(server, api)
     assert_equals_recount(api, [("waste", {}), ("stats/runtime", {"exact": "false"})])
-    assert api.rows("/api/v1/capacity")[0]["tasks"] == 3
+    assert api.rows("/api/v1/capacity", memory=["2GB", "5GB"])[0]["tasks"] == 3

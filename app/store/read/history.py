@@ -93,6 +93,9 @@ async def read_recipe(
 
     `older_with` adds older successes that have one of these size columns, and this format.
     """
+    # Until it has analysed the workspace, the planner expects one row, and would as soon sort all
+    # of the workspace's tasks for each band as read a few in the order of an index.
+    await connection.execute("SET LOCAL enable_sort = off")
     parameters = Parameters()
     usable = _usable(selection, parameters)
     workspace = parameters.add(selection.workspace)
@@ -196,7 +199,7 @@ def _older_peaks(recipe: str, usable: str) -> str:
             SELECT {_ROW} FROM (
                 SELECT *, 1 AS older FROM task
                 WHERE {indexed} AND input_band {band} AND peak_memory_bytes IS NOT NULL
-                ORDER BY peak_memory_bytes DESC LIMIT {_PEAKS_TO_STEP_OVER}
+                ORDER BY input_band DESC, peak_memory_bytes DESC LIMIT {_PEAKS_TO_STEP_OVER}
             ) task WHERE status = 'succeeded' AND {usable} LIMIT {OLDER_PEAKS}
         """
 

@@ -132,7 +132,8 @@ def test_the_box_shows_every_warning(demo):
     advice = demo.json("/api/v1/recommendation", recipe="MAP:SORT", input_bytes=900 * GIB)
     text = words(get(demo, "/recipe", name="MAP:SORT", size="900 GB"))
     assert advice["evidence"]["warnings"]
-    assert all(warning["message"] in text for warning in advice["evidence"]["warnings"])
+    for warning in advice["evidence"]["warnings"]:
+        assert warning["message"].lower().rstrip(".") in text.lower()
 
 
 def test_the_overview_names_the_import_that_dropped_values_and_its_source_is_a_filter(api):

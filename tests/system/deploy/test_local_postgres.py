@@ -111,9 +111,9 @@ def test_a_postgres_that_outlived_its_service_is_replaced(data_dir):
     """As on macOS, which has no signal for the death of a parent."""
     script = """if True:
         import os, pathlib, sys
-        from app.store import local_postgres
-        local_postgres._PR_SET_PDEATHSIG = -1
-        with local_postgres.LocalPostgres(pathlib.Path(sys.argv[1])):
+        from app.postgres import local
+        local._PR_SET_PDEATHSIG = -1
+        with local.LocalPostgres(pathlib.Path(sys.argv[1])):
             os._exit(0)
     """
     subprocess.run([sys.executable, "-c", script, data_dir], check=True)

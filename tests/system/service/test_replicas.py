@@ -52,7 +52,7 @@ def test_two_replicas_migrate_an_empty_database_at_once(cluster, tmp_path, reque
         second = stack.enter_context(Client(replicas[1].wait().url, first.token))
         wait_until(lambda: second.json("/readyz")["database"] == "up")
         first.post_tasks(task("both", status="running", peak_memory_bytes=None), task("one"))
-        second.post_tasks(task("both"))
+        second.post_tasks(task("both", status="succeeded"))
         for api in (first, second):
             assert api.json("/api/v1/status")["schema_revision"] == known_revisions()[0]
             assert [(row["count"], row["max"]) for row in api.stats()] == [(2, 2**30)]

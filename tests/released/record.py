@@ -23,7 +23,7 @@ from tests.harness import ROOT, Client, Server, new_database, sql, wait_until
 from tests.replay import replay
 
 TOKEN = "token-of-the-released-dump"
-LISTS = ("tasks", "runs", "queues", "imports", "stats/peak-memory")
+LISTS = ("tasks", "runs", "queues", "imports", "stats/peak-memory", "usage")
 
 
 def metric_names(api):
@@ -79,7 +79,8 @@ def record(folder, scratch):
             write("answers.json", {name: api.rows(f"/api/v1/{name}") for name in LISTS})
 
             pg_dump = find_binaries(None) / "pg_dump"
-            dump = subprocess.check_output([pg_dump, "--inserts", "--no-owner", url], text=True)
+            options = ["--inserts", "--no-owner", "--exclude-table-data=session_secret"]
+            dump = subprocess.check_output([pg_dump, *options, url], text=True)
             kept = (
                 line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))
             )

@@ -45,6 +45,8 @@ def api(server):
     """An admin of a new, empty workspace on the shared server."""
     with server.client() as client:
         yield client
+    # Or the server would go on refreshing the gauges of every test that has ever run.
+    server.sql("DELETE FROM token WHERE workspace = $1", client.workspace)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -58,3 +59,14 @@ def test_bytes_read_give_one_number_above_the_limit_that_killed_a_task(api):
     (row,) = api.rows("/api/v1/size-steps", recipe="ALLOC")
     assert row["input_max"] is None and row["memory_bytes"] > 192_319_488
     assert "ASM:SORT: left as it is" in api.get("/api/v1/config/nextflow").text
+
+
+@pytest.mark.parametrize(
+    ("name", "failures", "kills"), [("failed", 1, 0), ("interrupted", 0, 0), ("timed-out", 0, 1)]
+)
+def test_only_the_task_that_ended_a_run_is_a_failure_or_a_kill(api, name, failures, kills):
+    replay(api, name)
+    statuses = Counter(task["status"] for task in api.tasks())
+    (total,) = api.rows("/api/v1/waste", group_by="none")
+    assert (total["failures"], total["kills"]) == (failures, kills), statuses
+    assert (statuses["failed"], statuses["timed_out"], statuses["lost"]) == (failures, kills, 0)

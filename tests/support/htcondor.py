@@ -50,6 +50,8 @@ STARTD_DETECT_GPUS =
 NUM_CPUS = 12
 MEMORY = 16384
 MODIFY_REQUEST_EXPR_REQUESTMEMORY = RequestMemory
+# Or a job may reuse the larger slot of one that has ended, and get more than it asked for.
+CLAIM_WORKLIFE = 0
 use POLICY : Hold_If_Memory_Exceeded
 
 # slot1 is the queue `small`. slot2 takes every other job.

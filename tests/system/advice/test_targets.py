@@ -8,6 +8,7 @@ from tests.harness import ROOT
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_advice_keeps_its_scores_on_real_traces(shared):
     command = [sys.executable, "-m", "benchmarks.sizing", shared]
     command += ["--protocol", "within", "--protocol", "across"]

@@ -52,7 +52,7 @@ def pack(task: Task, values: tuple[Any, ...]) -> tuple[int, ...]:
     shape = (
         tuple(map(type, values)),
         task.rank,
-        task.ranks and tuple(task.ranks.items()),
+        tuple(task.ranks.items()) if task.ranks else None,
         task.status,
         task.status_inferred,
         task.clock_suspect,

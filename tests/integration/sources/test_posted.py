@@ -175,3 +175,8 @@ def test_any_bytes_give_findings_or_a_clear_error(body):
         assert read_posted(body).tasks == []
     except BadInput as error:
         assert str(error).endswith(".")
+
+
+def test_a_task_with_no_exceptions_to_its_rank_is_stored(api):
+    task = {"recipe": "A", "source": "script", "status": "succeeded", "ranks": {}}
+    assert api.post_tasks(task)["new"] == 1

@@ -11,9 +11,9 @@ from app.cli.client import add_connection_options, call
 from app.cli.filters import add_filter_options, filter_parameters
 from app.cli.output import add_format_option
 from app.model.suggestions import did_you_mean
-from app.support.tabular import printable
 from app.model.units import parse_bytes
 from app.support.errors import UserError
+from app.support.tabular import printable
 
 
 def size(text: str) -> int:
@@ -46,7 +46,9 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         help="files or directories, sized as `taskgauge run` sizes them",
     )
     parser.add_argument("--input-bytes", type=size, metavar="SIZE", help="such as 8GB")
-    parser.add_argument("--input-bases", type=int, metavar="N", help="the number of bases in the input")
+    parser.add_argument(
+        "--input-bases", type=int, metavar="N", help="the number of bases in the input"
+    )
     parser.add_argument("--input-format", metavar="FORMAT", help="such as fastq.gz")
     parser.add_argument("--pipeline", help="use only this pipeline's history")
     parser.add_argument(

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
-
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
 import msgspec
+from fastapi import Response
 from fastapi.responses import PlainTextResponse
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
-from fastapi import Response
 
 from app.support.tabular import Formatter, to_csv, to_table
 

@@ -69,7 +69,9 @@ async def assign_clusters(
         events = [_decode_event(row["event"]) for row in rows]
         return [
             Assignment(row["id"], event.kind, row["cluster"], cluster)
-            for row, event, cluster in zip(rows, events, mldag.resolve_clusters(events), strict=True)
+            for row, event, cluster in zip(
+                rows, events, mldag.resolve_clusters(events), strict=True
+            )
             if event.cluster is None
         ]
 

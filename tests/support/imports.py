@@ -67,7 +67,9 @@ def counts(report):
 
 def stored(api):
     """Tasks by id, without what depends on when and how they came."""
-    return {t["id"]: t | dict.fromkeys(("received_at", "import_id", "sent_by")) for t in api.tasks()}
+    return {
+        t["id"]: t | dict.fromkeys(("received_at", "import_id", "sent_by")) for t in api.tasks()
+    }
 
 
 def ndjson(*records):

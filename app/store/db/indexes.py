@@ -65,4 +65,4 @@ async def _stored(connection: Any) -> dict[str, bool]:
         """,
         [*_wanted(), *_RETIRED],
     )
-    return {name: valid for name, valid in rows}
+    return dict(map(tuple, rows))

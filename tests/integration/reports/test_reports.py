@@ -183,7 +183,11 @@ def test_waste_is_priced_by_queue_and_gpu_and_ranked_by_money(api):
     answer = api.json("/api/v1/waste", sort="cost")
     assert answer["currency"] is None
     assert {row[name] for row in answer["rows"] for name in row if name.endswith("cost")} == {None}
-    assert (ranked("cost")[0], ranked("kills")[0], ranked("retries")[0]) == ("roomy", "dies", "dear")
+    assert (ranked("cost")[0], ranked("kills")[0], ranked("retries")[0]) == (
+        "roomy",
+        "dies",
+        "dear",
+    )
 
     prices = {"currency": "EUR", "gib_hour": 1, "gpu_hour": 5, "gpu_models": {"A100": 100}}
     api.put("/api/v1/prices", json=prices | {"queues": {"himem": {"gib_hour": 20}}})

@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+import itertools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -11,6 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -35,10 +38,22 @@ def wait_until(condition, seconds=30, what="the condition"):
     return result
 
 
+def _ports():
+    """Below those that the kernel gives to clients, and apart for each worker of xdist."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16
+    ports = list(range(12_000 + worker, 32_000, 16))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_PORTS = _ports()
+
+
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    while True:
+        with socket.socket() as listener, suppress(OSError):
+            listener.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 def find_tool(name):

@@ -19,8 +19,17 @@ CHECKS = (
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1500)
-def test_every_route_keeps_to_its_schema(database_url, tmp_path):
+@pytest.mark.timeout(3000)
+@pytest.mark.parametrize(
+    "selection",
+    [
+        "--exclude-path /api/v1/backtest --phases examples,coverage,fuzzing",
+        # Each backtest starts a process, and the coverage phase would ask for hundreds.
+        "--include-path /api/v1/backtest --phases examples,fuzzing",
+    ],
+    ids=["most", "backtest"],
+)
+def test_every_route_keeps_to_its_schema(database_url, tmp_path, selection):
     with Server(tmp_path / "data", database_url) as server:
         api = Client(server.url, ADMIN_TOKEN)  # the one token that no request can revoke
         load_samples(api)
@@ -30,7 +39,7 @@ def test_every_route_keeps_to_its_schema(database_url, tmp_path):
             f"{server.url}/openapi.json",
         ]
         command += ["--header", f"Authorization: Bearer {api.token}", "--checks", ",".join(CHECKS)]
-        command += ["--phases", "examples,coverage,fuzzing", "--max-examples", "25", "--seed", "1"]
+        command += [*selection.split(), "--max-examples", "25", "--seed", "1"]
         command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, "\n".join(line[:200] for line in result.stdout.splitlines())

@@ -137,18 +137,21 @@ class MemorySampler:
         return min(pause, 0.01 + age / 2)
 
     def scan(self) -> None:
-        found = {pid: usage for pid in self._tree.members() if (usage := _read_usage(pid))}
+        members = self._tree.members()
+        # Asked first, or a child that execs in between would keep its parent's figures as its own.
+        new_forks = {pid for pid in members if pid not in self._usages and _is_fork(pid)}
+        found = {pid: usage for pid in members if (usage := _read_usage(pid))}
         before, self._usages = self._usages, {}
         steady = spike = 0
         for pid, usage in found.items():
             parent = found.get(usage.parent)
-            if parent and parent.files == usage.files > 0 and _is_fork(pid):
+            if parent and parent.files == usage.files > 0 and (pid in new_forks or _is_fork(pid)):
                 continue  # between vfork and exec it shows its parent's memory as its own
             old = before.get(pid)
             if len(found) == 1:
                 share = usage.size
             elif old is None:
-                share = 0 if _is_fork(pid) else usage.anonymous
+                share = 0 if pid in new_forks else usage.anonymous
             else:
                 change = usage.anonymous - old.anonymous + min(0, usage.mapped - old.mapped)
                 share = min(max(0, old.share + change), usage.size)

@@ -99,6 +99,16 @@ def test_a_spike_between_two_scans_counts_on_top_of_the_others(monkeypatch):
     assert sampler.peak(0) == (600_000 * 1024, "pss")
 
 
+def test_a_child_that_execs_while_it_is_read_does_not_count_its_parents_memory(monkeypatch):
+    parent = memory.Usage("a", 1, anonymous=200_000, mapped=50, files=50, high_water=200_050)
+    usages, read = {101: parent, 102: parent._replace(parent=101)}, set()
+    monkeypatch.setattr(memory, "_read_usage", lambda pid: read.add(pid) or usages[pid])
+    monkeypatch.setattr(memory, "_is_fork", lambda pid: pid == 102 and pid not in read)
+    sampler = memory.MemorySampler(SimpleNamespace(members=usages.keys))
+    sampler.scan()
+    assert sampler.peak(0)[0] == 200_050 * 1024
+
+
 def test_a_detached_child_counts_and_is_neither_awaited_nor_killed(node):
     code = """
 if os.fork() == 0:

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -109,7 +110,9 @@ def sql(url, statement, *arguments, script=False):
         finally:
             await connection.close()
 
-    return asyncio.run(run())
+    # In a thread of its own, since Playwright keeps an event loop running in this one.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, run()).result()
 
 
 def new_database(url):

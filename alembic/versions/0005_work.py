@@ -5,7 +5,7 @@ from alembic import op
 revision = "0005"
 down_revision = "0004"
 
-# Columns without a default change only the catalog, so no table is rewritten.
+# Columns with no default or a constant one change only the catalog, so no table is rewritten.
 STATEMENTS = """
 ALTER TABLE task
     ADD COLUMN account text COLLATE "C",
@@ -15,6 +15,7 @@ ALTER TABLE task
     ADD COLUMN ntasks integer,
     ADD COLUMN allocated_cpus double precision,
     ADD COLUMN status_basis text COLLATE "C",
+    ADD COLUMN family_stated boolean NOT NULL DEFAULT false,
     ADD COLUMN sent_by text COLLATE "C",
     ADD COLUMN was_dated_at timestamptz,
     ADD COLUMN part_of text COLLATE "C",

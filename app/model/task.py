@@ -28,6 +28,7 @@ STATUS_ORDER = ("default", "pending", "run", "running", "lost", "end", *STATUSES
 PROVISIONAL = ("lost", "run")
 
 Basis = Literal["declared", "read"]
+DEFAULT_SOURCE = "api"
 
 MAX_TEXT = 512
 # Indexed text must fit a B-tree entry of about 2,700 bytes.
@@ -81,6 +82,7 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     recipe: Text | None = None  # canonical
     recipe_as_sent: Text | None = None
     family: Text | None = None
+    family_stated: bool = False  # and not the one that the recipe's name gives
     name: Text | None = None
     arguments: Text | None = None  # only when an import asks for them
     labels: Pairs | None = None
@@ -173,7 +175,7 @@ FLAGS = tuple(field.name for field in msgspec.structs.fields(Task) if field.defa
 PAIR_FIELDS = ("labels", "resource_allocation", "gpu_extra")
 
 _FOLLOWERS = {
-    "recipe": ("recipe_as_sent", "family"),
+    "recipe": ("family_stated", "recipe_as_sent", "family"),
     "status": ("status_inferred", "status_basis"),
     "finished_at": ("clock_suspect",),
     "input_bytes": ("input_basis", "input_format"),

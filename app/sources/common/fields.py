@@ -193,8 +193,10 @@ def _derive(task: Task) -> None:
         task.recipe_as_sent = task.recipe_as_sent or task.recipe
         task.recipe, family = parse_recipe(task.recipe)
         task.family = task.family or family
+        task.family_stated = task.family != family
     else:
         task.recipe = task.recipe_as_sent = task.family = None
+        task.family_stated = False
     if task.status_basis and ASSUMED_STATUSES[task.status_basis] != task.status:
         task.status_basis = None
     if task.input_bases is None and task.input_reads is None:

@@ -7,7 +7,7 @@ import uuid
 from typing import Any, NamedTuple
 
 from app.model.batch import Problem
-from app.model.task import FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
+from app.model.task import DEFAULT_SOURCE, FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
 from app.model.wire import STORE_FIELDS
 from app.sources.common.decoding import BadInput, TooLarge, decode_json_values
 from app.sources.common.ending import infer_ending
@@ -73,7 +73,7 @@ def read_item(
     problems: list[Problem],
     *,
     fallback_id: str | None = None,
-    source: str = "api",
+    source: str = DEFAULT_SOURCE,
 ) -> Task:
     """One task. It may use Tower's keys beside ours; where both speak, ours hold."""
     found: list[Problem] = []
@@ -107,7 +107,7 @@ def _add_defaults(task: Task, given: dict[str, Any], source: str) -> None:
     assumed = []
     if task.source is None:
         task.source = source
-        assumed += ["source"] if task.rank < Rank.AGENT else []
+        assumed.append("source")
     if task.cpu_cores is not None and "cpu_cores" not in given and task.rank < Rank.AGENT:
         assumed.append("cpu_cores")
     if task.status is None and task.exit_code:

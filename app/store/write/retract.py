@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from app.model.task import SLOTS, Task, has_slot, rank_of
+from app.model.task import DEFAULT_SOURCE, SLOTS, Task, has_slot, rank_of
 from app.store.db.database import Connection
 from app.store.write.duplicates import lock_links, unlink
 from app.store.write.rows import clear_slots, delete_rows, fetch_rows, to_task, update_rows
 
-_DEFAULT_STATUS = "status = 'succeeded', status_basis = 'default'"
+_DEFAULTS = {
+    "status": "status = 'succeeded', status_basis = 'default'",
+    "source": f"source = '{DEFAULT_SOURCE}'",
+}
 
 
 async def retract(
@@ -20,7 +23,7 @@ async def retract(
     What others reported stays. Returns the ids of the tasks that lost a value.
     """
     await lock_links(connection, workspace)
-    emptied, wrong, defaults = [], [], []
+    emptied, wrong, posted = [], [], []
     for id, row in (await fetch_rows(connection, workspace, outdated, lock=True)).items():
         (old, new), stored = outdated[id], to_task(row)
         held = list(stored.ranks or ())
@@ -29,11 +32,13 @@ async def retract(
             emptied.append(id)
         elif slots := [slot for slot in ours if _claim(new, slot) != _claim(old, slot)]:
             wrong.append((row, slots))
-            if new is None and "status" in slots and stored.source != "agent":
-                defaults.append((id,))
+            if new is None and stored.source != "agent":
+                posted.append((id, slots))
     await clear_slots(connection, workspace, wrong)
-    # What is left was posted, so it gets back the status of a post that gives none.
-    await update_rows(connection, workspace, _DEFAULT_STATUS, defaults)
+    # What is left was posted, so it gets back the defaults of a post.
+    for slot, default in _DEFAULTS.items():
+        ids = [(id,) for id, slots in posted if slot in slots]
+        await update_rows(connection, workspace, default, ids)
     await unlink(connection, workspace, await delete_rows(connection, workspace, emptied))
     return [row["id"] for row, _ in wrong]
 

@@ -47,12 +47,17 @@ _FIRST_LIVE = """(t.import_id IS NOT NULL AND excluded.import_id IS NULL
 _CHANGED_AT = """timezone('UTC',
     timezone('UTC', greatest(excluded.changed_at, t.changed_at)) + interval '1 microsecond')"""
 # Sources check this within one report. Here the exit code and the peak came in different ones.
+# A refuted kill stays marked as inferred, so that a higher peak can bring it back.
 # The second rank bit is set for exact values and the agent's.
 _PEAK_BITS = ranks.BITS["peak_memory_bytes"]
-_REFUTED = f"""(t.status = 'out_of_memory' AND t.status_inferred AND t.exit_code IN (130, 137)
-    AND t.{_PEAK_BITS.column} & {2 << _PEAK_BITS.shift} > 0
-    AND t.peak_method IS DISTINCT FROM '{PARTIAL}' AND t.peak_memory_bytes
-        < coalesce(t.allocated_memory_bytes, t.requested_memory_bytes) * {FAR_BELOW_LIMIT})"""
+_IS_SMALL = f"""t.peak_memory_bytes
+    < coalesce(t.allocated_memory_bytes, t.requested_memory_bytes) * {FAR_BELOW_LIMIT}"""
+_CORRECTED_STATUS = f"""CASE
+    WHEN t.status_inferred AND t.status IN ('out_of_memory', 'failed') AND t.exit_code IN (130, 137)
+        AND t.{_PEAK_BITS.column} & {2 << _PEAK_BITS.shift} > 0
+        AND t.peak_method IS DISTINCT FROM '{PARTIAL}'
+    THEN nullif(CASE {_IS_SMALL} WHEN true THEN 'failed' WHEN false THEN 'out_of_memory' END,
+        t.status) END"""
 _ESCAPE = re.compile(r"\\(u....|.)")
 
 
@@ -84,9 +89,9 @@ async def upsert_tasks(
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
     changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
     await mark_changed(connection, {(row[0], row[n]) for row in changed for n in (3, 4)})
-    for workspace, id in [(row[0], row[1]) for row in changed if row[5]]:
-        failed = "status = 'failed', status_inferred = false"
-        await update_rows(connection, workspace, failed, [(id,)])
+    for row in changed:
+        if row[5]:
+            await update_rows(connection, row[0], "status = $3", [(row[1], row[5])])
     return {(row[0], row[1]): row[2] for row in changed}
 
 
@@ -142,7 +147,7 @@ def _statement(columns: tuple[str, ...]) -> str:
         SET {assignments}
         WHERE {" OR ".join(conditions)}
         RETURNING workspace, id, changed_at = received_at, was_dated_at, {summarised_at("t")},
-            {_REFUTED}
+            {_CORRECTED_STATUS}
     """
 
 

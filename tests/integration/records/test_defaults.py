@@ -63,6 +63,24 @@ def test_what_follows_from_figures_yields_to_better_evidence(api, first, second,
     assert {task["status"] for task in in_any_order(api, first, second)} == {status}
 
 
+def test_a_refuted_kill_comes_back_with_a_higher_peak(api):
+    for order in itertools.permutations([KILLED, *({"peak_memory_bytes": n} for n in (10, 800))]):
+        id = str(uuid.uuid4())
+        for report in order:
+            api.post_tasks({"id": id, "recipe": "r"} | report)
+        assert [task["status"] for task in api.tasks(id=id)] == ["out_of_memory"], order
+
+
+def test_a_stated_family_beats_the_one_from_the_name(api):
+    tasks = in_any_order(api, {"family": "aligners"}, {"labels": {"a": "b"}})
+    assert {task["family"] for task in tasks} == {"aligners"}
+
+
+def test_the_default_source_yields_even_at_the_highest_rank(api):
+    tasks = in_any_order(api, {"source": "agave"}, {"rank": "agent"})
+    assert {task["source"] for task in tasks} == {"agave"}
+
+
 def test_a_stated_source_and_mean_beat_the_default_and_the_derived(api):
     stated, derived = {"source": "agave", "cpu_cores": 1}, {"cpu_seconds": 8, "runtime_seconds": 2}
     tasks = in_any_order(api, stated, derived)

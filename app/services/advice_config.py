@@ -7,6 +7,7 @@ from app.services.service import Service
 from app.sources.common.decoding import BadInput
 from app.store import advice_config as store
 from app.store.db.database import Connection
+from app.store.read.run_names import find_runs
 from app.store.tables.advice import AliasRow, ExcludedRunRow, QueueRow
 
 # Each recommendation reads or tests against all of these, so each has a limit.
@@ -81,7 +82,7 @@ async def include_run(service: Service, workspace: str, run: str) -> ExcludedRun
 
 
 async def _run_id(connection: Connection, workspace: str, id_or_name: str) -> str | None:
-    found = await store.find_runs(connection, workspace, id_or_name)
+    found = await find_runs(connection, workspace, id_or_name)
     if len(found) > 1:
         raise Conflict("Several runs have that name. Give the id; GET /api/v1/runs lists them.")
     return found[0] if found else None

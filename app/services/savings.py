@@ -15,6 +15,7 @@ from app.store.db.database import Connection, Database
 from app.store.prices import read_prices
 from app.store.read import savings, totals
 from app.store.read.filters import Filters
+from app.store.read.run_names import find_runs
 
 
 class TwoRuns(NamedTuple):
@@ -71,7 +72,7 @@ async def savings_report(
 
 
 async def _run_id(connection: Connection, filters: Filters, parameter: str, name: str) -> str:
-    ids = await savings.runs_called(connection, filters, name)
+    ids = await find_runs(connection, filters.workspace, name, filters.only_user)
     if len(ids) != 1:
         cause = "is the name of several runs; give an id" if ids else "is no run's id or name"
         raise Invalid(parameter, f"{cause}. See: taskgauge runs")

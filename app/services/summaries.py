@@ -17,7 +17,7 @@ from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
 from app.store.summaries import build
 from app.store.summaries.changes import mark_changed
-from app.store.summaries.definitions import BUILD_ORDER, PIPELINE_DAYS, SUMMARIES, Summary
+from app.store.summaries.definitions import PIPELINE_DAYS, Summary
 from app.store.summaries.periods import DAY, UNDATED, Period, day_of, period_of
 from app.store.summaries.rows import stored_periods
 
@@ -88,14 +88,14 @@ async def refresh(database: Database, workspace: str) -> None:
         await build.drop_changed(connection, workspace)
         today = await _today(connection)
         days = await build.days_with_tasks(connection, workspace, today)
-        ends = {}
-        for summary in SUMMARIES:
+        wanted, ends = await build.wanted_summaries(connection, workspace), {}
+        for summary in wanted:
             stored = await stored_periods(connection, workspace, summary)
             unwanted = [period for period in stored if not _is_kept(summary, period, today)]
             await build.drop(connection, workspace, summary, unwanted)
             ends[summary.name] = {period[:2]: period.end for period in stored}
     for periods in _steps(days, today):
-        for summary in BUILD_ORDER:
+        for summary in wanted:
             missing = [p for p in periods if ends[summary.name].get(p[:2], UNDATED) < p.end]
             if missing := [period for period in missing if _is_kept(summary, period, today)]:
                 async with _step(database, workspace) as connection:

@@ -72,16 +72,3 @@ async def count_excluded(connection: Connection, workspace: str, besides: str) -
     query = select(func.count()).where(ExcludedRunRow.run != besides)
     query = query.where(ExcludedRunRow.workspace == workspace)
     return int((await orm.execute(connection, query))[0][0])
-
-
-async def find_runs(connection: Connection, workspace: str, text: str) -> list[str]:
-    """The id of the run that has this id, or else of up to two runs that have this name."""
-    is_id = """
-        SELECT EXISTS (SELECT FROM task WHERE workspace = $1 AND run = $2)
-            OR EXISTS (SELECT FROM run WHERE workspace = $1 AND id = $2)
-            OR EXISTS (SELECT FROM excluded_run WHERE workspace = $1 AND run = $2)
-    """
-    if await connection.fetchval(is_id, workspace, text):
-        return [text]
-    named = "SELECT id FROM run WHERE workspace = $1 AND name = $2 LIMIT 2"
-    return [row["id"] for row in await connection.fetch(named, workspace, text)]

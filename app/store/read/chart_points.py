@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.store.db.database import Connection
+from app.store.read.expressions import MEMORY_LIMIT
 from app.store.read.filters import COUNTED, KILLED, READ_BANDS, Filters, Parameters, where
 
 LATEST = 1000
@@ -14,10 +15,10 @@ LATEST_KILLS = 200
 
 Point = dict[str, Any]
 
-_SELECT = """
+_SELECT = f"""
     SELECT id, name, recipe, status, pipeline, extract(epoch FROM dated_at)::float8 AS dated,
         received_at, input_bytes, input_basis, input_bases, input_format,
-        peak_memory_bytes, greatest(allocated_memory_bytes, requested_memory_bytes) AS memory_limit,
+        peak_memory_bytes, {MEMORY_LIMIT} AS memory_limit,
         requested_memory_bytes, runtime_seconds, requested_runtime_seconds,
         gpu_peak_mem_used::bigint << 20 AS gpu_peak_bytes, gpu_mem::bigint << 20 AS gpu_card_bytes,
         gpu_pct

@@ -18,8 +18,9 @@ from app.model.history import (
 )
 from app.model.task import MIB
 from app.store.db.database import Connection
+from app.store.read.expressions import MEMORY_LIMIT
 from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
-from app.store.read.work import ADVICE_HELD, ADVICE_PEAK, ADVICE_STATUS, ADVISES
+from app.store.read.work import ADVICE_HELD, ADVICE_PEAK, ADVICE_STATUS, ADVISES, RETRY_BY_NAME
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
@@ -48,7 +49,7 @@ _EXPRESSIONS = {
     "bases": "input_bases",
     "read_size": "CASE WHEN input_basis = 'read' THEN input_bytes END",
     "peak": ADVICE_PEAK,
-    "memory_limit": "greatest(requested_memory_bytes, allocated_memory_bytes)",
+    "memory_limit": MEMORY_LIMIT,
     "runtime": f"greatest({ADVICE_HELD}, runtime_seconds)",
     "time_limit": "requested_runtime_seconds",
     "cores": "cpu_cores",
@@ -59,9 +60,8 @@ _EXPRESSIONS = {
     "gpu_peak": f"gpu_peak_mem_used::bigint * {MIB}",
     "gpu_card": f"gpu_mem::bigint * {MIB}",
     "attempt": "attempt",
-    # Nextflow gives each attempt a new job and keeps the name; schedulers keep the job.
-    "work": """hashtext(coalesce(run, import_id, '') ||
-        CASE WHEN source = 'nextflow' THEN name ELSE coalesce(native_id, name) END)""",
+    "work": f"""hashtext(coalesce(run, import_id, '') ||
+        CASE WHEN source IN {RETRY_BY_NAME} THEN name ELSE coalesce(native_id, name) END)""",
     "run": """coalesce(hashtext(run), floor(date_part('epoch',
         CASE WHEN dated_at > '-infinity' THEN dated_at ELSE received_at END) / 86400))""",
     "origin": """hashtext(coalesce(pipeline, '') || '/' || coalesce(source, '') || '/'

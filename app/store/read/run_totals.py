@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from app.store.db.database import Connection
+from app.store.read.expressions import MEMORY_LIMIT
 from app.store.read.filters import Filters, Parameters, where
+from app.store.read.work import RETRY_BY_NAME
 
-_LIMIT = "greatest(requested_memory_bytes, allocated_memory_bytes)"
 _UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
 
 
@@ -23,10 +24,10 @@ async def use_by_recipe(
         SELECT recipe, count(*) AS tasks,
             count(*) FILTER (WHERE status = 'succeeded') AS succeeded,
             count(*) FILTER (WHERE status = 'out_of_memory') AS out_of_memory,
-            max(ARRAY[peak_memory_bytes, coalesce({_LIMIT}, 0)]) FILTER (
+            max(ARRAY[peak_memory_bytes, coalesce({MEMORY_LIMIT}, 0)]) FILTER (
                 WHERE status = 'succeeded' AND peak_memory_bytes IS NOT NULL) AS highest,
-            max({_LIMIT}) AS highest_limit,
-            max({_LIMIT}) FILTER (WHERE status = 'out_of_memory') AS killed_at_bytes,
+            max({MEMORY_LIMIT}) AS highest_limit,
+            max({MEMORY_LIMIT}) FILTER (WHERE status = 'out_of_memory') AS killed_at_bytes,
             sum(runtime_seconds) AS runtime_seconds
         FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
         GROUP BY recipe ORDER BY runtime_seconds DESC NULLS LAST, recipe LIMIT {limit:d}
@@ -69,6 +70,5 @@ async def recovered_attempts(
 
 
 def _work(task: dict[str, Any]) -> tuple[Any, ...]:
-    """Runners submit a new job for each attempt and keep the name. Schedulers keep the job."""
-    by_name = task["source"] in ("nextflow", "snakemake") or not task["native_id"]
+    by_name = task["source"] in RETRY_BY_NAME or not task["native_id"]
     return task["run"], task["recipe"], task["name"] if by_name else task["native_id"]

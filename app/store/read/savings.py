@@ -53,19 +53,3 @@ async def attempts_around(
         *parameters,
     )
     return [Attempts._make((*row[:7], *row[8:10], Hours(*row[10:]))) for row in rows]
-
-
-async def runs_called(connection: Connection, filters: Filters, name: str) -> list[str]:
-    """The id of the run with this id, or else the ids of those with this name."""
-    rows = await connection.fetch(
-        """
-        SELECT id FROM run WHERE workspace = $1 AND (id = $2 OR name = $2)
-            AND ($3::text IS NULL OR "user" = $3)
-        ORDER BY id = $2 DESC LIMIT 2
-        """,
-        filters.workspace,
-        name,
-        filters.only_user,
-    )
-    ids = [row["id"] for row in rows]
-    return [name] if name in ids else ids

@@ -4,6 +4,8 @@ Each is a test on one row, so that no query needs a join.
 """
 
 WORK = "duplicate_of IS NULL"
+# These submit a new job for each attempt and keep the name. Schedulers keep the job.
+RETRY_BY_NAME = ("nextflow", "snakemake")
 
 # One row for each allocation, however many wrapped commands it held.
 CHARGED = f"{WORK} AND part_of IS NULL"

@@ -10,11 +10,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from app.settings import DEFAULT_WORKSPACE
+from app.store.advice_config import list_queues
 from app.store.db.database import Connection
 from app.store.read.filters import Filters, Parameters
+from app.store.read.fit_classes import limits_of
 from app.store.summaries import histogram
 from app.store.summaries.changes import changed_days
-from app.store.summaries.definitions import PIPELINE_DAYS, SUMMARIES, Summary
+from app.store.summaries.definitions import BUILD_ORDER, PIPELINE_DAYS, Summary, fits_summary
 from app.store.summaries.periods import SPANS, Cover, Period, cover, day_of
 from app.store.summaries.rows import ENDED, current_periods, ended_rows, stored_periods
 
@@ -77,8 +79,15 @@ async def days_with_tasks(
     return [day_of(row[0]) for row in rows]
 
 
+async def wanted_summaries(connection: Connection, workspace: str) -> list[Summary]:
+    """In the order in which to build them."""
+    return [*BUILD_ORDER, fits_summary(limits_of(await list_queues(connection, workspace)))]
+
+
 async def drop_changed(connection: Connection, workspace: str) -> None:
-    """Drop every period in which a day is marked, and those marks."""
+    """Drop every period in which a day is marked, those marks, and summaries no longer wanted."""
+    wanted = await wanted_summaries(connection, workspace)
+    await _drop_others(connection, workspace, wanted)
     marks = await connection.fetch(
         """
         WITH taken AS (DELETE FROM changed_day WHERE workspace = $1 RETURNING day)
@@ -87,9 +96,21 @@ async def drop_changed(connection: Connection, workspace: str) -> None:
         workspace,
     )
     days = [day_of(row[0]) for row in marks]
-    for summary in SUMMARIES if days else ():
+    for summary in wanted if days else ():
         periods = await stored_periods(connection, workspace, summary)
         await drop(connection, workspace, summary, [p for p in periods if p.contains_any(days)])
+
+
+async def _drop_others(connection: Connection, workspace: str, wanted: list[Summary]) -> None:
+    """They would miss the marks from now on, and be wrong if the same queues came back."""
+    dropped = await connection.fetch(
+        "DELETE FROM summary_period WHERE workspace = $1 AND summary <> ALL($2) RETURNING summary",
+        workspace,
+        [summary.name for summary in wanted],
+    )
+    for name in {row[0] for row in dropped}:
+        statement = "DELETE FROM summary WHERE workspace = $1 AND summary = $2"
+        await connection.execute(statement, workspace, name)
 
 
 async def drop_all(connection: Connection, workspace: str) -> None:

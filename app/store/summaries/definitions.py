@@ -5,17 +5,14 @@ A change here needs a migration that alters the `summary` table and empties `sum
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from app.model.catalog import METRICS
+from app.model.ids import digest
 from app.store.read import expressions
-from app.store.read.expressions import (
-    COMMON_MEMORIES,
-    GPU_USES,
-    MEMORY_NEEDS,
-    RESERVED_HOURS,
-    USED_HOURS,
-)
+from app.store.read.expressions import GPU_USES, RESERVED_HOURS, USED_HOURS
+from app.store.read.fit_classes import Limits, class_of_task
 from app.store.read.work import CHARGED
 from app.store.summaries import histogram
 
@@ -36,6 +33,7 @@ class Summary(NamedTuple):
     source: Summary | None = None  # a finer summary, which is quicker to build from than tasks
     all_days: bool = False  # or else it has months and years, and only recent days
     years: bool = True
+    own_keys: Mapping[str, str] = {}  # like `DERIVED_KEYS`, for this summary alone
 
 
 _GPU_USE_CASES = " ".join(f"WHEN {test} THEN '{use}'" for use, test in GPU_USES.items())
@@ -47,10 +45,6 @@ DERIVED_KEYS = {
     "gpu_use": f"CASE {_GPU_USE_CASES} END",
     # Null without a GPU peak, and 0 for a card of unknown size.
     "gpu_card_mib": "CASE WHEN gpu_peak_mem_used > 0 THEN coalesce(gpu_mem, 0) END",
-    **{
-        name: expressions.limits_reached(need, expressions.memory_limits(name, COMMON_MEMORIES))
-        for name, need in MEMORY_NEEDS.items()
-    },
 }
 
 
@@ -128,10 +122,15 @@ PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, al
 _RECIPES = Summary("recipes", _HOW + _WHAT, SUMS, _WORK)
 _PEOPLE = Summary("people", _HOW + _WHO, SUMS, _WORK)
 _SIZES = Summary("sizes", _SIZE_KEYS, _ALL_STATISTICS)
-_FITS = Summary("fits", ("pipeline", "status", "stub", *MEMORY_NEEDS), RUN_TIMES)
 # Smallest first: a query reads the first that has its keys and measures.
-SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, _FITS)
+SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES)
 # Each follows its source. The days that hold `CHECKS` come first, so that an unmarked change in
 # mid-build makes the check fail rather than pass.
-BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES, _FITS)
-KEYS = tuple(dict.fromkeys(key for summary in SUMMARIES for key in summary.keys))
+BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES)
+KEYS = (*dict.fromkeys(key for summary in SUMMARIES for key in summary.keys), "fit_class")
+
+
+def fits_summary(limits: Limits) -> Summary:
+    """For capacity. Its classes follow a workspace's queues, so its name changes when they do."""
+    name, keys = f"fits_{digest(repr(limits))}", ("pipeline", "status", "stub", "fit_class")
+    return Summary(name, keys, RUN_TIMES, own_keys={"fit_class": class_of_task(limits)})

@@ -6,7 +6,7 @@ today, changed days, the edges of a time window, and tasks that are pending or r
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -21,10 +21,15 @@ OPEN = "status IN ('pending', 'running')"  # as in the index task_open
 ENDED = f"({OPEN}) IS NOT TRUE"
 
 
-def summary_for(filters: Filters, columns: Iterable[str], measures: Measures) -> Summary | None:
+def summary_for(
+    filters: Filters,
+    columns: Iterable[str],
+    measures: Measures,
+    among: Sequence[Summary] = SUMMARIES,
+) -> Summary | None:
     """The smallest summary that can answer, if any can."""
     keys = (filters.columns() | set(columns)) - {"dated_at"}
-    fitting = (s for s in SUMMARIES if keys <= set(s.keys) and measures.keys() <= s.measures.keys())
+    fitting = (s for s in among if keys <= set(s.keys) and measures.keys() <= s.measures.keys())
     return next(fitting, None)
 
 
@@ -35,22 +40,26 @@ async def summary_rows(
     keys: Collection[str] = (),
     group_by: Sequence[str] = (),
     measures: Measures = SUMS,
+    only: Summary | None = None,
 ) -> str:
     """SQL for a FROM clause, with `keys`, `measures` and the columns that `group_by` reads.
 
-    The connection must hold one snapshot, as `Database.reading` does.
+    The connection must hold one snapshot, as `Database.reading` does. `only` is for a summary
+    with keys of its own.
     """
     keys = list(dict.fromkeys([*keys, *map(group_column, group_by)]))
-    if summary := summary_for(filters, keys, measures):
+    selected = _of_task(keys, measures, only.own_keys if only else {})
+    from_tasks = f"SELECT {selected} FROM task WHERE {where(filters, parameters)}"
+    if summary := summary_for(filters, keys, measures, [only] if only else SUMMARIES):
         by_day = "day" in group_by or "week" in group_by
         spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
         periods = await current_periods(connection, filters.workspace, summary)
         covered = cover((period for period in periods if period.span in spans), *_window(filters))
         if covered.periods:
             parts = ended_rows(filters, parameters, summary, covered, keys, measures)
-            parts.append(f"{_from_tasks(filters, parameters, keys, measures)} AND {OPEN}")
+            parts.append(f"{from_tasks} AND {OPEN}")
             return f"({' UNION ALL '.join(parts)}) totals"
-    return f"({_from_tasks(filters, parameters, keys, measures)}) totals"
+    return f"({from_tasks}) totals"
 
 
 async def stored_periods(connection: Connection, workspace: str, summary: Summary) -> list[Period]:
@@ -92,7 +101,7 @@ def ended_rows(
         lows, highs = (f"{add(side)}::timestamptz[]" for side in zip(*covered.gaps, strict=True))
         # ORDER BY leads the planner to an index by date, even with no statistics to go by.
         parts.append(f"""
-            SELECT {_of_task(keys, measures)}
+            SELECT {_of_task(keys, measures, summary.own_keys)}
             FROM unnest({lows}, {highs}) AS gap (start_at, end_at), LATERAL (
                 SELECT * FROM task WHERE {where(timeless, parameters)} AND {ENDED}
                     AND dated_at >= start_at AND dated_at < end_at
@@ -102,14 +111,9 @@ def ended_rows(
     return parts
 
 
-def _from_tasks(
-    filters: Filters, parameters: Parameters, keys: Collection[str], measures: Measures
-) -> str:
-    return f"SELECT {_of_task(keys, measures)} FROM task WHERE {where(filters, parameters)}"
-
-
-def _of_task(keys: Collection[str], measures: Measures) -> str:
-    columns = {name: DERIVED_KEYS.get(name, f'"{name}"') for name in keys}
+def _of_task(keys: Collection[str], measures: Measures, own_keys: Mapping[str, str]) -> str:
+    derived = {**DERIVED_KEYS, **own_keys}
+    columns = {name: derived.get(name, f'"{name}"') for name in keys}
     columns |= {name: measure.of_task for name, measure in measures.items()}
     return ", ".join(f'{expression} AS "{name}"' for name, expression in columns.items())
 

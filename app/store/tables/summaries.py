@@ -6,7 +6,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import SQLModel
 
-from app.store.read.expressions import MEMORY_NEEDS
 from app.store.summaries.definitions import KEYS, MEASURES
 from app.store.tables.columns import (
     BIGINT,
@@ -22,7 +21,7 @@ from app.store.tables.columns import (
 
 _KEY_TYPES: dict[str, Any] = dict.fromkeys(("stub", "charged", "retry"), BOOLEAN)
 _KEY_TYPES |= {"input_band": SMALLINT, "bases_band": SMALLINT, "gpu_card_mib": INTEGER}
-_KEY_TYPES |= dict.fromkeys(MEMORY_NEEDS, INTEGER)
+_KEY_TYPES |= {"fit_class": BIGINT}
 _MEASURE_TYPES: dict[str, Any] = {"integer": INTEGER, "bigint": BIGINT, "float8": DOUBLE}
 _MEASURE_TYPES |= {"timestamptz": TIME, "bytea": sa.LargeBinary()}
 

@@ -145,6 +145,17 @@ def test_only_an_inferred_kill_is_undone_by_a_small_retry(api, status, retry_pea
     assert (ask(api, "tool")["evidence"]["killed_at_bytes"] == 8 * GIB) == stands
 
 
+@pytest.mark.parametrize("source", ["nextflow", "snakemake"])
+def test_a_runners_retry_is_found_though_it_is_another_job(api, source):
+    work = {"run": "r", "name": "tool (a)", "source": source}
+    api.post_tasks(
+        *steady("tool", 20, GIB),
+        killed("tool", 8 * GIB, status="failed", exit_code=137, attempt=1, native_id="7", **work),
+        *steady("tool", 1, GIB, attempt=2, native_id="8", **work),
+    )
+    assert ask(api, "tool")["evidence"]["killed_at_bytes"] is None
+
+
 def test_kills_alone_give_a_lower_bound_and_no_confidence(api):
     api.post_tasks(killed("tool", 4 * GIB))
     answer = ask(api, "tool")

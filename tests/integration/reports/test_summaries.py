@@ -10,6 +10,7 @@ import pytest
 from app.services import summaries
 from app.settings import Settings
 from app.store.db.database import Database
+from tests.support.advice import define
 
 LOOSE = ("p50", "p90", "p95", "p99")
 NOW = datetime.now(UTC)
@@ -85,7 +86,7 @@ def launched_twice(chance):
 
 
 def change_something(api, chance, imports):
-    match chance.choice(["post", "post", "link", "import", "undo", "delete", "prune"]):
+    match chance.choice(["post", "post", "link", "import", "undo", "delete", "prune", "queue"]):
         case "post":
             api.post_tasks(*(random_task(chance) for _ in range(chance.choice([1, 1, 20]))))
         case "link":
@@ -100,6 +101,8 @@ def change_something(api, chance, imports):
         case "delete":
             chosen = chance.choice([{"run": "a"}, {"user": "bo"}, {"recipe": "r1"}])
             api.delete("/api/v1/tasks", params=chosen).raise_for_status()
+        case "queue":
+            define(api, "short", memory_bytes=chance.choice([5, 7]) * 10**9, runtime_seconds=3600)
         case "prune":
             api.delete("/api/v1/tasks", params={"before": "400.5d"}).raise_for_status()
 
@@ -156,6 +159,23 @@ def test_answers_do_come_from_summaries_until_they_are_rebuilt(server, summarise
     rebuild = ("summarise", "--rebuild", "--workspace", api.workspace)
     assert api.cli(*rebuild, database_url=server.database_url).returncode == 0
     assert api.rows("/api/v1/values/recipe") == [{"value": "by hand"}]
+
+
+def test_capacity_follows_the_queues_and_never_reads_a_summary_of_earlier_ones(server, summarised):
+    def fitting(memory_bytes, *, then_summarise):
+        define(summarised, "only", memory_bytes=memory_bytes)
+        if then_summarise:
+            summarise(server, summarised)
+        return summarised.rows("/api/v1/capacity")[0]["fitting_tasks"]
+
+    assert fitting(10**9, then_summarise=True) == 3
+    by_hand = "UPDATE task SET peak_memory_bytes = 3e9 WHERE workspace = $1 AND id = 'a'"
+    server.sql(by_hand, summarised.workspace)
+    assert fitting(10**9, then_summarise=False) == 3
+    assert fitting(2 * 10**9, then_summarise=False) == 2
+    summarised.delete("/api/v1/tasks", params={"id": "b"}).raise_for_status()
+    assert fitting(2 * 10**9, then_summarise=True) == 1
+    assert fitting(10**9, then_summarise=False) == 1
 
 
 @pytest.mark.parametrize(

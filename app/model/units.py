@@ -17,6 +17,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def parse_bytes(text: str) -> int:
     """Read `1048576`, `24G`, `1.5 GB` or `16 MiB`, all in powers of 1024 as schedulers count."""
+    if len(text) <= 20 and text.isdecimal():  # by far the most common, in every task's tag
+        return int(text)
     match = _SIZE.fullmatch(text.strip())
     if not match:
         raise ValueError("must be a size such as 1048576, 512MiB or 24GB")

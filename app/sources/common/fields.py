@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -45,6 +46,8 @@ _ZERO_IS_UNKNOWN = (
     "node_count",
     "ntasks",
 )
+_maybe_zero = attrgetter(*_ZERO_IS_UNKNOWN)
+_texts = attrgetter(*(name for name, kind in FIELD_TYPES.items() if type(kind) is inspect.StrType))
 
 
 def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
@@ -55,7 +58,7 @@ def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
     """
     try:
         task = msgspec.convert(values, Task)
-        clean = _is_storable(task, values)
+        clean = _is_storable(task)
     except (msgspec.ValidationError, UnicodeError):
         clean = False
     if not clean:
@@ -64,9 +67,9 @@ def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
     return task
 
 
-def _is_storable(task: Task, values: dict[str, Any]) -> bool:
+def _is_storable(task: Task) -> bool:
     """The fast check of what msgspec leaves out. If it fails, each field is validated alone."""
-    texts = [value for value in values.values() if type(value) is str]
+    texts = list(filter(None, _texts(task)))
     for pairs in (task.labels, task.resource_allocation, task.gpu_extra):
         if pairs:
             texts += (*pairs, *pairs.values())
@@ -76,14 +79,16 @@ def _is_storable(task: Task, values: dict[str, Any]) -> bool:
     if not joined.isascii() and any(len(text.encode()) > MAX_TEXT_BYTES for text in texts):
         return False
     for moment in (task.submitted_at, task.started_at, task.finished_at):
-        if moment and not (1 < moment.year < 9999 and _is_real_zone(moment.utcoffset())):
+        if moment and not (1 < moment.year < 9999 and _is_real_zone(moment.tzinfo)):
             return False
     return True
 
 
 @lru_cache(maxsize=64)
-def _is_real_zone(offset: timedelta) -> bool:
+def _is_real_zone(zone: tzinfo) -> bool:
     """Postgres refuses the others, so validation by field converts them to UTC."""
+    if (offset := zone.utcoffset(None)) is None:
+        return False
     return abs(offset) <= timedelta(hours=14) and not offset % timedelta(minutes=1)
 
 
@@ -201,7 +206,7 @@ def _derive(task: Task) -> None:
         task.status_basis = None
     if task.input_bases is None and task.input_reads is None:
         task.input_estimated = False
-    for name in _ZERO_IS_UNKNOWN:
+    for name in _ZERO_IS_UNKNOWN if 0 in _maybe_zero(task) else ():
         if getattr(task, name) == 0:
             setattr(task, name, None)
     if task.peak_memory_bytes is None:

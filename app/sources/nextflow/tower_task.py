@@ -16,6 +16,7 @@ from app.sources.common.ending import infer_ending
 from app.sources.common.fields import build_task, gpu_values, json_pairs
 
 NO_EXIT_CODE = 2**31 - 1
+_NO_EXIT_CODES = (NO_EXIT_CODE, str(NO_EXIT_CODE), "-")
 _LONGEST_HELD = 366 * 86400  # seconds; beyond it, one of the two clocks was wrong
 
 STATUSES: dict[str, Status] = {
@@ -144,7 +145,7 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
         values["peak_memory_bytes"], values["peak_method"] = highest_sample, peaks.SAMPLED_RSS
     if "exit_code" not in values and (code := get("exitStatus")) is not None:
         values["exit_code"] = code
-    if values.get("exit_code") in (NO_EXIT_CODE, str(NO_EXIT_CODE), "-"):
+    if values.get("exit_code") in _NO_EXIT_CODES:
         del values["exit_code"]
     if (native_id := get("nativeId")) is not None:
         values["native_id"] = str(native_id) if type(native_id) is int else native_id
@@ -206,7 +207,8 @@ def _add_size(values: dict[str, Any], tag: Any, problems: list[Problem]) -> None
                     values[f"input_{key}"] = text
             except ValueError as error:
                 problems.append(Problem("tag", f"bytes= {error}"))
+    if "input_bytes" in values or "input_bases" in values:
+        return
     read = _scale(values.get("read_bytes", 0), 1)
-    declared = "input_bytes" in values or "input_bases" in values
-    if not declared and type(read) is float and 0 < read <= 2**53:
+    if type(read) is float and 0 < read <= 2**53:
         values["input_bytes"], values["input_basis"] = int(read), "read"

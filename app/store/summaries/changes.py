@@ -10,6 +10,11 @@ from app.store.db.database import Connection
 from app.store.summaries.periods import day_of
 
 
+def first_unmarked_day() -> datetime:
+    """Today has no summary yet, which spares live ingest a statement."""
+    return day_of(datetime.now(UTC))
+
+
 async def mark_changed(
     connection: Connection, dates: Iterable[tuple[str, datetime | None]]
 ) -> None:
@@ -18,7 +23,7 @@ async def mark_changed(
     Give the date from before the change as well as after. Pending and running tasks are in no
     summary, so pass None for them. Marks are only appended, so writers never wait for each other.
     """
-    today = day_of(datetime.now(UTC))  # has no summary yet, which spares live ingest a statement
+    today = first_unmarked_day()
     days = {(workspace, day_of(moment)) for workspace, moment in dates if moment is not None}
     if past := [(workspace, day) for workspace, day in days if day < today]:
         await connection.execute(

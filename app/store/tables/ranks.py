@@ -6,7 +6,9 @@ once, and a missing value has no bits.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from app.model.task import FLAGS, SLOTS, Rank, Task, has_slot, level_of
@@ -44,29 +46,34 @@ def _layout() -> Iterator[tuple[str, Bits]]:
 
 BITS = dict(_layout())
 COLUMNS = tuple(dict.fromkeys(bits.column for bits in BITS.values()))
-_packed: dict[tuple[Any, ...], tuple[int, ...]] = {}
+# What a rank depends on, besides `ranks` and which fields have values.
+_qualifiers = attrgetter("rank", "status", "status_inferred", "clock_suspect", "input_basis")
+_MOST_SHAPES = 256
 
 
-def pack(task: Task, values: tuple[Any, ...]) -> tuple[int, ...]:
-    """`values` is the task as a tuple. Tasks come in few shapes, so the result is cached."""
-    shape = (
-        tuple(map(type, values)),
-        task.rank,
-        tuple(task.ranks.items()) if task.ranks else None,
-        task.status,
-        task.status_inferred,
-        task.clock_suspect,
-        task.input_basis,
-    )
-    if (packed := _packed.get(shape)) is None:
-        if len(_packed) > 4096:
-            _packed.clear()
-        columns = dict.fromkeys(COLUMNS, 0)
-        for slot, bits in BITS.items():
-            if has_slot(task, slot):
-                columns[bits.column] |= (2 ** level_of(task, slot) - 1) << bits.shift
-        packed = _packed[shape] = tuple(columns.values())
-    return packed
+def pack(tasks: Sequence[Task], columns: Mapping[str, Sequence[Any]]) -> Iterator[tuple[int, ...]]:
+    """`columns` has each field that any task has. Tasks come in few shapes, so those are cached."""
+    known = _packed_by_shape(tuple(columns))
+    for task, values in zip(tasks, zip(*columns.values(), strict=True), strict=True):
+        shape = (*map(type, values), *_qualifiers(task), *(task.ranks or {}).items())
+        if (packed := known.get(shape)) is None:
+            if len(known) > _MOST_SHAPES:
+                known.clear()
+            packed = known[shape] = _pack(task)
+        yield packed
+
+
+@lru_cache(maxsize=64)
+def _packed_by_shape(fields: tuple[str, ...]) -> dict[tuple[Any, ...], tuple[int, ...]]:
+    return {}
+
+
+def _pack(task: Task) -> tuple[int, ...]:
+    columns = dict.fromkeys(COLUMNS, 0)
+    for slot, bits in BITS.items():
+        if has_slot(task, slot):
+            columns[bits.column] |= (2 ** level_of(task, slot) - 1) << bits.shift
+    return tuple(columns.values())
 
 
 def unpack(row: Mapping[str, Any]) -> dict[str, Rank]:

@@ -24,7 +24,7 @@ from app.model.task import (
     Task,
 )
 from app.store.db.database import Connection
-from app.store.summaries.changes import mark_changed
+from app.store.summaries.changes import first_unmarked_day, mark_changed
 from app.store.tables import ranks
 from app.store.write.rows import summarised_at, update_rows
 
@@ -44,8 +44,8 @@ _FIRST_LIVE = """(t.import_id IS NOT NULL AND excluded.import_id IS NULL
     AND excluded.source IS NOT NULL AND coalesce(t.finished_at, excluded.finished_at) IS NULL)"""
 # Later than the row's arrival, which is how a changed row is told from a new one. Citus allows
 # only immutable functions here, and adding to a time with a zone is not one.
-_CHANGED_AT = """timezone('UTC',
-    timezone('UTC', greatest(excluded.changed_at, t.changed_at)) + interval '1 microsecond')"""
+_CHANGED_AT = """timezone(interval '0',
+    timezone(interval '0', greatest(excluded.changed_at, t.changed_at)) + interval '1 us')"""
 # Sources check this within one report. Here the exit code and the peak came in different ones.
 # A refuted kill stays marked as inferred, so that a higher peak can bring it back.
 # The second rank bit is set for exact values and the agent's.
@@ -78,17 +78,18 @@ async def upsert_tasks(
     Returns the key of each row that changed, and whether it is new.
     """
     workspaces, ids, tasks, received, import_ids, senders = zip(*arrivals, strict=True)
-    rows = list(map(msgspec.structs.astuple, tasks))
+    rows = map(msgspec.structs.astuple, tasks)
     values = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
     values |= {"workspace": workspaces, "id": ids, "received_at": received}
     values |= {"import_id": import_ids, "sent_by": senders}
     # A source fills about half of the fields. Leaving out the rest saves work on both ends.
     columns: dict[str, Sequence[Any]] = {n: v for n, v in values.items() if _has_values(n, v)}
-    columns.update(zip(ranks.COLUMNS, zip(*map(ranks.pack, tasks, rows), strict=True), strict=True))
+    columns.update(zip(ranks.COLUMNS, zip(*ranks.pack(tasks, columns), strict=True), strict=True))
     for name in columns.keys() & PAIR_FIELDS:
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
-    changed = await connection.fetch(_statement(tuple(columns)), *map(_array, columns.values()))
-    await mark_changed(connection, {(row[0], row[n]) for row in changed for n in (3, 4)})
+    arrays = map(_array, columns.values())
+    changed = await connection.fetch(_statement(tuple(columns)), *arrays, first_unmarked_day())
+    await mark_changed(connection, [(row[0], day) for row in changed for day in row[3:5] if day])
     for row in changed:
         if row[5]:
             await update_rows(connection, row[0], "status = $3", [(row[1], row[5])])
@@ -140,14 +141,18 @@ def _statement(columns: tuple[str, ...]) -> str:
         f"unnest(${n}::text::{_TYPES[name]}[]) AS {name}" for n, name in enumerate(columns, 1)
     )
     assignments = ", ".join(f'"{name}" = {value}' for name, value in changes.items())
+    # Most reports are about today, and their dates are not worth sending back.
+    past = ", ".join(
+        f"CASE WHEN {date} < ${len(columns) + 1} THEN {date} END"
+        for date in ("was_dated_at", summarised_at("t"))
+    )
     return f"""
         INSERT INTO task AS t ({names}, changed_at)
         SELECT *, received_at FROM (SELECT {arrays}) AS arrived
         ON CONFLICT (workspace, id) DO UPDATE
         SET {assignments}
         WHERE {" OR ".join(conditions)}
-        RETURNING workspace, id, changed_at = received_at, was_dated_at, {summarised_at("t")},
-            {_CORRECTED_STATUS}
+        RETURNING workspace, id, changed_at = received_at, {past}, {_CORRECTED_STATUS}
     """
 
 

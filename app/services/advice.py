@@ -12,10 +12,10 @@ from app.model.history import WINDOW
 from app.model.recipes import parse_recipe
 from app.services.service import Service
 from app.settings import Settings
-from app.sizing.history import ENOUGH_ALIKE, Axis, Past, Question, count_alike
+from app.sizing.history import ENOUGH_ALIKE, Past, Question, count_alike
 from app.sizing.memory import Rounding, too_short
 from app.sizing.recommendation import Advisor, Recommendation
-from app.sizing.steps import StepTable, step_table, with_size
+from app.sizing.steps import StepTable, one_size_table, with_size
 from app.sizing.warnings import Names
 from app.store.advice_config import read_advice_config
 from app.store.read.history import Selection, read_family, read_recipe, stored_family
@@ -55,19 +55,18 @@ async def recommend(
 
 
 async def step_tables(
-    service: Service,
-    workspace: str,
-    jobs: Sequence[Job],
-    axis: Axis = "bytes",
-    *,
-    viewer: Grant | None = None,
+    service: Service, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
 ) -> list[StepTable]:
-    """In the order of `jobs`, whose sizes are ignored."""
+    """In the order of `jobs`. A job that has a size gets one request, for that size."""
     tables = []
     for job in jobs:
-        sized = job._replace(question=with_size(job.question, axis, 0))
-        advisor = await _read_advisor(service, workspace, sized, viewer)
-        tables.append(step_table(advisor, job.question, axis))
+        if job.question.sizes:
+            advisor = await _read_advisor(service, workspace, job, viewer)
+            tables.append(one_size_table(advisor, job.question))
+        else:
+            sized = job._replace(question=with_size(job.question, "bytes", 0))
+            advisor = await _read_advisor(service, workspace, sized, viewer)
+            tables.append(service.step_cache.table(advisor, job.question))
     return tables
 
 

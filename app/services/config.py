@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from app.model.grant import Grant
 from app.model.suggestions import did_you_mean
-from app.services.advice import Job, recommend, step_tables
+from app.services.advice import Job, step_tables
 from app.services.errors import Invalid, NotFound
 from app.services.service import Service
 from app.sizing.config.plan import Options, Plan, Runner, Setting
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, make_plan
 from app.sizing.history import Question
-from app.sizing.recommendation import Recommendation
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
@@ -68,11 +67,8 @@ async def plan_config(
     recipes = request.recipes or await _all_recipes(service, workspace, request, runner)
     jobs = [Job(recipe, request.question, request.pipeline) for recipe in sorted(set(recipes))]
     tables = await step_tables(service, workspace, jobs, viewer=request.viewer)
-    if request.question.sizes:
-        advice = await recommend(service, workspace, jobs, viewer=request.viewer)
-        tables = [
-            _for_one_size(table, one, runner) for table, one in zip(tables, advice, strict=True)
-        ]
+    if request.question.sizes and runner.overrides_requests:
+        tables = list(map(_keep_request_if_far, tables))
     for table in tables if request.recipes else ():
         await _check_known(service, workspace, table, runner, request.user)
     async with service.database.reading() as connection:
@@ -87,11 +83,10 @@ async def plan_config(
     return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)
 
 
-def _for_one_size(table: StepTable, advice: Recommendation, runner: Runner) -> StepTable:
-    # A pipeline's own request is a better guess than ours for an input far larger than any seen.
-    is_far = any(warning.code == "beyond_history" for warning in advice.evidence.warnings)
-    keep_request = table.keep_request or (is_far and runner.overrides_requests)
-    return StepTable(table.recipe, None, [], advice, advice, keep_request)
+def _keep_request_if_far(table: StepTable) -> StepTable:
+    """A pipeline's own request is a better guess than ours for an input far beyond any seen."""
+    is_far = any(warning.code == "beyond_history" for warning in table.unknown.evidence.warnings)
+    return table._replace(keep_request=table.keep_request or is_far)
 
 
 async def _all_recipes(

@@ -20,6 +20,7 @@ from app.services.ingest import Ingest
 from app.services.keyring import Keyring
 from app.services.relay import Relay
 from app.services.retention import Retention
+from app.services.step_cache import StepCache
 from app.services.summaries import Summariser
 from app.services.tokens import ensure_admin_token
 from app.settings import Settings
@@ -52,6 +53,7 @@ class Service:
         self.gauges = Gauges(database, settings)
         self.relay = Relay()
         self.imports = Imports(database, settings)
+        self.step_cache = StepCache()
         self.backtest_lock = asyncio.Lock()
         self.prepared = False  # the schema is current and the admin token exists
 

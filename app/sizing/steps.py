@@ -65,6 +65,13 @@ def step_table(advisor: Advisor, question: Question, axis: Axis = "bytes") -> St
     return StepTable(advisor.recipe, axis, steps, safe, beyond, keep_request)
 
 
+def one_size_table(advisor: Advisor, question: Question) -> StepTable:
+    """The advice for the size in `question`, whatever the real input is."""
+    blind = advise_memory(advisor.past, with_size(question, "bytes", None), advisor.rounding)
+    advice = advisor.recommend(question)
+    return StepTable(advisor.recipe, None, [], advice, advice, _too_weak(blind.amount, blind.doubt))
+
+
 def _climb(advisor: Advisor, base: Advice, questions: list[Question]) -> list[Advice]:
     """The advice for each size, raised to that for every smaller one."""
     past, rounding = advisor.past, advisor.rounding

@@ -54,6 +54,11 @@ _RUNS = """
         max("user"), min(dated_at), min(dated_at), max(dated_at)
     FROM task GROUP BY run
 """
+_QUEUES = """
+    INSERT INTO queue (workspace, name, memory_bytes, runtime_seconds, cpus, gpu_memory_bytes)
+    VALUES ('default', 'batch', 1.9e9, 600, 4, NULL), ('default', 'long', 25e10, 259200, 64, NULL),
+        ('default', 'gpu', 5e11, 86400, 32, 8e10)
+"""
 
 
 def fill(url: str, tasks: int) -> None:
@@ -69,6 +74,7 @@ def fill(url: str, tasks: int) -> None:
     for _, definition in indexes:
         sql(url, f"SET maintenance_work_mem = '1GB'; {definition}", script=True)
     sql(url, _RUNS)
+    sql(url, _QUEUES)
     sql(url, "VACUUM ANALYZE")
     began = time.perf_counter()
     taskgauge("summarise", database_url=url).check_returncode()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import ChainMap
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from app.model.batch import Problem
 from app.model.task import MIB, Rank
-from app.model.units import EPOCH
+from app.model.units import parse_time
 from app.sources.common.cells import Cells
 from app.sources.common.columns import mapped_columns, read_columns
 from app.sources.common.options import Options, skipped
@@ -283,5 +283,6 @@ def _slot_values(ad: Ad) -> dict[str, Any]:
     }
 
 
-def _moment(seconds: float | None) -> datetime | None:
-    return EPOCH + timedelta(seconds=seconds) if seconds and seconds < 1e11 else None
+def _moment(number: float | None) -> datetime | None:
+    """HTCondor writes seconds, and pandas milliseconds when it has saved the ads again."""
+    return parse_time(number) if number and number < 1e14 else None

@@ -20,6 +20,13 @@ def test_every_layout_of_history_gives_the_same_tasks(name):
     assert (len(read.tasks), read.faults) == (15, [])
 
 
+def test_times_in_milliseconds_give_the_same_tasks(tmp_path):
+    text = (DATA / "history.jsonl").read_text()
+    (tmp_path / "saved.jsonl").write_text(re.sub(r'(": ?17\d{8})\b', r"\g<1>000", text))
+    assert (tmp_path / "saved.jsonl").read_text() != text
+    assert Read(tmp_path / "saved.jsonl").tasks == Read(DATA / "history.jsonl").tasks
+
+
 def test_history_agrees_with_htcondors_own_evaluation():
     tasks = Read(DATA / "history.long").attempts
     with open(DATA / "history-evaluated.tsv") as file:

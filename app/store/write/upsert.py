@@ -87,8 +87,8 @@ async def upsert_tasks(
     columns.update(zip(ranks.COLUMNS, zip(*ranks.pack(tasks, columns), strict=True), strict=True))
     for name in columns.keys() & PAIR_FIELDS:
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
-    arrays = map(_array, columns.values())
-    changed = await connection.fetch(_statement(tuple(columns)), *arrays, first_unmarked_day())
+    statement = _statement(tuple(columns), first_unmarked_day())
+    changed = await connection.fetch(statement, *map(_array, columns.values()))
     await mark_changed(connection, [(row[0], day) for row in changed for day in row[3:5] if day])
     for row in changed:
         if row[5]:
@@ -118,7 +118,7 @@ def _has_values(name: str, column: Sequence[Any]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _statement(columns: tuple[str, ...]) -> str:
+def _statement(columns: tuple[str, ...], today: datetime) -> str:
     changes = {name: f"t.{name} | excluded.{name}" for name in ranks.COLUMNS}
     conditions = []
     # Most updates move the status, so that test comes first.
@@ -142,8 +142,9 @@ def _statement(columns: tuple[str, ...]) -> str:
     )
     assignments = ", ".join(f'"{name}" = {value}' for name, value in changes.items())
     # Most reports are about today, and their dates are not worth sending back.
+    # Citus takes neither a parameter nor now() in RETURNING, so the day is part of the text.
     past = ", ".join(
-        f"CASE WHEN {date} < ${len(columns) + 1} THEN {date} END"
+        f"CASE WHEN {date} < '{today.isoformat()}' THEN {date} END"
         for date in ("was_dated_at", summarised_at("t"))
     )
     return f"""

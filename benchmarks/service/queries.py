@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import re
 import time
 from collections.abc import Callable
@@ -19,6 +20,9 @@ from tests.harness import ADMIN_TOKEN, ROOT, Client, Server
 Call = Callable[[], float | None]
 
 _ONE_RECIPE = f"/api/v1/stats/peak-memory?recipe={PROBE}"
+# Each call adds a little to this, so that the service has no step table to use again.
+_NEW_QUESTION = "confidence=0.99000"
+_CALLS = itertools.count(10_000)
 _OTHERS = (
     "/?window={window}",
     "/recipes?from={start}",
@@ -27,8 +31,11 @@ _OTHERS = (
     f"/recipe?name={BUSIEST}",
     "/api/v1/stats/cpu?exact=false&from={start}",
     "/api/v1/capacity?from={start}",
+    "/api/v1/capacity?from={start}&memory=4GB&memory=24GB",
+    "/api/v1/savings?from={start}&since=15d",
     "/api/v1/waste/versions?from={start}",
     f"/api/v1/config/nextflow?pipeline={PIPELINE}",
+    f"/api/v1/config/nextflow?pipeline={PIPELINE}&{_NEW_QUESTION}",
     f"/api/v1/recommendation?recipe={PROBE}&input_bytes=100000000",
     _ONE_RECIPE,
 )
@@ -115,7 +122,7 @@ def _signed_in(server: Server) -> Client:
 def _timer(client: Client, path: str, may_fail: bool = False) -> Call:
     def call() -> float | None:
         began = time.perf_counter()
-        reply = client.get(path)
+        reply = client.get(path.replace(_NEW_QUESTION, f"{_NEW_QUESTION}{next(_CALLS)}"))
         seconds = time.perf_counter() - began
         if reply.status_code == 503 or "took too long" in reply.text:
             return float("inf")

@@ -55,7 +55,7 @@ async def _classes(
     connection: Connection, filters: Filters, parameters: Parameters, limits: Limits
 ) -> str:
     keys, summary = ("status", "stub", "fit_class"), fits_summary(limits)
-    totals = await summary_rows(connection, filters, parameters, keys, (), RUN_TIMES, summary)
+    totals = await summary_rows(connection, filters, parameters, keys, (), RUN_TIMES, only=summary)
     # The planner would expect as many classes as there are peaks, and so not work in parallel.
     # Of one column behind a UNION it knows nothing, and expects few.
     return f"""

@@ -32,6 +32,19 @@ USED_HOURS = {
     "gpu": f"(nullif({flushed(GPUS)}, 0) * {flushed('gpu_pct')} / 100 * {_RUN_HOURS})",
 }
 
+
+def _step(column: str) -> str:
+    """Steps of half a doubling, so that sizes in one step differ by at most 41%."""
+    return f"floor(2 * ln({column} + 1::float8) / ln(2))"
+
+
+# Tasks with the same text here have inputs of like size.
+SIZE_STEP = f"""
+    CASE WHEN input_basis = 'declared' THEN concat({_step("input_bytes")}, ' ', input_format)
+         WHEN input_bases IS NOT NULL THEN concat('bases ', {_step("input_bases")})
+         WHEN input_basis = 'read' THEN concat('read ', {_step("input_bytes")}) END
+"""
+
 GPU_USES = {
     "idle": f"{GPUS} > 0 AND gpu_pct < {IDLE_GPU_PERCENT}",
     "busy": f"{GPUS} > 0 AND gpu_pct >= {IDLE_GPU_PERCENT}",

@@ -7,21 +7,9 @@ from datetime import datetime
 from app.model.prices import Hours
 from app.model.savings import Attempts
 from app.store.db.database import Connection
-from app.store.read.expressions import PRICED_GPU, RESERVED_HOURS
-from app.store.read.filters import DATED, KILLED, Filters, Parameters, where
-from app.store.read.work import CHARGED
-
-
-def _step(column: str) -> str:
-    """Steps of half a doubling, so that sizes in one step differ by at most 41%."""
-    return f"floor(2 * ln({column} + 1::float8) / ln(2))"
-
-
-_SIZE = f"""
-    CASE WHEN input_basis = 'declared' THEN concat({_step("input_bytes")}, ' ', input_format)
-         WHEN input_bases IS NOT NULL THEN concat('bases ', {_step("input_bases")})
-         WHEN input_basis = 'read' THEN concat('read ', {_step("input_bytes")}) END
-"""
+from app.store.read.filters import KILLED, Filters, Parameters
+from app.store.summaries.definitions import ATTEMPT_KEYS, ATTEMPTS
+from app.store.summaries.rows import summary_rows
 
 
 async def attempts_around(
@@ -32,21 +20,21 @@ async def attempts_around(
     Work that was submitted before that time had the earlier requests, whenever it ended.
     """
     parameters = Parameters()
+    keys: tuple[str, ...]
     if isinstance(change, str):
+        keys, moment = (*ATTEMPT_KEYS, "run"), None
         after, known = f"run = {parameters.add(change)}", "true"
     else:
-        after, known = (
-            f"least(submitted_at, started_at, dated_at) >= {parameters.add(change)}",
-            DATED,
-        )
+        keys, moment = ATTEMPT_KEYS, change
+        after, known = f"first_submitted >= {parameters.add(change)}", "last_at IS NOT NULL"
+    totals = await summary_rows(connection, filters, parameters, keys, (), ATTEMPTS, apart=moment)
     rows = await connection.fetch(
         f"""
-        SELECT recipe, {after}, pipeline, {_SIZE}, queue, {PRICED_GPU},
+        SELECT recipe, {after}, pipeline, size_step, queue, priced_gpu,
             CASE WHEN status = 'succeeded' THEN status WHEN {KILLED} THEN 'killed' ELSE 'other' END,
-            {RESERVED_HOURS["gib"]} IS NULL,
-            count(*), count(*) FILTER (WHERE attempt > 1),
-            {", ".join(f"sum({RESERVED_HOURS[unit]})" for unit in Hours._fields)}
-        FROM task WHERE {where(filters, parameters)} AND {CHARGED} AND {known}
+            memory_known, sum(tasks), coalesce(sum(tasks) FILTER (WHERE retry), 0),
+            {", ".join(f"sum({unit}_hours)" for unit in Hours._fields)}
+        FROM {totals} WHERE charged AND {known}
             AND recipe IS NOT NULL AND stub IS NOT TRUE AND status NOT IN ('pending', 'running')
         GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
         """,

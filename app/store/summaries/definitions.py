@@ -43,6 +43,8 @@ DERIVED_KEYS = {
     "retry": "coalesce(attempt > 1, false)",
     "priced_gpu": expressions.PRICED_GPU,
     "gpu_use": f"CASE {_GPU_USE_CASES} END",
+    "size_step": expressions.SIZE_STEP,
+    "memory_known": f"({RESERVED_HOURS['gib']} IS NOT NULL)",
     # Null without a GPU peak, and 0 for a card of unknown size.
     "gpu_card_mib": "CASE WHEN gpu_peak_mem_used > 0 THEN coalesce(gpu_mem, 0) END",
 }
@@ -106,13 +108,18 @@ SUMS = {
 STATISTICS = {name: _statistics(metric.column) for name, metric in METRICS.items()}
 _ALL_STATISTICS = {name: one for metric in STATISTICS.values() for name, one in metric.items()}
 RUN_TIMES = {"tasks": CHECKS["tasks"], "run_seconds": Measure("runtime_seconds")}
-MEASURES = SUMS | CHECKS | RUN_TIMES | _ALL_STATISTICS
+ATTEMPTS = {
+    **{name: SUMS[name] for name in ("tasks", "last_at", "core_hours", "gib_hours", "gpu_hours")},
+    "first_submitted": Measure("least(submitted_at, started_at, dated_at)", "timestamptz", "min"),
+}
+MEASURES = SUMS | CHECKS | RUN_TIMES | ATTEMPTS | _ALL_STATISTICS
 
 _TASK = ("pipeline", "source", "queue", "status", "stub", "charged", "retry")
 _HOW = (*_TASK, "gpu_name", "priced_gpu", "gpu_use")
 _WHAT = ("recipe", "family", "input_format", "pipeline_version", "gpu_card_mib")
 _WHO = ("user", "account")
 _SIZE_KEYS = ("recipe", "pipeline", "input_format", "input_band", "bases_band", "gpu_name")
+ATTEMPT_KEYS = (*_TASK, "recipe", "priced_gpu", "size_step", "memory_known")
 _DAILY = STATISTICS["peak-memory"] | CHECKS
 
 # So many keys seldom recur, and a year would have nearly as many rows as its months.
@@ -122,11 +129,12 @@ PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, al
 _RECIPES = Summary("recipes", _HOW + _WHAT, SUMS, _WORK)
 _PEOPLE = Summary("people", _HOW + _WHO, SUMS, _WORK)
 _SIZES = Summary("sizes", _SIZE_KEYS, _ALL_STATISTICS)
+_SAVINGS = Summary("savings", ATTEMPT_KEYS, ATTEMPTS)
 # Smallest first: a query reads the first that has its keys and measures.
-SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES)
+SUMMARIES = (_RECIPES, _PEOPLE, _WORK, PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, _SAVINGS)
 # Each follows its source. The days that hold `CHECKS` come first, so that an unmarked change in
 # mid-build makes the check fail rather than pass.
-BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES)
+BUILD_ORDER = (_RECIPE_DAYS, PIPELINE_DAYS, _WORK, _RECIPES, _PEOPLE, _SIZES, _SAVINGS)
 KEYS = (*dict.fromkeys(key for summary in SUMMARIES for key in summary.keys), "fit_class")
 
 

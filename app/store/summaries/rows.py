@@ -40,12 +40,14 @@ async def summary_rows(
     keys: Collection[str] = (),
     group_by: Sequence[str] = (),
     measures: Measures = SUMS,
+    *,
     only: Summary | None = None,
+    apart: datetime | None = None,
 ) -> str:
     """SQL for a FROM clause, with `keys`, `measures` and the columns that `group_by` reads.
 
     The connection must hold one snapshot, as `Database.reading` does. `only` is for a summary
-    with keys of its own.
+    with keys of its own. With `apart`, no row mixes work submitted before that time and since.
     """
     keys = list(dict.fromkeys([*keys, *map(group_column, group_by)]))
     selected = _of_task(keys, measures, only.own_keys if only else {})
@@ -54,6 +56,9 @@ async def summary_rows(
         by_day = "day" in group_by or "week" in group_by
         spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
         periods = await current_periods(connection, filters.workspace, summary)
+        if apart:
+            mixed = await _mixed_periods(connection, filters.workspace, summary, apart)
+            periods = [period for period in periods if period[:2] not in mixed]
         covered = cover((period for period in periods if period.span in spans), *_window(filters))
         if covered.periods:
             parts = ended_rows(filters, parameters, summary, covered, keys, measures)
@@ -76,6 +81,21 @@ async def current_periods(connection: Connection, workspace: str, summary: Summa
     periods = await stored_periods(connection, workspace, summary)
     changed = await changed_days(connection, workspace) if periods else []
     return [period for period in periods if not period.contains_any(changed)]
+
+
+async def _mixed_periods(
+    connection: Connection, workspace: str, summary: Summary, moment: datetime
+) -> set[tuple[str, datetime]]:
+    rows = await connection.fetch(
+        """
+        SELECT DISTINCT span, dated_at FROM summary
+        WHERE workspace = $1 AND summary = $2 AND first_submitted < $3 AND last_at >= $3
+        """,
+        workspace,
+        summary.name,
+        moment,
+    )
+    return {(span, day_of(start)) for span, start in rows}
 
 
 def ended_rows(

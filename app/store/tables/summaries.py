@@ -19,7 +19,7 @@ from app.store.tables.columns import (
     required,
 )
 
-_KEY_TYPES: dict[str, Any] = dict.fromkeys(("stub", "charged", "retry"), BOOLEAN)
+_KEY_TYPES: dict[str, Any] = dict.fromkeys(("stub", "charged", "retry", "memory_known"), BOOLEAN)
 _KEY_TYPES |= {"input_band": SMALLINT, "bases_band": SMALLINT, "gpu_card_mib": INTEGER}
 _KEY_TYPES |= {"fit_class": BIGINT}
 _MEASURE_TYPES: dict[str, Any] = {"integer": INTEGER, "bigint": BIGINT, "float8": DOUBLE}

@@ -26,6 +26,7 @@ QUESTIONS = [
     ("waste", {"group_by": "account,month", "sort": "cost", "from": "420d"}),
     ("waste", {"group_by": "user,recipe", "gpu": "idle"}),
     ("capacity", {"from": "420d"}),
+    ("savings", {"since": (NOW - timedelta(days=29.95)).isoformat()}),
     ("waste/cards", {}),
     ("waste/versions", {}),
     ("recipes", {"q": "R"}),
@@ -59,6 +60,7 @@ def random_task(chance):
     return task | maybe(
         status=["succeeded"] * 4 + ["running", "running", "out_of_memory", "failed", "cancelled"],
         finished_at=[days_ago(days) for days in (0, 1.1, 2.1, 9, 29.9, 30.1, 45, 400, 401, -500)],
+        submitted_at=[days_ago(days) for days in (10, 60)],
         run=["a", "b"],
         pipeline=["p", "q"],
         pipeline_version=["1", "2"],
@@ -113,11 +115,15 @@ def assert_equals_recount(api, questions):
         recount = api.json(f"/api/v1/{path}", **parameters | RECOUNT)
         if "exact" in parameters:
             assert (quick.pop("exact"), recount.pop("exact")) == (False, True)
+        for answer in (quick, recount) if path == "savings" else ():
+            answer["rows"].append(answer.pop("total"))
         assert len(quick["rows"]) == len(recount["rows"]), (path, parameters)
         for row, expected in zip(quick.pop("rows"), recount.pop("rows"), strict=True):
             for name, value in expected.items():
                 if isinstance(value, int | float):
-                    value = pytest.approx(value, rel=0.01 if name in LOOSE else 1e-12)
+                    # A saving is a difference of sums, which may be all rounding.
+                    margin = 1e-9 if name.startswith("saved_") else None
+                    value = pytest.approx(value, rel=0.01 if name in LOOSE else 1e-12, abs=margin)
                 assert row[name] == value, (path, parameters, name, expected)
         assert quick == recount
 
@@ -159,6 +165,19 @@ def test_answers_do_come_from_summaries_until_they_are_rebuilt(server, summarise
     rebuild = ("summarise", "--rebuild", "--workspace", api.workspace)
     assert api.cli(*rebuild, database_url=server.database_url).returncode == 0
     assert api.rows("/api/v1/values/recipe") == [{"value": "by hand"}]
+
+
+@pytest.mark.parametrize("days", [3, 70, 800])
+def test_savings_keep_apart_the_work_that_was_submitted_before_the_change(server, api, days):
+    def hour(submitted, finished, gib):
+        times = {"submitted_at": days_ago(days + submitted), "finished_at": days_ago(finished)}
+        known = {"site": "here", "recipe": "r", "input_bytes": 5, "runtime_seconds": 3600}
+        return known | times | {"requested_memory_bytes": gib * 2**30}
+
+    api.post_tasks(*[hour(9, days + 9, 8), hour(1, 2, 8), hour(-0.5, 2, 2)] * 3)
+    summarise(server, api)
+    total = api.json("/api/v1/savings", since=days_ago(days))["total"]
+    assert (total["before_tasks"], total["after_tasks"], total["saved_gib_hours"]) == (6, 3, 18)
 
 
 def test_capacity_follows_the_queues_and_never_reads_a_summary_of_earlier_ones(server, summarised):

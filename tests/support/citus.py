@@ -1,5 +1,6 @@
 """Databases on the Citus cluster whose coordinator TASKGAUGE_TEST_CITUS_URL names."""
 
+import fcntl
 import os
 import uuid
 from contextlib import contextmanager
@@ -35,8 +36,11 @@ def citus_database():
             sql(url(node, name), "CREATE EXTENSION citus")
         own = url(coordinator, name)
         sql(own, "SELECT citus_set_coordinator_host($1, $2)", *coordinator)
-        for node in workers:
-            sql(own, "SELECT citus_add_node($1, $2)", *node)
+        # Adding a node alters its roles, which all databases share, so parallel tests take turns.
+        with open(__file__) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for node in workers:
+                sql(own, "SELECT citus_add_node($1, $2)", *node)
         sql(own, f"ALTER DATABASE {name} SET citus.shard_count = 4")
         yield own
     finally:

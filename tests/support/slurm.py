@@ -83,11 +83,22 @@ class Slurm(Scheduler):
         lines = self.run(*command).stdout.splitlines()
         return [dict(zip(columns.split(","), line.split("|"), strict=True)) for line in lines]
 
+    def wait_until_idle(self):
+        self.wait(lambda: not self.run("squeue", "-h").stdout, "Slurm's jobs")
+
     def drain(self):
         """Wait until every job has ended, and the accounting knows it."""
-        self.wait(lambda: not self.run("squeue", "-h").stdout, "Slurm's jobs")
+        self.wait_until_idle()
+        ended = set(self.run("squeue", "-h", "--states=all", "--format=%A").stdout.split())
         queued = re.compile(r"DBD Agent queue size: *0\b")
-        self.wait(lambda: queued.search(self.run("sdiag").stdout), "Slurm's accounting")
+
+        # An empty queue is not enough: sacct can still lack a job that has just ended.
+        def accounted():
+            last_runs = {run["JobIDRaw"]: run["End"] for run in self.sacct("JobIDRaw,End")}
+            known = {job for job, end in last_runs.items() if end != "Unknown"}
+            return ended <= known and queued.search(self.run("sdiag").stdout)
+
+        self.wait(accounted, "Slurm's accounting")
 
 
 @contextmanager
@@ -142,7 +153,7 @@ def running_slurm(home, tool):
         start("slurmdbd", "-D", ready=lambda: _listens(ports["dbd_port"]))
         start("slurmctld", "-D", ready=lambda: _listens(ports["ctld_port"]))
         start("slurmd", "-D", "-N", "n1", ready=lambda: "idle " in slurm.run("sinfo").stdout)
-        stack.callback(slurm.drain)
+        stack.callback(slurm.wait_until_idle)
         stack.callback(slurm.run, "scancel", "--me")
         yield slurm
 

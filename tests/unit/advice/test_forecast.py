@@ -112,7 +112,8 @@ ROWS = st.builds(
 )
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+# An earlier test's unclosed socket can be collected while this one runs.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @given(st.lists(ROWS, max_size=40), SIZES, SIZES, st.sampled_from(["confidence", "least_waste"]))
 def test_any_history_gives_rounded_advice_above_its_kills_or_none(rows, size, bases, strategy):
     question = Question(input_bytes=size, input_bases=bases, strategy=strategy)

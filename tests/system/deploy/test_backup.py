@@ -57,6 +57,7 @@ def source(cluster, tmp_path_factory):
     url, file = cluster.url(cluster.new_database()), directory / "a backup.dump"
     with Server(directory / "data", url) as server, server.client() as api:
         api.post_tasks(*(task(f"t{i}", recipe=AWKWARD, labels={"n": str(i)}) for i in range(3000)))
+        wait_until(lambda: sql(url, "TABLE session_secret"))
         assert "Wrote" in succeeds("backup", file, database_url=url)
     return url, file, api.token
 

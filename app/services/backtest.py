@@ -34,7 +34,8 @@ async def backtest(
 ) -> tuple[dict[str, Any], Setup]:
     """The scores of the latest `limit` tasks, and the setup that they were replayed under."""
     try:
-        await asyncio.wait_for(service.backtest_lock.acquire(), _WAIT_SECONDS)
+        async with asyncio.timeout(_WAIT_SECONDS):
+            await service.backtest_lock.acquire()
     except TimeoutError:
         raise BacktestBusy from None
     try:

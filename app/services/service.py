@@ -6,12 +6,13 @@ import asyncio
 import logging
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
 from app.services.backfill import continue_backfills
+from app.services.background import every, stop
 from app.services.counters import Counters
 from app.services.drain import Drain
 from app.services.gauges import Gauges
@@ -69,30 +70,30 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
         jobs = [
             startup,
             *(asyncio.create_task(ingest.write_forever()) for _ in range(WRITERS)),
-            _every(0.5, lambda: _watch_database(service, startup)),
-            _every(0.5, database.end_silent_backends),
-            _every(0.5, drain.run_pass),
-            _every(0.5, keyring.refresh, when=lambda: database.up),
-            _every(2, keyring.refresh_session_secret),
-            _every(5, keyring.save_uses),
-            _every(0.5, lambda: _refresh_gauges(service)),
-            _every(1, lambda: continue_backfills(database), lambda: database.writable),
-            _every(_upkeep_seconds(settings), lambda: _upkeep(service)),
-            _every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
-            _every(2, Summariser(database).run_once, lambda: database.writable),
+            every(0.5, lambda: _watch_database(service, startup)),
+            every(0.5, database.end_silent_backends),
+            every(0.5, drain.run_pass),
+            every(0.5, keyring.refresh, when=lambda: database.up),
+            every(2, keyring.refresh_session_secret),
+            every(5, keyring.save_uses),
+            every(0.5, lambda: _refresh_gauges(service)),
+            every(1, lambda: continue_backfills(database), lambda: database.writable),
+            every(_upkeep_seconds(settings), lambda: _upkeep(service)),
+            every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
+            every(2, Summariser(database).run_once, lambda: database.writable),
         ]
         try:
             # A long migration or a frozen server must not keep runners waiting.
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(startup), 15)
+                async with asyncio.timeout(15):
+                    await asyncio.shield(startup)
             yield service
         finally:
-            for job in jobs:
-                job.cancel()
-            await asyncio.gather(*jobs, return_exceptions=True)
+            await stop(jobs)
             for last_job, seconds in ((drain.run_pass, 15), (keyring.save_uses, 2)):
                 with suppress(DatabaseAway, QueryTooSlow, TimeoutError):
-                    await asyncio.wait_for(last_job(), seconds)
+                    async with asyncio.timeout(seconds):
+                        await last_job()
             if spool.batches:
                 log.warning(
                     "%d tasks stay in %s until the next start", spool.tasks, spool.directory
@@ -152,27 +153,3 @@ async def _upkeep(service: Service) -> None:
             await upkeep.expire_silent(
                 connection, settings.silent_run_timeout, settings.silent_task_timeout
             )
-
-
-def _every(
-    seconds: float, job: Callable[[], Awaitable[object]], when: Callable[[], bool] = lambda: True
-) -> asyncio.Task[None]:
-    async def repeat() -> None:
-        while True:
-            pause = seconds
-            try:
-                if when():
-                    await job()
-                else:
-                    pause = min(seconds, 0.5)
-            except (DatabaseAway, QueryTooSlow) as error:
-                log.debug("A background job must wait: %r", error)
-            except UserError as error:
-                log.error("%s", error)
-                pause = max(seconds, 5)
-            except Exception:
-                log.exception("A background job failed and will be tried again")
-                pause = max(seconds, 5)
-            await asyncio.sleep(pause)
-
-    return asyncio.create_task(repeat())

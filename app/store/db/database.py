@@ -96,7 +96,8 @@ class Database:
     async def __aexit__(self, *_: object) -> None:
         for pool in self._pools.values():
             with suppress(TimeoutError):
-                await asyncio.wait_for(pool.close(), 0.5)
+                async with asyncio.timeout(0.5):
+                    await pool.close()
 
     @property
     def up(self) -> bool:
@@ -176,7 +177,8 @@ class Database:
         if self._urgent:
             self._idle.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _MAX_IDLE_WAIT_SECONDS)
+                async with asyncio.timeout(_MAX_IDLE_WAIT_SECONDS):
+                    await self._idle.wait()
 
     def _query(
         self, pool: str, mode: str, idle: float | None

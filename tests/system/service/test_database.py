@@ -15,7 +15,8 @@ def test_long_work_waits_for_runners_and_readers_but_not_for_other_long_work(
             waiter = asyncio.create_task(database.wait_for_idle())
             await connection.execute("SELECT")
             waited = not waiter.done()
-        await asyncio.wait_for(waiter, 60)
+        async with asyncio.timeout(60):
+            await waiter
         return waited
 
     async def run():

@@ -57,8 +57,10 @@ def cpu_seconds(server: Server) -> dict[int, float]:
 def cost(server: Server, api: Client, path: str, calls: int, **question: Any) -> list[float]:
     """Milliseconds of CPU for one answer: in the service, and in Postgres."""
     before = cpu_seconds(server)
-    for _ in range(calls):
-        assert api.get(path, params=question).status_code == 200
+    for call in range(calls):
+        # Each question differs a little, or the service would use a step table again.
+        params = question | {"confidence": 0.99 + call * 1e-9}
+        assert api.get(path, params=params).status_code == 200
     spent = {pid: now - before.get(pid, 0) for pid, now in cpu_seconds(server).items()}
     return [1000 * part / calls for part in (spent.pop(server.process.pid), sum(spent.values()))]
 

@@ -32,6 +32,7 @@ RUNNERS = 16
 # Tasks a request: requests a runner sends in a round, to us and to the slower reference.
 WORK = {100: (30, 3), 1: (600, 90)}
 _STORED = "SELECT count(*) FROM task WHERE status = 'succeeded'"
+_DISK = "SELECT pg_total_relation_size('task')"
 
 Traffic = dict[str, list[bytes]]
 
@@ -73,6 +74,8 @@ def beside_reference(postgres: str, scratch: Path, code: Path, rounds: int) -> N
                 )
         for server in (ours, theirs):
             assert server.sql(_STORED)[0][0] == expected
+        own, other = (server.sql(_DISK)[0][0] / expected for server in (ours, theirs))
+        print(f"disk without summaries: {own:,.0f} bytes a task; reference {other:,.0f}")
 
 
 def beside_baselines(postgres: str, scratch: Path, rounds: int) -> None:
@@ -95,7 +98,7 @@ def beside_baselines(postgres: str, scratch: Path, rounds: int) -> None:
                     )
                 )
                 expected += sent * requests // 3
-                disk.append((expected, sql(ours, "SELECT pg_total_relation_size('task')")[0][0]))
+                disk.append((expected, sql(ours, _DISK)[0][0]))
                 # A round is over before autovacuum wakes, and must not be timed beside it.
                 for url in (ours, bare, orm):
                     sql(url, "VACUUM ANALYZE task")

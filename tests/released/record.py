@@ -60,6 +60,13 @@ def public_names(api):
     }
 
 
+def dump(url):
+    pg_dump = find_binaries(None) / "pg_dump"
+    options = ["--inserts", "--no-owner", "--exclude-table-data=session_secret"]
+    lines = subprocess.check_output([pg_dump, *options, url], text=True).splitlines()
+    return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\")))
+
+
 def record(folder, scratch):
     def write(name, content):
         (folder / name).write_text(json.dumps(content, separators=(",", ":")) + "\n")
@@ -78,13 +85,7 @@ def record(folder, scratch):
             assert api.cli("queue", "set", "small", "--memory", "24GB").returncode == 0
             write("answers.json", {name: api.rows(f"/api/v1/{name}") for name in LISTS})
 
-            pg_dump = find_binaries(None) / "pg_dump"
-            options = ["--inserts", "--no-owner", "--exclude-table-data=session_secret"]
-            dump = subprocess.check_output([pg_dump, *options, url], text=True)
-            kept = (
-                line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))
-            )
-            (folder / "dump.sql").write_text("\n".join(kept) + "\n")
+            (folder / "dump.sql").write_text(dump(url))
 
             sql(url, "ALTER SYSTEM SET default_transaction_read_only = on")
             sql(url, "SELECT pg_reload_conf()")

@@ -43,7 +43,7 @@ class Scheduler:
         return f"{mib}.dat"
 
     def connect(self, api, name):
-        """Run `taskgauge setup`, which makes a `job` token, and define the two queues."""
+        """Run `taskgauge setup`, which makes the tokens, and define the two queues."""
         for arguments in (
             ["setup", name, "--dir", self.scripts, "--token-file", self.home / "token"],
             ["queue", "set", "quick", "--memory", f"{SMALL_MIB}MiB", "--scheduler-name", "small"],

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import getpass
 import re
 from pathlib import Path
 
 from app.agent.bundle import bundle
-from app.cli.client import add_connection_options, connect
+from app.cli.client import add_connection_options
 from app.cli.setup import htcondor, nextflow, slurm, snakemake
 from app.cli.setup.files import AGENT_FILE, File, Setup, Site, config_home
+from app.cli.setup.tokens import provide_import_token, provide_job_token
 from app.cli.target import find_target
 from app.support.errors import UserError
-from app.support.paths import write_private
 from app.support.version import VERSION
 
 # Each module has `configure(parser)` and `setup(site, args)`.
@@ -60,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
     try:
         if not args.force:
             _refuse_to_replace(site.folder, files)
-        print(_provide_token(args, site.token_file))
+        print(provide_job_token(args, site.token_file))
+        if setup.imports_history:
+            print(provide_import_token(args, site.import_token_file))
         for name, file in files.items():
             path = site.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,29 +81,3 @@ def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:
     for name, file in files.items():
         if (path := folder / name).exists() and path.read_bytes() != file.text.encode():
             raise UserError(f"{path} exists and differs. Give --force to replace it.")
-
-
-def _provide_token(args: argparse.Namespace, path: Path) -> str:
-    """An admin's own token is never stored: the runner gets a new one that can do less."""
-    if path.exists() and path.stat().st_size:
-        if path.stat().st_mode & 0o007:
-            raise UserError(f"Other users can read {path}. Run: chmod 600 {path}")
-        return f"Kept the token in {path}"
-    if not (token := find_target(args).token):
-        raise UserError("Set TASKGAUGE_TOKEN to a token that an admin has given you.")
-    wanted = {"scope": "job", "name": f"{args.runner} for {getpass.getuser()}"}
-    with connect(args) as client:
-        checks, client.event_hooks = client.event_hooks, {}
-        reply = client.post("/api/v1/tokens", json=wanted)
-        client.event_hooks = checks
-        if reply.is_success:
-            token = reply.json()["token"]
-        elif reply.status_code == 403:  # not an admin
-            client.post("/api/v1/tasks", json=[])  # fails if the token may not report
-        else:
-            for check in checks["response"]:
-                check(reply)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(path, f"{token}\n".encode())
-    which = "a new job token" if reply.is_success else "your token"
-    return f"Wrote {which} to {path}, which only you can read"

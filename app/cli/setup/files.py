@@ -17,6 +17,11 @@ class Site(NamedTuple):
     token_file: Path  # absolute; read when a job runs, so that no generated file holds the token
 
     @property
+    def import_token_file(self) -> Path:
+        """Cron's own token, for the scheduler's accounting."""
+        return self.token_file.with_name(f"import-{self.token_file.name}")
+
+    @property
     def has_default_token(self) -> bool:
         """Then the files need not name it, and serve other users too, each with their own."""
         return self.token_file == (config_home() / "token").resolve()
@@ -31,6 +36,7 @@ class Setup(NamedTuple):
     files: dict[str, File]  # by path within the folder
     instructions: str
     needs_agent: bool = False  # the command then also writes `AGENT_FILE`
+    imports_history: bool = False  # the command then also provides `Site.import_token_file`
 
 
 def config_home() -> Path:

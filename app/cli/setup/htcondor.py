@@ -10,7 +10,7 @@ from app.support.errors import UserError
 
 _INSTRUCTIONS = """\
 1. Record every attempt. On the access point, copy taskgauge.conf to /etc/condor/config.d, run
-   condor_reconfig, and add this line to a crontab. Its first run sends the last 30 days.
+   condor_reconfig, and add this line to your own crontab. Its first run sends the last 30 days.
 
      {import_line}
 
@@ -31,4 +31,4 @@ def setup(site: Site, args: argparse.Namespace) -> Setup:
     files = fill_templates("htcondor", site, AGENT=f"'{site.folder}/taskgauge-agent'")
     import_line = cron_line("*/10", site, "taskgauge-import")
     instructions = _INSTRUCTIONS.format(import_line=import_line, folder=site.folder)
-    return Setup(files, instructions, needs_agent=True)
+    return Setup(files, instructions, needs_agent=True, imports_history=True)

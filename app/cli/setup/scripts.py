@@ -11,7 +11,11 @@ from app.cli.setup.files import File, Site
 
 def fill_templates(scheduler: str, site: Site, **values: str) -> dict[str, File]:
     """`@NAME@` in a template becomes `values[NAME]`, which the caller has quoted."""
-    values |= {"URL": shlex.quote(site.url), "TOKEN_FILE": shlex.quote(str(site.token_file))}
+    values |= {
+        "URL": shlex.quote(site.url),
+        "TOKEN_FILE": shlex.quote(str(site.token_file)),
+        "IMPORT_TOKEN_FILE": shlex.quote(str(site.import_token_file)),
+    }
     filled = {}
     for folder in ("common", scheduler):
         for template in files(__package__).joinpath("templates", folder).iterdir():

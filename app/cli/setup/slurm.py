@@ -14,8 +14,8 @@ from app.sizing.config.plan import RETRIES
 from app.sizing.config.slurm import TABLE_TITLE
 
 _INSTRUCTIONS = """\
-1. Record every job. Set AccountingStoreFlags=job_comment in slurm.conf, and add this line to the
-   crontab of a user who may see all jobs. Its first run sends the last 30 days.
+1. Record every job. Set AccountingStoreFlags=job_comment in slurm.conf, and add this line to your
+   own crontab. You must be allowed to see all jobs. Its first run sends the last 30 days.
 
      {import_line}
 
@@ -48,7 +48,7 @@ def setup(site: Site, args: argparse.Namespace) -> Setup:
         sbatch=command(site, "taskgauge-sbatch"),
         refresh_line=cron_line("15", site, "taskgauge-refresh"),
     )
-    return Setup(files, instructions, needs_agent=True)
+    return Setup(files, instructions, needs_agent=True, imports_history=True)
 
 
 def _lua_string(path: Path) -> str:

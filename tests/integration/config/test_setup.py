@@ -16,6 +16,7 @@ def test_an_admin_gets_a_token_for_jobs_in_a_private_file(api, token_file, tmp_p
     done = api.cli("setup", runner, "--dir", tmp_path / "out")
     token = token_file.read_text().strip()
     assert done.returncode == 0 and token_file.stat().st_mode & 0o777 == 0o600
+    assert list(token_file.parent.iterdir()) == [token_file]
     written = [path.read_text() for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert any(api.url in text for text in written)
     assert not any(
@@ -36,6 +37,34 @@ def test_a_users_own_token_is_stored_only_if_it_may_report(server, token_file, t
     assert token_file.read_text().strip() == writer.token
     token_file.chmod(0o644)
     assert "chmod 600" in writer.cli("setup", "nextflow", "--dir", tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize("scheduler", ["slurm", "htcondor"])
+def test_cron_gets_a_write_token_of_its_own_once(api, token_file, tmp_path, scheduler):
+    for_cron = token_file.with_name("import-token")
+    done = api.cli("setup", scheduler, "--dir", tmp_path / "out")
+    token = for_cron.read_text().strip()
+    assert for_cron.stat().st_mode & 0o777 == 0o600 and token not in done.stdout
+    with Client(api.url, token) as cron:
+        cron.post_tasks({"recipe": "align"})
+    token_file.chmod(0o640)  # a group may share the token for jobs
+    assert api.cli("setup", scheduler, "--dir", tmp_path / "out").returncode == 0
+    assert for_cron.read_text().strip() == token
+    made = {row["id"]: (row["scope"], row["user"]) for row in api.rows("/api/v1/tokens")}
+    assert sorted(made.values()) == [("admin", None), ("job", None), ("write", None)]
+    assert made[api.tasks()[0]["sent_by"]] == ("write", None)
+    for_cron.chmod(0o640)
+    assert "chmod 600" in api.cli("setup", scheduler, "--dir", tmp_path / "out").stderr
+
+
+def test_an_admin_adds_crons_token_to_a_setup_that_lacks_it(server, api, token_file, tmp_path):
+    for_cron = token_file.with_name("import-token")
+    with server.client("job", api.workspace) as user:
+        done = user.cli("setup", "slurm", "--dir", tmp_path / "out")
+    assert done.returncode == 0 and "Only an admin" in done.stdout and not for_cron.exists()
+    assert api.cli("setup", "slurm", "--dir", tmp_path / "out").returncode == 0
+    assert token_file.read_text().strip() == user.token
+    assert for_cron.read_text().strip() not in ("", user.token, api.token)
 
 
 def test_an_edited_file_is_replaced_only_by_force(api, token_file, tmp_path):

@@ -46,7 +46,37 @@ def test_no_file_holds_the_token_and_no_environment_is_sent(host, api, stand_in)
     stand_in.answer = lambda request: FINISHED
     host.import_history()
     (request,) = stand_in.requests
-    token = (host.home / "token").read_text().strip()
+    token, for_jobs = ((host.home / name).read_text().strip() for name in ("import-token", "token"))
     assert request.body == b"ClusterId = 1\n\n" * 3
     assert request.headers["Authorization"] == f"Bearer {token}"
-    assert [path for path in host.scripts.iterdir() if token in path.read_text()] == []
+    written = "".join(path.read_text() for path in host.scripts.iterdir())
+    assert token not in written and for_jobs not in written
+
+
+def test_only_the_import_uses_crons_token(host, api, stand_in):
+    host.connect(api, "slurm")
+    stand_in.answer = lambda request: (404, [], b"{}")
+    host.run(host.scripts / "taskgauge-refresh", check=False)
+    host.run(host.scripts / "taskgauge-agent", "run", "--recipe=x", "--", "true")
+    for_jobs = f"Bearer {(host.home / 'token').read_text().strip()}"
+    assert len(stand_in.requests) > 1
+    assert {request.headers["Authorization"] for request in stand_in.requests} == {for_jobs}
+
+
+def test_cron_without_its_own_token_keeps_importing_and_says_what_is_missing(tmp_path, api):
+    host = Scheduler(tmp_path)
+    host.connect(api, "slurm")
+
+    def sender_of(job, **variables):
+        rows = f"JobID|JobName|State\\n{job}|job{job}|COMPLETED\\n"
+        write_tool(host.home / "bin", "sacct", f'printf "{rows}"')
+        done = host.run(host.scripts / "taskgauge-import", env=host.env | variables)
+        scopes = {token["id"]: token["scope"] for token in api.rows("/api/v1/tokens")}
+        (task,) = (task for task in api.tasks() if task["native_id"] == str(job))
+        return scopes[task["sent_by"]], done.stderr
+
+    assert sender_of(1) == ("write", "")
+    assert sender_of(2, TASKGAUGE_TOKEN_FILE=str(host.home / "token")) == ("job", "")
+    (host.home / "import-token").unlink()
+    scope, complaint = sender_of(3)
+    assert scope == "job" and str(host.home / "import-token") in complaint

@@ -2,9 +2,12 @@
 # Shared by the scripts that `taskgauge setup` wrote beside this file.
 
 export TASKGAUGE_URL=${TASKGAUGE_URL:-@URL@}
+chosen_token_file=${TASKGAUGE_TOKEN_FILE:-}
+# Only imports use this token. What it sends settles users' bills, so keep it from their jobs.
+import_token_file=@IMPORT_TOKEN_FILE@
 # A user who cannot read this file uses their own ~/.config/taskgauge/token.
 default_token_file=@TOKEN_FILE@
-if [[ -z ${TASKGAUGE_TOKEN_FILE:-} && -r $default_token_file ]]; then
+if [[ -z $chosen_token_file && -r $default_token_file ]]; then
     export TASKGAUGE_TOKEN_FILE=$default_token_file
 fi
 
@@ -38,9 +41,22 @@ begin_import() {
     fi
 }
 
+# A job token imports too, but what it sends is not the scheduler's record.
+use_import_token() {
+    if [[ $chosen_token_file ]]; then
+        return
+    elif [[ -r $import_token_file && -s $import_token_file ]]; then
+        TASKGAUGE_TOKEN_FILE=$import_token_file
+    else
+        echo "taskgauge: there is no readable token in $import_token_file, so this import does" \
+            "not settle bills. Put a write token there, or set TASKGAUGE_TOKEN_FILE." >&2
+    fi
+}
+
 # finish_import QUERY: sends $work/history, unless it is empty.
 finish_import() {
     if [[ -s $work/history ]]; then
+        use_import_token
         call "$work/report" "imports?$1$import_options" --request POST --upload-file "$work/history"
         if ! grep -q '"state": *"finished"' "$work/report"; then
             echo "taskgauge: the import did not finish: $(head -c 1000 "$work/report")" >&2

@@ -23,6 +23,7 @@ from app.services.ingest import store
 from app.settings import Settings
 from app.sources.nextflow.tower import read_report
 from app.store.db.database import Database
+from benchmarks.service.cpu import cpu_seconds, postmaster_pid
 from benchmarks.service.payloads import progress_bodies
 from benchmarks.service.reference import ReferenceServer
 from benchmarks.service.runner import send_progress
@@ -40,12 +41,12 @@ Traffic = dict[str, list[bytes]]
 def beside_reference(postgres: str, scratch: Path, code: Path, rounds: int) -> None:
     """CPU time, of the service and Postgres together, holds up better on a busy machine."""
     chance = random.Random(0)
-    postmaster = int(sql(postgres, "SELECT pg_read_file('postmaster.pid')")[0][0].split()[0])
+    postmaster = postmaster_pid(postgres)
 
     def timed(server: Server, traffic: Traffic) -> tuple[float, float]:
-        before = _cpu_seconds(server.process.pid, postmaster)
+        before = cpu_seconds(server.process.pid, postmaster)
         seconds = uvloop.run(_over_http(server.port, traffic))
-        cpu = _cpu_seconds(server.process.pid, postmaster) - before
+        cpu = cpu_seconds(server.process.pid, postmaster) - before
         server.sql("VACUUM ANALYZE task")  # or autovacuum would run in the other's round
         return seconds, cpu
 
@@ -124,16 +125,6 @@ def peak_megabytes(pid: int) -> float:
 def _traffic(chance: random.Random, requests: int, size: int) -> Traffic:
     runs = (f"{chance.getrandbits(64):016x}" for _ in range(RUNNERS))
     return {run: progress_bodies(chance, requests, size) for run in runs}
-
-
-def _cpu_seconds(*pids: int) -> float:
-    """Of these processes and their children, including those that have ended."""
-    total = 0.0
-    for parent in map(psutil.Process, pids):
-        for process in (parent, *parent.children()):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-    return total
 
 
 def _report(size: int, rates: list[tuple[float, float, float]]) -> None:

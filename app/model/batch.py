@@ -64,5 +64,7 @@ class Batch(msgspec.Struct, kw_only=True):
     import_id: str | None = None
     sent_by: str | None = None  # the token's id
     user: str | None = None  # that the token is bound to: all these tasks are this user's
-    account: str | None = None  # the token's, for tasks that name none
+    account: str | None = None  # the token's
+    trusted: bool = False  # the token may send the scheduler's record
+    file: str | None = None  # an import's format and file name
     received_at: datetime = msgspec.field(default_factory=_now)

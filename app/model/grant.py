@@ -23,3 +23,8 @@ class Grant(msgspec.Struct, frozen=True):
     def sees_tasks(self) -> bool:
         """Whether an answer may name any task, run or user of the workspace."""
         return self.scope in ("read", "admin") and self.user is None
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether a scheduler's accounting that it sends is the scheduler's record."""
+        return self.scope in ("write", "admin") and self.user is None

@@ -32,7 +32,7 @@ class ProblemCount(msgspec.Struct):
         return f"{what}: {' '.join(filter(None, (self.field, self.cause)))}{where}"
 
 
-class Report(msgspec.Struct, kw_only=True):
+class ImportReport(msgspec.Struct, kw_only=True):
     id: str | None  # a dry run has none
     state: State = "running"
     message: str | None = None

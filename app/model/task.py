@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Annotated, Any, Literal, get_args
@@ -160,7 +161,6 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     rank: Rank = Rank.EXACT
     ranks: dict[str, Rank] | None = None  # exceptions to `rank`, by the first field of a slot
-    former_id: Text | None = None  # the id that release 0.1.0 gave this record, if another
 
 
 FIELDS = Task.__struct_fields__[: Task.__struct_fields__.index("rank")]
@@ -199,7 +199,15 @@ def fits(text: str) -> bool:
 
 def has_slot(task: Task, slot: str) -> bool:
     """Whether the report says anything about a slot."""
-    return any(getattr(task, name) is not None for name in SLOTS[slot] if name not in FLAGS)
+    if getattr(task, slot) is not None:
+        return True
+    return slot in _FOLLOWERS and any(
+        getattr(task, name) is not None for name in _FOLLOWERS[slot] if name not in FLAGS
+    )
+
+
+def has_ended(task: Task) -> bool:
+    return task.status not in (None, "lost", *OPEN_STATUSES) and task.status_basis != "default"
 
 
 def rank_of(task: Task, slot: str) -> Rank:
@@ -233,17 +241,41 @@ def merge(old: Task, new: Task) -> Task:
     }
     ranks: dict[str, Rank] = {}
     for slot, names in SLOTS.items():
-        holders = [task for task in (old, new) if has_slot(task, slot)]
-        if not holders:
-            continue
-        if slot == "status" and _replaces_provisional(old, new):
+        if not has_slot(new, slot):
+            if not has_slot(old, slot):
+                continue
+            winner = old
+        elif not has_slot(old, slot) or (slot == "status" and _replaces_provisional(old, new)):
             winner = new
         else:
-            winner = max(holders, key=lambda task: _strength(task, slot))
-        values.update({name: getattr(winner, name) for name in names})
+            winner = new if _strength(new, slot) > _strength(old, slot) else old
+        for name in names:
+            values[name] = getattr(winner, name)
         if (rank := rank_of(winner, slot)) != Rank.EXACT:
             ranks[slot] = rank
     return Task(id=old.id, ranks=ranks or None, **values)
+
+
+def select(task: Task, slots: Iterable[str], rank: Rank | None = None) -> Task:
+    """A report with only some of the slots, at their own ranks or at the given one."""
+    values, ranks = {}, {}
+    for slot in slots:
+        if slot in PAIR_FIELDS:
+            values[slot] = getattr(task, slot)
+        elif has_slot(task, slot):
+            values.update((name, getattr(task, name)) for name in SLOTS[slot])
+            ranks[slot] = rank_of(task, slot) if rank is None else rank
+    return Task(id=task.id, ranks=ranks or None, **values)
+
+
+def without(task: Task, slots: Iterable[str]) -> Task:
+    names = (name for slot in slots for name in SLOTS.get(slot, (slot,)))
+    return msgspec.structs.replace(task, **{n: False if n in FLAGS else None for n in names})
+
+
+def with_values(task: Task, rank: Rank, **values: Any) -> Task:
+    ranks = (task.ranks or {}) | dict.fromkeys(values, rank)
+    return msgspec.structs.replace(task, ranks=ranks, **values)
 
 
 def merge_pairs(a: dict[str, str] | None, b: dict[str, str] | None) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from asyncpg import Record
 from app.services.errors import NotFound
 from app.store.db.database import Database
 from app.store.db.retry import transact
-from app.store.write import runs
+from app.store.write import runs, writer
 
 
 async def continue_backfills(database: Database) -> None:
@@ -30,5 +30,5 @@ async def mark_real(database: Database, workspace: str, run: str) -> None:
 async def _backfill(database: Database, waiting: Record) -> None:
     cursor: runs.Cursor | None = runs.START
     while cursor:
-        step = partial(runs.continue_backfill, waiting=waiting, cursor=cursor)
+        step = partial(writer.continue_backfill, waiting=waiting, cursor=cursor)
         cursor = await transact(database, step)

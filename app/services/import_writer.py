@@ -7,7 +7,7 @@ import copy
 import pickle
 import tempfile
 from array import array
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -19,7 +19,8 @@ import numpy as np
 
 from app.model.batch import Batch, Run
 from app.model.grant import Grant
-from app.model.imports import INTERRUPTED, Report
+from app.model.imports import INTERRUPTED, ImportReport
+from app.model.reports import Sender
 from app.model.task import Task
 from app.services import htcondor_jobs
 from app.services.errors import Conflict
@@ -72,10 +73,11 @@ class ImportWriter:
         *,
         dry_run: bool,
     ) -> None:
-        self.report = Report(id=None, dry_run=dry_run, format="", filename=options.filename)
+        self.report = ImportReport(id=None, dry_run=dry_run, format="", filename=options.filename)
         self.begun = asyncio.get_running_loop().create_future()
         self._connections, self._database = connections, connections.database
-        self._grant, self._workspace = grant, grant.workspace
+        self._workspace = grant.workspace
+        self._sender = Sender(grant.id, grant.user, grant.account, grant.is_trusted)
         self._id, self._source = "dry-run", ""
         self._moment = self._database.now()
         self._jobs = array("q")  # cluster and proc in one number
@@ -187,7 +189,9 @@ class ImportWriter:
         self._runs.update(event.run for event in events if event.run)
         for located in found:
             if located.event.cluster is None:
-                self._unresolved.setdefault(htcondor_jobs.event_id(located.event), located.line)
+                self._unresolved.setdefault(
+                    htcondor_jobs.event_id(located.event, self._sender), located.line
+                )
         if len(self._runs) + len(self._unresolved) > MAX_UNRESOLVED:
             raise TooLarge(
                 f"The file has more than the limit of {MAX_UNRESOLVED} runs and events without a "
@@ -197,7 +201,10 @@ class ImportWriter:
 
     async def _store_events(self, events: list[Event]) -> None:
         await self._step(
-            lambda c, _: htcondor_jobs.add_events(c, self._workspace, self._id, events), keep=True
+            lambda c, _: htcondor_jobs.add_events(
+                c, self._workspace, self._id, self._sender, events
+            ),
+            keep=True,
         )
 
     async def _rebuild_all(self) -> None:
@@ -212,7 +219,9 @@ class ImportWriter:
             await self._step(partial(self._rebuild, [divmod(number, 2**32) for number in numbers]))
             self.report.progress = 0.5 + start / len(packed) / 2
 
-    async def _assign_clusters(self, run: str, connection: Connection, report: Report) -> None:
+    async def _assign_clusters(
+        self, run: str, connection: Connection, report: ImportReport
+    ) -> None:
         await self._lock(connection)
         assignments = await htcondor_jobs.assign_clusters(connection, self._workspace, run)
         if assignments is None:
@@ -229,11 +238,14 @@ class ImportWriter:
                 what = "job.assigned" if assignment.kind == "assigned" else "a job's result"
                 report.add(skipped(line, f"{what} has no cluster_id and {assignment.now}"))
 
-    async def _rebuild(self, jobs: list[JobId], connection: Connection, report: Report) -> None:
+    async def _rebuild(
+        self, jobs: list[JobId], connection: Connection, report: ImportReport
+    ) -> None:
         await self._lock(connection)
-        rebuilt = await htcondor_jobs.rebuild_jobs(connection, self._workspace, jobs)
-        tasks = [task for tasks in rebuilt.tasks.values() for task in tasks]
-        await self._write(connection, report, tasks, [], rebuilt.revised)
+        rebuilt = await htcondor_jobs.rebuild_jobs(
+            connection, self._workspace, jobs, self._database.now(), self._sender
+        )
+        _count(report, rebuilt.tasks, rebuilt.written)
         for cluster, proc in rebuilt.too_long:
             cause = f"job {cluster}.{proc} has more than {htcondor_jobs.MAX_JOB_EVENTS} events"
             report.add(skipped(None, cause))
@@ -241,10 +253,9 @@ class ImportWriter:
     async def _write(
         self,
         connection: Connection,
-        report: Report,
+        report: ImportReport,
         tasks: list[Task],
         runs: list[Run],
-        revised: Set[str] = frozenset(),
     ) -> None:
         # Later chunks get later times even if the clock steps back, which keeps the file's order.
         moment = max(self._moment, self._database.now())
@@ -255,16 +266,20 @@ class ImportWriter:
             tasks=tasks,
             runs=runs,
             import_id=self._id,
-            sent_by=self._grant.id,
-            user=self._grant.user,
-            account=self._grant.account,
+            file=f"{report.format} {report.filename or ''}",
+            sent_by=self._sender.token,
+            user=self._sender.user,
+            account=self._sender.account,
+            trusted=self._sender.trusted,
             received_at=moment,
         )
-        (written,) = await write_batches(connection, [batch])
-        _count(report, tasks, Written(written.new - revised, written.changed | revised))
+        (written,) = await write_batches(connection, [batch], lock=True)
+        if tasks:
+            await import_log.add_part(connection, self._workspace, self._id, [t.id for t in tasks])
+        _count(report, tasks, written)
 
     async def _step(
-        self, work: Callable[[Connection, Report], Awaitable[None]], *, keep: bool = False
+        self, work: Callable[[Connection, ImportReport], Awaitable[None]], *, keep: bool = False
     ) -> None:
         """Run one transaction. The report takes on the step's counts only if it commits.
 
@@ -272,7 +287,7 @@ class ImportWriter:
         events (`keep`) until its end.
         """
 
-        async def attempt(connection: Connection) -> Report:
+        async def attempt(connection: Connection) -> ImportReport:
             report = copy.deepcopy(self.report)
             if report.dry_run:
                 await connection.execute("SAVEPOINT step")
@@ -299,9 +314,11 @@ class ImportWriter:
         self._jobs.extend(cluster * 2**32 + proc for cluster, proc in jobs)
 
 
-def _count(report: Report, tasks: list[Task], written: Written) -> None:
-    distinct = {task.id: task for task in tasks}.values()
-    report.tasks += len(distinct)
+def _count(report: ImportReport, tasks: list[Task], written: Written) -> None:
+    distinct = {task.id: task for task in tasks if task.id not in written.refused}.values()
+    for problem in written.problems:
+        report.add(problem)
+    report.tasks += len(written.tasks)
     report.new += len(written.new)
     report.merged += len(written.changed)
     report.unchanged = report.tasks - report.new - report.merged

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from app.model.grant import Grant
-from app.model.imports import Report
+from app.model.imports import ImportReport
 from app.services.import_worker import read_upload
 from app.services.import_writer import Connections, ImportWriter
 from app.settings import Settings
@@ -38,7 +38,7 @@ class Imports:
 
     async def start(
         self, body: AsyncIterator[bytes], options: Options, grant: Grant, *, dry_run: bool
-    ) -> tuple[Report, asyncio.Task[None]]:
+    ) -> tuple[ImportReport, asyncio.Task[None]]:
         """Return the report, and the task that fills it in, once the file has proved readable.
 
         The task never waits for the caller. If it fails or is cancelled, what it stored stays.

@@ -19,8 +19,9 @@ from app.services.counters import Counters
 from app.settings import Settings
 from app.sources.common.decoding import BadInput, gunzip
 from app.store.db.database import Database, DatabaseAway, QueryTooSlow
+from app.store.db.retry import RACES
 from app.store.spool import Spool
-from app.store.write.writer import Written, write_batches
+from app.store.write.writer import LockNeeded, Written, write_batches
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ _INLINE_BYTES = 2**19
 _GROUP_TASKS = 1000
 _QUEUE_TASKS = 20_000
 _SECOND_WRITER_TASKS = 8
+_TRIES = 4
 _BAD_VALUES = (
     asyncpg.CharacterNotInRepertoireError,
     asyncpg.UntranslatableCharacterError,
@@ -66,7 +68,7 @@ class Ingest:
     async def submit(self, batch: Batch, sender: Grant) -> Written | None:
         """Store a batch durably. None means that it is in the spool. Raises `SpoolFull`."""
         batch.sent_by, batch.user, batch.account = sender.id, sender.user, sender.account
-        batch.received_at = self._database.now()
+        batch.trusted, batch.received_at = sender.is_trusted, self._database.now()
         written = None
         if self._database.writable and self._queued_tasks < _QUEUE_TASKS:
             loop = asyncio.get_running_loop()
@@ -144,8 +146,11 @@ async def store(
         )
         if not halves:
             await _drop(database, batches[0], error)
-        new, changed, refused = ({id for part in parts for id in part[n]} for n in range(3))
-        return [Written(new, changed, frozenset(refused))]
+        whole = Written()
+        for part in parts:
+            whole.new |= part.new
+            whole.refused |= part.refused
+        return [whole]
 
 
 def _is_bad_data(error: asyncpg.PostgresError) -> bool:
@@ -156,12 +161,12 @@ def _is_bad_data(error: asyncpg.PostgresError) -> bool:
 
 
 async def _commit(
-    database: Database, batches: Sequence[Batch], lock_seconds: float | None, tries: int = 3
+    database: Database, batches: Sequence[Batch], lock_seconds: float | None, tries: int = _TRIES
 ) -> list[Written]:
     try:
         async with database.ingesting(lock_seconds) as connection:
-            return await write_batches(connection, batches)
-    except (asyncpg.TransactionRollbackError, asyncpg.InvalidCachedStatementError):
+            return await write_batches(connection, batches, lock=tries < _TRIES)
+    except (LockNeeded, *RACES, asyncpg.InvalidCachedStatementError):
         if tries == 1:
             raise
         return await _commit(database, batches, lock_seconds, tries - 1)

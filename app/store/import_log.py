@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from app.model.imports import INTERRUPTED, Report
+from app.model.imports import INTERRUPTED, ImportReport
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
 
@@ -29,7 +29,7 @@ def new_import_id() -> str:
     return f"{time.time_ns() // 10**6:011x}{secrets.token_hex(3)[:5]}"
 
 
-async def save_report(connection: Connection, workspace: str, report: Report) -> None:
+async def save_report(connection: Connection, workspace: str, report: ImportReport) -> None:
     await connection.execute(
         """
         INSERT INTO import_log (workspace, id, started_at, report) VALUES ($1, $2, $3, $4)
@@ -61,16 +61,16 @@ async def update_running(
     return bool(updated)
 
 
-async def find_report(connection: Connection, workspace: str, id: str) -> Report | None:
+async def find_report(connection: Connection, workspace: str, id: str) -> ImportReport | None:
     found = await connection.fetchval(
         f"SELECT {REPORT} FROM import_log WHERE workspace = $1 AND id = $2", workspace, id
     )
-    return None if found is None else msgspec.convert(found, Report)
+    return None if found is None else msgspec.convert(found, ImportReport)
 
 
 async def list_reports(
     connection: Connection, workspace: str, limit: int, before: str | None
-) -> list[Report]:
+) -> list[ImportReport]:
     """Newest first."""
     rows = await connection.fetch(
         f"""
@@ -81,7 +81,32 @@ async def list_reports(
         before,
         limit,
     )
-    return [msgspec.convert(row[0], Report) for row in rows]
+    return [msgspec.convert(row[0], ImportReport) for row in rows]
+
+
+async def add_part(connection: Connection, workspace: str, import_id: str, ids: list[str]) -> None:
+    """Note the ids that one step of an import has reported on."""
+    await connection.execute(
+        """
+        INSERT INTO import_part AS t (workspace, import_id, first_key, keys) VALUES ($1, $2, $3, $4)
+        ON CONFLICT (workspace, import_id, first_key) DO UPDATE SET keys = t.keys || excluded.keys
+        """,
+        *(workspace, import_id, ids[0], ids),
+    )
+
+
+async def take_part(connection: Connection, workspace: str, import_id: str) -> list[str] | None:
+    of_import = "workspace = $1 AND import_id = $2"
+    ids: list[str] | None = await connection.fetchval(
+        f"""
+        DELETE FROM import_part WHERE {of_import}
+            AND first_key = (SELECT min(first_key) FROM import_part WHERE {of_import})
+        RETURNING keys
+        """,
+        workspace,
+        import_id,
+    )
+    return ids
 
 
 async def prune_reports(connection: Connection, workspace: str, before: datetime) -> bool:
@@ -110,7 +135,8 @@ async def prune_reports(connection: Connection, workspace: str, before: datetime
     )
     if len(unused) == _EVENTS_AT_ONCE:
         return True
-    await connection.execute(
-        f"DELETE FROM import_log WHERE workspace = $1 AND id IN ({old})", workspace, before
-    )
+    for table, column in (("import_part", "import_id"), ("import_log", "id")):
+        await connection.execute(
+            f"DELETE FROM {table} WHERE workspace = $1 AND {column} IN ({old})", workspace, before
+        )
     return False

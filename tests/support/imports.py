@@ -2,6 +2,7 @@ import io
 import json
 from collections import defaultdict
 
+from app.model.reports import Sender
 from app.sources.common.options import Options
 from app.sources.htcondor.mldag import resolve_clusters
 from app.sources.htcondor.rebuild import rebuild
@@ -32,7 +33,7 @@ class Read:
                 if isinstance(cluster, int):
                     jobs[cluster, event.proc].append(event)
         for job in sorted(jobs):
-            self.tasks += rebuild(*job, jobs[job])
+            self.tasks += rebuilt(*job, jobs[job])
 
     @property
     def task(self):
@@ -95,3 +96,7 @@ def mldag(kind, second, run="aaaa0000", at=None, **fields):
     if at is not None:
         event["condor_event_ts"] = f"2026-05-06T{at:02}:00:00+00:00"
     return event | fields
+
+
+def rebuilt(cluster, proc, events):
+    return [task for task, _ in rebuild(cluster, proc, ((e, Sender()) for e in events)).attempts]

@@ -21,7 +21,7 @@ from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problem
 from app.http.query import Paging
 from app.http.render import json_response
 from app.http.request_body import noting_refusals
-from app.model.imports import MAX_LINES, Report, State
+from app.model.imports import MAX_LINES, ImportReport, State
 from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, fits
 from app.services.errors import Invalid
 from app.services.imports import NoRoom
@@ -138,8 +138,8 @@ class Undone(BaseModel):
     id: str
     deleted: int = Field(description="Tasks")
     later_imports: dict[str, int] = Field(
-        description="By id, later imports that also described some of those tasks, and how many. "
-        "Import their files again to get the tasks back"
+        description="By id, later imports that also describe tasks that this one created, and how "
+        "many. Those tasks stay"
     )
 
 
@@ -171,7 +171,7 @@ async def import_file(
     return json_response(report)
 
 
-async def _progress_lines(report: Report, task: asyncio.Task[None]) -> AsyncIterator[bytes]:
+async def _progress_lines(report: ImportReport, task: asyncio.Task[None]) -> AsyncIterator[bytes]:
     """The status line is already sent, so a failure is given in the last line's `state`."""
     try:
         while not (await asyncio.wait([task], timeout=_PROGRESS_SECONDS))[0]:
@@ -186,7 +186,7 @@ async def _progress_lines(report: Report, task: asyncio.Task[None]) -> AsyncIter
 
 
 @contextmanager
-def _explained(report: Report | None) -> Iterator[None]:
+def _explained(report: ImportReport | None) -> Iterator[None]:
     """Turn an import's failure into an HTTP error that says what was kept."""
     kept = f" What came before it is stored as import {report.id}." if report and report.id else ""
     try:

@@ -12,7 +12,6 @@ from app.http.render import json_response
 from app.http.request_body import accept, noting_refusals, read_body
 from app.model.batch import Batch, Problem
 from app.sources.native.posted import MAX_TASKS, read_posted
-from app.store.write.senders import NOT_YOURS
 
 router = APIRouter(prefix="/api/v1", tags=["Tasks"])
 
@@ -54,7 +53,7 @@ async def post_tasks(request: Request, grant: Writer, partial: bool = False) -> 
     written = await accept(request, batch)
     if written and written.refused:
         errors += (
-            {"item": item, "field": "id", "cause": NOT_YOURS}
+            {"item": item, "field": "id", "cause": written.refused[task.id]}
             for item, task in zip(items, tasks, strict=True)
             if task.id in written.refused
         )

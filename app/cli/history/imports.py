@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     listing = actions.add_parser("list", help="show the latest imports")
     listing.add_argument("--limit", type=int, default=50, help="how many to show (default: 50)")
     add_format_option(listing)
-    undo = actions.add_parser("undo", help="delete the tasks that an import created")
+    undo = actions.add_parser("undo", help="take back what an import said")
     undo.add_argument("id", help="as `list` shows it")
     undo.add_argument("--dry-run", action="store_true", help="count, and delete nothing")
     for action in (listing, undo):
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         done = "Undoing import {} would delete" if args.dry_run else "Undid import {}: deleted"
         print(f"{done.format(undone['id'])} {undone['deleted']:,} {noun}.")
         for id, count in undone["later_imports"].items():
-            print(f"Import {id} also had {count:,} of them. Import its file again to restore them.")
+            print(f"Import {id} also has {count:,} of its tasks, which stay.")
         return 0
     rows = call(args, "GET", "/api/v1/imports", params={"limit": args.limit}).json()["rows"]
     print_rows(args.format, rows, _COLUMNS, "Nothing was imported.")

@@ -20,7 +20,7 @@ from app.sources.htcondor.reasons import Suspicion
 
 MAX_ID = 2**31 - 1
 # Raise this when the readers conclude something else from the same record. See `rebuild`.
-READER_VERSION = 1
+READER_VERSION = 2
 
 Kind = Literal[
     "ad",
@@ -69,7 +69,7 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, tag=True):
     written: float | None = None  # MLDAG's `ts`
     values: dict[str, Any] = {}  # task fields, `ranks` among them
     suspicion: Suspicion | None = None  # what a policy stopped it for, if its figures agree
-    version: int = 0  # of the reader that made it; set where a status or a suspicion is
+    version: int = 0  # of the reader that made it
 
 
 class Located(msgspec.Struct, tag=True):
@@ -100,9 +100,7 @@ def emit(
         options.add_defaults(task)
         values = msgspec.to_builtins(task)
         del values["id"]
-    event.values = values
-    if "status" in values or event.suspicion:
-        event.version = READER_VERSION
+    event.values, event.version = values, READER_VERSION
     yield Located(line, event)
     yield from at_line(line, problems)
 

@@ -8,11 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from app.model import peaks
+from app.model.reports import Sender
 from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
 from app.sources.common.ending import infer_ending
 from app.sources.common.fields import build_task
@@ -34,44 +35,68 @@ _JOB_FIELDS = (
     *("user", "submitted_at", "pipeline", "arguments", "labels", "input_bytes", "input_bases"),
     *("account", "requested_cpus", "requested_gpus", "requested_runtime_seconds"),
 )
-_CONCLUSIONS = ("status", "status_inferred", "requested_memory_bytes")
+_encode = msgspec.json.Encoder(order="sorted").encode
 
 Values = dict[str, Any]
 
 
-def rebuild(cluster: int, proc: int, events: Iterable[Event]) -> list[Task]:
-    ordered = sorted(
-        _corrected(list(events)), key=lambda event: msgspec.json.encode(event, order="sorted")
-    )
-    return [
-        task
-        for schedd, own in sorted(by_schedd(ordered).items())
-        for task in _attempts(f"htcondor:{schedd}:{cluster}.{proc}", f"{cluster}.{proc}", own)
-    ]
+class Rebuilt(NamedTuple):
+    attempts: list[tuple[Task, Sender]]
+    refused: set[Sender]  # users' tokens, for events of a job that is not theirs
 
 
-def _corrected(events: list[Event]) -> list[Event]:
-    """Where a newer reader has read a record again, take back what an older one concluded."""
-    if len({event.version for event in events if "status" in event.values}) < 2:
+def rebuild(cluster: int, proc: int, sent: Iterable[tuple[Event, Sender]]) -> Rebuilt:
+    """The attempts as each kind of sender tells them, given also all that better ones said.
+
+    The events are in order of arrival, which matters only where two users claim a job.
+    """
+    senders: dict[bytes, Sender] = {}
+    events: dict[bytes, Event] = {}
+    for event, sender in sent:
+        text = _encode(event)
+        if text not in senders or sender.standing > senders[text].standing:
+            senders[text], events[text] = sender, event
+    sender_of = {id(events[text]): sender for text, sender in senders.items()}
+    ordered = [events[text] for text in sorted(events)]
+    result, jobs = Rebuilt([], set()), by_schedd(ordered)
+    if foreign := [e for own in jobs.values() for e in _foreign(own, sender_of)]:
+        result.refused.update(sender_of.pop(id(event)) for event in foreign)
+        jobs = by_schedd([event for event in ordered if id(event) in sender_of])
+    for schedd, own in sorted(jobs.items()):
+        key, native_id = f"htcondor:{schedd}:{cluster}.{proc}", f"{cluster}.{proc}"
+        kinds = {sender_of[id(event)].standing: sender_of[id(event)] for event in own}
+        for standing, sender in sorted(kinds.items()):
+            heard = _newest([e for e in own if sender_of[id(e)].standing >= standing])
+            result.attempts.extend((task, sender) for task in _attempts(key, native_id, heard))
+    return result
+
+
+def _foreign(events: list[Event], sender_of: dict[int, Sender]) -> list[Event]:
+    """Events that a user's token sent about a job that is not that user's."""
+    unbound = [event for event in events if not sender_of[id(event)].user]
+    if unbound:
+        named = ((sender_of[id(e)].standing, e.values.get("user")) for e in unbound)
+        owner = max((claim for claim in named if claim[1]), default=(0, None))[1]
+    else:
+        own = set(map(id, events))
+        owner = next(sender.user for key, sender in sender_of.items() if key in own)
+    return [event for event in events if sender_of[id(event)].user not in (None, owner)]
+
+
+def _newest(events: list[Event]) -> list[Event]:
+    """Where a newer reader has read a record again, it replaces what an older one made of it."""
+    if len({event.version for event in events}) < 2:
         return events
     newest: dict[tuple[Any, ...], int] = {}
     for event in events:
         newest[_record(event)] = max(event.version, newest.get(_record(event), 0))
-    return [
-        event if event.version == newest[_record(event)] else _without_conclusions(event)
-        for event in events
-    ]
+    return [event for event in events if event.version == newest[_record(event)]]
 
 
 def _record(event: Event) -> tuple[Any, ...]:
     """What tells apart the ads and log entries of one job, whichever reader read them."""
     times = (event.values.get(name) for name in ("submitted_at", "started_at", "finished_at"))
     return event.kind, event.execution, event.clock, event.written, *times
-
-
-def _without_conclusions(event: Event) -> Event:
-    values = {name: value for name, value in event.values.items() if name not in _CONCLUSIONS}
-    return msgspec.structs.replace(event, values=values, suspicion=None)
 
 
 def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:

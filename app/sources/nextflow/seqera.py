@@ -26,7 +26,8 @@ _RUN_STATUSES: dict[str, RunStatus] = {
     "CANCELLED": "failed",
 }
 # What the run itself reported, if it came here live, holds over an export's account of it.
-_RUN_RANKS = dict.fromkeys(("run", "pipeline", "pipeline_version", "user"), Rank.ROUNDED)
+_RUN_RANKS = dict.fromkeys(("run", "pipeline", "pipeline_version"), Rank.ROUNDED)
+_RUN_RANKS["user"] = Rank.INFERRED  # Platform's name for a person need not be the cluster's
 _STUB_OPTION = re.compile(r"\s-stub(?:-run)?(?:\s|$)")
 _RUN_KEYS = (
     *("id", "runName", "sessionId", "projectName", "revision", "userName", "status", "success"),

@@ -215,7 +215,7 @@ class _JobReader:
         run = "" if pending else self._wall_clock(row.get("start") or row.get("end"))
         if job.rerun and not run:
             run = digest(*sorted(row.values()))
-        return identity | {"id": f"{key}@{run}", "former_id": key} if run else identity
+        return identity | {"id": f"{key}@{run}"} if run else identity
 
     def _wall_clock(self, text: str | None) -> str:
         """A time as sacct prints it by default, or nothing."""

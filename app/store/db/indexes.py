@@ -19,7 +19,7 @@ from app.store.tables import metadata
 
 log = logging.getLogger(__name__)
 
-_RETIRED = ("task_by_native_id",)
+_RETIRED = ("task_by_native_id", "task_by_job")
 _LOCK = 0x696E646578  # "index"
 _DIALECT = URL.create("postgresql+asyncpg").get_dialect()()
 

@@ -61,7 +61,18 @@ async def list_runs(
     """Newest first. Only the catalog's `RUN_FILTERS` apply."""
     parameters = Parameters()
     workspace = f"workspace = {parameters.add(filters.workspace)}"
-    terms, tasks = [workspace], f"task t WHERE t.{workspace} AND t.run = r.id"
+    # Under one id, each user's token has a run of its own. The shared one has all other tasks.
+    others = f"SELECT FROM run o WHERE o.{workspace} AND o.id = r.id AND o.owner <> r.owner"
+    tasks = f"""task t WHERE t.{workspace} AND t.run = r.id AND CASE WHEN r.owner = ''
+        THEN t."user" = r."user" OR NOT EXISTS ({others} AND o.owner = t."user")
+        ELSE t."user" = r.owner END"""
+    # A run that only its tasks imply is not listed beside another that has those tasks.
+    terms = [
+        workspace,
+        f"""(status IS NOT NULL OR NOT EXISTS ({others}) OR CASE WHEN r.owner = ''
+            THEN EXISTS (SELECT FROM {tasks})
+            ELSE NOT EXISTS ({others} AND o."user" = r.owner) END)""",
+    ]
     if filters.only_user is not None:
         own = f'"user" = {parameters.add(filters.only_user)}'
         tasks += f" AND t.{own}"
@@ -73,21 +84,22 @@ async def list_runs(
     if filters.until:
         terms.append(f"dated_at < {parameters.add(filters.until)}")
     if cursor:
-        dated, id = _read_cursor(cursor, tuple[Moment, Text])
-        terms.append(f"(dated_at, id) < ({parameters.add(dated)}, {parameters.add(id)})")
+        last = map(parameters.add, _read_cursor(cursor, tuple[Moment, Text, str]))
+        terms.append(f"(dated_at, id, owner) < ({', '.join(last)})")
     rows = await connection.fetch(
         f"""
         SELECT id, name, source, status, pipeline, pipeline_version, "user", session_id,
             workspace_label, runner_version, stub IS TRUE AS stub, resumed IS TRUE AS resumed,
-            started_at, finished_at, progress, dated_at,
+            started_at, finished_at, progress, dated_at, owner,
             (SELECT count(*) FROM {tasks}) AS tasks
-        FROM run r WHERE {" AND ".join(terms)} ORDER BY dated_at DESC, id DESC LIMIT {limit + 1:d}
+        FROM run r WHERE {" AND ".join(terms)}
+        ORDER BY dated_at DESC, id DESC, owner DESC LIMIT {limit + 1:d}
         """,
         *parameters,
     )
-    page = _page([dict(row) for row in rows], limit, "dated_at", "id")
+    page = _page([dict(row) for row in rows], limit, "dated_at", "id", "owner")
     for row in page.rows:
-        del row["dated_at"]
+        del row["dated_at"], row["owner"]
     return page
 
 

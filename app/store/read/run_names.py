@@ -18,5 +18,5 @@ async def find_runs(
     """
     if await connection.fetchval(is_id, workspace, text, only_user):
         return [text]
-    named = f"SELECT id FROM run WHERE {_SEEN} AND name = $2 LIMIT 2"
+    named = f"SELECT DISTINCT id FROM run WHERE {_SEEN} AND name = $2 LIMIT 2"
     return [row["id"] for row in await connection.fetch(named, workspace, text, only_user)]

@@ -19,8 +19,10 @@ TIME = sa.DateTime(timezone=True)
 JSONB = postgresql.JSONB()
 
 
-def key(kind: sa.types.TypeEngine[Any] = TEXT) -> Any:
-    return Field(sa_column=sa.Column(kind, primary_key=True, autoincrement=False))
+def key(kind: sa.types.TypeEngine[Any] = TEXT, default: str | None = None) -> Any:
+    server_default = sa.text(default) if default else None
+    column = sa.Column(kind, primary_key=True, autoincrement=False, server_default=server_default)
+    return Field(sa_column=column)
 
 
 def required(kind: sa.types.TypeEngine[Any], default: str | None = None) -> Any:

@@ -27,6 +27,8 @@ class RunRow(SQLModel, table=True):
 
     workspace: str = key()
     id: str = key()
+    # The user whose bound token reported it, since such a token cannot claim a shared run.
+    owner: str = key(default="''")
     source: str = required(TEXT)
     status: str | None = optional(TEXT)
     name: str | None = optional(TEXT)

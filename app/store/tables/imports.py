@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from app.store.tables.columns import BIGINT, INTEGER, JSONB, TEXT, TIME, key, optional, required
+from app.store.tables.columns import INTEGER, JSONB, TEXT, TIME, key, optional, required
 
 
 class ImportRow(SQLModel, table=True):
@@ -19,15 +19,15 @@ class ImportRow(SQLModel, table=True):
     report: dict[str, Any] = required(JSONB)
 
 
-class ImportOverlapRow(SQLModel, table=True):
-    """How many of the tasks that one import created a later import also described."""
+class ImportPartRow(SQLModel, table=True):
+    """The keys under which one step of an import filed reports, so that an undo finds them."""
 
-    __tablename__ = "import_overlap"
+    __tablename__ = "import_part"
 
     workspace: str = key()
     import_id: str = key()
-    later_id: str = key()
-    tasks: int = required(BIGINT)
+    first_key: str = key()
+    keys: list[str] = required(JSONB)
 
 
 class JobEventRow(SQLModel, table=True):
@@ -45,10 +45,12 @@ class JobEventRow(SQLModel, table=True):
     run: str | None = optional(TEXT)
     import_id: str = required(TEXT)  # the first to bring it
     event: dict[str, Any] = required(JSONB)
+    sender: dict[str, Any] | None = optional(JSONB)
+    later_imports: list[str] | None = optional(JSONB)  # that brought it too
 
 
 class JobBuildRow(SQLModel, table=True):
-    """What the last rebuild wrote, so that the next can take back what no longer holds."""
+    """The attempts of the last rebuild, each with its `id`, so that the next can replace them."""
 
     __tablename__ = "job_build"
 

@@ -6,7 +6,7 @@ once, and a missing value has no bits.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -51,10 +51,12 @@ _qualifiers = attrgetter("rank", "status", "status_inferred", "clock_suspect", "
 _MOST_SHAPES = 256
 
 
-def pack(tasks: Sequence[Task], columns: Mapping[str, Sequence[Any]]) -> Iterator[tuple[int, ...]]:
-    """`columns` has each field that any task has. Tasks come in few shapes, so those are cached."""
-    known = _packed_by_shape(tuple(columns))
-    for task, values in zip(tasks, zip(*columns.values(), strict=True), strict=True):
+def pack(
+    tasks: Sequence[Task], fields: tuple[str, ...], rows: Iterable[Sequence[Any]]
+) -> Iterator[tuple[int, ...]]:
+    """`rows` has the values of each field that any task has. Their few shapes are cached."""
+    known = _packed_by_shape(fields)
+    for task, values in zip(tasks, rows, strict=True):
         shape = (*map(type, values), *_qualifiers(task), *(task.ranks or {}).items())
         if (packed := known.get(shape)) is None:
             if len(known) > _MOST_SHAPES:

@@ -1,4 +1,4 @@
-"""The task table: the fields of `app.model.task.Task`, and what the store adds."""
+"""The task table, with the fields of `app.model.task.Task`, and the reports behind it."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from msgspec import inspect
 from sqlmodel import SQLModel
 
 from app.model.task import FIELD_TYPES, FIELDS, FLAGS
-from app.store.tables import ranks
+from app.store.tables import columns, ranks
 from app.store.tables.columns import BIGINT, BOOLEAN, DOUBLE, INTEGER, JSONB, SMALLINT, TEXT, TIME
 
 _TYPES: dict[type[inspect.Type], sa.types.TypeEngine[Any]] = {
@@ -17,6 +17,8 @@ _TYPES: dict[type[inspect.Type], sa.types.TypeEngine[Any]] = {
     inspect.DateTimeType: TIME,
     inspect.DictType: JSONB,
 }
+EARLIEST_TIME = "LEAST(submitted_at, started_at, finished_at)"
+LATEST_TIME = "GREATEST(submitted_at, started_at, finished_at)"
 _COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
 _DATED_AT = """
     CASE WHEN clock_suspect THEN '-infinity'
@@ -67,7 +69,9 @@ task_table = sa.Table(
     sa.Column("import_id", TEXT),  # the import that created the row
     sa.Column("sent_by", TEXT),  # the id of the token that first sent it; null from release 0.1.0
     sa.Column("was_dated_at", TIME),  # before the last upsert, which cannot return old values
-    # `app.model.links.Links` explains these.
+    # Of what `app.model.resolve` derived; null for a row that is its own only report.
+    sa.Column("digest", BIGINT),
+    # `app.model.resolve.Links` explains these.
     sa.Column("duplicate_of", TEXT),
     sa.Column("part_of", TEXT),
     sa.Column("advised_by", TEXT),
@@ -91,8 +95,22 @@ task_table = sa.Table(
     _index("by_family", "family dated_at received_at", _COUNTED),
     _index("by_run", "run dated_at received_at", "run IS NOT NULL"),
     _index("by_import", "import_id", "import_id IS NOT NULL"),
-    _index("by_job", "native_id", "native_id IS NOT NULL"),
+    sa.Index(
+        "task_by_job_time",
+        *("workspace", "native_id", sa.text(LATEST_TIME), sa.text(EARLIEST_TIME)),
+        postgresql_where=sa.text("native_id IS NOT NULL"),
+    ),
     _index("open", "status", "status IN ('pending', 'running')"),
     _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
     _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
 )
+
+
+class ReportRow(SQLModel, table=True):
+    """The reports under one key, as JSON. They are only ever read together."""
+
+    __tablename__ = "report"
+
+    workspace: str = columns.key()
+    key: str = columns.key()
+    reports: str = columns.required(TEXT)

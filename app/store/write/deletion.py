@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from app.model.reports import Report, key_of, without_import
+from app.model.resolve import resolve
+from app.model.task import Task
 from app.store.db.database import Connection, Database
 from app.store.db.planner import IN_WORKSPACE
 from app.store.db.retry import transact
-from app.store.import_log import prune_reports
+from app.store.import_log import prune_reports, take_part
 from app.store.read.filters import COLUMNS, DATED
-from app.store.write.duplicates import lock_links, unlink
+from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.job_events import forget_jobs
-from app.store.write.rows import delete_rows
+from app.store.write.reports import Change, lock_reports, revise, stored_reports
 
 _BATCH = 2000
 # What has no date ages from its arrival.
@@ -52,56 +58,67 @@ async def prune(
             tasks += await delete("task", age)
         runs += await delete("run", _OLD_RUN)
         if not dry_run:
-            while await transact(database, partial(_prune_imports, workspace=name, before=before)):
+            while await transact(database, partial(prune_reports, workspace=name, before=before)):
                 pass
     return Deleted(tasks, runs)
 
 
-async def count_imported(connection: Connection, workspace: str, import_id: str) -> int:
-    query = f"SELECT count(*) FROM task WHERE {IN_WORKSPACE} AND import_id = $2"
-    return int(await connection.fetchval(query, workspace, import_id))
+async def count_imported(
+    connection: Connection, workspace: str, import_id: str
+) -> tuple[int, dict[str, int]]:
+    """How many tasks rest on an import alone, and how many more each later import also has."""
+    query = """
+        SELECT reports FROM task LEFT JOIN report ON report.workspace = task.workspace AND key = id
+        WHERE task.workspace = $1 AND import_id = $2
+    """
+    alone, later = 0, Counter[str]()
+    async for (text,) in connection.cursor(query, workspace, import_id, prefetch=_BATCH):
+        left = without_import(stored_reports(text or "[]"), import_id)
+        alone += all(report.kind == "benchmark" for report in left)
+        later.update({id for report in left for id in report.imports})
+    return alone, dict(sorted(later.items()))
 
 
-async def delete_imported(connection: Connection, workspace: str, import_id: str) -> int:
-    """Delete some of the tasks that an import created, and say how many."""
-    await lock_links(connection, workspace)
-    # A scan of the table would cross the rows of every earlier round again.
-    await connection.execute("SET LOCAL enable_seqscan = off")
-    query = f"SELECT id, run FROM task WHERE {IN_WORKSPACE} AND import_id = $2 LIMIT {_BATCH}"
-    rows = await connection.fetch(query, workspace, import_id)
-    # Locks go in the writer's order: runs, then tasks.
-    runs = [(workspace, run) for run in sorted({row["run"] for row in rows if row["run"]})]
-    await connection.executemany(
-        f"SELECT FROM run WHERE {IN_WORKSPACE} AND id = $2 FOR UPDATE", runs
-    )
-    deleted = await delete_rows(connection, workspace, (row["id"] for row in rows))
+async def withdraw_import(connection: Connection, workspace: str, import_id: str) -> int | None:
+    """Take back some of an import's reports, and count the tasks that went. None when done."""
+    await lock_reports(connection, workspace)
+    ids = await take_part(connection, workspace, import_id)
+    if ids is None:  # rows from before reports were kept are in no part
+        # A scan of the table would cross the rows of every earlier round again.
+        await connection.execute("SET LOCAL enable_seqscan = off")
+        query = f"SELECT id FROM task WHERE {IN_WORKSPACE} AND import_id = $2 LIMIT {_BATCH}"
+        if not (ids := [row[0] for row in await connection.fetch(query, workspace, import_id)]):
+            return None
+    runs: set[str] = set()
+
+    def change(key: str, reports: list[Report]) -> list[Report]:
+        runs.update(report.task.run for report in reports if report.task.run)
+        return without_import(reports, import_id)
+
+    deleted = await _revise(connection, workspace, _by_key(ids), change)
     await connection.executemany(
         f"""
-        DELETE FROM run WHERE {IN_WORKSPACE} AND id = $2 AND reported_at IS NULL
-            AND NOT EXISTS (SELECT FROM task WHERE {IN_WORKSPACE} AND run = $2)
+        DELETE FROM run WHERE {IN_WORKSPACE} AND id = $2 AND reported_at IS NULL AND NOT EXISTS (
+            SELECT FROM task WHERE {IN_WORKSPACE} AND run = $2 AND run.owner IN ('', "user"))
         """,
-        runs,
+        [(workspace, run) for run in sorted(runs)],
     )
-    await unlink(connection, workspace, deleted)
-    return len(deleted)
+    return deleted
 
 
-async def later_imports(connection: Connection, workspace: str, import_id: str) -> dict[str, int]:
-    """For each later import, how many of this one's tasks it also described."""
-    rows = await connection.fetch(
-        """
-        SELECT later_id, tasks FROM import_overlap WHERE workspace = $1 AND import_id = $2
-        ORDER BY later_id
-        """,
-        workspace,
-        import_id,
-    )
-    return {row[0]: row[1] for row in rows}
+def _by_key(ids: Sequence[str]) -> dict[str, list[Task]]:
+    keys = defaultdict(list)
+    for id in ids:
+        keys[key_of(id)].append(Task(id=id))
+    return keys
 
 
-async def forget_overlaps(connection: Connection, workspace: str, import_id: str) -> None:
-    statement = "DELETE FROM import_overlap WHERE workspace = $1 AND $2 IN (import_id, later_id)"
-    await connection.execute(statement, workspace, import_id)
+async def _revise(
+    connection: Connection, workspace: str, keys: Mapping[str, list[Task]], change: Change
+) -> int:
+    entries = await revise(connection, workspace, keys, change)
+    await pair_benchmarks(connection, workspace, entries)
+    return sum(max(0, len(entry.stored) - len(entry.rows)) for entry in entries.values())
 
 
 async def _workspaces(connection: Connection) -> list[str]:
@@ -112,20 +129,6 @@ async def _workspaces(connection: Connection) -> list[str]:
             row[0] for row in await connection.fetch(f"SELECT DISTINCT workspace FROM {table}")
         )
     return sorted(found)
-
-
-async def _prune_imports(connection: Connection, workspace: str, before: datetime) -> bool:
-    """One step. Returns whether more are needed."""
-    if await prune_reports(connection, workspace, before):
-        return True
-    await connection.execute(
-        """
-        DELETE FROM import_overlap WHERE workspace = $1
-            AND import_id NOT IN (SELECT id FROM import_log WHERE workspace = $1)
-        """,
-        workspace,
-    )
-    return False
 
 
 async def _count(
@@ -142,8 +145,11 @@ async def _delete(
         query = f"SELECT id FROM {table} WHERE {IN_WORKSPACE} AND {condition} LIMIT {_BATCH}"
         if not (ids := sorted(row[0] for row in await connection.fetch(query, workspace, value))):
             return 0, 0
-        delete = _delete_tasks if table == "task" else _delete_runs
-        return len(ids), await delete(connection, workspace, ids)
+        if table == "task":
+            return len(ids), await _delete_tasks(connection, workspace, ids)
+        statement = f"DELETE FROM run WHERE {IN_WORKSPACE} AND {condition} AND id = $3 RETURNING id"
+        gone = await connection.fetchmany(statement, [(workspace, value, id) for id in ids])
+        return len(ids), len(gone)
 
     total, found = 0, _BATCH
     while found == _BATCH:
@@ -153,13 +159,19 @@ async def _delete(
 
 
 async def _delete_tasks(connection: Connection, workspace: str, ids: Sequence[str]) -> int:
-    await lock_links(connection, workspace)
-    deleted = await delete_rows(connection, workspace, ids)
+    """A task takes its reports with it. Other tasks of its key keep theirs, and their ids."""
+    await lock_reports(connection, workspace)
+    doomed = set(ids)
+
+    def change(key: str, reports: list[Report]) -> list[Report]:
+        rows = resolve(key, reports, {}) if len(reports) > 1 else []
+        return [
+            replace(report, task=replace(report.task, id=row.task.id))
+            for row in rows
+            if row.task.id not in doomed
+            for report in row.reports
+        ]
+
+    deleted = await _revise(connection, workspace, _by_key(ids), change)
     await forget_jobs(connection, workspace, ids)
-    await unlink(connection, workspace, deleted)
-    return len(deleted)
-
-
-async def _delete_runs(connection: Connection, workspace: str, ids: Sequence[str]) -> int:
-    statement = f"DELETE FROM run WHERE {IN_WORKSPACE} AND id = $2 RETURNING id"
-    return len(await connection.fetchmany(statement, [(workspace, id) for id in ids]))
+    return deleted

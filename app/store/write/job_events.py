@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+import msgspec
 from asyncpg import Record
 
+from app.model.reports import MAX_IMPORTS, Sender
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
 
@@ -26,20 +28,26 @@ async def insert_events(
     connection: Connection,
     workspace: str,
     import_id: str,
+    sender: Sender,
     rows: Mapping[str, tuple[int | None, int, str | None, str]],
 ) -> None:
     """`rows` has the cluster, proc, run and JSON of each event, by its id."""
     await connection.execute(
-        """
-        INSERT INTO job_event (workspace, import_id, id, cluster, proc, run, event)
-        SELECT $1, $2, id, cluster, proc, run, event::jsonb
-        FROM unnest($3::text[], $4::int[], $5::int[], $6::text[], $7::text[])
+        f"""
+        INSERT INTO job_event AS t (workspace, import_id, sender, id, cluster, proc, run, event)
+        SELECT $1, $2, $3, id, cluster, proc, run, event::jsonb
+        FROM unnest($4::text[], $5::int[], $6::int[], $7::text[], $8::text[])
             AS e (id, cluster, proc, run, event)
-        ON CONFLICT DO NOTHING
+        ON CONFLICT (workspace, id) DO UPDATE SET later_imports = CASE
+            WHEN jsonb_array_length(t.later_imports) >= {MAX_IMPORTS - 1} THEN t.later_imports - 0
+            ELSE coalesce(t.later_imports, '[]') END || $9::jsonb
+        WHERE t.import_id <> $2 AND (t.later_imports @> $9::jsonb) IS NOT TRUE
         """,
         workspace,
         import_id,
+        msgspec.to_builtins(sender),
         *zip(*((id, *rows[id]) for id in sorted(rows)), strict=True),
+        [import_id],
     )
 
 
@@ -62,15 +70,13 @@ async def set_clusters(
 async def events_of_jobs(
     connection: Connection, workspace: str, jobs: Sequence[JobId], limit: int
 ) -> list[Record]:
-    """For each job: cluster, proc, its last build, its first import, and up to `limit` events."""
+    """For each job: cluster, proc, its last build, and up to `limit` events with their origins."""
     return await connection.fetch(
         f"""
-        SELECT job.*, (SELECT tasks::text FROM job_build WHERE {_OF_JOB}) AS tasks,
-            e.import_id, e.events
+        SELECT job.*, (SELECT tasks::text FROM job_build WHERE {_OF_JOB}) AS tasks, e.events
         FROM {_JOBS}, LATERAL (
-            SELECT min(import_id) AS import_id, array_agg(event::text) AS events FROM (
-                SELECT import_id, event FROM job_event WHERE {_OF_JOB} LIMIT {limit}
-            ) some_events) e
+            SELECT json_agg(json_build_array(import_id, later_imports, sender, event))::text
+            FROM (SELECT * FROM job_event WHERE {_OF_JOB} LIMIT {limit}) some_events) e (events)
         """,
         workspace,
         *zip(*jobs, strict=True),
@@ -100,7 +106,10 @@ async def save_builds(
 async def remove_events(
     connection: Connection, workspace: str, import_id: str, limit: int
 ) -> tuple[set[JobId], set[str]] | None:
-    """Delete an import's events of some jobs, and name the jobs and runs. None if none is left."""
+    """Take back an import's events of some jobs, and name the jobs and runs. None when done.
+
+    An event that a later import also brought passes to that one, unless it was undone too.
+    """
     some = await connection.fetch(
         f"SELECT cluster, proc FROM job_event WHERE {IN_WORKSPACE} AND import_id = $2 LIMIT $3",
         workspace,
@@ -113,9 +122,9 @@ async def remove_events(
     found = await connection.fetch(
         f"""
         SELECT e.* FROM {_JOBS}, LATERAL (
-            SELECT id, run, import_id FROM job_event WHERE {_OF_JOB} OFFSET 0) e
+            SELECT id, run, import_id, later_imports FROM job_event WHERE {_OF_JOB} OFFSET 0) e
         WHERE e.import_id = $4
-        UNION ALL SELECT id, run, import_id FROM job_event
+        UNION ALL SELECT id, run, import_id, later_imports FROM job_event
         WHERE $5 AND {IN_WORKSPACE} AND cluster IS NULL AND import_id = $4
         """,
         workspace,
@@ -124,9 +133,21 @@ async def remove_events(
         import_id,
         any(cluster is None for cluster, _ in some),
     )
+    undone = await connection.fetch(
+        "SELECT id FROM import_log WHERE workspace = $1 AND id = ANY($2) "
+        "AND report ->> 'state' IN ('undoing', 'undone')",
+        workspace,
+        list({id for row in found for id in row["later_imports"] or ()}),
+    )
+    gone = {row["id"] for row in undone}
+    heirs = {r["id"]: [id for id in r["later_imports"] or () if id not in gone] for r in found}
     await connection.executemany(
         f"DELETE FROM job_event WHERE {IN_WORKSPACE} AND id = $2",
-        [(workspace, row["id"]) for row in found],
+        [(workspace, id) for id, later in heirs.items() if not later],
+    )
+    await connection.executemany(
+        f"UPDATE job_event SET import_id = $3, later_imports = $4 WHERE {IN_WORKSPACE} AND id = $2",
+        [(workspace, id, later[0], later[1:]) for id, later in heirs.items() if later],
     )
     return jobs, {row["run"] for row in found if row["run"]}
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from asyncpg import Record
 
-from app.model.task import FIELDS, OPEN_STATUSES, SLOTS, Task
+from app.model.task import FIELDS, OPEN_STATUSES, Task
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
 from app.store.summaries.changes import mark_changed
@@ -64,41 +63,9 @@ async def update_rows(
         await mark_changed(connection, [(workspace, row[0]) for row in changed])
 
 
-async def delete_rows(connection: Connection, workspace: str, ids: Iterable[str]) -> list[Record]:
+async def delete_rows(connection: Connection, workspace: str, ids: Iterable[str]) -> None:
     """Locks go in the writer's order, so that the two cannot deadlock."""
-    if not (arguments := [(workspace, id) for id in sorted(ids)]):
-        return []
-    deleted = await connection.fetchmany(
-        f"""
-        DELETE FROM task WHERE {ONE_TASK}
-        RETURNING id, source, recipe, name, executor, native_id, {summarised_at("task")} AS dated
-        """,
-        arguments,
-    )
-    await mark_changed(connection, [(workspace, row["dated"]) for row in deleted])
-    return deleted
-
-
-async def clear_slots(
-    connection: Connection, workspace: str, wrong: Iterable[tuple[Record, Iterable[str]]]
-) -> None:
-    """Take values back, with their ranks, which a merge never does."""
-    by_slots: defaultdict[tuple[str, ...], list[tuple[str]]] = defaultdict(list)
-    dates = []
-    for row, slots in wrong:
-        if cleared := tuple(slots):
-            by_slots[cleared].append((row["id"],))
-            dates.append((workspace, row["dated_at"]))
-    await mark_changed(connection, dates)
-    for cleared, ids in by_slots.items():
-        await update_rows(connection, workspace, _clearing(cleared), ids)
-
-
-def _clearing(slots: Iterable[str]) -> str:
-    assignments = []
-    masks = dict.fromkeys(ranks.COLUMNS, 0)
-    for slot in slots:
-        masks[ranks.BITS[slot].column] |= ranks.BITS[slot].mask
-        assignments += [f'"{name}" = DEFAULT' for name in SLOTS[slot]]
-    assignments += [f"{column} = {column} & ~ {mask}::bigint" for column, mask in masks.items()]
-    return ", ".join(assignments)
+    if arguments := [(workspace, id) for id in sorted(ids)]:
+        statement = f"DELETE FROM task WHERE {ONE_TASK} RETURNING {summarised_at('task')}"
+        deleted = await connection.fetchmany(statement, arguments)
+        await mark_changed(connection, [(workspace, row[0]) for row in deleted])

@@ -10,13 +10,15 @@ from app.store.summaries.changes import mark_changed
 
 _OPEN = "status IN ('pending', 'running')"
 # Only Tower clients send heartbeats, so other runs get as long as a task without a run.
+_SILENT = f"""{IN_WORKSPACE} AND status = 'running'
+    AND seen_at < now() - CASE WHEN source = 'nextflow' THEN $2::interval ELSE $3::interval END"""
 _EXPIRE_RUNS = f"""
-    UPDATE run SET status = 'lost' WHERE {IN_WORKSPACE} AND id = ANY(ARRAY(
-        SELECT id FROM run WHERE {IN_WORKSPACE} AND status = 'running' AND seen_at < now()
-            - CASE WHEN source = 'nextflow' THEN $2::interval ELSE $3::interval END
-        FOR UPDATE SKIP LOCKED))
+    UPDATE run SET status = 'lost' WHERE {_SILENT} AND id = ANY(ARRAY(
+        SELECT id FROM run WHERE {_SILENT} FOR UPDATE SKIP LOCKED))
 """
-_RUN_STATUS = f"(SELECT status FROM run WHERE {IN_WORKSPACE} AND id = task.run)"
+_RUN_STATUS = f"""(
+    SELECT status FROM run WHERE {IN_WORKSPACE} AND id = task.run AND owner IN ('', task."user")
+    ORDER BY status IS NULL, owner DESC LIMIT 1)"""
 _NEVER_STARTED = f"status = 'pending' AND {_RUN_STATUS} IS NOT NULL"
 _EXPIRE_TASKS = f"""
     UPDATE task SET status = CASE WHEN {_NEVER_STARTED} THEN 'cancelled' ELSE 'lost' END,

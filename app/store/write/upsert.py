@@ -1,9 +1,9 @@
-"""The one statement that writes tasks: `app.model.task.merge`, in SQL."""
+"""The statements that write tasks: derived rows whole, and others by `app.model.task.merge`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import msgspec
 from msgspec import inspect
 
 from app.model.peaks import PARTIAL
+from app.model.resolve import Links, Row
 from app.model.task import (
     FAR_BELOW_LIMIT,
     FIELD_TYPES,
@@ -36,19 +37,18 @@ _SQL_TYPES: dict[type[inspect.Type], str] = {
     inspect.DictType: "jsonb",
 }
 _TYPES = {name: _SQL_TYPES.get(type(FIELD_TYPES[name]), "text") for name in FIELDS}
-_TYPES |= dict.fromkeys(("workspace", "import_id", "sent_by"), "text")
-_TYPES["received_at"] = "timestamptz"
-_TYPES |= dict.fromkeys(ranks.COLUMNS, "bigint")
+_TYPES |= dict.fromkeys(("workspace", "import_id", "sent_by", *Links._fields), "text")
+_TYPES |= dict.fromkeys(("received_at", "changed_at"), "timestamptz")
+_TYPES |= dict.fromkeys(("digest", "job_peak_bytes", *ranks.COLUMNS), "bigint")
+_TYPES["job_held_seconds"] = "float8"
 # Without a finish time, a task that is ever reported live is dated by that report.
-_FIRST_LIVE = """(t.import_id IS NOT NULL AND excluded.import_id IS NULL
+_FIRST_LIVE = """(t.import_id IS NOT NULL
     AND excluded.source IS NOT NULL AND coalesce(t.finished_at, excluded.finished_at) IS NULL)"""
 # Later than the row's arrival, which is how a changed row is told from a new one. Citus allows
 # only immutable functions here, and adding to a time with a zone is not one.
 _CHANGED_AT = """timezone(interval '0',
     timezone(interval '0', greatest(excluded.changed_at, t.changed_at)) + interval '1 us')"""
-# Sources check this within one report. Here the exit code and the peak came in different ones.
-# A refuted kill stays marked as inferred, so that a higher peak can bring it back.
-# The second rank bit is set for exact values and the agent's.
+# `app.model.resolve.checked_kill`. The second rank bit is set for exact values and the agent's.
 _PEAK_BITS = ranks.BITS["peak_memory_bytes"]
 _IS_SMALL = f"""t.peak_memory_bytes
     < coalesce(t.allocated_memory_bytes, t.requested_memory_bytes) * {FAR_BELOW_LIMIT}"""
@@ -62,8 +62,6 @@ _ESCAPE = re.compile(r"\\(u....|.)")
 
 
 class Arrival(NamedTuple):
-    workspace: str
-    id: str
     task: Task
     received_at: datetime
     import_id: str | None = None
@@ -71,29 +69,60 @@ class Arrival(NamedTuple):
 
 
 async def upsert_tasks(
-    connection: Connection, arrivals: Sequence[Arrival]
-) -> dict[tuple[str, str], bool]:
-    """Write tasks whose keys are unique and sorted; overlapping writers then cannot deadlock.
+    connection: Connection, workspace: str, arrivals: Sequence[Arrival]
+) -> dict[str, bool]:
+    """Merge tasks whose ids are unique and sorted; overlapping writers then cannot deadlock.
 
-    Returns the key of each row that changed, and whether it is new.
+    Returns the id of each row that changed, and whether it is new. No derived row does.
     """
-    workspaces, ids, tasks, received, import_ids, senders = zip(*arrivals, strict=True)
-    rows = map(msgspec.structs.astuple, tasks)
-    values = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
-    values |= {"workspace": workspaces, "id": ids, "received_at": received}
-    values |= {"import_id": import_ids, "sent_by": senders}
-    # A source fills about half of the fields. Leaving out the rest saves work on both ends.
-    columns: dict[str, Sequence[Any]] = {n: v for n, v in values.items() if _has_values(n, v)}
-    columns.update(zip(ranks.COLUMNS, zip(*ranks.pack(tasks, columns), strict=True), strict=True))
-    for name in columns.keys() & PAIR_FIELDS:
-        columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
+    if not arrivals:
+        return {}
+    columns = _columns(workspace, arrivals, {})
     statement = _statement(tuple(columns), first_unmarked_day())
     changed = await connection.fetch(statement, *map(_array, columns.values()))
-    await mark_changed(connection, [(row[0], day) for row in changed for day in row[3:5] if day])
-    for row in changed:
-        if row[5]:
-            await update_rows(connection, row[0], "status = $3", [(row[1], row[5])])
-    return {(row[0], row[1]): row[2] for row in changed}
+    await mark_changed(connection, [(workspace, day) for row in changed for day in row[2:4] if day])
+    await update_rows(connection, workspace, "status = $3", [(r[0], r[4]) for r in changed if r[4]])
+    return {row[0]: row[1] for row in changed}
+
+
+async def insert_rows(
+    connection: Connection, workspace: str, rows: Sequence[tuple[Row, int]], now: datetime
+) -> None:
+    """Store derived rows with their digests. One that a merge has just made is a conflict."""
+    if not rows:
+        return
+    arrivals = [Arrival(row.task, *row.origin()) for row, _ in rows]
+    more: dict[str, Sequence[Any]] = {"digest": [digest for _, digest in rows]}
+    more |= zip(Links._fields, zip(*(row.links for row, _ in rows), strict=True), strict=True)
+    columns = _columns(workspace, arrivals, more) | {"changed_at": [now] * len(rows)}
+    names, arrays = _unnested(columns)
+    dates = await connection.fetch(
+        f"INSERT INTO task ({names}) SELECT {arrays} RETURNING {summarised_at('task')}",
+        *map(_array, columns.values()),
+    )
+    await mark_changed(connection, [(workspace, row[0]) for row in dates])
+
+
+def _columns(
+    workspace: str, arrivals: Sequence[Arrival], more: dict[str, Sequence[Any]]
+) -> dict[str, Sequence[Any]]:
+    tasks, *origin = zip(*arrivals, strict=True)
+    rows = map(msgspec.structs.astuple, tasks)
+    values: dict[str, Sequence[Any]] = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
+    values |= dict(zip(Arrival._fields[1:], origin, strict=True)) | more
+    # A source fills about half of the fields. Leaving out the rest saves work on both ends.
+    columns = {name: column for name, column in values.items() if _has_values(name, column)}
+    packed = ranks.pack(tasks, tuple(columns), zip(*columns.values(), strict=True))
+    columns.update(zip(ranks.COLUMNS, zip(*packed, strict=True), strict=True))
+    for name in columns.keys() & PAIR_FIELDS:
+        columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
+    return columns | {"workspace": [workspace] * len(tasks)}
+
+
+def _unnested(columns: Iterable[str]) -> tuple[str, str]:
+    """In the select list, unnest streams. In FROM, each array would be copied to a store first."""
+    arrays = (f"unnest(${n}::text::{_TYPES[c]}[]) AS {c}" for n, c in enumerate(columns, 1))
+    return ", ".join(f'"{name}"' for name in columns), ", ".join(arrays)
 
 
 def _array(column: Sequence[Any]) -> str:
@@ -135,11 +164,7 @@ def _statement(columns: tuple[str, ...], today: datetime) -> str:
         changes[name] = f"CASE WHEN {_FIRST_LIVE} THEN excluded.{name} ELSE t.{name} END"
     changes |= {"changed_at": _CHANGED_AT, "was_dated_at": summarised_at("t")}
 
-    names = ", ".join(f'"{name}"' for name in columns)
-    # In the select list, unnest streams. In FROM, each array would be copied to a store first.
-    arrays = ", ".join(
-        f"unnest(${n}::text::{_TYPES[name]}[]) AS {name}" for n, name in enumerate(columns, 1)
-    )
+    names, arrays = _unnested(columns)
     assignments = ", ".join(f'"{name}" = {value}' for name, value in changes.items())
     # Most reports are about today, and their dates are not worth sending back.
     # Citus takes neither a parameter nor now() in RETURNING, so the day is part of the text.
@@ -152,8 +177,8 @@ def _statement(columns: tuple[str, ...], today: datetime) -> str:
         SELECT *, received_at FROM (SELECT {arrays}) AS arrived
         ON CONFLICT (workspace, id) DO UPDATE
         SET {assignments}
-        WHERE {" OR ".join(conditions)}
-        RETURNING workspace, id, changed_at = received_at, {past}, {_CORRECTED_STATUS}
+        WHERE t.digest IS NULL AND ({" OR ".join(conditions)})
+        RETURNING id, changed_at = received_at, {past}, {_CORRECTED_STATUS}
     """
 
 

@@ -1,95 +1,225 @@
-"""Store batches. Writing one twice, late or out of order gives the same rows."""
+"""Store batches. Writing one twice, late or out of order gives the same rows.
+
+A task that can relate to no other is merged straight into its row. Every other report is kept,
+and its task is derived.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
-from app.model.batch import Batch
-from app.model.task import CLOCK_TOLERANCE, EARLIEST, merge
+import msgspec
+from asyncpg import Record
+from msgspec.structs import replace
+
+from app.model import links
+from app.model.batch import Batch, Problem
+from app.model.reports import (
+    JOB_PREFIXES,
+    NOT_YOURS,
+    TOO_MANY_REPORTS,
+    Report,
+    Sender,
+    add,
+    bind,
+    key_of,
+    sender_of,
+)
+from app.model.runs import with_run
+from app.model.task import CLOCK_TOLERANCE, EARLIEST, Task, merge
 from app.store.activity import record_ingest, record_problems
 from app.store.db.database import Connection
-from app.store.write.duplicates import link_duplicates, lock_links_of
-from app.store.write.identity import Resolved, needs_lookup, resolve
-from app.store.write.rows import update_rows
-from app.store.write.runs import Runs, backfill_run_fields, copy_run_fields, upsert_runs
-from app.store.write.senders import apply_binding
+from app.store.write import runs
+from app.store.write.benchmarks import pair_benchmarks
+from app.store.write.reports import Entry, lock_reports, revise
+from app.store.write.rows import fetch_rows
 from app.store.write.upsert import Arrival, upsert_tasks
+from app.support.version import VERSION
 
 _TICK = timedelta(microseconds=1)
 
 
-class Written(NamedTuple):
-    """Ids of a batch's tasks. Those in no set were already stored with the same values."""
-
-    new: set[str]
-    changed: set[str]
-    refused: frozenset[str] = frozenset()  # another user's, to a token that is bound to one
+class LockNeeded(Exception):
+    """Some tasks turned out to be derived ones. Roll back, and write again with `lock`."""
 
 
-async def write_batches(connection: Connection, sent: Sequence[Batch]) -> list[Written]:
-    """Write in the caller's transaction. Locks go in one order: links, runs, tasks, the rest."""
-    await lock_links_of(connection, sent)
-    batches = [await apply_binding(connection, batch) for batch in sent]
-    runs = await upsert_runs(connection, batches)
+class Written(msgspec.Struct):
+    """What became of a batch's tasks, by the ids of their rows."""
 
-    reports: list[Arrival] = []
-    undecided: defaultdict[str, list[Arrival]] = defaultdict(list)
-    for batch in batches:
-        for arrival in _arrivals(batch, runs):
-            (undecided[batch.workspace] if needs_lookup(arrival) else reports).append(arrival)
-        reports += await backfill_run_fields(connection, batch, runs)
-    resolved: dict[str, Resolved] = {}
-    for workspace in sorted(undecided):
-        resolved[workspace] = await resolve(connection, workspace, undecided[workspace])
-        reports += resolved[workspace].arrivals
+    tasks: set[str] = set()
+    new: set[str] = set()
+    changed: set[str] = set()
+    refused: dict[str, str] = {}  # why, by the id as sent
+    problems: list[Problem] = []
 
-    arrivals = _one_for_each_row(reports)
-    is_new = await upsert_tasks(connection, arrivals) if arrivals else {}
-    for workspace, result in resolved.items():
-        larger = "job_peak_bytes = greatest(job_peak_bytes, $3)"
-        await update_rows(connection, workspace, larger, result.job_peaks.items())
-    # An import links even what it did not change, which mends what release 0.1.0 missed.
-    await link_duplicates(connection, (a for a in arrivals if a.import_id or a[:2] in is_new))
-    await record_problems(connection, batches)
+
+Filed = list[tuple[Report, Written]]
+
+
+async def write_batches(
+    connection: Connection, batches: Sequence[Batch], *, lock: bool = False
+) -> list[Written]:
+    """Write in the caller's transaction. Locks go in one order: reports, runs, tasks, the rest."""
+    results = [Written() for _ in batches]
+    kept: defaultdict[str, Filed] = defaultdict(list)
+    direct: defaultdict[str, Filed] = defaultdict(list)
+    for batch, written in zip(batches, results, strict=True):
+        for report in _reports(batch, written.problems):
+            (kept if _is_kept(report) else direct)[batch.workspace].append((report, written))
+    workspaces = sorted({batch.workspace for batch in batches})
+    for workspace in workspaces:
+        if lock or kept[workspace]:
+            await lock_reports(connection, workspace)
+    known = await runs.upsert_runs(connection, batches)
+
+    problems: list[Batch] = []
+    for workspace in workspaces:
+        own = [batch for batch in batches if batch.workspace == workspace]
+        stale = await runs.stale_tasks(connection, own, known[workspace])
+        missed = await _merge(connection, workspace, direct[workspace], known[workspace], stale)
+        derived = [row["id"] for row, _ in stale if row["digest"] is not None]
+        if not (kept[workspace] or missed or derived):
+            continue
+        if not kept[workspace] and not await lock_reports(connection, workspace, wait=False):
+            raise LockNeeded
+        refusals = await file_reports(connection, workspace, kept[workspace] + missed, derived)
+        problems.append(replace(own[0], problems=refusals))
+    for batch, written in zip(batches, results, strict=True):
+        # An import lists its own problems.
+        found = [] if batch.import_id else written.problems
+        problems.append(replace(batch, problems=[*found, *batch.problems]))
+    await record_problems(connection, problems)
     await record_ingest(connection, batches)
-
-    results = []
-    for whole, batch in zip(sent, batches, strict=True):
-        written = Written(set(), set())
-        moved = resolved[batch.workspace].moved if batch.workspace in resolved else {}
-        for task in batch.tasks:
-            # Of two batches with one task, the first gets the credit.
-            if (
-                new := is_new.pop((batch.workspace, moved.get(task.id, task.id)), None)
-            ) is not None:
-                (written.new if new else written.changed).add(task.id)
-        if len(batch.tasks) < len(whole.tasks):
-            refused = {task.id for task in whole.tasks} - {task.id for task in batch.tasks}
-            written = written._replace(refused=frozenset(refused))
-        results.append(written)
     return results
 
 
-def _arrivals(batch: Batch, runs: Runs) -> Iterable[Arrival]:
-    moment = batch.received_at
+async def file_reports(
+    connection: Connection,
+    workspace: str,
+    filed: Filed,
+    others: Iterable[str] = (),
+    outdated: Iterable[str] = (),
+) -> list[Problem]:
+    """Keep reports, and derive their tasks and some others. Returns refusals of earlier reports.
+
+    Under the `outdated` ids, what was rebuilt from events before is withdrawn.
+    """
+    by_key: defaultdict[str, Filed] = defaultdict(list)
+    for pair in filed:
+        by_key[key_of(pair[0].task.id)].append(pair)
+    withdrawn, full = set(outdated), set[int]()
+
+    def change(key: str, reports: list[Report]) -> list[Report]:
+        if key in withdrawn:
+            for new, _ in by_key.get(key, ()):
+                new.received_at = min(r.received_at for r in (new, *reports) if r.imports)
+            reports = [r for r in reports if not _is_rebuilt(r, bool(by_key.get(key)))]
+        full.update(id(new) for new, _ in by_key.get(key, ()) if not add(reports, new))
+        return reports
+
+    arriving: dict[str, Sequence[Task]] = dict.fromkeys(map(key_of, (*others, *withdrawn)), ())
+    arriving |= {key: [report.task for report, _ in own] for key, own in by_key.items()}
+    entries = await revise(connection, workspace, arriving, change)
+    await pair_benchmarks(connection, workspace, entries)
+    refusals = []
+    for key, own in by_key.items():
+        entry = entries[key]
+        for report, written in own:
+            cause = TOO_MANY_REPORTS if id(report) in full else _credit(entry, report, written)
+            if cause:
+                written.refused[report.task.id] = cause
+                written.problems.append(Problem("id", cause, "refused", task=report.task.id))
+        if len(entry.reports) > 1:
+            heard = {report.sender for report, _ in own}
+            heard.update(report.sender for row in entry.rows for report in row.reports)
+            unheard = (report.task.id for report in entry.reports if report.sender not in heard)
+            refusals += [Problem("id", NOT_YOURS, "refused", task=id) for id in unheard]
+    return refusals
+
+
+async def continue_backfill(
+    connection: Connection, waiting: Record, cursor: runs.Cursor
+) -> runs.Cursor | None:
+    """Pass a run's facts to some of its tasks, and return where the next step begins."""
+    workspace = waiting["workspace"]
+    await lock_reports(connection, workspace)
+    stale, following = await runs.next_stale_tasks(connection, waiting, cursor)
+    await _merge(connection, workspace, [], {}, stale)
+    derived = [row["id"] for row, _ in stale if row["digest"] is not None]
+    await file_reports(connection, workspace, [], derived)
+    return following
+
+
+def _reports(batch: Batch, problems: list[Problem]) -> Iterator[Report]:
+    sender, moment = sender_of(batch), batch.received_at
+    imports, release = ((batch.import_id,), VERSION) if batch.import_id else ((), None)
     for task in batch.tasks:
-        if task.run is not None:
-            copy_run_fields(task, runs[batch.workspace, task.run])
-            task.user = batch.user or task.user
         # The source went by this machine's clock, which may be behind Postgres's.
         if task.clock_suspect and task.finished_at:
             task.clock_suspect = not EARLIEST <= task.finished_at <= moment + CLOCK_TOLERANCE
-        yield Arrival(batch.workspace, task.id, task, moment, batch.import_id, batch.sent_by)
+        yield Report(bind(task, sender, problems), sender, moment, imports, batch.file, release)
         moment += _TICK
 
 
-def _one_for_each_row(reports: Iterable[Arrival]) -> list[Arrival]:
-    """Merged, and sorted by key."""
-    merged: dict[tuple[str, str], Arrival] = {}
-    for arrival in reports:
-        if (earlier := merged.setdefault(arrival[:2], arrival)) is not arrival:
-            merged[arrival[:2]] = earlier._replace(task=merge(earlier.task, arrival.task))
-    return sorted(merged.values())
+def _is_kept(report: Report) -> bool:
+    task = report.task
+    if report.imports or report.sender.user or task.id.startswith(JOB_PREFIXES):
+        return True
+    # These runners give each attempt an id of its own.
+    is_retry = task.attempt not in (None, 1) and not task.id.startswith(("nextflow:", "snakemake:"))
+    return is_retry or links.role_of(task) is not None or key_of(task.id) != task.id
+
+
+def _is_rebuilt(report: Report, is_built_again: bool) -> bool:
+    """A row from before reports were kept stays while its attempt does, for what others added."""
+    was_row = report.kind == "row" and report.task.source == "htcondor"
+    return report.kind == "events" or (was_row and not is_built_again)
+
+
+def _credit(entry: Entry, report: Report, written: Written) -> str | None:
+    """Count the row that a report went into, or say why there is none."""
+    if entry.is_crowded:
+        return links.TOO_MANY_RELATED
+    rows = [row for row in entry.rows if any(_is_like(report, other) for other in row.reports)]
+    if not rows:
+        return NOT_YOURS
+    written.tasks.add(id := rows[0].task.id)
+    if id in entry.written and id not in written.new:
+        grew = len(entry.rows) > len(entry.stored)
+        (written.new if grew and id not in entry.stored else written.changed).add(id)
+    return None
+
+
+def _is_like(a: Report, b: Report) -> bool:
+    return a is b or (a.sender == b.sender and _names(a.task) == _names(b.task))
+
+
+def _names(task: Task) -> tuple[object, ...]:
+    return task.id, task.source, task.attempt, task.id.startswith("row:") and task.recipe
+
+
+async def _merge(
+    connection: Connection, workspace: str, filed: Filed, known: runs.Runs, stale: runs.Stale
+) -> Filed:
+    """Merge reports into their rows. Returns those whose rows are derived, and were left alone."""
+    arrivals: dict[str, Arrival] = {}
+    now = datetime.now(UTC)
+    facts = (Report(task, Sender(), now) for row, task in stale if row["digest"] is None)
+    for report in (*(report for report, _ in filed), *facts):
+        task = report.task
+        if task.run and (run := known.get((task.run, ""))):
+            task = with_run(task, run)
+        if earlier := arrivals.get(task.id):
+            arrivals[task.id] = earlier._replace(task=merge(earlier.task, task))
+        else:
+            arrivals[task.id] = Arrival(task, report.received_at, None, report.sender.token)
+    is_new = await upsert_tasks(connection, workspace, [arrivals[id] for id in sorted(arrivals)])
+    unchanged = await fetch_rows(connection, workspace, arrivals.keys() - is_new, "id, digest")
+    derived = {id for id, digest in unchanged.values() if digest is not None}
+    for report, written in filed:
+        written.tasks.add(id := report.task.id)
+        if id in is_new:  # of two batches with one task, the first gets the credit
+            (written.new if is_new.pop(id) else written.changed).add(id)
+    return [pair for pair in filed if pair[0].task.id in derived]

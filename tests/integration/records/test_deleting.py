@@ -46,7 +46,7 @@ def test_a_bound_token_reports_as_its_user_and_cannot_alter_anothers_work(api):
     assert {t["id"]: (t["user"], t["account"], t["peak_memory_bytes"]) for t in api.tasks()} == {
         "theirs": ("ada", None, None),
         "mine": ("bob", "soil", None),
-        "paid": ("bob", "air", None),
+        "paid": ("bob", "soil", None),
     }
 
 
@@ -87,13 +87,13 @@ def test_the_events_of_an_import_that_built_no_task_are_pruned(server, api):
     assert server.sql("SELECT FROM job_event WHERE workspace = $1", api.workspace) == []
 
 
-def test_undo_says_what_it_takes_from_later_imports(api):
+def test_undo_says_what_later_imports_keep(api):
     first = upload(api, "id,recipe,input_bytes\na,x,1\nb,x,1\n")["id"]
     later = upload(api, "id,recipe,input_bytes\nb,x,1\nc,x,1\n")["id"]
     preview = api.cli("imports", "undo", first, "--dry-run").stdout
-    assert "would delete 2 tasks" in preview and f"Import {later} also had 1 of them" in preview
+    assert "would delete 1 task" in preview and f"Import {later} also has 1 of its" in preview
     assert ids(api) == ["a", "b", "c"]
     undone = api.delete(f"/api/v1/imports/{first}").json()
-    assert (undone["deleted"], undone["later_imports"], ids(api)) == (2, {later: 1}, ["c"])
+    assert (undone["deleted"], undone["later_imports"], ids(api)) == (1, {later: 1}, ["b", "c"])
     report = api.json("/api/v1/imports")["rows"][1]
-    assert (report["state"], report["deleted"]) == ("undone", 2)
+    assert (report["state"], report["deleted"]) == ("undone", 1)

@@ -122,6 +122,7 @@ def random_report(chance, id):
         values["status"] = chance.choice([s for s in STATUSES if s != "lost"])
     if values.get("status_basis") == "run":  # like `lost`, it yields to any later report
         del values["status_basis"]
+    values["attempt"] = chance.choice([None, 1])  # another attempt is another task
     values["status_inferred"] = values.get("status") == "out_of_memory" and chance.random() < 0.5
     return build_task(values, [])
 

@@ -107,26 +107,38 @@ def test_the_recorded_snakemake_jobs_count_once(api, shared):
     assert found == {"49": None, "50": 16 * MIB}
 
 
-def test_importing_again_corrects_what_the_last_release_misread(server, api):
-    upload(api, sacct(job(1)))
-    misread = "sent_by = NULL, recipe = 'zz', peak_memory_bytes = peak_memory_bytes * 2"
-    server.sql(
-        f"UPDATE task SET {misread}, duplicate_of = 'gone' WHERE workspace = $1", api.workspace
-    )
-    assert upload(api, sacct(job(1)))["new"] == 0
-    assert [(task["recipe"], task["peak_memory_bytes"]) for task in api.tasks()] == [
-        ("qc", 439 * MIB)
-    ]
-    upload(api, sacct(job(1, mib=5)))
-    assert api.tasks()[0]["peak_memory_bytes"] == 439 * MIB
+def as_read_by_an_earlier_release(server, api, misread):
+    server.sql("DELETE FROM report WHERE workspace = $1", api.workspace)
+    server.sql(f"UPDATE task SET digest = NULL, {misread} WHERE workspace = $1", api.workspace)
 
 
-def test_a_requeued_job_that_the_last_release_fused_is_not_counted_again(api):
+def test_importing_a_file_again_replaces_what_an_earlier_release_misread(server, api):
+    upload(api, sacct(job(1)), filename="march.psv")
+    misread = "recipe = 'zz', peak_memory_bytes = peak_memory_bytes * 2, cpu_seconds = 0"
+    as_read_by_an_earlier_release(server, api, f"{misread}, duplicate_of = 'gone'")
+
+    def stored():
+        return [(t["recipe"], t["peak_memory_bytes"] // MIB, t["cpu_seconds"]) for t in api.tasks()]
+
+    again = upload(api, sacct(job(1)), filename="march.psv")
+    assert (again["new"], stored()) == (0, [("qc", 439, None)])
+    upload(api, sacct(job(1, mib=5)), filename="march.psv")
+    assert stored() == [("qc", 439, None)]
+
+
+def test_another_file_takes_nothing_from_what_an_earlier_release_read(server, api):
+    upload(api, sacct(job(1)), filename="march.psv")
+    as_read_by_an_earlier_release(server, api, "cpu_seconds = 7")
+    upload(api, sacct(job(1)), filename="april.psv")
+    assert [task["cpu_seconds"] for task in api.tasks()] == [7]
+
+
+def test_one_run_of_a_job_under_two_ids_counts_once(api):
     runs = [
         f"7|a|{state}|{at(start)}|00:00:05\n"
         for state, start in (("REQUEUED", 0), ("COMPLETED", 9))
     ]
     fused = {"id": "slurm::7:", "source": "slurm", "recipe": "a", "started_at": at(9)}
-    api.post_tasks(fused | {"status": "succeeded"})
-    assert upload(api, "JobID|JobName|State|Start|Elapsed\n" + "".join(runs))["new"] == 1
+    api.post_tasks(fused | {"status": "succeeded", "executor": "slurm", "native_id": "7"})
+    upload(api, "JobID|JobName|State|Start|Elapsed\n" + "".join(runs))
     assert sorted(task["status"] for task in api.tasks()) == ["cancelled", "succeeded"]

@@ -74,7 +74,7 @@ def test_what_a_bound_token_sends_is_its_users(api):
     Launch(ada, "run", userName="bob").begin().progress(tower_task(1))
     ada.post("/api/v1/imports", content="recipe,peak_memory_bytes\nx,5\n").raise_for_status()
     found = sorted((row["user"], row["account"], row["sent_by"]) for row in api.tasks())
-    assert found == [("ada", "soil", ada.id)] * 3 + [("ada", "stated", ada.id)]
+    assert found == [("ada", "soil", ada.id)] * 4
     assert [run["user"] for run in api.rows("/api/v1/runs")] == ["ada"]
 
     api.post_tasks(task("bobs", user="bob"))

@@ -99,7 +99,7 @@ def test_what_the_agent_measured_survives_rebuilds_and_undo(api):
 def test_undoing_one_source_leaves_what_the_other_alone_gives(api, server):
     log = upload(api, LOG)
     upload(api, DATA / "history.long")
-    assert undo(api, log) == 16
+    assert undo(api, log) == 1  # the one attempt that the history lacks
     other = server.client()
     upload(other, DATA / "history.long")
     assert stored(api) == stored(other)

@@ -6,9 +6,8 @@ import sys
 import msgspec
 import pytest
 
-from app.sources.htcondor.rebuild import rebuild
 from app.sources.nextflow.tower_task import read_task
-from tests.support.imports import GIB, MIB, Read, ad, logged, mldag, ndjson
+from tests.support.imports import GIB, MIB, Read, ad, logged, mldag, ndjson, rebuilt
 
 HOUR = 3_600_000
 POLICY = (
@@ -110,9 +109,9 @@ def test_reading_a_record_again_takes_back_what_the_released_reader_concluded():
     new = Read(stopped("held log", "Under a fifth of the requested memory is in use", 100)).events
     old = [msgspec.structs.replace(event, version=0, suspicion=None) for event in new]
     old[-1].values = {"status": "out_of_memory"}
-    assert rebuild(7, 0, old)[0].status == "out_of_memory"
-    assert rebuild(7, 0, old + new) == rebuild(7, 0, new)
-    assert rebuild(7, 0, new)[0].status == "failed"
+    assert rebuilt(7, 0, old)[0].status == "out_of_memory"
+    assert rebuilt(7, 0, old + new) == rebuilt(7, 0, new)
+    assert rebuilt(7, 0, new)[0].status == "failed"
 
 
 @pytest.mark.parametrize(
@@ -156,7 +155,7 @@ def test_rebuilding_a_job_takes_work_in_proportion_to_its_restarts():
         events, counter = Read(log, ndjson(*usage, *assigned)).events, itertools.count()
         sys.setprofile(lambda *_: next(counter))
         try:
-            assert len(rebuild(7, 0, events)) == restarts
+            assert len(rebuilt(7, 0, events)) == restarts
         finally:
             sys.setprofile(None)
         return next(counter)

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from app.model.task import Task
 from app.sources.common.decoding import BadInput
 from app.sources.htcondor.classad import Ad
-from app.sources.htcondor.rebuild import rebuild
 from tests.support import job_files
-from tests.support.imports import DATA, MIB, Read, ad, logged, mldag, ndjson
+from tests.support.imports import DATA, MIB, Read, ad, logged, mldag, ndjson, rebuilt
 
 few = settings(max_examples=40)
 peaks = st.lists(st.integers(1, 10**9 - 1), min_size=1, max_size=8)
@@ -172,8 +171,8 @@ def test_a_rebuild_depends_on_neither_order_nor_repeats(events_of_job_8, chance)
     some = [event for event in events_of_job_8 if chance.random() < 0.8]
     mixed = some + some[::2]
     chance.shuffle(mixed)
-    attempts = rebuild(8, 0, some)
-    assert rebuild(8, 0, mixed) == attempts
+    attempts = rebuilt(8, 0, some)
+    assert rebuilt(8, 0, mixed) == attempts
     assert len({task.id for task in attempts}) == len(attempts) <= 2
 
 

@@ -1,0 +1,336 @@
+"""Changing the reports under some keys, and deriving again every task that depends on them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from hashlib import blake2b
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from asyncpg import Record
+
+from app.model import links
+from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
+from app.model.resolve import ZONES, Links, Row, checked_kill, possible_ids, resolve
+from app.model.task import FIELDS, PROVISIONAL, Rank, Task
+from app.store.db.database import Connection
+from app.store.db.planner import IN_WORKSPACE
+from app.store.tables import ranks
+from app.store.tables.task import EARLIEST_TIME, LATEST_TIME
+from app.store.write.rows import delete_rows, fetch_rows, to_task
+from app.store.write.runs import fetch_runs
+from app.store.write.upsert import insert_rows
+
+T = TypeVar("T")
+Change = Callable[[str, list[Report]], list[Report]]
+
+_INLINE_KEYS = 50
+# Enough of a row to tell what it may relate to.
+_OUTLINED = (
+    *("id", "source", "recipe", "name", "executor", "native_id", "user", "status", "status_basis"),
+    *("submitted_at", "started_at", "finished_at", "held_seconds", "requested_runtime_seconds"),
+)
+_OUTLINE = ", ".join(f'"{name}"' for name in (*_OUTLINED, "part_of", "duplicate_of", "digest"))
+_NEARBY = f"""
+    SELECT t.* FROM unnest($2::text[], $3::float8[], $4::float8[]) AS job (number, since, until),
+        LATERAL (
+            SELECT {_OUTLINE} FROM task WHERE {IN_WORKSPACE} AND {{}}
+                AND {LATEST_TIME} >= to_timestamp(since) AND {EARLIEST_TIME} <= to_timestamp(until)
+            ORDER BY native_id, {LATEST_TIME}) t
+"""
+_OF_NUMBER = {
+    False: _NEARBY.format("native_id = number"),
+    True: _NEARBY.format("native_id >= number AND native_id < number || '/'"),  # `number.server`
+}
+_DIGESTED = (*Links._fields, "import_id", "sent_by")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(list[Report]).decode
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One key, before and after."""
+
+    text: str | None = None  # of its stored reports
+    stored: dict[str, Record] = {}  # the outlines of its rows
+    plain: dict[str, int] = {}  # the digests of those that were not derived
+    reports: list[Report] = []
+    rows: list[Row] = []
+    written: set[str] = set()  # the rows that are new or have changed
+    is_crowded: bool = False  # refused, since too many tasks relate to it
+
+
+class _Span(NamedTuple):
+    number: str
+    has_server: bool  # the number may be followed by a server's name
+    since: float
+    until: float
+    look_back: float  # a command's job may have been last heard of long before
+
+
+async def lock_reports(connection: Connection, workspace: str, *, wait: bool = True) -> bool:
+    """One writer at a time derives a workspace's tasks. Wait only while holding no row's lock."""
+    function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+    return await connection.fetchval(f"SELECT {function}(3, hashtext($1))", workspace) is not False
+
+
+async def revise(
+    connection: Connection, workspace: str, arriving: Mapping[str, Sequence[Task]], change: Change
+) -> dict[str, Entry]:
+    """Change each key's reports; `arriving` has the tasks of those that will be added.
+
+    The caller holds `lock_reports`.
+    """
+    entries = await load(connection, workspace, arriving)
+
+    def apply() -> None:
+        for key, entry in entries.items():
+            entry.reports = change(key, entry.reports)
+
+    await _compute(len(entries), apply)
+    await _resolve(connection, workspace, entries)
+    depths = await _find_related(connection, workspace, entries)
+    related = await load(connection, workspace, dict.fromkeys(depths, ()))
+    await _resolve(connection, workspace, related)
+    # Those further away were read only to get the nearer ones right.
+    near = {key: entry for key, entry in related.items() if depths[key] <= links.DEPTH}
+    changed = {key: entry for key, entry in entries.items() if not entry.is_crowded}
+    await _compute(len(entries) + len(related), lambda: _link((changed | related).values()))
+    reopened = {key for key, tasks in arriving.items() if tasks}
+    await _write(connection, workspace, changed | near, reopened)
+    return entries
+
+
+async def load(
+    connection: Connection, workspace: str, arriving: Mapping[str, Sequence[Task]]
+) -> dict[str, Entry]:
+    entries = {key: Entry() for key in arriving}
+    if not entries:
+        return entries
+    found = await connection.fetch(
+        f"""
+        SELECT r.* FROM unnest($2::text[]) AS wanted (key), LATERAL (
+            SELECT key, reports FROM report
+            WHERE {IN_WORKSPACE} AND key BETWEEN wanted.key AND wanted.key ORDER BY key LIMIT 1) r
+        """,
+        workspace,
+        list(entries),
+    )
+    for key, text in found:
+        entries[key].text, entries[key].reports = text, _decode(text)
+    keys = {
+        id: key
+        for key, entry in entries.items()
+        for id in possible_ids(key, (*arriving[key], *(report.task for report in entry.reports)))
+    }
+    outlines = await fetch_rows(connection, workspace, keys, _OUTLINE)
+    for id, outline in outlines.items():
+        entries[keys[id]].stored[id] = outline
+    plain = (id for id, outline in outlines.items() if outline["digest"] is None)
+    rows = await fetch_rows(connection, workspace, plain, lock=True)
+    files = await _files(connection, workspace, {row["import_id"] for row in rows.values()})
+
+    def convert() -> None:
+        pairs = [(to_task(row), [row[name] for name in _DIGESTED]) for row in rows.values()]
+        for row, (task, _), digest in zip(rows.values(), pairs, _digests(pairs), strict=True):
+            entries[keys[task.id]].plain[task.id] = digest
+            entries[keys[task.id]].reports += _as_reports(task, row, files.get(row["import_id"]))
+
+    await _compute(len(rows), convert)
+    return entries
+
+
+def stored_reports(text: str) -> list[Report]:
+    return _decode(text)
+
+
+def outline_task(row: Record) -> Task:
+    return Task(**dict(zip(_OUTLINED, row, strict=False)))
+
+
+async def _files(connection: Connection, workspace: str, ids: set[str | None]) -> dict[str, str]:
+    if not ids - {None}:
+        return {}
+    query = """
+        SELECT id, concat(report ->> 'format', ' ', report ->> 'filename') FROM import_log
+        WHERE workspace = $1 AND id = ANY($2)
+    """
+    return {row[0]: row[1] for row in await connection.fetch(query, workspace, list(ids))}
+
+
+def _as_reports(task: Task, row: Record, file: str | None) -> Iterator[Report]:
+    """A row that was not derived stands for its own report, whoever may have added to it."""
+    imports = tuple(filter(None, [row["import_id"]]))
+    report = Report(task, Sender(row["sent_by"]), row["received_at"], imports, file, kind="row")
+    yield report
+    if task.source == "agent" and task.id.startswith(JOB_PREFIXES) and row["job_peak_bytes"]:
+        peak = Task(id=task.id, peak_memory_bytes=row["job_peak_bytes"], rank=Rank.ROUNDED)
+        yield msgspec.structs.replace(report, task=peak)
+
+
+async def _compute(size: int, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if size > _INLINE_KEYS else work()
+
+
+async def _resolve(connection: Connection, workspace: str, entries: dict[str, Entry]) -> None:
+    ids = {report.task.run for entry in entries.values() for report in entry.reports}
+    runs = await fetch_runs(connection, workspace, filter(None, ids))
+
+    def work() -> None:
+        for key, entry in entries.items():
+            entry.rows = resolve(key, entry.reports, runs)
+
+    await _compute(len(entries), work)
+
+
+async def _find_related(
+    connection: Connection, workspace: str, entries: dict[str, Entry]
+) -> dict[str, int]:
+    """Other keys with the same job numbers at the same times, and how many relations away.
+
+    Where job numbers recur, one day's tasks may touch the next day's without end. So the search
+    stops where it can no longer change a row that depends on the entries.
+    """
+    spans = [_span(row.task) for entry in entries.values() for row in entry.rows]
+    spans += (_stored_span(row) for entry in entries.values() for row in entry.stored.values())
+    depths: dict[str, int] = {}
+    for depth in range(1, 2 * links.DEPTH + 1):
+        found = await _nearby(connection, workspace, filter(None, spans))
+        if depth == 1:
+            _refuse_crowds(entries, found)
+        keys = ((key_of(row["id"]), row) for row in found)
+        new = [(key, row) for key, row in keys if key not in entries and key not in depths]
+        if not new:
+            return dict.fromkeys(depths, 1)  # nothing is out of sight, so all are right
+        depths |= {key: depth for key, _ in new}
+        spans = [_stored_span(row) for _, row in new]
+    return depths
+
+
+def _span(task: Task, *, is_inside: bool = False) -> _Span | None:
+    if not ((role := links.role_of(task)) and (reach := links.reach(task, is_inside=is_inside))):
+        return None
+    has_server = links.SCHEDULERS.get(task.executor or "", "pbs") == "pbs"
+    look_back = links.LONGEST_JOB if role == "command" else 0
+    return _Span(links.job_number(task.native_id or ""), has_server, *reach, look_back)
+
+
+def _stored_span(row: Record) -> _Span | None:
+    task = outline_task(row)
+    is_command = links.role_of(task) == "command"
+    return _span(task, is_inside=is_command and bool(row["part_of"] or row["duplicate_of"]))
+
+
+async def _nearby(connection: Connection, workspace: str, spans: Iterable[_Span]) -> list[Record]:
+    merged: list[_Span] = []
+    for span in sorted(spans):
+        if merged and (last := merged[-1])[:2] == span[:2] and span.since <= last.until + ZONES:
+            until, look_back = max(last.until, span.until), max(last.look_back, span.look_back)
+            merged[-1] = last._replace(until=until, look_back=look_back)
+        else:
+            merged.append(span)
+    rows: list[Record] = []
+    for has_server, query in _OF_NUMBER.items():
+        if own := [span for span in merged if span.has_server == has_server]:
+            bounds = ((s.number, s.since - s.look_back - ZONES, s.until + ZONES) for s in own)
+            rows += await connection.fetch(query, workspace, *zip(*bounds, strict=True))
+    by_number: defaultdict[str, list[_Span]] = defaultdict(list)
+    for span in merged if rows else ():
+        by_number[span.number].append(span)
+
+    def is_near(row: Record) -> bool:
+        span = _stored_span(row)
+        return span is not None and any(
+            span.since <= other.until + ZONES and span.until >= other.since - ZONES
+            for other in by_number[span.number]
+        )
+
+    return await _compute(
+        len(rows), lambda: list({r["id"]: r for r in rows if is_near(r)}.values())
+    )
+
+
+def _refuse_crowds(entries: dict[str, Entry], nearby: list[Record]) -> None:
+    """Relating tasks takes time by the square of their number. No bill is refused for that."""
+    counts = Counter((links.job_number(row["native_id"]), row["user"]) for row in nearby)
+    for entry in entries.values():
+        for row in () if entry.stored else entry.rows:
+            if not (row.record and row.standing == 2) and (span := _span(row.task)):
+                counts[span.number, row.task.user] += 1
+                entry.is_crowded |= counts[span.number, row.task.user] > links.MAX_RELATED
+
+
+def _link(entries: Iterable[Entry]) -> None:
+    jobs: defaultdict[str, list[Row]] = defaultdict(list)
+    for entry in entries:
+        for row in entry.rows:
+            task = row.task
+            is_dated = task.submitted_at or task.started_at or task.finished_at
+            if task.native_id and (is_dated or len(entry.rows) > 1):
+                jobs[links.job_number(task.native_id)].append(row)
+    for rows in jobs.values():
+        if len(rows) > 1:
+            links.link(rows)
+
+
+async def _write(
+    connection: Connection, workspace: str, entries: dict[str, Entry], reopened: set[str]
+) -> None:
+    rows: list[tuple[Row, int]] = []
+    stale: list[str] = []
+    texts: dict[str, str | None] = {}
+
+    def compare() -> None:
+        derived = [(key, row) for key, entry in entries.items() for row in entry.rows]
+        for _, row in derived:
+            row.task = checked_kill(row.task)
+        digests = _digests([(row.task, (*row.links, *row.origin()[1:])) for _, row in derived])
+        kept = set()
+        for (key, row), digest in zip(derived, digests, strict=True):
+            entry, id = entries[key], row.task.id
+            old = entry.stored.get(id)
+            # Upkeep closes silent tasks in their rows alone, and any news opens them again.
+            revived = old and key in reopened and _was_closed(old, row.task)
+            if old and old["digest"] == digest and not revived:
+                kept.add(id)
+                continue
+            rows.append((row, digest))
+            if entry.plain.get(id) != digest:
+                entry.written.add(id)
+        for key, entry in entries.items():
+            stale.extend(id for id in entry.stored if id not in kept)
+            if (text := _encode(entry.reports).decode() if entry.rows else None) != entry.text:
+                texts[key] = text
+
+    await _compute(len(entries), compare)
+    await delete_rows(connection, workspace, stale)
+    await insert_rows(connection, workspace, rows, datetime.now(UTC))
+    if gone := [(workspace, key) for key, text in texts.items() if text is None]:
+        await connection.executemany(f"DELETE FROM report WHERE {IN_WORKSPACE} AND key = $2", gone)
+    if changed := [(key, text) for key, text in texts.items() if text]:
+        await connection.execute(
+            """
+            INSERT INTO report (workspace, key, reports)
+            SELECT $1, unnest($2::text[]), unnest($3::text[])
+            ON CONFLICT (workspace, key) DO UPDATE SET reports = excluded.reports
+            """,
+            workspace,
+            *zip(*changed, strict=True),
+        )
+
+
+def _was_closed(old: Record, task: Task) -> bool:
+    status = old["status_basis"] or old["status"]
+    return status in PROVISIONAL and status != (task.status_basis or task.status)
+
+
+def _digests(rows: Sequence[tuple[Task, Sequence[object]]]) -> Iterator[int]:
+    """Of each task as it is stored, with its links, import and token."""
+    tasks = [task for task, _ in rows]
+    values = [msgspec.structs.astuple(task)[: len(FIELDS)] for task in tasks]
+    for own, packed, (_, more) in zip(values, ranks.pack(tasks, FIELDS, values), rows, strict=True):
+        content = _encode_sorted((own, packed, more))
+        yield int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)

@@ -13,7 +13,7 @@ from app.services.errors import Invalid, NotFound
 from app.settings import DEFAULT_WORKSPACE
 from app.store import tokens
 from app.store.db.database import Database
-from app.store.tables.tokens import TokenRow
+from app.store.tables import TokenRow
 from app.support.paths import write_private
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from sqlmodel import SQLModel, delete, func, select, update
 from app.model.queues import Queue, smallest_first
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables.advice import AliasRow, ExcludedRunRow, QueueRow
+from app.store.tables import AliasRow, ExcludedRunRow, QueueRow
 
 
 async def read_advice_config(

@@ -9,7 +9,7 @@ from sqlmodel import select
 from app.model.prices import Prices
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables.prices import PricesRow
+from app.store.tables import PricesRow
 
 
 async def read_prices(connection: Connection, workspace: str) -> Prices | None:

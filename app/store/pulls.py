@@ -8,7 +8,7 @@ from sqlmodel import select
 from app.model.pulls import Checkpoint
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables.pulls import CheckpointRow
+from app.store.tables import CheckpointRow
 
 
 async def find_checkpoint(connection: Connection, workspace: str, origin: str) -> Checkpoint:

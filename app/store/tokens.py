@@ -14,7 +14,7 @@ from app.model.grant import Grant
 from app.settings import DEFAULT_WORKSPACE
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables.tokens import SessionSecretRow, TokenRow
+from app.store.tables import SessionSecretRow, TokenRow
 
 
 def hash_secret(secret: str) -> str:

@@ -16,10 +16,10 @@ from app.model import links
 from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
 from app.model.resolve import ZONES, Links, Row, checked_kill, possible_ids, resolve
 from app.model.task import FIELDS, PROVISIONAL, Rank, Task
+from app.store import ranks
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
-from app.store.tables import ranks
-from app.store.tables.task import EARLIEST_TIME, LATEST_TIME
+from app.store.tables import EARLIEST_TIME, LATEST_TIME
 from app.store.write.rows import delete_rows, fetch_rows, to_task
 from app.store.write.runs import fetch_runs
 from app.store.write.upsert import insert_rows

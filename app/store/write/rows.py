@@ -8,10 +8,10 @@ from typing import Any
 from asyncpg import Record
 
 from app.model.task import FIELDS, OPEN_STATUSES, Task
+from app.store import ranks
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
 from app.store.summaries.changes import mark_changed
-from app.store.tables import ranks
 
 ONE_TASK = f"{IN_WORKSPACE} AND id = $2"
 

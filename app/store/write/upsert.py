@@ -24,9 +24,9 @@ from app.model.task import (
     STATUS_ORDER,
     Task,
 )
+from app.store import ranks
 from app.store.db.database import Connection
 from app.store.summaries.changes import first_unmarked_day, mark_changed
-from app.store.tables import ranks
 from app.store.write.rows import summarised_at, update_rows
 
 _SQL_TYPES: dict[type[inspect.Type], str] = {

@@ -25,8 +25,8 @@ from app.model.task import (
 from app.services.ingest import store
 from app.settings import Settings
 from app.sources.common.fields import build_task
+from app.store import ranks
 from app.store.db.database import Database
-from app.store.tables import ranks
 
 
 def merged(api, *reports):

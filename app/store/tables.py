@@ -1,0 +1,385 @@
+"""The schema. Migrations in `alembic/` build it, and a test proves that the two agree."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec import inspect
+from sqlalchemy import Index, text
+from sqlalchemy.dialects import postgresql
+from sqlmodel import Field, SQLModel
+
+from app.model.queues import Queue
+from app.model.task import FIELD_TYPES, FIELDS, FLAGS
+from app.store import ranks
+from app.store.summaries.definitions import KEYS, MEASURES
+
+# Byte order: quick to sort, the same in every locale, and the order in which Python compares.
+TEXT = sa.Text(collation="C")
+BIGINT = sa.BigInteger()
+INTEGER = sa.Integer()
+SMALLINT = sa.SmallInteger()
+DOUBLE: sa.Double[float] = sa.Double()
+BOOLEAN = sa.Boolean()
+TIME = sa.DateTime(timezone=True)
+JSONB = postgresql.JSONB()
+
+
+def key(kind: sa.types.TypeEngine[Any] = TEXT, default: str | None = None) -> Any:
+    server_default = sa.text(default) if default else None
+    column = sa.Column(kind, primary_key=True, autoincrement=False, server_default=server_default)
+    return Field(sa_column=column)
+
+
+def required(kind: sa.types.TypeEngine[Any], default: str | None = None) -> Any:
+    server_default = sa.text(default) if default else None
+    return Field(sa_column=sa.Column(kind, nullable=False, server_default=server_default))
+
+
+def optional(kind: sa.types.TypeEngine[Any]) -> Any:
+    return Field(default=None, sa_column=sa.Column(kind))
+
+
+def computed(kind: sa.types.TypeEngine[Any], expression: str) -> Any:
+    return Field(default=None, sa_column=sa.Column(kind, sa.Computed(expression, persisted=True)))
+
+
+_TYPES: dict[type[inspect.Type], sa.types.TypeEngine[Any]] = {
+    inspect.IntType: BIGINT,
+    inspect.FloatType: DOUBLE,
+    inspect.BoolType: BOOLEAN,
+    inspect.DateTimeType: TIME,
+    inspect.DictType: JSONB,
+}
+EARLIEST_TIME = "LEAST(submitted_at, started_at, finished_at)"
+LATEST_TIME = "GREATEST(submitted_at, started_at, finished_at)"
+_COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
+_DATED_AT = """
+    CASE WHEN clock_suspect THEN '-infinity'
+         WHEN finished_at IS NOT NULL THEN finished_at
+         WHEN import_id IS NULL THEN received_at
+         WHEN coalesce(started_at, submitted_at) <= received_at
+             THEN coalesce(started_at, submitted_at)
+         ELSE '-infinity' END
+"""
+
+
+def _band(column: str) -> str:
+    """floor(log2(column)), without the rounding of floats; -1 for a size of 0."""
+    return f"CASE WHEN {column} = 0 THEN -1 ELSE 64 - position(B'1' IN {column}::bit(64)) END"
+
+
+def _field(name: str) -> sa.Column[Any]:
+    """The column for a field, typed by its annotation."""
+    kind = FIELD_TYPES[name]
+    if name in FLAGS:
+        return sa.Column(name, BOOLEAN, nullable=False, server_default=sa.false())
+    is_small = isinstance(kind, inspect.IntType) and kind.le is not None and kind.le < 2**31
+    return sa.Column(name, INTEGER if is_small else _TYPES.get(type(kind), TEXT))
+
+
+def _index(name: str, columns: str, where: str | None = None, include: str = "") -> sa.Index:
+    return sa.Index(
+        f"task_{name}",
+        "workspace",
+        *columns.split(),
+        postgresql_where=sa.text(where) if where else None,
+        postgresql_include=include.split(),
+    )
+
+
+# Read sizes are 100 bands up, so that grouping by band never pools them with declared ones.
+_INPUT_BAND = f"{_band('input_bytes')} + CASE WHEN input_basis = 'read' THEN 100 ELSE 0 END"
+
+task_table = sa.Table(
+    "task",
+    SQLModel.metadata,
+    sa.Column("workspace", TEXT),
+    *map(_field, FIELDS),
+    *(sa.Column(name, BIGINT, nullable=False) for name in ranks.COLUMNS),
+    # First arrival. Tasks of one batch are a microsecond apart, which keeps a file's order.
+    sa.Column("received_at", TIME, nullable=False),
+    sa.Column("changed_at", TIME, nullable=False),
+    sa.Column("import_id", TEXT),  # the import that created the row
+    sa.Column("sent_by", TEXT),  # the id of the token that first sent it; null from release 0.1.0
+    sa.Column("was_dated_at", TIME),  # before the last upsert, which cannot return old values
+    # Of what `app.model.resolve` derived; null for a row that is its own only report.
+    sa.Column("digest", BIGINT),
+    # `app.model.resolve.Links` explains these.
+    sa.Column("duplicate_of", TEXT),
+    sa.Column("part_of", TEXT),
+    sa.Column("advised_by", TEXT),
+    sa.Column("job_status", TEXT),
+    sa.Column("job_peak_bytes", BIGINT),
+    sa.Column("job_held_seconds", DOUBLE),
+    # For windows and for order. Undated history and wrong clocks sort before everything else.
+    sa.Column("dated_at", TIME, sa.Computed(_DATED_AT, persisted=True)),
+    sa.Column("input_band", SMALLINT, sa.Computed(_INPUT_BAND, persisted=True)),
+    sa.Column("bases_band", SMALLINT, sa.Computed(_band("input_bases"), persisted=True)),
+    sa.PrimaryKeyConstraint("workspace", "id"),
+    # Answers the main question from the index alone, already in percentile order.
+    _index(
+        "samples",
+        "recipe input_band peak_memory_bytes",
+        _COUNTED,
+        include="status dated_at runtime_seconds",
+    ),
+    _index("by_date", "dated_at received_at"),
+    _index("by_recipe", "recipe dated_at received_at"),
+    _index("by_family", "family dated_at received_at", _COUNTED),
+    _index("by_run", "run dated_at received_at", "run IS NOT NULL"),
+    _index("by_import", "import_id", "import_id IS NOT NULL"),
+    sa.Index(
+        "task_by_job_time",
+        *("workspace", "native_id", sa.text(LATEST_TIME), sa.text(EARLIEST_TIME)),
+        postgresql_where=sa.text("native_id IS NOT NULL"),
+    ),
+    _index("open", "status", "status IN ('pending', 'running')"),
+    _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
+    _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
+)
+
+
+class ReportRow(SQLModel, table=True):
+    """The reports under one key, as JSON. They are only ever read together."""
+
+    __tablename__ = "report"
+
+    workspace: str = key()
+    key: str = key()
+    reports: str = required(TEXT)
+
+
+class RunRow(SQLModel, table=True):
+    __tablename__ = "run"
+    __table_args__ = (
+        Index("run_by_date", "workspace", "dated_at", "id"),
+        Index("run_running", "workspace", postgresql_where=text("status = 'running'")),
+    )
+
+    workspace: str = key()
+    id: str = key()
+    # The user whose bound token reported it, since such a token cannot claim a shared run.
+    owner: str = key(default="''")
+    source: str = required(TEXT)
+    status: str | None = optional(TEXT)
+    name: str | None = optional(TEXT)
+    session_id: str | None = optional(TEXT)
+    pipeline: str | None = optional(TEXT)
+    pipeline_version: str | None = optional(TEXT)
+    user: str | None = optional(TEXT)
+    workspace_label: str | None = optional(TEXT)
+    runner_version: str | None = optional(TEXT)
+    stub: bool | None = optional(BOOLEAN)
+    resumed: bool | None = optional(BOOLEAN)
+    started_at: datetime | None = optional(TIME)
+    finished_at: datetime | None = optional(TIME)
+    reported_at: datetime | None = optional(TIME)
+    progress: dict[str, int] | None = optional(JSONB)
+    sent_by: str | None = optional(TEXT)  # the id of the first token to report it
+    received_at: datetime = required(TIME)
+    seen_at: datetime = required(TIME)  # by our clock, since the runner's may be wrong
+    dated_at: datetime = computed(TIME, "least(started_at, received_at)")
+
+
+class RunBackfillRow(SQLModel, table=True):
+    """A run with more tasks that lack its facts than one transaction may update."""
+
+    __tablename__ = "run_backfill"
+
+    workspace: str = key()
+    run: str = key()
+    requests: int = required(BIGINT)  # tells whether more news came during a backfill
+
+
+class ProblemRow(SQLModel, table=True):
+    __tablename__ = "problem"
+
+    workspace: str = key()
+    id: str = key()
+    source: str = required(TEXT)
+    action: str = required(TEXT)
+    field: str = required(TEXT)
+    cause: str = required(TEXT)
+    task: str | None = optional(TEXT)
+    run: str | None = optional(TEXT)
+    seen_at: datetime = required(TIME)
+
+
+class LastIngestRow(SQLModel, table=True):
+    __tablename__ = "last_ingest"
+
+    workspace: str = key()
+    source: str = key()
+    seen_at: datetime = required(TIME)
+
+
+class ImportRow(SQLModel, table=True):
+    __tablename__ = "import_log"
+    __table_args__ = (Index("import_by_date", "workspace", "started_at", "id"),)
+
+    workspace: str = key()
+    id: str = key()
+    started_at: datetime = required(TIME)
+    report: dict[str, Any] = required(JSONB)
+
+
+class ImportPartRow(SQLModel, table=True):
+    """The keys under which one step of an import filed reports, so that an undo finds them."""
+
+    __tablename__ = "import_part"
+
+    workspace: str = key()
+    import_id: str = key()
+    first_key: str = key()
+    keys: list[str] = required(JSONB)
+
+
+class JobEventRow(SQLModel, table=True):
+    __tablename__ = "job_event"
+    __table_args__ = (
+        Index("job_event_by_job", "workspace", "cluster", "proc"),
+        Index("job_event_by_run", "workspace", "run", postgresql_where=text("run IS NOT NULL")),
+        Index("job_event_by_import", "workspace", "import_id"),
+    )
+
+    workspace: str = key()
+    id: str = key()  # a digest of the event
+    cluster: int | None = optional(INTEGER)  # its own, or the one that its run gives it
+    proc: int = required(INTEGER)
+    run: str | None = optional(TEXT)
+    import_id: str = required(TEXT)  # the first to bring it
+    event: dict[str, Any] = required(JSONB)
+    sender: dict[str, Any] | None = optional(JSONB)
+    later_imports: list[str] | None = optional(JSONB)  # that brought it too
+
+
+class JobBuildRow(SQLModel, table=True):
+    """The attempts of the last rebuild, each with its `id`, so that the next can replace them."""
+
+    __tablename__ = "job_build"
+
+    workspace: str = key()
+    cluster: int = key(INTEGER)
+    proc: int = key(INTEGER)
+    tasks: list[dict[str, Any]] = required(JSONB)
+
+
+_KEY_TYPES: dict[str, Any] = dict.fromkeys(("stub", "charged", "retry", "memory_known"), BOOLEAN)
+_KEY_TYPES |= {"input_band": SMALLINT, "bases_band": SMALLINT, "gpu_card_mib": INTEGER}
+_KEY_TYPES |= {"fit_class": BIGINT}
+_MEASURE_TYPES: dict[str, Any] = {"integer": INTEGER, "bigint": BIGINT, "float8": DOUBLE}
+_MEASURE_TYPES |= {"timestamptz": TIME, "bytea": sa.LargeBinary()}
+
+
+class ChangedDayRow(SQLModel, table=True):
+    """A mark that a day's summaries are out of date. Each transaction adds its own."""
+
+    __tablename__ = "changed_day"
+
+    workspace: str = key()
+    day: datetime = key(TIME)
+    id: int = key(BIGINT)
+
+
+class SummaryPeriodRow(SQLModel, table=True):
+    """A period whose rows are in the summary table."""
+
+    __tablename__ = "summary_period"
+
+    workspace: str = key()
+    summary: str = key()
+    span: str = key()
+    start_at: datetime = key(TIME)
+    end_at: datetime = required(TIME)
+
+
+# A row fills only the keys and measures of its own summary. `dated_at` is its period's start.
+sa.Table(
+    "summary",
+    SQLModel.metadata,
+    *(sa.Column(name, TEXT, primary_key=True) for name in ("workspace", "summary", "span")),
+    sa.Column("dated_at", TIME, primary_key=True),
+    sa.Column("number", INTEGER, primary_key=True, autoincrement=False),
+    *(sa.Column(name, _KEY_TYPES.get(name, TEXT)) for name in KEYS),
+    *(sa.Column(name, _MEASURE_TYPES[measure.type]) for name, measure in MEASURES.items()),
+)
+
+
+class QueueRow(SQLModel, table=True):
+    __tablename__ = "queue"
+
+    workspace: str = key()
+    name: str = key()
+    memory_bytes: int | None = optional(BIGINT)
+    runtime_seconds: int | None = optional(BIGINT)
+    cpus: int | None = optional(INTEGER)
+    gpu_memory_bytes: int | None = optional(BIGINT)
+    is_default: bool = required(BOOLEAN, "false")
+    scheduler_name: str | None = optional(TEXT)
+
+    def as_queue(self) -> Queue:
+        return Queue(**self.model_dump(include=set(Queue._fields)), default=self.is_default)
+
+
+class AliasRow(SQLModel, table=True):
+    __tablename__ = "recipe_alias"
+
+    workspace: str = key()
+    recipe: str = key()
+    target: str = required(TEXT)  # never itself an alias
+
+
+class ExcludedRunRow(SQLModel, table=True):
+    __tablename__ = "excluded_run"
+
+    workspace: str = key()
+    run: str = key()
+    reason: str | None = optional(TEXT)
+    excluded_at: datetime = required(TIME, "now()")
+
+
+class PricesRow(SQLModel, table=True):
+    __tablename__ = "prices"
+
+    workspace: str = key()
+    prices: dict[str, Any] = required(JSONB)  # `app.model.prices.Prices`
+
+
+class CheckpointRow(SQLModel, table=True):
+    __tablename__ = "pull_checkpoint"
+
+    workspace: str = key()
+    origin: str = key()  # stands for an API and one of its workspaces
+    state: dict[str, Any] = required(JSONB)
+
+
+class TokenRow(SQLModel, table=True):
+    __tablename__ = "token"
+
+    workspace: str = key()
+    id: str = key()
+    hash: str = required(TEXT)
+    name: str = required(TEXT)
+    scope: str = required(TEXT)
+    root: bool = required(BOOLEAN, "false")  # may manage the tokens of every workspace
+    created_at: datetime = required(TIME, "now()")
+    revoked_at: datetime | None = optional(TIME)
+    user: str | None = optional(TEXT)
+    account: str | None = optional(TEXT)
+    expires_at: datetime | None = optional(TIME)
+    last_used_at: datetime | None = optional(TIME)
+
+
+class SessionSecretRow(SQLModel, table=True):
+    """One row, under the default workspace. `taskgauge backup` leaves it out."""
+
+    __tablename__ = "session_secret"
+
+    workspace: str = key()
+    secret: str = required(TEXT)
+
+
+metadata = SQLModel.metadata

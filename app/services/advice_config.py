@@ -7,7 +7,7 @@ from app.services.service import Service
 from app.sources.common.decoding import BadInput
 from app.store import advice_config as store
 from app.store.db.database import Connection
-from app.store.read.run_names import find_runs
+from app.store.read.lists import find_runs
 from app.store.tables import AliasRow, ExcludedRunRow, QueueRow
 
 # Each recommendation reads or tests against all of these, so each has a limit.

@@ -19,7 +19,7 @@ from app.sizing.history import Question
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
-from app.store.read.recipe_names import has_tasks
+from app.store.read.lists import has_tasks
 from app.store.read.stats import busiest_recipes
 
 MAX_RECIPES = 1000

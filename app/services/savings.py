@@ -13,9 +13,9 @@ from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
 from app.store.prices import read_prices
-from app.store.read import savings, totals
+from app.store.read import hours, totals
 from app.store.read.filters import Filters
-from app.store.read.run_names import find_runs
+from app.store.read.lists import find_runs
 
 
 class TwoRuns(NamedTuple):
@@ -57,9 +57,9 @@ async def savings_report(
             if before == after:
                 raise Invalid("after_run", "must be another run than before_run")
             filters = replace(filters, values=filters.values | {"run": [before, after]})
-            attempts, undated = await savings.attempts_around(connection, filters, after), 0
+            attempts, undated = await hours.attempts_around(connection, filters, after), 0
         else:
-            attempts = await savings.attempts_around(connection, filters, change)
+            attempts = await hours.attempts_around(connection, filters, change)
             undated = await totals.count_undated(connection, replace(filters, since=change))
     total, rows = await asyncio.to_thread(compare, attempts, prices)
     return Savings(

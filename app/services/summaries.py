@@ -15,10 +15,9 @@ from itertools import groupby
 
 from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
-from app.store.summaries import build
-from app.store.summaries.changes import mark_changed
+from app.store.summaries import rows
 from app.store.summaries.definitions import PIPELINE_DAYS, Summary
-from app.store.summaries.periods import DAY, UNDATED, Period, day_of, period_of
+from app.store.summaries.periods import DAY, UNDATED, Period, day_of, mark_changed, period_of
 from app.store.summaries.rows import stored_periods
 
 log = logging.getLogger(__name__)
@@ -53,10 +52,10 @@ class Summariser:
         """Visit the workspaces that have changed, and now and then all of them."""
         self._indexed = self._indexed or await finish_migration(self._database)
         async with self._database.bulk(deadline=60) as connection:
-            workspaces = await build.changed_workspaces(connection)
+            workspaces = await rows.changed_workspaces(connection)
             if time.monotonic() >= self._next_round:
                 self._next_round = time.monotonic() + _VISIT_SECONDS
-                workspaces |= await build.list_workspaces(connection)
+                workspaces |= await rows.list_workspaces(connection)
         for workspace in sorted(workspaces):
             try:
                 await self._visit(workspace)
@@ -85,21 +84,21 @@ class Summariser:
 async def refresh(database: Database, workspace: str) -> None:
     """Drop what is out of date and build what is missing, newest first, in short transactions."""
     async with _step(database, workspace) as connection:
-        await build.drop_changed(connection, workspace)
+        await rows.drop_changed(connection, workspace)
         today = await _today(connection)
-        days = await build.days_with_tasks(connection, workspace, today)
-        wanted, ends = await build.wanted_summaries(connection, workspace), {}
+        days = await rows.days_with_tasks(connection, workspace, today)
+        wanted, ends = await rows.wanted_summaries(connection, workspace), {}
         for summary in wanted:
             stored = await stored_periods(connection, workspace, summary)
             unwanted = [period for period in stored if not _is_kept(summary, period, today)]
-            await build.drop(connection, workspace, summary, unwanted)
+            await rows.drop(connection, workspace, summary, unwanted)
             ends[summary.name] = {period[:2]: period.end for period in stored}
     for periods in _steps(days, today):
         for summary in wanted:
             missing = [p for p in periods if ends[summary.name].get(p[:2], UNDATED) < p.end]
             if missing := [period for period in missing if _is_kept(summary, period, today)]:
                 async with _step(database, workspace) as connection:
-                    await build.build(connection, workspace, summary, missing)
+                    await rows.build(connection, workspace, summary, missing)
 
 
 async def check(database: Database, workspace: str) -> None:
@@ -109,10 +108,10 @@ async def check(database: Database, workspace: str) -> None:
         days = [
             period.start for period in await stored_periods(connection, workspace, PIPELINE_DAYS)
         ]
-        days += await build.days_with_tasks(connection, workspace, today) if days else []
+        days += await rows.days_with_tasks(connection, workspace, today) if days else []
     for period in {period_of("day" if day == UNDATED else "month", day, today) for day in days}:
         async with _step(database, workspace) as connection:
-            days = await build.find_unmarked(connection, workspace, period)
+            days = await rows.find_unmarked(connection, workspace, period)
             await mark_changed(connection, ((workspace, day) for day in days))
 
 
@@ -122,7 +121,7 @@ async def bring_up_to_date(database: Database, workspace: str, *, rebuild: bool 
         with suppress(Busy):
             if rebuild:
                 async with _step(database, workspace) as connection:
-                    await build.drop_all(connection, workspace)
+                    await rows.drop_all(connection, workspace)
                 rebuild = False
             return await refresh(database, workspace)
         await asyncio.sleep(_RETRY_SECONDS)
@@ -132,7 +131,7 @@ async def bring_up_to_date(database: Database, workspace: str, *, rebuild: bool 
 async def _step(database: Database, workspace: str) -> AsyncIterator[Connection]:
     await database.wait_for_idle()
     async with database.bulk(deadline=_STEP_SECONDS) as connection:
-        if await build.lock(connection, workspace):
+        if await rows.lock(connection, workspace):
             yield connection
             return
     raise Busy
@@ -140,15 +139,15 @@ async def _step(database: Database, workspace: str) -> AsyncIterator[Connection]
 
 async def _has_summaries_or_needs_them(database: Database, workspace: str) -> bool:
     async with _step(database, workspace) as connection:
-        if await build.is_worth_summarising(connection, workspace, FEWEST_TASKS):
+        if await rows.is_worth_summarising(connection, workspace, FEWEST_TASKS):
             return True
-        await build.drop_changed(connection, workspace)
+        await rows.drop_changed(connection, workspace)
         return False
 
 
 async def _today(connection: Connection) -> datetime:
     """The first day that is not summarised. Neither clock can move it forward alone."""
-    return day_of(min(datetime.now(UTC), await build.database_time(connection)) - _SETTLING)
+    return day_of(min(datetime.now(UTC), await rows.database_time(connection)) - _SETTLING)
 
 
 def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:

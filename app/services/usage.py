@@ -11,8 +11,7 @@ from app.model.prices import Hours, Prices
 from app.store.db.database import Connection
 from app.store.prices import read_prices
 from app.store.read import totals
-from app.store.read.filters import Filters
-from app.store.read.groups import group_keys
+from app.store.read.filters import Filters, group_keys
 from app.store.read.hours import query_hours
 
 

@@ -11,7 +11,7 @@ from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.sizing.recommendation import Recommendation
-from app.store.read.chart_points import Point
+from app.store.read.stats import Point
 from app.web.task_table import task_title
 from app.web.template_filters import split_name
 

@@ -29,10 +29,10 @@ from app.sizing.config.runners import Language
 from app.sizing.history import Question
 from app.store.advice_config import list_queues
 from app.store.db.database import Connection
-from app.store.read import chart_points, lists, stats
-from app.store.read.chart_points import Point
+from app.store.read import lists, stats
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
+from app.store.read.stats import Point
 from app.web import charts
 from app.web.charts import AXIS_TITLES, Axis
 from app.web.forms import value_choices
@@ -100,15 +100,15 @@ async def recipe_page(
             raise ApiError(
                 404, f"The workspace {viewer.workspace} has no task of that recipe.{hint}"
             )
-        drawn = await chart_points.latest_points(connection, filters)
+        drawn = await stats.latest_points(connection, filters)
         axis = view.axis or _axes(drawn)[0]
         group = "input_bases" if axis == "bases" else "input_size"
         bands = memory = await _bands(connection, "peak-memory", filters, group)
         if view.table != "peak-memory":
             bands = await _bands(connection, view.table, filters, group)
-        if sampled := len(drawn) == chart_points.LATEST:
-            drawn += await chart_points.latest_kills(connection, filters)
-            drawn += await chart_points.highest_points(connection, filters, memory.rows)
+        if sampled := len(drawn) == stats.LATEST:
+            drawn += await stats.latest_kills(connection, filters)
+            drawn += await stats.highest_points(connection, filters, memory.rows)
             drawn = list({point["id"]: point for point in drawn}.values())
         queues = await list_queues(connection, viewer.workspace)
         choices = await _choices(connection, whole, scope)
@@ -143,7 +143,7 @@ async def recipe_page(
         axis=axis,
         axes={name: title for name, title in AXIS_TITLES.items() if name in offered},
         charts=described,
-        sampled=sampled and {"latest": chart_points.LATEST, "kills": chart_points.LATEST_KILLS},
+        sampled=sampled and {"latest": stats.LATEST, "kills": stats.LATEST_KILLS},
         unplaced=len(drawn) - len(placed),
         bands=bands.rows,
         exact=bands.exact,

@@ -11,7 +11,7 @@ from app.http.context import service_of
 from app.http.errors import ApiError
 from app.http.query import Paging, RunPaging
 from app.model.task import OPEN_STATUSES, Status
-from app.store.read import lists, run_totals, totals
+from app.store.read import lists, totals
 from app.store.read.filters import Filters
 from app.web.forms import chosen_filters
 from app.web.rendering import PageRoute, page
@@ -59,7 +59,7 @@ async def run_page(
     async with service_of(request).database.reading() as connection:
         runs = (await lists.list_runs(connection, filters, 1)).rows
         statuses = in_status_order(await totals.count_statuses(connection, filters))
-        recipes = await run_totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
+        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
         tasks = await lists.list_tasks(connection, listed, query.limit, query.cursor)
         await describe_tasks(connection, Filters.of(viewer), tasks)
     if not runs:

@@ -7,13 +7,13 @@ from typing import Any
 
 from app.model.task import STATUSES
 from app.store.db.database import Connection
-from app.store.read import lists, run_totals
+from app.store.read import lists, totals
 from app.store.read.filters import Filters
 
 
 async def describe_tasks(connection: Connection, scope: Filters, tasks: lists.Page) -> lists.Page:
     """Add to each task its `title`, its `run_name`, and whether a retry `recovered` it."""
-    recovered = await run_totals.recovered_attempts(connection, scope, tasks.rows)
+    recovered = await totals.recovered_attempts(connection, scope, tasks.rows)
     run_names = {}
     if ids := sorted({task["run"] for task in tasks.rows if task["run"]}):
         runs = await lists.list_runs(connection, replace(scope, values={"run": ids}), len(ids))

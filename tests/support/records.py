@@ -1,6 +1,6 @@
 """Synthetic reports of one Slurm cluster, as the agent and sacct make them."""
 
-from app.store.read import work
+from app.store.read import expressions as work
 
 MIB = 2**20
 DAY = "2026-03-01"

@@ -16,7 +16,7 @@ from app.http.query import TaskQuery
 from app.model.task import FIELDS, Rank
 from app.model.wire import STORE_FIELDS, task_to_wire
 from app.store import ranks
-from app.store.read.export import export_pages
+from app.store.read.lists import export_pages
 from app.support.tabular import csv_lines
 
 router = APIRouter()

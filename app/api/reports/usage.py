@@ -15,7 +15,7 @@ from app.http.query import GROUP_NAMES, Values, parse_groups
 from app.http.render import TEXT_FORMATS, render
 from app.http.reports import ReportQuery, formatters_for
 from app.services.usage import FIGURES, UsageRow, usage_report
-from app.store.read.groups import group_keys
+from app.store.read.filters import group_keys
 
 router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
 

@@ -8,7 +8,7 @@ from app.cli.client import add_data_dir
 from app.cli.operations.direct import with_database
 from app.services import summaries
 from app.store.db.database import Database
-from app.store.summaries.build import list_workspaces
+from app.store.summaries.rows import list_workspaces
 from app.support.errors import UserError
 
 

@@ -10,8 +10,15 @@ from app.store.advice_config import list_queues
 from app.store.db.database import Connection
 from app.store.read.expressions import flushed
 from app.store.read.filters import Filters, Parameters
-from app.store.read.fit_classes import NO_LIMIT, OTHER_LIMITS, Limits, limits_of, limits_reached
-from app.store.summaries.definitions import RUN_TIMES, fits_summary
+from app.store.summaries.definitions import (
+    NO_LIMIT,
+    OTHER_LIMITS,
+    RUN_TIMES,
+    Limits,
+    fits_summary,
+    limits_of,
+    limits_reached,
+)
 from app.store.summaries.rows import summary_rows
 
 _USUAL_GIB = (2, 4, 8, 16, 24, 32, 64, 128, 256, 512)

@@ -18,9 +18,15 @@ from app.model.history import (
 )
 from app.model.task import MIB
 from app.store.db.database import Connection
-from app.store.read.expressions import MEMORY_LIMIT
+from app.store.read.expressions import (
+    ADVICE_HELD,
+    ADVICE_PEAK,
+    ADVICE_STATUS,
+    ADVISES,
+    MEMORY_LIMIT,
+    RETRY_BY_NAME,
+)
 from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
-from app.store.read.work import ADVICE_HELD, ADVICE_PEAK, ADVICE_STATUS, ADVISES, RETRY_BY_NAME
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from app.model.catalog import METRICS
 from app.model.task import Moment, Text
-from app.store.db.database import Connection
+from app.store.db.database import Connection, Database
 from app.store.read.filters import COLUMNS, COUNTED, Filters, Parameters, one_of, where
 from app.store.summaries.rows import summary_rows
 
@@ -166,3 +167,60 @@ def _read_cursor(cursor: str, shape: type[T]) -> T:
         return msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
     except (ValueError, msgspec.MsgspecError, RecursionError):
         raise BadCursor("must be the `next` of an earlier page of this list") from None
+
+
+_PAGE = 500
+
+
+async def export_pages(database: Database, filters: Filters) -> AsyncIterator[Sequence[Any]]:
+    """At least one page. With no filter, tasks that are counted under another come too."""
+    last = None
+    while True:
+        parameters = Parameters()
+        if filters == Filters(filters.workspace):
+            condition = f"workspace = {parameters.add(filters.workspace)}"
+        else:
+            condition = where(filters, parameters)
+        if last is not None:
+            after = f"coalesce({parameters.add(last['sort_date'])}::timestamptz, '-infinity'), "
+            after += parameters.add(last["received_at"])
+            condition += f" AND (dated_at, received_at) >= ({after})"
+            after += f", {parameters.add(last['id'])}"
+            condition += f" AND (dated_at, received_at, id) > ({after})"
+        async with database.bulk(deadline=120) as connection:
+            # Just after a large import the planner may think the table small, and sort it all.
+            await connection.execute("SET LOCAL enable_sort = off")
+            rows = await connection.fetch(
+                f"""
+                SELECT *, nullif(dated_at, '-infinity') AS sort_date FROM task WHERE {condition}
+                ORDER BY dated_at, received_at, id LIMIT {_PAGE}
+                """,
+                *parameters,
+            )
+        yield rows
+        if len(rows) < _PAGE:
+            return
+        last = rows[-1]
+
+
+async def has_tasks(connection: Connection, workspace: str, recipe: str) -> bool:
+    query = "SELECT true FROM task WHERE workspace = $1 AND recipe = $2 LIMIT 1"
+    return bool(await connection.fetchval(query, workspace, recipe))
+
+
+_SEEN = 'workspace = $1 AND ($3::text IS NULL OR "user" = $3)'
+
+
+async def find_runs(
+    connection: Connection, workspace: str, text: str, only_user: str | None = None
+) -> list[str]:
+    """The id of the run that has this id, or else of up to two runs that have this name."""
+    is_id = f"""
+        SELECT EXISTS (SELECT FROM task WHERE {_SEEN} AND run = $2)
+            OR EXISTS (SELECT FROM run WHERE {_SEEN} AND id = $2)
+            OR EXISTS (SELECT FROM excluded_run WHERE workspace = $1 AND run = $2 AND $3 IS NULL)
+    """
+    if await connection.fetchval(is_id, workspace, text, only_user):
+        return [text]
+    named = f"SELECT DISTINCT id FROM run WHERE {_SEEN} AND name = $2 LIMIT 2"
+    return [row["id"] for row in await connection.fetch(named, workspace, text, only_user)]

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 from app.model.catalog import METRICS
 from app.store.db.database import Connection
-from app.store.read.filters import Filters, Parameters
+from app.store.read.expressions import MEMORY_LIMIT, RETRY_BY_NAME
+from app.store.read.filters import Filters, Parameters, where
 from app.store.summaries.definitions import STATISTICS
 from app.store.summaries.rows import summary_rows
 
@@ -46,3 +51,66 @@ async def count_statuses(
         f"SELECT coalesce(status, 'unknown'), sum(tasks) FROM {totals} GROUP BY 1", *parameters
     )
     return {row[0]: row[1] for row in rows}
+
+
+_UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
+
+
+async def use_by_recipe(
+    connection: Connection, filters: Filters, limit: int
+) -> list[dict[str, Any]]:
+    """Each recipe's highest peak with that task's limit, and its highest limit that killed."""
+    parameters = Parameters()
+    rows = await connection.fetch(
+        f"""
+        SELECT recipe, count(*) AS tasks,
+            count(*) FILTER (WHERE status = 'succeeded') AS succeeded,
+            count(*) FILTER (WHERE status = 'out_of_memory') AS out_of_memory,
+            max(ARRAY[peak_memory_bytes, coalesce({MEMORY_LIMIT}, 0)]) FILTER (
+                WHERE status = 'succeeded' AND peak_memory_bytes IS NOT NULL) AS highest,
+            max({MEMORY_LIMIT}) AS highest_limit,
+            max({MEMORY_LIMIT}) FILTER (WHERE status = 'out_of_memory') AS killed_at_bytes,
+            sum(runtime_seconds) AS runtime_seconds
+        FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
+        GROUP BY recipe ORDER BY runtime_seconds DESC NULLS LAST, recipe LIMIT {limit:d}
+        """,
+        *parameters,
+    )
+    recipes = []
+    for row in rows:
+        peak, its_limit = row["highest"] or (None, row["highest_limit"])
+        recipes.append(dict(row, peak_memory_bytes=peak, limit_bytes=its_limit or None))
+    return recipes
+
+
+async def recovered_attempts(
+    connection: Connection, scope: Filters, tasks: Sequence[dict[str, Any]]
+) -> set[str]:
+    """The ids of those tasks that did not succeed, but whose work a later attempt finished."""
+    failed = [t for t in tasks if t["status"] in _UNSUCCESSFUL and t["recipe"] and t["attempt"]]
+    latest: dict[tuple[Any, ...], int] = {}
+    # Each of the two is found by an index.
+    for key, own in (
+        ("run", [task for task in failed if task["run"]]),
+        ("native_id", [task for task in failed if not task["run"] and task["native_id"]]),
+    ):
+        if not own:
+            continue
+        parameters = Parameters()
+        values = {name: sorted({task[name] for task in own}) for name in (key, "recipe")}
+        rows = await connection.fetch(
+            f"""
+            SELECT run, recipe, source, name, native_id, attempt FROM task
+            WHERE {where(replace(scope, values=scope.values | values), parameters)}
+                AND status = 'succeeded' AND attempt > 1
+            ORDER BY attempt
+            """,
+            *parameters,
+        )
+        latest |= {_work(dict(row)): row["attempt"] for row in rows}
+    return {task["id"] for task in failed if latest.get(_work(task), 0) > task["attempt"]}
+
+
+def _work(task: dict[str, Any]) -> tuple[Any, ...]:
+    by_name = task["source"] in RETRY_BY_NAME or not task["native_id"]
+    return task["run"], task["recipe"], task["name"] if by_name else task["native_id"]

@@ -5,16 +5,111 @@ A change here needs a migration that alters the `summary` table and empties `sum
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from app.model.catalog import METRICS
 from app.model.ids import digest
+from app.model.queues import SPARE_CORE, Queue
+from app.model.task import MIB
 from app.store.read import expressions
-from app.store.read.expressions import GPU_USES, RESERVED_HOURS, USED_HOURS
-from app.store.read.fit_classes import Limits, class_of_task
-from app.store.read.work import CHARGED
-from app.store.summaries import histogram
+from app.store.read.expressions import CHARGED, GPU_USES, MEMORY_LIMIT, RESERVED_HOURS, USED_HOURS
+
+# Bin n holds the values above GROWTH ** (n - 1), up to GROWTH ** n.
+_GROWTH = 1.02
+_ZERO_BIN = -(2**15)
+_ENTRY = np.dtype([("bin", ">i2"), ("count", ">i4")])
+
+
+def entry(value: str) -> str:
+    """SQL for the histogram of one value."""
+    number = f"ceil(ln({value}::float8) / ln({_GROWTH}::float8))"
+    number = f"CASE WHEN {value} > 0 THEN greatest({number}, {_ZERO_BIN}) ELSE {_ZERO_BIN} END"
+    return f"int2send(({number})::smallint) || int4send(1)"
+
+
+def compacted(histogram: str) -> str:
+    """SQL for the same histogram with one entry a bin."""
+    count = " + ".join(f"(get_byte({histogram}, i + {5 - n}) << {8 * n})" for n in range(4))
+    return f"""(
+        SELECT string_agg(bin || int4send(tasks::int), '') FROM (
+            SELECT substr({histogram}, i + 1, 2) AS bin, sum({count}) AS tasks
+            FROM generate_series(0, length({histogram}) - 1, {_ENTRY.itemsize}) i GROUP BY 1
+        ) bins
+    )"""
+
+
+def percentiles(histograms: Sequence[bytes], fractions: Sequence[float]) -> list[list[float]]:
+    """The nearest-rank percentiles of each histogram. None may be empty."""
+    entries = np.frombuffer(b"".join(histograms), _ENTRY)
+    lengths = np.array([len(histogram) // _ENTRY.itemsize for histogram in histograms])
+    # One sort puts every histogram's bins in order, each histogram staying where it is.
+    order = np.argsort(np.repeat(np.arange(len(lengths)) << 16, lengths) + entries["bin"])
+    running = np.cumsum(entries["count"][order])
+    through = running[np.cumsum(lengths) - 1]
+    counts = np.diff(through, prepend=0)
+    ranks = (through - counts)[:, None] + np.ceil(np.outer(counts, fractions)).astype(int)
+    bins = entries["bin"][order[np.searchsorted(running, ranks)]]
+    # This point of a bin is as far from both its ends, in proportion to each.
+    values = np.where(bins == _ZERO_BIN, 0, _GROWTH ** bins.astype(float) * 2 / (_GROWTH + 1))
+    found: list[list[float]] = values.tolist()
+    return found
+
+
+Limits = dict[str, list[int]]
+
+NO_LIMIT = 2**62
+# Every set of classes tells these apart: the powers of two, and the sizes halfway between.
+_COMMON_MEMORIES = {step * 2**power for step in (2, 3) for power in range(29, 41)}
+# `width_bucket` counts the limits that a value reaches, so a need that must be at most a limit is
+# negated, and so are its limits. As in queue choice, a figure not measured rules nothing out.
+_NEEDS = {
+    "peak": "CASE WHEN status = 'succeeded' THEN -peak_memory_bytes END",
+    "request": "-requested_memory_bytes",
+    "killed_at": f"""CASE WHEN status = 'out_of_memory'
+        THEN greatest({MEMORY_LIMIT}, peak_memory_bytes) END""",
+    "gpus": "(coalesce(requested_gpus, gpu_peak_mem_used, 0) > 0)::int",
+    "runtime_seconds": "-greatest(held_seconds, runtime_seconds, 0)",
+    "cpus": f"-coalesce(cpu_cores - {SPARE_CORE}, 0)",
+    "gpu_memory_bytes": f"-coalesce(gpu_peak_mem_used::bigint * {MIB}, 0)",
+}
+OTHER_LIMITS = ("runtime_seconds", "cpus", "gpu_memory_bytes")
+
+
+def limits_of(machines: Sequence[Queue]) -> Limits:
+    memories = sorted(_COMMON_MEMORIES | {machine.memory_bytes or NO_LIMIT for machine in machines})
+    negated = [-memory for memory in reversed(memories)]
+    limits = {"peak": negated, "request": negated, "killed_at": memories, "gpus": [1]}
+    for name in OTHER_LIMITS:
+        if own := {-limit for machine in machines if (limit := getattr(machine, name))}:
+            limits[name] = sorted(own)
+    return limits
+
+
+def class_of_task(limits: Limits) -> str:
+    """SQL on a task. A digit is 0 where the need is unknown."""
+    return " + ".join(
+        f"coalesce(width_bucket(({_NEEDS[name]})::float8, ARRAY{limits[name]}::float8[]) + 1, 0)"
+        f"::bigint * {place}"
+        for name, place, _ in _digits(limits)
+    )
+
+
+def limits_reached(limits: Limits) -> str:
+    """A select list on `fit_class`, with a column for each need. Null is unknown."""
+    return ", ".join(
+        f"nullif(fit_class / {place} % {base}, 0) - 1 AS {name}"
+        for name, place, base in _digits(limits)
+    )
+
+
+def _digits(limits: Limits) -> Iterator[tuple[str, int, int]]:
+    place = 1
+    for name, own in limits.items():
+        yield name, place, (base := len(own) + 2)
+        place *= base
 
 
 class Measure(NamedTuple):
@@ -72,7 +167,7 @@ def _statistics(column: str) -> Measures:
     value = f"CASE WHEN {sample} THEN {column}::float8 END"
     # A kill says nothing about a GPU that was never measured.
     measured = f" AND {column} IS NOT NULL" if column.startswith("gpu_") else ""
-    bins = f"CASE WHEN {sample} THEN {histogram.entry(column)} END"
+    bins = f"CASE WHEN {sample} THEN {entry(column)} END"
     return {
         f"{column}_count": _count(sample),
         f"{column}_kills": _count(f"status = 'out_of_memory' AND stub IS NOT TRUE{measured}"),

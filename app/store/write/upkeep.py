@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
-from app.store.summaries.changes import mark_changed
+from app.store.summaries.periods import mark_changed
 
 _OPEN = "status IN ('pending', 'running')"
 # Only Tower clients send heartbeats, so other runs get as long as a task without a run.

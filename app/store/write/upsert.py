@@ -26,7 +26,7 @@ from app.model.task import (
 )
 from app.store import ranks
 from app.store.db.database import Connection
-from app.store.summaries.changes import first_unmarked_day, mark_changed
+from app.store.summaries.periods import first_unmarked_day, mark_changed
 from app.store.write.rows import summarised_at, update_rows
 
 _SQL_TYPES: dict[type[inspect.Type], str] = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from app.store.read import work
+from app.store.read import expressions as work
 from tests.support.senders import (
     ACCOUNTS,
     DAY,

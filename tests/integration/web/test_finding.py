@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from app.store.read import chart_points
+from app.store.read import stats
 from tests.support.pages import GIB, NOW, charts, get, links, task, words
 
 
@@ -111,7 +111,7 @@ def test_pages_say_what_they_leave_out(api):
 
 def test_the_pipeline_filter_offers_pipelines_that_are_not_drawn(api):
     old = task(pipeline="old", peak_memory_bytes=1, finished_at=str(NOW - timedelta(days=9)))
-    api.post_tasks(old, *[task(pipeline="new")] * chart_points.LATEST)
+    api.post_tasks(old, *[task(pipeline="new")] * stats.LATEST)
     for chosen in ({}, {"pipeline": "new"}):
         assert '<option value="old"' in get(api, "/recipe", name="A", **chosen)
 

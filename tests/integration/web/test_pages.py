@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.store.read import chart_points
+from app.store.read import stats
 from app.web import template_filters
 from tests.support.pages import GIB, NOW, charts, get, links, task, words
 
@@ -129,11 +129,11 @@ def test_a_long_history_keeps_its_old_kills_and_highest_peaks(api, axis):
         sized(GIB, id="highest", peak_memory_bytes=9 * GIB, **old),
         sized(64 * GIB, id="largest", **old),
         sized(GIB, id="killed", status="out_of_memory", requested_memory_bytes=GIB, **old),
-        *(sized(GIB + n) for n in range(chart_points.LATEST + 50)),
+        *(sized(GIB + n) for n in range(stats.LATEST + 50)),
     )
     page = get(api, "/recipe", name="A", axis=axis)
     chart = charts(page)["Peak memory"]
-    assert len(chart["used"]["ids"]) == chart_points.LATEST + 2
+    assert len(chart["used"]["ids"]) == stats.LATEST + 2
     assert {"highest", "largest"} <= set(chart["used"]["ids"])
     assert chart["killed"]["ids"] == ["killed"]
     assert "Tasks with a peak 1,052 Highest peak 9 GiB" in words(page)

@@ -7,8 +7,7 @@ from functools import partial
 from asyncpg import Record
 
 from app.services.errors import NotFound
-from app.store.db.database import Database
-from app.store.db.retry import transact
+from app.store.db.database import Database, transact
 from app.store.write import runs, writer
 
 

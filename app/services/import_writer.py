@@ -29,8 +29,7 @@ from app.sources.common.options import UNNAMED, Options, assumed, skipped
 from app.sources.htcondor.events import Event, Located
 from app.sources.registry import Chunk
 from app.store import import_log
-from app.store.db.database import Connection, Database, DatabaseAway, QueryTooSlow
-from app.store.db.retry import transact
+from app.store.db.database import Connection, Database, DatabaseAway, QueryTooSlow, transact
 from app.store.write.job_events import JobId, lock_events
 from app.store.write.writer import Written, write_batches
 

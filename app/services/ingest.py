@@ -18,8 +18,7 @@ from app.model.grant import Grant
 from app.services.counters import Counters
 from app.settings import Settings
 from app.sources.common.decoding import BadInput, gunzip
-from app.store.db.database import Database, DatabaseAway, QueryTooSlow
-from app.store.db.retry import RACES
+from app.store.db.database import RACES, Database, DatabaseAway, QueryTooSlow
 from app.store.spool import Spool
 from app.store.write.writer import LockNeeded, Written, write_batches
 

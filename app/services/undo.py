@@ -10,8 +10,7 @@ from typing import NamedTuple
 from app.model.imports import State
 from app.services.errors import Conflict, NotFound
 from app.services.htcondor_jobs import assign_clusters, rebuild_jobs
-from app.store.db.database import Connection, Database
-from app.store.db.retry import transact
+from app.store.db.database import Connection, Database, transact
 from app.store.import_log import find_report, save_report
 from app.store.write import deletion
 from app.store.write.job_events import lock_events, remove_events

@@ -5,16 +5,15 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import asyncpg
 
 from app.settings import Settings
 from app.store.db.connecting import connect_options, create_pool
-from app.store.db.limits import Limits, end_silent_backends
 
 if TYPE_CHECKING:
     Connection = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -23,6 +22,8 @@ else:
     Connection = asyncpg.pool.PoolConnectionProxy
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 WRITERS = 2
 # With `read_connections`, these are all the connections that a replica opens to the primary.
@@ -40,6 +41,8 @@ AWAY = (
     asyncpg.InvalidCatalogNameError,
     asyncpg.TargetServerAttributeNotMatched,
 )
+# Another writer got in the way, or was the first to store a task.
+RACES = (asyncpg.TransactionRollbackError, asyncpg.UniqueViolationError)
 _REPLICA_RETRY_SECONDS = 10
 _MAX_IDLE_WAIT_SECONDS = 0.5
 _ROLLBACK_SECONDS = 2
@@ -62,6 +65,39 @@ class DatabaseBusy(DatabaseAway):
 
 class QueryTooSlow(Exception):
     """A statement or a transaction ran into its time limit."""
+
+
+class Limits(NamedTuple):
+    """Seconds for one transaction, which Postgres itself enforces. None means no limit.
+
+    A client that gives up only closes its socket, and a backend that waits for a lock or on a
+    silent connection does not notice. It would keep its locks and its connection slot.
+    """
+
+    deadline: float | None  # on our side: to get a turn in the pool, and again to commit
+    statement: float | None
+    lock: float | None
+    idle: float
+
+    @classmethod
+    def brief(cls, deadline: float) -> Limits:
+        return cls(deadline, statement=0.8 * deadline, lock=0.4 * deadline, idle=2 * deadline)
+
+    def as_sql(self) -> str:
+        """For this transaction only, since PgBouncer shares sessions.
+
+        Not SET LOCAL, for which Citus sends the whole string to its workers, BEGIN included.
+        """
+        limits = {
+            "statement_timeout": self.statement,
+            "lock_timeout": self.lock,
+            "idle_in_transaction_session_timeout": self.idle,
+        }
+        return "SELECT " + ", ".join(
+            f"set_config('{name}', '{min(max(1, round(seconds * 1000)), 2**31 - 1)}', true)"
+            for name, seconds in limits.items()
+            if seconds is not None
+        )
 
 
 class Database:
@@ -137,7 +173,7 @@ class Database:
         if self.up:
             pids = set(self._abandoned)
             async with self._transaction("probe", Limits.brief(5)) as connection:
-                ended = await end_silent_backends(connection, pids, self.write_seconds / 2)
+                ended = await _end_silent_backends(connection, pids, self.write_seconds / 2)
             self._abandoned -= pids
             if ended:
                 log.warning("Ended %d backends of Postgres whose connections went silent", ended)
@@ -319,3 +355,34 @@ class Database:
         if not earliest - _CLOCK_TOLERANCE_SECONDS <= postgres <= latest + _CLOCK_TOLERANCE_SECONDS:
             log.warning("Postgres's clock differs by %+.0f s; following it", postgres - latest)
             self._clock_offset = postgres - answered
+
+
+async def transact(database: Database, work: Callable[[Connection], Awaitable[T]]) -> T:
+    """One step of long work, in a transaction that is tried again after a race."""
+    for _ in range(3):
+        with suppress(*RACES):
+            async with database.bulk(deadline=300) as connection:
+                return await work(connection)
+    raise DatabaseAway("other writers keep getting in the way")
+
+
+async def _end_silent_backends(
+    connection: Connection, pids: Collection[int], seconds: float
+) -> int:
+    """End these backends of ours, and any replica's that has waited this long in mid-statement.
+
+    No timeout of Postgres covers a client that falls silent between preparing and executing.
+    """
+    ended: int = await connection.fetchval(
+        """
+        SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()
+            AND application_name = current_setting('application_name')
+            AND (pid = ANY($1::bigint[])
+                OR state = 'active' AND wait_event = 'ClientRead'
+                    AND state_change < statement_timestamp() - make_interval(secs => $2))
+        """,
+        list(pids),
+        seconds,
+    )
+    return ended

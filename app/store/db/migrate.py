@@ -1,10 +1,15 @@
-"""Bring the schema up to date, safely when many replicas start at once."""
+"""Bring the schema up to date, safely when many replicas start at once.
+
+A migration runs in one transaction, where building an index would block writers. So a new index is
+only declared in `app.store.tables`, and is built afterwards while the table is being written.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import uuid
+from contextlib import AsyncExitStack
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +20,11 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.schema import CreateIndex
 
-from app.store.db import citus, indexes
+from app.store.db import citus
 from app.store.db.database import AWAY, Connection, Database, DatabaseAway
+from app.store.tables import metadata
 from app.support.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -25,6 +32,9 @@ log = logging.getLogger(__name__)
 MIGRATION_LOCK = 0x7461736B67617567  # "taskgaug"
 # While a migration waits for a table, the replicas that are serving wait behind it.
 _LOCK_SECONDS = 2
+_INDEX_LOCK = 0x696E646578  # "index"
+_RETIRED_INDEXES = ("task_by_native_id", "task_by_job")
+_DIALECT = sa.URL.create("postgresql+asyncpg").get_dialect()()
 
 
 def _scripts() -> Path:
@@ -71,10 +81,11 @@ async def finish_migration(database: Database) -> bool:
     """Do the slow part, which blocks nobody. Returns False if another process is at it."""
     async with database.control() as connection:
         is_later_release = await current_revision(connection) != known_revisions()[0]
-        if is_later_release or await indexes.are_current(connection):
+        stored = await _stored_indexes(connection)
+        if is_later_release or stored == dict.fromkeys(_wanted_indexes(), True):
             return True
     try:
-        return await indexes.update_indexes(database.options)
+        return await _update_indexes(database.options)
     except AWAY as error:
         raise DatabaseAway(str(error)) from error
 
@@ -125,3 +136,43 @@ async def _upgrade(options: dict[str, Any]) -> bool:
         raise
     log.info("The schema is at revision %s", known_revisions()[0])
     return True
+
+
+async def _update_indexes(options: dict[str, Any]) -> bool:
+    """Returns False if another process is at it."""
+    async with AsyncExitStack() as stack:
+        # Only a transaction's lock works through PgBouncer, and the build cannot run inside one.
+        guard = await asyncpg.connect(**options)
+        stack.callback(guard.terminate)
+        await guard.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
+        if not await guard.fetchval("SELECT pg_try_advisory_xact_lock($1)", _INDEX_LOCK):
+            return False
+        await guard.execute("SELECT")  # closes the portal, whose snapshot the build would wait for
+        connection = await asyncpg.connect(**options)
+        stack.callback(connection.terminate)
+        wanted, valid = _wanted_indexes(), await _stored_indexes(connection)
+        for name in sorted(name for name in wanted if not valid.get(name)):
+            log.info("Building the index %s", name)
+            # An interrupted build leaves an index that is never used.
+            await connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+            statement = str(CreateIndex(wanted[name]).compile(dialect=_DIALECT))
+            await connection.execute(statement.replace("INDEX", "INDEX CONCURRENTLY", 1))
+        for name in valid.keys() - wanted.keys():
+            await connection.execute(f"DROP INDEX CONCURRENTLY {name}")
+    return True
+
+
+def _wanted_indexes() -> dict[str, sa.Index]:
+    return {str(index.name): index for table in metadata.tables.values() for index in table.indexes}
+
+
+async def _stored_indexes(connection: Any) -> dict[str, bool]:
+    """Whether each is valid. Indexes that an admin has added are none of our business."""
+    rows = await connection.fetch(
+        """
+        SELECT relname::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
+        WHERE pg_table_is_visible(oid) AND relname = ANY($1)
+        """,
+        [*_wanted_indexes(), *_RETIRED_INDEXES],
+    )
+    return dict(map(tuple, rows))

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from app.model.reports import Report, key_of, without_import
 from app.model.resolve import resolve
 from app.model.task import Task
-from app.store.db.database import Connection, Database
+from app.store.db.database import Connection, Database, transact
 from app.store.db.planner import IN_WORKSPACE
-from app.store.db.retry import transact
 from app.store.import_log import prune_reports, take_part
 from app.store.read.filters import COLUMNS, DATED
 from app.store.write.benchmarks import pair_benchmarks

@@ -38,16 +38,17 @@ async def authorize(request: Request, token: str | None, scope: Scope, *others: 
         if scope == "read" and service.settings.anonymous_workspace:
             return Grant(service.settings.anonymous_workspace, "read")
         detail = f"Send a {scope} token as `Authorization: Bearer` or as the password of Basic."
-        raise ApiError(401, detail, headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_missing", headers=_CHALLENGE)
     grant = await service.keyring.find(token)
     if grant is None:
         detail = "The token is unknown or revoked. An admin makes one with: taskgauge token create"
-        raise ApiError(401, detail, headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_unknown", headers=_CHALLENGE)
     if service.keyring.expired(grant):
         detail = f"The token expired at {grant.expires_at:%Y-%m-%d %H:%M} UTC. Ask for a new one."
-        raise ApiError(401, detail, headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_expired", headers=_CHALLENGE)
     if grant.scope not in (scope, *others, "admin") and (scope, grant.scope) != ("write", "job"):
-        raise ApiError(403, f"This needs the scope {scope}, and the token has {grant.scope}.")
+        detail = f"This needs the scope {scope}, and the token has {grant.scope}."
+        raise ApiError(403, detail, code="wrong_scope")
     service.keyring.note_use(grant)
     request.state.grant = grant
     return grant

@@ -14,8 +14,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.services.errors import Conflict, Invalid, NotFound
-from app.services.tokens import NotAllowed
+from app.services.errors import Invalid, Refusal
 from app.sources.common.decoding import BadInput, TooLarge
 from app.store.db.database import DatabaseAway, DatabaseBusy, QueryTooSlow
 from app.store.read.lists import BadCursor
@@ -24,6 +23,34 @@ from app.store.spool import SpoolFull
 PROBLEM_JSON = "application/problem+json"
 RETRY_SOON = {"Retry-After": "5"}
 MAX_LISTED_FAULTS = 100
+
+# Each kind of problem, with its status. Programs branch on these words, so they never change.
+STATUS_OF_CODE = {
+    "unreadable": 400,
+    "token_missing": 401,
+    "token_unknown": 401,
+    "token_expired": 401,
+    "wrong_scope": 403,
+    "forbidden": 403,
+    "not_found": 404,
+    "wrong_method": 405,
+    "too_slow": 408,
+    "conflict": 409,
+    "too_large": 413,
+    "invalid": 422,
+    "rate_limited": 429,
+    "internal": 500,
+    "database_away": 503,
+    "database_busy": 503,
+    "query_too_slow": 503,
+    "spool_full": 503,
+    "no_room": 503,
+    "worker_died": 503,
+    "busy": 503,
+    "unavailable": 503,
+}
+# For a problem that names no code, such as the framework's own: the last one of its status.
+_CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()}
 
 _MEANINGS = {
     400: "The request or its body cannot be read",
@@ -34,6 +61,7 @@ _MEANINGS = {
     409: "This conflicts with what is stored",
     413: "The request is past a stated limit",
     422: "A value is wrong; `errors` names each field and cause",
+    429: "The token is past its limit; `Retry-After` says when to go on",
     503: "Postgres is away or busy, the query took too long, or there is no room; try again",
 }
 
@@ -48,6 +76,7 @@ class ProblemDetails(BaseModel):
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
+    code: str = Field(description="A stable word for the kind of problem", examples=["invalid"])
     detail: str = Field(examples=["Item 0: peak_memory_bytes must be a number."])
     message: str = Field(description="The same as `detail`")
     errors: list[Fault] = []
@@ -59,10 +88,12 @@ class ApiError(HTTPException):
         status: int,
         detail: str,
         *,
+        code: str | None = None,
         errors: Sequence[Mapping[str, Any]] = (),
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(status, detail, headers)
+        self.code = code or _CODE_OF_STATUS.get(status, "unavailable")
         self.errors = errors
 
 
@@ -84,54 +115,55 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def problem_response(error: HTTPException) -> Response:
+def problem_response(error: ApiError) -> Response:
     status = error.status_code
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    body |= {"detail": error.detail, "message": error.detail}
-    if isinstance(error, ApiError) and error.errors:
+    body |= {"code": error.code, "detail": error.detail, "message": error.detail}
+    if error.errors:
         body["errors"] = error.errors
     return JSONResponse(body, status, error.headers, PROBLEM_JSON)
 
 
-def as_api_error(error: Exception) -> HTTPException:
+def as_api_error(error: Exception) -> ApiError:
     """Translate any of `HANDLED`."""
     match error:
-        case HTTPException():
+        case ApiError():
             return error
+        case HTTPException():
+            return ApiError(error.status_code, error.detail, headers=error.headers)
         case RequestValidationError():
             return invalid([_fault(fault) for fault in error.errors()])
         case Invalid():
-            return invalid([{"field": error.args[0], "cause": error.args[1]}])
+            return invalid([{"field": error.field, "cause": error.cause}])
         case BadCursor():
             return invalid([{"field": "cursor", "cause": str(error)}])
         case BadInput():
             return ApiError(413 if isinstance(error, TooLarge) else 400, str(error))
-        case NotAllowed() | NotFound() | Conflict():
-            status = 403 if isinstance(error, NotAllowed) else 409
-            return ApiError(404 if isinstance(error, NotFound) else status, str(error))
+        case Refusal():
+            return ApiError(STATUS_OF_CODE[error.code], str(error), code=error.code)
         case ClientDisconnect():
             return ApiError(400, "The connection closed before the body was complete.")
         case DatabaseBusy():
-            return ApiError(503, f"The database is busy: {error}. Try again.", headers=RETRY_SOON)
+            detail = f"The database is busy: {error}. Try again."
+            return ApiError(503, detail, code="database_busy", headers=RETRY_SOON)
         case DatabaseAway():
             detail = "The database is not answering. Runners with a known token are not affected."
-            return ApiError(503, detail, headers=RETRY_SOON)
+            return ApiError(503, detail, code="database_away", headers=RETRY_SOON)
         case QueryTooSlow():
             detail = (
                 "The query was cut at its time limit. Narrow it with from, recipe or pipeline, "
                 "or ask for statistics with exact=false."
             )
-            return ApiError(503, detail)
+            return ApiError(503, detail, code="query_too_slow")
         case SpoolFull():
             detail = "The database is not taking tasks and the spool is full. Nothing was stored"
-            return ApiError(503, f"{detail}; send it again.", headers=RETRY_SOON)
+            return ApiError(503, f"{detail}; send it again.", code="spool_full", headers=RETRY_SOON)
     return ApiError(422, "A value is out of range, or holds NUL or a lone surrogate.")
 
 
 HANDLED = (
     *(HTTPException, RequestValidationError, BadCursor, BadInput, ClientDisconnect),
-    *(DatabaseAway, QueryTooSlow, SpoolFull, asyncpg.DataError),
-    *(NotAllowed, NotFound, Conflict, Invalid),
+    *(DatabaseAway, QueryTooSlow, SpoolFull, asyncpg.DataError, Refusal),
 )
 
 

@@ -145,7 +145,9 @@ class Guard:
                 crowded = self._small_bytes > _SMALL_BODIES_AT_ONCE * _SMALL_BODY
             # Heartbeats and single tasks always get in.
             if crowded and size > _TINY_BODY:
-                raise ApiError(503, "Too many large bodies at once.", headers=RETRY_SOON)
+                raise ApiError(
+                    503, "Too many large bodies at once.", code="busy", headers=RETRY_SOON
+                )
             return message
 
         try:

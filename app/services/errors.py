@@ -1,13 +1,35 @@
-"""Why a workflow refuses a request. Each message is for the user."""
+"""Why a service refuses a request. The message is for people, and `code` is for programs."""
 
 
-class NotFound(Exception):
+class Refusal(Exception):
+    """Each kind has a `code` from the table in docs/reference/errors.md."""
+
+    code: str
+
+
+class NotAllowed(Refusal):
+    """The caller may not do this."""
+
+    code = "forbidden"
+
+
+class NotFound(Refusal):
     """There is no such thing in the workspace."""
 
+    code = "not_found"
 
-class Conflict(Exception):
+
+class Conflict(Refusal):
     """What is stored does not allow the change."""
 
+    code = "conflict"
 
-class Invalid(Exception):
-    """A parameter cannot be used. The arguments are its name and the cause."""
+
+class Invalid(Refusal):
+    """A parameter cannot be used."""
+
+    code = "invalid"
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(field, cause)
+        self.field, self.cause = field, cause

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from app.model.grant import Grant, Scope
-from app.services.errors import Invalid, NotFound
+from app.services.errors import Invalid, NotAllowed, NotFound
 from app.settings import DEFAULT_WORKSPACE
 from app.store import tokens
 from app.store.db.database import Database
@@ -19,10 +19,6 @@ from app.support.paths import write_private
 log = logging.getLogger(__name__)
 
 ROOT = Grant(DEFAULT_WORKSPACE, "admin", root=True)
-
-
-class NotAllowed(Exception):
-    """The caller may not manage this token."""
 
 
 def new_secret() -> str:

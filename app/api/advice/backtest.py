@@ -74,7 +74,9 @@ async def get_backtest(
     try:
         answer, setup = await backtest(service, filters, method, query.see, query.limit)
     except BacktestBusy:
-        raise ApiError(503, "Another backtest is running.", headers=RETRY_SOON) from None
+        raise ApiError(
+            503, "Another backtest is running.", code="busy", headers=RETRY_SOON
+        ) from None
     except BacktestTooLarge:
         raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.") from None
     if query.format == "table" and answer["rows"]:

@@ -192,10 +192,12 @@ def _explained(report: ImportReport | None) -> Iterator[None]:
     try:
         yield
     except NoRoom:
-        raise ApiError(503, "There is no room for the upload.", headers=RETRY_SOON) from None
+        raise ApiError(
+            503, "There is no room for the upload.", code="no_room", headers=RETRY_SOON
+        ) from None
     except WorkerDied:
         detail = f"The process that read the file died, perhaps for lack of memory.{kept}"
-        raise ApiError(503, detail) from None
+        raise ApiError(503, detail, code="worker_died") from None
     except HANDLED as error:
         if report is None:
             raise

@@ -10,12 +10,11 @@ import threading
 import time
 from contextlib import suppress
 
-from app.agent.delivery import RequestFailed, Service, deliver, post, send_kept
+from app.agent.delivery import RequestFailed, Service, deliver, forget, keep, post, send_kept
 from app.agent.gpu import GpuSampler
 from app.agent.inputs import Inputs
-from app.agent.outbox import forget, keep
+from app.agent.memory import descends_from, read_stat
 from app.agent.system import MIB, Fields, in_background, known, read_text
-from app.agent.tree import descends_from, read_stat
 
 # Less than `run` reads, because this happens for every task of a pipeline.
 _HOOK_READ_BUDGET = 16 * MIB

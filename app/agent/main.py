@@ -6,9 +6,8 @@ import argparse
 
 from app.agent.delivery import find_service
 from app.agent.hook import run_hook
-from app.agent.options import add_run_arguments
 from app.agent.recommend import add_recommend_arguments, run_recommend
-from app.agent.run import run_command
+from app.agent.run import add_run_arguments, run_command
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The peak memory of a process tree, from /proc.
+"""A job's memory: its processes and their peak, from /proc, and kills, from its control group.
 
 Proportional set sizes (PSS) add up without counting a shared page twice, but the kernel walks
 every page to give them. So each process has a share that is set from its PSS when there is CPU
@@ -7,13 +7,82 @@ time to spare, and in between follows the cheap counters: new anonymous pages ar
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections import Counter
 from typing import NamedTuple
 
-from app.agent.system import read_text
-from app.agent.tree import Tree, read_stat
+from app.agent.system import parse_int, read_text
+
+_FORKED_WITHOUT_EXEC = 0x40
+
+
+class Stat(NamedTuple):
+    parent: int
+    alive: bool
+    forked: bool  # and has not called exec since, so it may share its parent's pages
+    started: str
+
+
+def read_stat(pid: int) -> Stat | None:
+    # The name, in parentheses, may hold spaces and parentheses of its own.
+    words = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    if len(words) < 20:
+        return None
+    forked = bool(int(words[6]) & _FORKED_WITHOUT_EXEC)
+    return Stat(int(words[1]), words[0] not in "ZX", forked, words[19])
+
+
+def all_pids() -> set[int]:
+    try:
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    except OSError:
+        return set()
+
+
+def descends_from(pid: int, root: int) -> bool:
+    for _ in range(256):
+        if pid == root:
+            return True
+        if (found := read_stat(pid)) is None:
+            break
+        pid = found.parent
+    return False
+
+
+class Tree:
+    """The descendants of one process. Each process on the machine is looked at only once."""
+
+    def __init__(self, root: int, unrelated: set[int]) -> None:
+        self._root = root
+        self._unrelated = unrelated - {root}
+        self._members: set[int] = set()
+        self._newest = ""
+        self._listed_at = 0.0
+
+    def members(self) -> set[int]:
+        # Listing /proc is the costly part on a large node. /proc/loadavg ends in the newest
+        # process id, which tells when it is needed, except in containers that fake the file.
+        newest = read_text("/proc/loadavg").rpartition(" ")[2]
+        if newest != self._newest or time.monotonic() - self._listed_at > 1:
+            self._newest, self._listed_at = newest, time.monotonic()
+            self._list()
+        return self._members
+
+    def _list(self) -> None:
+        pids = all_pids()
+        self._unrelated &= pids
+        self._members &= pids
+        for pid in sorted(pids - self._unrelated - self._members - {self._root}):
+            if (found := read_stat(pid)) is None or found.parent == 0:
+                self._unrelated.add(pid)
+            elif found.parent == self._root or found.parent in self._members:
+                self._members.add(pid)
+            elif found.parent in self._unrelated:
+                self._unrelated.add(pid)
+            # Otherwise its parent has just died or is not classified yet: try again next time.
+
 
 # Shares of one core.
 _SCAN_BUDGET = 0.007
@@ -180,3 +249,40 @@ class MemorySampler:
         now = time.monotonic()
         if now - self._launchers.setdefault(pid, now) >= 0.5:
             self.remote_launcher = name
+
+
+# The files with the count of kills and with the limit, in cgroup v1 and v2.
+_V1_FILES = ("memory.oom_control", "memory.limit_in_bytes")
+_V2_FILES = ("memory.events", "memory.max")
+_NO_LIMIT = 2**53
+
+
+class KillCounter:
+    """Counts the kernel's kills for memory in this process's control group, from now on."""
+
+    def __init__(self, membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> None:
+        groups = read_text(membership)
+        if group := re.search(r"^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)$", groups, re.MULTILINE):
+            root, (self._events, self._limit) = os.path.join(root, "memory"), _V1_FILES
+        else:
+            group = re.search(r"^0::(.*)$", groups, re.MULTILINE)
+            self._events, self._limit = _V2_FILES
+        # Innermost first. A container sees its own group at the root, whatever the path says.
+        parts = [part for part in group[1].split("/") if part] if group else []
+        self._folders = [os.path.join(root, *parts[:n]) for n in range(len(parts), -1, -1)]
+        self._at_start = self._count()
+
+    def saw_kill(self) -> bool | None:
+        now = self._count()
+        return None if now is None or self._at_start is None else now > self._at_start
+
+    def limit_bytes(self) -> int | None:
+        limits = (parse_int(read_text(f"{folder}/{self._limit}")) for folder in self._folders)
+        return min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
+
+    def _count(self) -> int | None:
+        for folder in self._folders:
+            text = read_text(f"{folder}/{self._events}")
+            if count := re.search(r"^oom_kill (\d+)$", text, re.MULTILINE):
+                return int(count[1])
+        return None

@@ -10,15 +10,20 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Union
 
-from app.agent.cgroup import KillCounter
 from app.agent.delivery import new_id
 from app.agent.gpu import GpuSampler
 from app.agent.inputs import Inputs
-from app.agent.memory import REMOTE_LAUNCHERS, MemorySampler
+from app.agent.memory import (
+    REMOTE_LAUNCHERS,
+    KillCounter,
+    MemorySampler,
+    Tree,
+    all_pids,
+    descends_from,
+)
 from app.agent.schedulers import SCONTROL_SECONDS, SchedulerJob, find_job
 from app.agent.supervisor import Exit, Supervisor, SupervisorError
 from app.agent.system import Fields, in_background, known, utc_text, warn
-from app.agent.tree import Tree, all_pids, descends_from
 
 PathLike = Union[str, "os.PathLike[str]"]
 

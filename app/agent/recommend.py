@@ -7,8 +7,7 @@ import json
 import re
 
 from app.agent.delivery import RequestFailed, Service, json_answer, request
-from app.agent.inputs import Inputs
-from app.agent.options import add_input_option
+from app.agent.inputs import Inputs, add_input_option
 from app.agent.system import MIB, Fields, known, warn
 
 NO_ADVICE = 3  # an exit code

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from app.agent.outbox import node_directory, private_directory
+from app.agent.delivery import node_directory, private_directory
 from app.agent.system import MIB, Fields, known, parse_int, read_text, run_tool
 
 SCONTROL_SECONDS = 5

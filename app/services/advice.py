@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import TYPE_CHECKING, NamedTuple
 
 from app.model.grant import Grant
 from app.model.history import WINDOW
 from app.model.recipes import parse_recipe
-from app.services.service import Service
 from app.settings import Settings
 from app.sizing.history import ENOUGH_ALIKE, Past, Question, count_alike
 from app.sizing.memory import Rounding, too_short
 from app.sizing.recommendation import Advisor, Recommendation
-from app.sizing.steps import StepTable, one_size_table, with_size
+from app.sizing.steps import StepTable, one_size_table, step_table, with_size
 from app.sizing.warnings import Names
 from app.store.advice_config import read_advice_config
 from app.store.read.history import Selection, read_family, read_recipe, stored_family
+
+if TYPE_CHECKING:
+    from app.services.service import Service
 
 
 class Job(NamedTuple):
@@ -91,3 +94,36 @@ async def _read_advisor(
     alias_of = target if target != recipe else None
     names = Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
     return Advisor(recipe, alias_of, family, past, queues, rounding_of(service.settings), names)
+
+
+_MOST_STEPS = 10_000  # of about 4 kB each
+
+
+class StepCache:
+    def __init__(self, most_steps: int = _MOST_STEPS) -> None:
+        self._tables: OrderedDict[bytes, StepTable] = OrderedDict()  # least recently used first
+        self._room = most_steps
+
+    def table(self, advisor: Advisor, question: Question) -> StepTable:
+        key = _fingerprint(advisor, question)
+        if key in self._tables:
+            self._tables.move_to_end(key)
+            return self._tables[key]
+        table = self._tables[key] = step_table(advisor, question)
+        self._room -= _size(table)
+        while self._room < 0:
+            self._room += _size(self._tables.popitem(last=False)[1])
+        return table
+
+
+def _size(table: StepTable) -> int:
+    return len(table.steps) + 2  # and one each for an unknown size and beyond
+
+
+def _fingerprint(advisor: Advisor, question: Question) -> bytes:
+    histories = [one for one in (advisor.past.own, advisor.past.family) if one is not None]
+    rest = advisor._asdict() | {"past": [len(history) for history in histories]}
+    fingerprint = blake2b(ascii((rest, question)).encode())
+    for history in histories:
+        fingerprint.update(history.tobytes())
+    return fingerprint.digest()

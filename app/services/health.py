@@ -8,7 +8,7 @@ from typing import Any
 from prometheus_client.core import GaugeMetricFamily
 
 from app.model.grant import Grant
-from app.services.gauges import exposition
+from app.services.metrics import exposition
 from app.services.service import Service
 from app.store import activity
 from app.store.db import migrate

@@ -15,7 +15,7 @@ import msgspec
 
 from app.model.batch import Batch, Problem
 from app.model.grant import Grant
-from app.services.counters import Counters
+from app.services.metrics import Counters
 from app.settings import Settings
 from app.sources.common.decoding import BadInput, gunzip
 from app.store.db.database import RACES, Database, DatabaseAway, QueryTooSlow

@@ -11,19 +11,17 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
+from app.services.advice import StepCache
 from app.services.backfill import continue_backfills
 from app.services.background import every, stop
-from app.services.counters import Counters
 from app.services.drain import Drain
-from app.services.gauges import Gauges
 from app.services.imports import Imports
 from app.services.ingest import Ingest
-from app.services.keyring import Keyring
+from app.services.metrics import Counters, Gauges
 from app.services.relay import Relay
 from app.services.retention import Retention
-from app.services.step_cache import StepCache
 from app.services.summaries import Summariser
-from app.services.tokens import ensure_admin_token
+from app.services.tokens import Keyring, ensure_admin_token
 from app.settings import Settings
 from app.store import activity
 from app.store.db.database import WRITERS, Database, DatabaseAway, DatabaseBusy, QueryTooSlow

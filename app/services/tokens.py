@@ -1,20 +1,24 @@
-"""Creating, listing and revoking tokens."""
+"""Making, revoking and checking tokens. Each replica caches them, to get through an outage."""
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import secrets
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from app.model.grant import Grant, Scope
 from app.services.errors import Invalid, NotAllowed, NotFound
-from app.settings import DEFAULT_WORKSPACE
+from app.settings import DEFAULT_WORKSPACE, Settings
 from app.store import tokens
-from app.store.db.database import Database
+from app.store.db.database import Database, DatabaseAway
 from app.store.tables import TokenRow
-from app.support.paths import write_private
+from app.support.paths import SPOOL_DIR, write_private
 
 log = logging.getLogger(__name__)
 
@@ -96,3 +100,90 @@ def _managed_workspace(caller: Grant, workspace: str | None) -> str:
 
 def _listed(row: TokenRow) -> dict[str, Any]:
     return {name: getattr(row, name) for name in TokenRow.model_fields if name != "hash"}
+
+
+# A token set in the environment ends when the setting changes, so it is never stored. Its id is
+# no part of its hash either, since it may be short enough to guess.
+_CONFIGURED = msgspec.structs.replace(ROOT, id="admin")
+_USE_PRECISION = timedelta(minutes=1)
+
+
+class Keyring:
+    """The tokens that are not revoked, by hash: in memory, and on disk beside the spool."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._path = settings.data_dir / SPOOL_DIR / "tokens.json"
+        admin, secret = settings.admin_token, settings.session_secret
+        self._configured = (
+            {tokens.hash_secret(admin.get_secret_value()): _CONFIGURED} if admin else {}
+        )
+        self._configured_secret = secret.get_secret_value() if secret else None
+        self.session_secret = self._configured_secret
+        self._grants: dict[str, Grant] = {}
+        self._saved: dict[str, Grant] | None = None
+        self._refreshing = asyncio.Lock()
+        self._last_uses: dict[tuple[str, str], datetime] = {}
+        self._unsaved_uses: set[tuple[str, str]] = set()
+        self.loaded = False  # whether this replica has ever had the tokens from Postgres
+        with suppress(FileNotFoundError, msgspec.MsgspecError):
+            cached = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
+            # Release 0.1.0 cached no ids.
+            self._grants = {
+                k: msgspec.structs.replace(v, id=v.id or k[:12]) for k, v in cached.items()
+            }
+            self.loaded = True
+
+    def known(self) -> dict[str, Grant]:
+        return self._grants | self._configured
+
+    def workspaces(self) -> set[str]:
+        return {grant.workspace for grant in self.known().values()}
+
+    async def find(self, secret: str) -> Grant | None:
+        """Raises `DatabaseAway` for a token that is not cached while Postgres cannot be asked."""
+        hashed = tokens.hash_secret(secret)
+        if grant := self._configured.get(hashed) or self._grants.get(hashed):
+            return grant
+        if not self._database.up:
+            raise DatabaseAway("this token is not known here, and Postgres cannot be asked")
+        # Another replica may have made it a moment ago.
+        async with self._database.control(deadline=1.5) as connection:
+            return (await tokens.unrevoked_grants(connection, hash=hashed)).get(hashed)
+
+    def expired(self, grant: Grant) -> bool:
+        return grant.expires_at is not None and grant.expires_at <= self._database.now()
+
+    def note_use(self, grant: Grant) -> None:
+        key, now = (grant.workspace, grant.id or ""), self._database.now()
+        if key not in self._last_uses or now - self._last_uses[key] > _USE_PRECISION:
+            self._last_uses[key] = now
+            self._unsaved_uses.add(key)
+
+    async def save_uses(self) -> None:
+        if self._unsaved_uses and self._database.writable:
+            uses = {key: self._last_uses[key] for key in self._unsaved_uses}
+            async with self._database.control() as connection:
+                await tokens.record_uses(connection, uses)
+            self._unsaved_uses -= uses.keys()
+
+    async def refresh(self) -> None:
+        # One at a time, or an older reading could bring back a token that was just revoked.
+        async with self._refreshing:
+            async with self._database.control() as connection:
+                grants = await tokens.unrevoked_grants(connection)
+            changed, self._grants, self.loaded = grants != self._grants, grants, True
+            if grants != self._saved:
+                try:
+                    await asyncio.to_thread(write_private, self._path, msgspec.json.encode(grants))
+                    self._saved = grants
+                except OSError as error:
+                    if changed:
+                        log.error("Cannot keep the tokens' hashes for an outage: %s", error)
+
+    async def refresh_session_secret(self) -> None:
+        """Read again and again, so that deleting the row signs everybody out on every replica."""
+        if self._configured_secret is None and self._database.up:
+            async with self._database.control() as connection:
+                create = self._database.writable
+                self.session_secret = await tokens.session_secret(connection, create=create)

@@ -6,8 +6,7 @@ import argparse
 from contextlib import suppress
 
 from app.agent.delivery import Service, find_service
-from app.agent.options import add_run_arguments
-from app.agent.run import run_command
+from app.agent.run import add_run_arguments, run_command
 from app.cli.target import find_target
 from app.support.errors import UserError
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from app.agent import outbox
+from app.agent import delivery
 from tests.harness import taskgauge
 
 JOB = ["--", "sh", "-c", "echo ran; exit 5"]
@@ -63,12 +63,12 @@ def test_a_full_home_disk_falls_back_to_the_node(tmp_path, monkeypatch):
 
     monkeypatch.delenv("TASKGAUGE_STATE_DIR", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(outbox, "_NODE_FOLDER", str(tmp_path / "node"))
-    monkeypatch.setattr(outbox, "open", open_on_a_full_home, raising=False)
-    path = outbox.keep({"id": "a"}, "token")
-    assert list(outbox.kept("token")) == [(path, '{"id": "a"}')]
+    monkeypatch.setattr(delivery, "_NODE_FOLDER", str(tmp_path / "node"))
+    monkeypatch.setattr(delivery, "open", open_on_a_full_home, raising=False)
+    path = delivery.keep({"id": "a"}, "token")
+    assert list(delivery.kept("token")) == [(path, '{"id": "a"}')]
     assert list((tmp_path / "home/taskgauge/outbox").iterdir()) == []
-    assert outbox.is_temporary(path)
+    assert delivery.is_temporary(path)
 
 
 @pytest.mark.parametrize("variables", [["_CONDOR_SCRATCH_DIR"], ["SLURM_JOB_ID", "TMPDIR"]])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.agent.tree import read_stat
+from app.agent.memory import read_stat
 from tests.harness import wait_until
 from tests.support.agent import python
 

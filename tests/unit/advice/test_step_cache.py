@@ -4,7 +4,7 @@ import pytest
 
 from app.model.history import make_history, make_row
 from app.model.queues import Queue
-from app.services.step_cache import StepCache
+from app.services.advice import StepCache
 from app.sizing.history import Past, Question
 from app.sizing.memory import Rounding
 from app.sizing.recommendation import Advisor

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.agent import sequences
-from app.agent.inputs import Inputs
+from app.agent.inputs import Inputs, _Fasta, _Fastq, inspect_file
 from tests.support.agent import MIB
 
 FASTA = b">one ACGT\nACGT\nAC\n>two\nNNN\n"
@@ -150,7 +149,7 @@ def test_an_input_that_the_job_deletes_is_still_counted(node):
 def test_counts_do_not_depend_on_where_the_text_is_cut(records, step, newline):
     fasta = "".join(f">{name}\n{bases[:3]}\n{bases[3:]}\n" for name, bases in records)
     fastq = "".join(f"@{name}\n{bases}\n+\n{'@' * len(bases)}\n" for name, bases in records)
-    for counter, text in ((sequences._Fasta(), fasta), (sequences._Fastq(), fastq)):
+    for counter, text in ((_Fasta(), fasta), (_Fastq(), fastq)):
         data = text.replace("\n", newline).encode()
         for start in range(0, len(data), step):
             counter.feed(data[start : start + step])
@@ -165,5 +164,5 @@ def test_any_content_has_a_size(tmp_path_factory, start, rest):
     path = tmp_path_factory.getbasetemp() / "any"
     path.write_bytes(start + rest)
     with path.open("rb") as file:
-        _, count = sequences.inspect_file(file.fileno(), len(start + rest), 16)
+        _, count = inspect_file(file.fileno(), len(start + rest), 16)
     assert count is None or count.bases >= 0

@@ -1,21 +1,144 @@
-"""What the gauges of one workspace hold, within the cap on series."""
+"""What `/metrics` exports: this process's counters, and gauges from Postgres.
+
+Sum counters over replicas. Every replica exports the same gauges, so take their max. Gauges are
+read in the background, so that a scrape costs no query.
+"""
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import time
+from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import prometheus_client as prometheus
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from app.model.batch import Batch
 from app.model.prices import Hours
 from app.services.usage import usage_report
 from app.settings import Settings
 from app.store import activity
-from app.store.db.database import Connection
+from app.store.db.database import Connection, Database, QueryTooSlow
 from app.store.read import stats
 from app.store.read.filters import Filters
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 5, 30)
+_ACTIONS = ("dropped", "repaired", "refused")
+
+
+class Counters:
+    def __init__(self) -> None:
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self._registry)
+        self._latency = prometheus.Histogram(
+            "taskgauge_http_request_duration_seconds",
+            "Time taken to answer requests.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=self._registry,
+        )
+        self._requests: Tally[tuple[str, ...]] = Tally()
+        self._tasks: Tally[tuple[str, ...]] = Tally()
+        self._problems: Tally[tuple[str, ...]] = Tally()
+
+    def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
+        self._requests[route, method, str(status)] += 1
+        self._latency.labels(route).observe(seconds)
+
+    def count_batch(self, batch: Batch) -> None:
+        key = batch.workspace, batch.source
+        if key not in self._tasks:
+            # From zero, so that `increase()` sees the first problem too.
+            self._problems.update({(*key, action): 0 for action in _ACTIONS})
+        self._tasks[key] += len(batch.tasks)
+        for problem in batch.problems:
+            self._problems[*key, problem.action] += 1
+
+    def families(self, workspace: str) -> Iterator[prometheus.Metric]:
+        """The process's own figures, and one workspace's ingest."""
+        yield from self._registry.collect()
+        requests = CounterMetricFamily(
+            "taskgauge_http_requests", "Requests answered.", labels=["route", "method", "code"]
+        )
+        for labels, count in self._requests.items():
+            requests.add_metric(labels, count)
+        yield requests
+        for name, meaning, names, tally in (
+            ("ingested_tasks", "Task reports accepted, resends included.", [], self._tasks),
+            ("problems", "Values dropped, repaired or refused.", ["action"], self._problems),
+        ):
+            family = CounterMetricFamily(
+                f"taskgauge_{name}", meaning, labels=["workspace", "source", *names]
+            )
+            for labels, count in tally.items():
+                if labels[0] == workspace:
+                    family.add_metric(labels, count)
+            yield family
+
+
+log = logging.getLogger(__name__)
+
+# When tasks arrive, snapshots come sooner than the interval, using at most this share of the time.
+_EAGER_SHARE = 0.02
+
+
+@dataclass
+class _Families:
+    families: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+def exposition(families: Iterable[Metric]) -> bytes:
+    return generate_latest(_Families(families))
+
+
+class Gauges:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+        self._texts: dict[str, bytes] = {}
+        self._seen: tuple[set[str], int] = (set(), 0)
+        self._due = self._eager_from = 0.0
+
+    def text(self, workspace: str) -> bytes:
+        return self._texts.get(workspace, b"")
+
+    async def refresh(self, workspaces: set[str], commits: int) -> None:
+        """Take new snapshots if it is time."""
+        workspaces = workspaces | set(filter(None, [self._settings.anonymous_workspace]))
+        began = time.monotonic()
+        news = (workspaces, commits) != self._seen
+        if not self._database.up or began < (self._eager_from if news else self._due):
+            return
+        for workspace in sorted(workspaces):
+            try:
+                async with self._database.reading(replica=True) as connection:
+                    samples = await read_samples(connection, workspace, self._settings)
+                self._texts[workspace] = await asyncio.to_thread(_render, workspace, samples)
+            except QueryTooSlow:
+                log.warning("The gauges of %s take too long; shorten the gauge window", workspace)
+        ended = time.monotonic()
+        self._seen = workspaces, commits
+        self._due = ended + self._settings.gauge_interval.total_seconds()
+        self._eager_from = min(self._due, began + (ended - began) / _EAGER_SHARE)
+
+
+def _render(workspace: str, samples: list[Sample]) -> bytes:
+    families = {name: GaugeMetricFamily(f"taskgauge_{name}", m) for name, m in MEANINGS.items()}
+    for name, labels, value in samples:
+        families[name].add_sample(f"taskgauge_{name}", {"workspace": workspace} | labels, value)
+    return exposition(families.values())
+
 
 _FIGURES = ("p50", "p95", "p99", "max")
 _FROM_SNAPSHOT = "over the gauge window, from a background snapshot."

@@ -1,4 +1,4 @@
-"""A stored task as it is listed. `app.sources.native.posted` reads the same shape back."""
+"""A stored task as it is listed. `app.sources.native` reads the same shape back."""
 
 from __future__ import annotations
 

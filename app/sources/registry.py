@@ -12,27 +12,17 @@ import msgspec
 
 from app.model.batch import Problem, Run
 from app.model.task import Task
-from app.sources import unread
+from app.sources import gnu_time, gridengine, lsf, native, pbs, snakemake
 from app.sources.common.columns import require_mapped
 from app.sources.common.decoding import BadInput
 from app.sources.common.json_records import Record, read_records
 from app.sources.common.options import Options, skipped
 from app.sources.common.table import ALIGNED, Header, fold, given_headers, header_candidates
 from app.sources.common.text import Text, plain
-from app.sources.gnu_time import report as gnu_time
-from app.sources.gridengine import accounting as sge_accounting
-from app.sources.gridengine import qacct
-from app.sources.htcondor import ad_files, aligned, mldag, userlog
+from app.sources.htcondor import ads, mldag, userlog
 from app.sources.htcondor.events import Located
-from app.sources.lsf import accounting as lsf_accounting
-from app.sources.lsf import bacct
-from app.sources.lsf import report as lsf_report
-from app.sources.native import task_files
-from app.sources.nextflow import report, seqera, trace
-from app.sources.pbs import accounting as pbs_accounting
-from app.sources.pbs import qstat
-from app.sources.slurm import efficiency, fixed_width, sacct
-from app.sources.snakemake import benchmark
+from app.sources.nextflow import seqera, trace
+from app.sources.slurm import sacct
 
 CHUNK = 1000
 
@@ -58,11 +48,11 @@ class Format(NamedTuple):
 
 
 # These two also read any file whose columns are mapped.
-_TASKS = Format("tasks", json=(task_files.is_record, task_files.read_json))
+_TASKS = Format("tasks", json=(native.is_record, native.read_json))
 _TABLE = Format(
     "table",
     "and CSV, TSV or NDJSON with taskgauge's field names (use map for other column names)",
-    table=(task_files.is_header, task_files.read_table),
+    table=(native.is_header, native.read_table),
 )
 # Of the formats that have a layout, the first that recognises a file reads it.
 REGISTRY = (
@@ -72,27 +62,31 @@ REGISTRY = (
     Format(
         "snakemake",
         "Snakemake benchmarks and efficiency reports",
-        table=(benchmark.is_header, benchmark.read_table),
-        json=(benchmark.is_record, benchmark.read_jsonl),
+        table=(snakemake.is_header, snakemake.read_table),
+        json=(snakemake.is_record, snakemake.read_jsonl),
     ),
     Format(
-        "slurm-efficiency", source="slurm", table=(efficiency.is_header, efficiency.read_report)
+        "slurm-efficiency",
+        source="slurm",
+        table=(sacct.is_efficiency_header, sacct.read_efficiency_report),
     ),
     Format(
         "slurm",
         "Slurm sacct (use columns if it has no header)",
         table=(sacct.is_header, sacct.read_sacct),
-        aligned=(sacct.is_header, fixed_width.read_fixed_width),
+        aligned=(sacct.is_header, sacct.read_fixed_width),
     ),
     Format("seqera", "Seqera Platform task exports", json=(seqera.is_record, seqera.read_export)),
-    Format("nextflow-report", lines=(report.is_report, report.read_report), long_lines=True),
+    Format("nextflow-report", lines=(trace.is_report, trace.read_report), long_lines=True),
     Format(
         "sge",
         "Grid Engine accounting files and qacct -j",
-        lines=(sge_accounting.MARKER.search, sge_accounting.read_accounting),
-        json=(sge_accounting.is_record, sge_accounting.read_json),
+        lines=(gridengine.ACCOUNTING_MARKER.search, gridengine.read_accounting),
+        json=(gridengine.is_record, gridengine.read_json),
     ),
-    Format("sge-qacct", source="sge", lines=(qacct.MARKER.search, qacct.read_qacct)),
+    Format(
+        "sge-qacct", source="sge", lines=(gridengine.QACCT_MARKER.search, gridengine.read_qacct)
+    ),
     _TASKS,
     Format("htcondor-log", source="htcondor", lines=(userlog.is_log, userlog.read_log)),
     Format(
@@ -100,10 +94,10 @@ REGISTRY = (
         "HTCondor job ads (-long, -json, -jsonl, -af:ht, -af:h, history files, .job.ad) "
         "and user event logs",
         "htcondor",
-        lines=(ad_files.is_ad_text, ad_files.read_lines),
-        table=(ad_files.is_header, ad_files.read_table),
-        aligned=(aligned.is_header, aligned.read_aligned),
-        json=(ad_files.is_record, ad_files.read_json),
+        lines=(ads.is_ad_text, ads.read_ad_text),
+        table=(ads.is_header, ads.read_table),
+        aligned=(ads.is_aligned_header, ads.read_aligned),
+        json=(ads.is_record, ads.read_json),
     ),
     Format(
         "nextflow-trace",
@@ -113,21 +107,19 @@ REGISTRY = (
     Format(
         "pbs",
         "PBS and Torque accounting logs and qstat -f",
-        lines=(pbs_accounting.MARKER.search, pbs_accounting.read_accounting),
+        lines=(pbs.ACCOUNTING_MARKER.search, pbs.read_accounting),
     ),
-    Format("pbs-qstat", source="pbs", lines=(qstat.MARKER.search, qstat.read_qstat)),
+    Format("pbs-qstat", source="pbs", lines=(pbs.QSTAT_MARKER.search, pbs.read_qstat)),
     Format(
         "lsf",
         "LSF lsb.acct, bacct -l and job reports",
-        lines=(lsf_accounting.MARKER.search, lsf_accounting.read_accounting),
+        lines=(lsf.ACCOUNTING_MARKER.search, lsf.read_accounting),
     ),
-    Format("lsf-bacct", source="lsf", lines=(bacct.MARKER.search, bacct.read_bacct)),
-    Format(
-        "lsf-report", source="lsf", embedded=(lsf_report.MARKER.search, lsf_report.read_reports)
-    ),
+    Format("lsf-bacct", source="lsf", lines=(lsf.BACCT_MARKER.search, lsf.read_bacct)),
+    Format("lsf-report", source="lsf", embedded=(lsf.REPORT_MARKER.search, lsf.read_reports)),
     Format("gnu-time", "GNU time", embedded=(gnu_time.MARKER.search, gnu_time.read_reports)),
     # After GNU time: a job that calls sacct for itself has not ended, and so has no peak yet.
-    Format("slurm", embedded=(fixed_width.MARKER.search, fixed_width.read_embedded)),
+    Format("slurm", embedded=(sacct.MARKER.search, sacct.read_embedded)),
     _TABLE,
 )
 FORMATS = ", ".join(sorted(format.description for format in REGISTRY if format.description))
@@ -195,7 +187,7 @@ def detect(text: Text, options: Options) -> Detected:
         return found
     if options.header and not start:
         raise BadInput(_NAMES_DO_NOT_FIT)
-    raise BadInput(cause) if (cause := unread.explain(text.head)) else error
+    raise BadInput(cause) if (cause := _explain_unread(text.head)) else error
 
 
 def _detect_json(text: Text, start: int, options: Options) -> Detected | None:
@@ -237,4 +229,91 @@ def _detect_embedded(text: Text, options: Options) -> Detected | None:
     for format in REGISTRY:
         if format.embedded and any(map(format.embedded[0], text.windows())):
             return format, partial(format.embedded[1], text, options)
+    return None
+
+
+# Files that are recognised but not read, and what to import in their place.
+
+
+_NO_MEMORY = (
+    "It holds no measured memory. Import the scheduler's records of its jobs, or wrap the "
+    "commands in taskgauge run."
+)
+_SACCT = "Import the output of sacct --parsable2 for the same jobs."
+
+
+class _Unread(NamedTuple):
+    name: str
+    advice: str
+    signs: tuple[str, ...]  # patterns that must all occur in the file's head
+
+
+_UNREAD = (
+    _Unread(
+        "the output of sacct --json",
+        "Run sacct with --parsable2 instead.",
+        (r'"jobs" *:', r'"(?:allocation_nodes|derived_exit_code)" *:|"command" *:\s*\[\s*"sacct"'),
+    ),
+    _Unread(
+        "the output of sacct without a header",
+        "Run sacct without --noheader, or name the columns, as in --columns JobID,State,MaxRSS.",
+        (r"^\d+(?:_\d+)?\.(?:batch\b|extern\b|ba?t?c?\+|ex?t?e?\+)|^\d[\d_]*\|.*\bCOMPLETED\|",),
+    ),
+    _Unread("the output of seff", _SACCT, (r"^Job ID: \d", r"^Memory (?:Utilized|Efficiency):")),
+    _Unread("the output of scontrol show job", _SACCT, (r"^JobId=\d", r"\bJobState=")),
+    _Unread(
+        "an HTCondor event log in XML or JSON",
+        "Have the log written as text (log_xml = false, and no XML or JSON in "
+        "DEFAULT_USERLOG_FORMAT_OPTIONS), or import the output of condor_history -long.",
+        (r'<a n="EventTypeNumber">|"EventTypeNumber" *:',),
+    ),
+    _Unread(
+        "a list of HTCondor job ads in XML",
+        "Run the command with -long or -json instead of -xml.",
+        (r'<classads>|<a n="ClusterId">',),
+    ),
+    _Unread(
+        "a WfFormat (WfCommons) workflow instance",
+        "Import the trace that it was made from, or its tasks as CSV with taskgauge's field names.",
+        (r'"schemaVersion" *:', r'"workflow" *:'),
+    ),
+    _Unread(
+        "Cromwell metadata",
+        _NO_MEMORY,
+        (r'"calls" *:', r'"(?:actualWorkflowLanguage|workflowName|executionStatus|shardIndex)" *:'),
+    ),
+    _Unread(
+        "a list of Kubernetes pods",
+        _NO_MEMORY,
+        (r'"?apiVersion"? *:', r'"?kind"? *: *"?Pod'),
+    ),
+    _Unread(
+        "the output of qstat in JSON or XML",
+        "Run qstat -f for PBS and Torque, or qacct -j for Grid Engine.",
+        (r'"pbs_version" *:|<Data>\s*<Job>|<(?:detailed_)?job_info\b',),
+    ),
+    _Unread(
+        "the output of bjobs -l or bhist -l",
+        "Import the output of bacct -l, or lsb.acct.",
+        (r"^Job <\d+(?:\[\d+\])?>,", r"Submitted from host"),
+    ),
+    _Unread(
+        "Nextflow's timeline",
+        "Import the run's execution report or its trace file.",
+        (r"<h3>Processes execution timeline|<title>[^<]{0,200}Nextflow[^<]{0,20}[Tt]imeline",),
+    ),
+    _Unread(
+        "Nextflow's log",
+        "Import the run's execution report or its trace file.",
+        (r"DEBUG nextflow\.(?:cli\.Launcher|Session) - ",),
+    ),
+)
+
+
+def _explain_unread(head: str) -> str | None:
+    """What the file is and what to do instead, if that is known."""
+    text = plain(head)
+    for name, advice, signs in _UNREAD:
+        if all(re.search(sign, text, re.MULTILINE) for sign in signs):
+            return f"The file is {name}, which is not read. {advice}"
     return None

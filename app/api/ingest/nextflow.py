@@ -15,7 +15,7 @@ from app.http.errors import problems
 from app.http.render import json_response
 from app.http.request_body import accept, json_object, noting_refusals, read_body
 from app.model.batch import Batch
-from app.sources.nextflow import tower, weblog
+from app.sources.nextflow import tower
 
 _RESPONSES = problems(408, 413)
 tower_router = APIRouter(prefix="/trace", tags=["Nextflow"], responses=_RESPONSES)
@@ -131,5 +131,7 @@ async def complete(request: Request, grant: Writer, id: WorkflowId) -> Response:
 async def weblog_event(request: Request, grant: Writer) -> Response:
     """Take one `-with-weblog` event."""
     workspace = grant.workspace
-    await _receive(request, workspace, weblog.SOURCE, lambda b: weblog.read_event(b, workspace))
+    await _receive(
+        request, workspace, tower.WEBLOG_SOURCE, lambda b: tower.read_weblog_event(b, workspace)
+    )
     return _stored()

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from app.model.task import GPU_FIELDS, Rank, Task
-from app.sources.native.posted import PLAIN_FIELDS
+from app.sources.native import PLAIN_FIELDS
 
 EXAMPLE = {
     "id": "job-283",

@@ -11,7 +11,8 @@ from app.http.errors import MAX_LISTED_FAULTS, Fault, invalid, problems
 from app.http.render import json_response
 from app.http.request_body import accept, noting_refusals, read_body
 from app.model.batch import Batch, Problem
-from app.sources.native.posted import MAX_TASKS, read_posted
+from app.sources.common.decoding import MAX_TASKS
+from app.sources.native import read_posted
 
 router = APIRouter(prefix="/api/v1", tags=["Tasks"])
 

@@ -1,21 +1,148 @@
-"""Columns under our own field names, or mapped to them, with the units that their names carry."""
+"""The values in a table's cells, and the columns that give a task's fields."""
 
 from __future__ import annotations
 
 import difflib
 import json
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from dateutil import parser as dates
 from msgspec import inspect
 
 from app.model.batch import Problem
 from app.model.task import FIELD_TYPES, FIELDS, GPU_FIELDS
-from app.sources.common.cells import MISSING, Cells
+from app.model.units import EPOCH, parse_bytes, parse_time
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import Options, assumed
 from app.sources.common.table import fold
+
+MISSING = frozenset(
+    ("-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "undefined", "\\n", "?")
+)
+
+_NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][+-]?\d{1,3})?", re.ASCII)
+_LEADING = re.compile(r"[+-]?\d[\d.,' \xa0\u202f\u2019]{0,40}(?<=\d)")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_SPACES = str.maketrans("\xa0\u202f\u2019", "  '")
+_CLOCK = re.compile(r"(?:(\d{1,5})(?:-| days?,? ))?(?:(\d{1,7}):)?(\d{1,7}):(\d\d(?:\.\d{1,9})?)")
+_PART = r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|d|h|min|m|sec|s) ?"
+_PARTS = re.compile(f"(?:{_PART}){{1,5}}")
+_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")
+_FULL_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?\b|(?=.*\b\d{4}\b).*[A-Za-z]{3}")
+
+
+class Cells:
+    """Reads values by the habits of one file. Each method raises ValueError with the cause."""
+
+    def __init__(self, options: Options, separator: str = ",") -> None:
+        self._zone = options.zone
+        self._date_order = options.date_order
+        self._separator = separator
+
+    def _plain(self, text: str, *, whole: bool = False) -> str:
+        """Respell a leading number with a decimal point and no digit groups."""
+        if text.isdigit() or not (match := _LEADING.match(text)):
+            return text
+        digits, rest = match[0].translate(_SPACES), text[match.end() :].translate(_SPACES)
+        grouped = _GROUPED.fullmatch(digits)
+        if grouped and not grouped[3] and grouped[2] in ".," and digits.count(grouped[2]) == 1:
+            grouped = grouped if self._marks_thousands(grouped[2], whole and not rest) else None
+        if grouped:
+            units = grouped[1].replace(grouped[2], "")
+            return f"{units}.{grouped[3]}{rest}" if grouped[3] else units + rest
+        return digits.replace(",", ".") + rest
+
+    def _marks_thousands(self, mark: str, whole: bool) -> bool:
+        """Of 1.234 or 1,234. Semicolons go with decimal commas, and a tab tells nothing."""
+        if mark == "." and self._separator != ";":
+            return False
+        if whole or (mark == "," and self._separator == ","):
+            return True
+        if mark == "," and self._separator == ";":
+            return False
+        raise ValueError(
+            "has a mark that may stand for thousands or decimals; write 1234 or 1.2340"
+        )
+
+    def number(self, text: str) -> float:
+        text = self._plain(text).removesuffix("%").rstrip()
+        if not _NUMBER.fullmatch(text) or abs(float(text)) > 1e30:
+            raise ValueError("must be a number")
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+
+    def size(self, text: str, unit: int = 1) -> float:
+        """Bytes. A bare number counts in `unit`."""
+        if unit == 1 and len(text) < 20 and text.isascii() and text.isdigit():
+            return int(text)
+        text = self._plain(text, whole=unit == 1)
+        if not _NUMBER.fullmatch(text):
+            return parse_bytes(text)
+        return self.number(text) if unit == 1 else round(self.number(text) * unit)
+
+    def seconds(self, text: str, unit: float = 1) -> float:
+        """Read `1h 5m`, `[D-]HH:MM:SS` or `MM:SS.mmm`. A bare number counts in `unit`."""
+        text = self._plain(text) if ":" not in text else text.replace(",", ".").replace(". ", " ")
+        if _NUMBER.fullmatch(text) and abs(float(text)) < 1e30:
+            return float(text) if unit == 1 else round(float(text) * unit, 6)
+        if clock := _CLOCK.fullmatch(text):
+            days, hours, minutes = (int(part or 0) for part in clock.groups()[:3])
+            return days * 86400 + hours * 3600 + minutes * 60 + float(clock[4])
+        if _PARTS.fullmatch(text := text.lower()):
+            return round(sum(float(n) * _SECONDS[u] for n, u in re.findall(_PART, text)), 6)
+        raise ValueError("must be a duration such as 90, 1h 5m or 01:05:00")
+
+    def wall_clock(self, text: str) -> datetime:
+        """A time as written, with a zone only if it has one."""
+        if _NUMBER.fullmatch(text):
+            if not float(text) > 1e8:
+                raise ValueError("is too small for epoch seconds; write it like 2026-12-01 10:00")
+            return parse_time(float(text))
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            day_first = self._is_day_first(text)
+        try:
+            if len(text) < 64 and (day_first is not None or _FULL_DATE.match(text)):
+                # Without a default, dateutil would fill a missing day from today.
+                default = EPOCH.replace(tzinfo=None)
+                return dates.parse(
+                    text, default=default, dayfirst=bool(day_first), tzinfos=_named_zone
+                )
+        except (ValueError, ArithmeticError):
+            pass
+        raise ValueError("must be a time such as 2026-12-01 10:00:00, or epoch milliseconds")
+
+    def time(self, text: str) -> datetime:
+        moment = self.wall_clock(text)
+        try:
+            return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(UTC)
+        except OverflowError:
+            raise ValueError("must be a time between the years 2 and 9998") from None
+
+    def _is_day_first(self, text: str) -> bool | None:
+        if not (match := _DAY_AND_MONTH.match(text)):
+            return None
+        if self._date_order:
+            return self._date_order == "dmy"
+        first, second = int(match[1]), int(match[3])
+        if match[2] != "." and first != second and max(first, second) <= 12:
+            raise ValueError("may have the day or the month first; set date_order to dmy or mdy")
+        return second <= 12
+
+
+def _named_zone(name: str | None, offset: int | None) -> int | None:
+    if name and offset is None:
+        raise ValueError("an abbreviation does not tell the zone")
+    return offset
+
+
+# Columns under our own field names, or mapped to them, with the units that their names carry.
+
 
 _SIZE_UNITS = {"bytes": 1, "b": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("b", "ib")
@@ -88,7 +215,9 @@ def require_mapped(options: Options, names: Collection[str]) -> None:
             raise BadInput(f"map names the column {theirs[:64]}, which the file does not have.")
 
 
-def unread(names: Collection[str], read: Collection[str], options: Options) -> Iterator[Problem]:
+def unread_columns(
+    names: Collection[str], read: Collection[str], options: Options
+) -> Iterator[Problem]:
     """Name the columns that `map` could use, but that a format's reader passes over."""
     mapped = {fold(name) for name in options.columns.values()}
     for name in names:

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+MAX_TASKS = 10_000  # in one request
 MAX_VALUES = 1_000_000
 MAX_MEMBERS = 1000
 BLOCK = 2**16

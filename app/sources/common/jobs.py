@@ -1,4 +1,4 @@
-"""What the readers of LSF, PBS and Grid Engine share: from a row about a job to its task."""
+"""What the readers of schedulers share: from a row about a job to its task."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from typing import Any
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Task
-from app.sources.common.cells import Cells
-from app.sources.common.columns import Column, mapped_columns, read_columns
-from app.sources.common.ending import infer_ending
-from app.sources.common.fields import build_task
+from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
+from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
 from app.sources.common.table import Row
 
@@ -95,3 +93,28 @@ def _settle_times(values: Values) -> None:
     values["held_seconds"] = values.get("runtime_seconds")
     if not values.get("cpu_seconds"):  # 0 is what a scheduler prints when it gathered none
         values.pop("cpu_seconds", None)
+
+
+# Naming work by its command line, of which nothing else is kept, since it may hold secrets.
+
+
+_PROGRAM = re.compile(r"(?:[^\s=:@#]*/)?(\w[\w.+-]{0,99})")
+_SCRIPT = re.compile(r"(?:[^\s=:@#]*/)?(\w[\w.+-]{0,99}\.(?:py|[Rr]|sh|pl|rb|jl|js|jar))")
+_INTERPRETER = re.compile(r"python[\d.]*|Rscript|(?:ba|z|da)?sh|perl|ruby|julia|node|java")
+# A value in quotes or with an escape may go on past the next space, so the search stops there.
+_SETTING = re.compile(r"\w+=[^\s\"'\\`(]*")
+_WRAPPERS = ("env", "nice", "nohup", "time", "exec")
+
+
+def program_of(command: str) -> str | None:
+    """The file name of the program, or of the script that an interpreter runs."""
+    words = iter(command.partition(";")[0].split()[:50])
+    for word in words:
+        program = _PROGRAM.fullmatch(word)
+        if _SETTING.fullmatch(word) or (program and program[1] in _WRAPPERS):
+            continue
+        if program and _INTERPRETER.fullmatch(program[1]):
+            script = _SCRIPT.fullmatch(next((w for w in words if not w.startswith("-")), ""))
+            return (script or program)[1]
+        return program[1] if program else None
+    return None

@@ -1,12 +1,14 @@
-"""Delimited text: finding the header, and cutting rows into cells with or without quoting."""
+"""Text as rows of cells: delimited tables, and records that span several lines."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
@@ -273,3 +275,97 @@ def _is_quoted(head: str, header: Header) -> bool:
         return False
     rows = [row for row in csv.reader(lines, delimiter=header.separator) if row]
     return all(len(row) == len(header.columns) for row in rows[: max(2, len(rows) - 1)])
+
+
+# Records that are printed over several lines, such as those of `qstat -f`, read into rows.
+
+
+# No value that is read comes later in a line than this. It also bounds the time of each pattern.
+MAX_LINE = 2**14
+
+
+class Line(NamedTuple):
+    number: int
+    text: str  # without its ending
+    ended: bool  # False only for a last line, which may then be cut off
+
+
+def read_lines(text: Text) -> Iterator[Line]:
+    for number, whole in enumerate(text.lines(), 1):
+        line = whole.rstrip("\r\n")
+        yield Line(number, plain(line[:MAX_LINE]).lstrip("\ufeff"), line != whole)
+
+
+def unfold(lines: Iterable[Line], continued: Callable[[str], str | None]) -> Iterator[Line]:
+    """Join wrapped lines. `continued` gives what a line adds to the one above, if anything."""
+    above = None
+    for line in lines:
+        if above and (rest := continued(line.text)) is not None:
+            above = Line(above.number, (above.text + rest)[:MAX_LINE], line.ended)
+            continue
+        if above:
+            yield above
+        above = line
+    if above:
+        yield above
+
+
+def group_rows(
+    lines: Iterable[Line],
+    parse: Callable[[str], dict[str, str] | None],
+    *,
+    first: str,
+    figures: Collection[str],
+) -> Iterator[Row | Problem]:
+    """A row starts at each line that gives the cell `first`. A cell keeps its first value.
+
+    One of `figures` on a last line with no ending is dropped, since it may have lost digits.
+    """
+    row = None
+    for line in lines:
+        cells = parse(line.text) or {}
+        if first in cells:
+            if row:
+                yield row
+            row = Row(line.number, {})
+        if row is None or len(row.cells) > MAX_COLUMNS:
+            continue
+        for name, cell in cells.items():
+            if not line.ended and name in figures:
+                yield Problem(name, CUT_OFF, line=line.number)
+            elif cell:
+                row.cells.setdefault(name, cell)
+    if row:
+        yield row
+
+
+# Keys for rows that have no id: their content, and which occurrence of it they are.
+
+
+_DECIMAL = re.compile(r"(?<=\d)[.,](\d{0,20}?)0{0,20}(?![\d.,])")
+_COUNTER = 4
+
+
+class RowIds:
+    """Counts in packed buckets, since a dictionary would take 100 MB for a million rows."""
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[bytes, bytearray] = defaultdict(bytearray)
+
+    def next(self, cells: Mapping[str, object]) -> str:
+        """The order of columns, decimal commas and trailing zeros make no difference."""
+        content = "\x00".join([f"{name}={cells[name]}" for name in sorted(cells)])
+        content = _DECIMAL.sub(_tidy, content)
+        digest = blake2b(content.encode(errors="surrogatepass"), digest_size=12).digest()
+        bucket, key = self._buckets[digest[:2]], digest[2:]
+        if (found := bucket.find(key)) < 0:
+            found = len(bucket)
+            bucket += key + bytes(_COUNTER)
+        counter = slice(found + len(key), found + len(key) + _COUNTER)
+        occurrence = int.from_bytes(bucket[counter]) + 1
+        bucket[counter] = occurrence.to_bytes(_COUNTER)
+        return f"row:{digest.hex()}:{occurrence}"
+
+
+def _tidy(match: re.Match[str]) -> str:
+    return f".{match[1]}" if match[1] else ""

@@ -1,20 +1,24 @@
-"""What one job ad says about one execution of its job."""
+"""Job ads: what one says about an execution of its job, and the layouts that they come in."""
 
 from __future__ import annotations
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice, pairwise
 from typing import Any
 
 from app.model.batch import Problem
 from app.model.task import MIB, Rank
 from app.model.units import parse_time
-from app.sources.common.cells import Cells
-from app.sources.common.columns import mapped_columns, read_columns
-from app.sources.common.options import Options, skipped
-from app.sources.htcondor import events, reasons
+from app.sources.common.columns import Cells, mapped_columns, read_columns
+from app.sources.common.decoding import TooLarge
+from app.sources.common.json_records import Record
+from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.table import Header, Layout, Row, fold, read_lines, read_rows
+from app.sources.common.text import MAX_RECORD, Text, plain
+from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Located, Naming, rough, scaled
 
@@ -31,7 +35,7 @@ _BEFORE_RUNNING = dict.fromkeys(
 _BEFORE_HOLDS = {"numholds": "0", "numholdsbyreason": "undefined"}
 
 
-class AdReader:
+class _AdReader:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._mapped = mapped_columns(options, Cells(options))
@@ -191,9 +195,9 @@ def _outcome(ad: Ad, state: float, *, epoch: bool) -> dict[str, Any]:
     }
 
 
-def _verdict(ad: Ad, prefix: str) -> reasons.Verdict:
+def _verdict(ad: Ad, prefix: str) -> events.Verdict:
     code, subcode = ad.number(f"{prefix}reasoncode"), ad.number(f"{prefix}reasonsubcode")
-    return reasons.judge(code, subcode, ad.text(f"{prefix}reason"))
+    return events.judge(code, subcode, ad.text(f"{prefix}reason"))
 
 
 def _usage(ad: Ad, outcome: dict[str, Any], began: float | None, starts: int) -> dict[str, Any]:
@@ -286,3 +290,179 @@ def _slot_values(ad: Ad) -> dict[str, Any]:
 def _moment(number: float | None) -> datetime | None:
     """HTCondor writes seconds, and pandas milliseconds when it has saved the ads again."""
     return parse_time(number) if number and number < 1e14 else None
+
+
+# The layouts that job ads come in: lines, JSON, and the table of `-af:ht`.
+
+
+_ATTRIBUTE = re.compile(r"[ \t\ufeff]*([A-Za-z_][\w.]*)[ \t]*=[ \t]*(.*)")
+_IDENTITY = re.compile(r"(?:^|\r)[ \t]*(?:ClusterId|GlobalJobId)[ \t]*=", re.I | re.M)
+# Newer epoch histories also hold ads about a start or a file transfer.
+_OTHER_BANNER = re.compile(r"\*\*\* (SPAWN|INPUT|OUTPUT|CHECKPOINT|COMMON)\b")
+_BARE = re.compile(r"-?\d+(\.\d*)?|true|false|undefined|error", re.IGNORECASE)
+
+
+def is_ad_text(head: str) -> bool:
+    return bool(_IDENTITY.search(plain(head)))
+
+
+def is_header(columns: list[str]) -> bool:
+    return "globaljobid" in columns or ("clusterid" in columns and "procid" in columns)
+
+
+def is_record(value: dict[str, Any]) -> bool:
+    return any(key.lower() in ("clusterid", "globaljobid") for key in value)
+
+
+def read_ad_text(text: Text, options: Options) -> Iterator[Located | Problem]:
+    reader, ending = _AdReader(options), _Ending()
+    texts: dict[str, str] = {}
+    start = size = 0
+    whole = name = ""
+    for number, whole in enumerate(map(plain, text.lines()), 1):
+        if match := _ATTRIBUTE.match(whole):
+            if not texts:
+                start, size = number, 0
+            name = match[1].lower()
+            texts[name] = match[2].rstrip()
+            if (size := size + len(whole)) > MAX_RECORD:
+                raise TooLarge(
+                    f"The ad at line {start} is longer than the limit of {MAX_RECORD} characters."
+                )
+        elif texts and (whole.isspace() or whole.startswith("***")):
+            ending.learn(texts, name, banner=not whole.isspace())
+            if not _OTHER_BANNER.match(whole):
+                yield from reader.read(start, Ad(texts), epoch=whole.startswith("*** EPOCH"))
+            texts = {}
+        elif texts and whole.endswith(("\n", "\r")) and not whole.startswith(("#", "--")):
+            yield Problem("", "the line is not an attribute", line=number)
+    if texts and ending.is_cut(texts, name, whole):
+        yield skipped(start, CUT_OFF)
+    elif texts:
+        yield from reader.read(start, Ad(texts), lone=not ending.count)
+
+
+class _Ending:
+    """Nothing need follow the last ad, so whether it is whole is judged by those before it."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._banners = False
+        self._common: set[str] = set()
+        self._last_names: set[str] = set()
+
+    def learn(self, texts: dict[str, str], last_name: str, *, banner: bool) -> None:
+        self._common = self._common & texts.keys() if self.count else set(texts)
+        self.count += 1
+        self._banners = banner
+        if len(self._last_names) < 100:
+            self._last_names.add(last_name)
+
+    def is_cut(self, texts: dict[str, str], last_name: str, last_line: str) -> bool:
+        ended = last_line.endswith(("\n", "\r"))
+        value = texts[last_name]
+        unfinished = not value or (value[0] == '"' and not value[1:].endswith('"'))
+        if self._banners or (not ended and (unfinished or not _ATTRIBUTE.match(last_line))):
+            return True
+        unlike = last_name not in self._last_names and not self._common <= texts.keys()
+        return unlike and (not ended or self.count > 1)
+
+
+def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Located | Problem]:
+    reader = _AdReader(options)
+    for record in records:
+        if isinstance(record, Problem):
+            yield record
+        else:
+            texts = {key.lower(): _spell(value) for key, value in record.value.items()}
+            yield from reader.read(record.line, Ad(texts))
+
+
+def read_table(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
+    return _read_ad_rows(read_rows(text, header, Layout(is_header)), options, header.separator)
+
+
+def _read_ad_rows(
+    rows: Iterable[Row | Problem], options: Options, separator: str = "\t"
+) -> Iterator[Located | Problem]:
+    reader = _AdReader(options)
+    for row in rows:
+        if isinstance(row, Problem):
+            yield row
+            continue
+        texts = {}
+        for name, cell in row.cells.items():
+            number = cell.replace(",", ".") if separator == ";" else cell
+            texts[name] = number if _BARE.fullmatch(number) else _spell(cell)
+        yield from reader.read(row.line, Ad(texts))
+
+
+def _spell(value: Any) -> str:
+    """A JSON value in the line syntax. Of lists and nested ads, only an ad's counts are read."""
+    if isinstance(value, dict):
+        return f"[ {'; '.join(f'{k} = {n}' for k, n in value.items() if type(n) is int)} ]"
+    if isinstance(value, str):
+        if value.startswith("/Expr(") and value.endswith(")/"):
+            return value[6:-2]
+        return '"' + value.replace('"', '\\"') + '"'
+    return str(value) if isinstance(value, int | float) else "undefined"
+
+
+# The table of `condor_history -af:h`, in which only spaces separate the columns.
+
+
+_WORD = re.compile(r"\S+")
+_JOB = re.compile(r"(\d+)\.(\d+)")
+_MAY_HOLD_SPACES = {"args", "arguments", "jobbatchname", "jobdescription", "requirements"}
+_MAY_HOLD_SPACES |= {"holdreason", "lastholdreason", "removereason"}
+_AMBIGUOUS = "the row's values cannot be told apart; separate them with tabs, as -af:ht does"
+
+
+def is_aligned_header(columns: list[str]) -> bool:
+    """With `-af:jh` the first column is the job's id."""
+    by_id = columns[0] == "id" and not {"requestmemory", "memoryusage"}.isdisjoint(columns)
+    return (by_id or is_header(columns)) and all(name.isidentifier() for name in columns)
+
+
+def read_aligned(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
+    return _read_ad_rows(_aligned_rows(text, header), options)
+
+
+def _aligned_rows(text: Text, header: Header) -> Iterator[Row | Problem]:
+    columns, starts = header.columns, []
+    for number, line, ended in islice(read_lines(text), max(header.line - 1, 0), None):
+        words = line.split()
+        if not words or line.startswith("--"):  # condor_q names each schedd so
+            continue
+        if not any(map(str.isdigit, words)) and is_aligned_header(
+            names := [fold(w) for w in words]
+        ):
+            columns, starts = names, [word.start() for word in _WORD.finditer(line)]
+        elif (values := _split(line, columns, starts)) is None:
+            yield skipped(number, _AMBIGUOUS if ended else CUT_OFF)
+        else:
+            cells = {name: value for name, value in zip(columns, values, strict=True) if value}
+            if job := _JOB.fullmatch(cells.get("id", "")):
+                cells |= {"clusterid": job[1], "procid": job[2]}
+            yield Row(number, cells)
+
+
+def _split(line: str, columns: list[str], starts: list[int]) -> list[str] | None:
+    """A value that is wider than its heading pushes the rest along, so both ways are tried."""
+    words, by_place = line.split(), _split_by_place(line, starts)
+    if len(words) == len(columns):
+        # An empty text beside one with a space also gives as many words as there are columns.
+        return words if by_place in (None, words) else None
+    loose = [index for index, name in enumerate(columns) if name in _MAY_HOLD_SPACES]
+    if by_place or len(loose) != 1 or len(words) < len(columns) - 1:
+        return by_place
+    start, end = loose[0], loose[0] + len(words) - len(columns) + 1
+    return [*words[:start], " ".join(words[start:end]), *words[end:]]
+
+
+def _split_by_place(line: str, starts: list[int]) -> list[str] | None:
+    """None unless every value starts right under its heading."""
+    parts = [line[start:end] for start, end in pairwise([0, *starts[1:], None])]
+    apart = all(part.endswith(" ") for part in parts[:-1])
+    flush = all(part[:1] != " " or part.isspace() for part in parts[1:])
+    return [part.strip() for part in parts] if starts and apart and flush else None

@@ -11,11 +11,11 @@ from typing import Any
 
 from app.model.batch import Problem
 from app.model.task import MIB
-from app.sources.common.cells import MISSING
+from app.sources.common.columns import MISSING
 from app.sources.common.fields import clean_time
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, skipped
-from app.sources.htcondor import events, reasons
+from app.sources.htcondor import events
 from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
 
 NO_CLUSTER = "no event of its run names a cluster; it is kept in case one arrives"
@@ -111,7 +111,7 @@ def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Pr
         node=node,
         written=written.timestamp() if written else None,
         values=_values(fields),
-        suspicion=reasons.judge(None, None, fields.text("hold_reason")).suspicion,
+        suspicion=events.judge(None, None, fields.text("hold_reason")).suspicion,
     )
     if options.keep_arguments:
         event.values["arguments"] = arguments
@@ -154,7 +154,7 @@ def _values(fields: _Fields) -> dict[str, Any]:
             return {"status": "succeeded", "ranks": rough("status")}
         case "job.failed":
             code = number("exit_code", 1)
-            status = reasons.judge(None, None, text("hold_reason")).status or "failed"
+            status = events.judge(None, None, text("hold_reason")).status or "failed"
             return {"status": status, "exit_code": code, "ranks": rough("status", "exit_code")}
         case "job.migrated" | "job.held":  # MLDAG gives no reason, so any other source knows more
             status = "failed" if fields.raw["type"] == "job.held" else "cancelled"

@@ -6,8 +6,13 @@ This is a pure function of the set of events, so the order of uploads cannot mat
 from __future__ import annotations
 
 import math
+import time
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,20 +20,10 @@ import msgspec
 from app.model import peaks
 from app.model.reports import Sender
 from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
-from app.sources.common.ending import infer_ending
-from app.sources.common.fields import build_task
+from app.model.units import EPOCH
+from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import UNNAMED
-from app.sources.htcondor import reasons
-from app.sources.htcondor.events import Event, Naming, run_seconds
-from app.sources.htcondor.matching import (
-    attach_ads,
-    attach_mldag_events,
-    by_schedd,
-    submit_time,
-    utc,
-    zone_between,
-)
-from app.sources.htcondor.timeline import Execution, executions
+from app.sources.htcondor.events import Event, Naming, confirm, run_seconds
 
 # What any one source says of these holds for every attempt.
 _JOB_FIELDS = (
@@ -58,10 +53,10 @@ def rebuild(cluster: int, proc: int, sent: Iterable[tuple[Event, Sender]]) -> Re
             senders[text], events[text] = sender, event
     sender_of = {id(events[text]): sender for text, sender in senders.items()}
     ordered = [events[text] for text in sorted(events)]
-    result, jobs = Rebuilt([], set()), by_schedd(ordered)
+    result, jobs = Rebuilt([], set()), _by_schedd(ordered)
     if foreign := [e for own in jobs.values() for e in _foreign(own, sender_of)]:
         result.refused.update(sender_of.pop(id(event)) for event in foreign)
-        jobs = by_schedd([event for event in ordered if id(event) in sender_of])
+        jobs = _by_schedd([event for event in ordered if id(event) in sender_of])
     for schedd, own in sorted(jobs.items()):
         key, native_id = f"htcondor:{schedd}:{cluster}.{proc}", f"{cluster}.{proc}"
         kinds = {sender_of[id(event)].standing: sender_of[id(event)] for event in own}
@@ -101,14 +96,14 @@ def _record(event: Event) -> tuple[Any, ...]:
 
 def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
     ads = [event for event in events if event.kind == "ad"]
-    found = executions(events)
+    found = _executions(events)
     submits = [event for event in events if event.kind == "submit" and event.clock]
     submit = min(submits, key=lambda e: (e.year_guessed, e.offset is None), default=None)
-    zones = [zone_between(submit.clock if submit else None, submit_time(ads))]
-    zones += attach_ads(found, [ad for ad in ads if ad.execution != 0])
+    zones = [_zone_between(submit.clock if submit else None, _submit_time(ads))]
+    zones += _attach_ads(found, [ad for ad in ads if ad.execution != 0])
     zone = next((offset for offset in zones if offset is not None), None)
     found.sort(key=lambda execution: execution.number)
-    attach_mldag_events(found, events, zone)
+    _attach_mldag_events(found, events, zone)
 
     job = _job_values(events, submit, zone) | {"native_id": native_id}
     shared = _combine([{n: e.values[n] for n in _shared_names(e.values)} for e in events])
@@ -134,7 +129,7 @@ def _explain_stop(task: Task, execution: Execution) -> None:
         return
     events = (*execution.logged, *execution.ads, *execution.mldag)
     suspicions = sorted({event.suspicion for event in events if event.suspicion})
-    if statuses := list(filter(None, (reasons.confirm(each, task) for each in suspicions))):
+    if statuses := list(filter(None, (confirm(each, task) for each in suspicions))):
         task.status, task.status_inferred = max(statuses, key=STATUSES.index), False
     else:
         infer_ending(task, from_scheduler=True)
@@ -151,7 +146,7 @@ def _shared_names(values: Values) -> list[str]:
 
 def _dated(zone: int | None, **moments: Event | None) -> Values:
     """Times from a wall clock rank below an ad's, which are true UTC."""
-    values: Values = {name: utc(event, zone) for name, event in moments.items() if event}
+    values: Values = {name: _utc(event, zone) for name, event in moments.items() if event}
     return values | {"ranks": dict.fromkeys(values, Rank.ROUNDED)}
 
 
@@ -268,3 +263,233 @@ def _task(key: str, sources: Sequence[Values]) -> Task:
         values["gpu_peak_mem"] = round(100 * used / total, 4)
     values.setdefault("peak_method", peaks.SCHEDULER)
     return build_task(values | {"id": key, "ranks": values["ranks"] or None}, [])
+
+
+# A job's dated events, from logs and MLDAG files, sorted into its executions.
+
+
+# An eviction and the hold that explains it are written within this many seconds.
+_SAME_STOP = 120
+_ORDER = ("submit", "execute", "size", "evict", "hold", "terminate", "abort")
+
+
+@dataclass
+class Execution:
+    number: int = 0
+    start: Event | None = None
+    end: Event | None = None
+    written: float | None = None  # when MLDAG first wrote of its start
+    logged: list[Event] = field(default_factory=list)
+    ads: list[Event] = field(default_factory=list)
+    mldag: list[Event] = field(default_factory=list)  # those without a date
+
+
+def _executions(events: Iterable[Event]) -> list[Execution]:
+    found: list[Execution] = []
+    for copies in _moments(events):
+        event, current = copies[0], found[-1] if found else None
+        if event.kind == "execute":
+            written = min((copy.written for copy in copies if copy.written), default=None)
+            found.append(Execution(start=event, written=written, logged=copies))
+            continue
+        ran = any("peak_memory_bytes" in copy.values for copy in copies)
+        if current is None and (event.kind == "terminate" or ran):  # the log starts mid-job
+            found.append(current := Execution())
+        if current is None or event.kind == "submit":
+            continue
+        if current.end is None:
+            current.logged += copies
+            current.end = None if event.kind == "size" else event
+        elif current.end.kind != "terminate" and _gap(current.end, event) <= _SAME_STOP:
+            current.logged += copies
+    return found
+
+
+def _gap(earlier: Event, later: Event) -> float:
+    return _position(later)[0] - _position(earlier)[0]
+
+
+def _moments(events: Iterable[Event]) -> list[list[Event]]:
+    """Each thing that happened, in order, with every account of it. A log's comes first."""
+    same: dict[tuple[Any, ...], list[Event]] = {}
+    for event in events:
+        if event.clock is not None:
+            # Without the year, which an old log leaves to a guess.
+            same.setdefault((event.kind, *time.gmtime(event.clock)[1:6]), []).append(event)
+    for copies in same.values():
+        copies.sort(key=lambda e: (e.year_guessed, e.order is None, e.offset is None, _position(e)))
+    return sorted(same.values(), key=lambda copies: _position(copies[0]))
+
+
+def _position(event: Event) -> tuple[float, float, int]:
+    clock = event.order if event.order is not None else event.clock or 0
+    return clock, event.written or 0, _ORDER.index(event.kind)
+
+
+# Which of a job number's events belong to one schedd's job, and to which of its executions.
+
+
+_QUARTER_HOUR = 900  # every time zone is a multiple of this
+_WIDEST_ZONE = 14 * 3600
+_JITTER = 3
+_FIRST = itemgetter(0)
+_FURTHEST_APART = 60 * 86400  # sites remove held jobs after about a month
+
+
+def _by_schedd(events: list[Event]) -> dict[str, list[Event]]:
+    """A job number is unique only within a schedd, which not every source names, or names alike."""
+    groups: defaultdict[str, list[Event]] = defaultdict(list)
+    for event in events:
+        groups[event.schedd[1] if event.schedd else ""].append(event)
+    nameless = groups.pop("", [])
+    jobs: dict[str, list[Event]] = {}
+    submitted: dict[str, float] = {}
+    for name in sorted(
+        groups, key=lambda name: (-max(e.schedd or (0,) for e in groups[name])[0], name)
+    ):
+        moment = _submit_time(groups[name])
+        twins = (
+            other for other in submitted if _zone_between(moment, submitted[other]) is not None
+        )
+        # Two ads that name different schedds are different jobs, whenever they were submitted.
+        certain = all(event.schedd and event.schedd[0] == Naming.AD for event in groups[name])
+        twin = next((other for other in twins if not certain or _is_forced(jobs[other])), name)
+        jobs.setdefault(twin, []).extend(groups[name])
+        if moment is not None and twin == name:
+            submitted[name] = moment
+    if nameless:
+        gap, name = min(((_apart(nameless, jobs[name]), name) for name in jobs), default=(0, ""))
+        jobs.setdefault(name if gap <= _FURTHEST_APART else "", []).extend(nameless)
+    return jobs
+
+
+def _is_forced(events: list[Event]) -> bool:
+    return any(event.schedd and event.schedd[0] == Naming.FORCED for event in events)
+
+
+def _apart(these: list[Event], those: list[Event]) -> float:
+    def moments(events: list[Event]) -> list[float]:
+        times = [_seconds(e, name) for e in events for name in ("submitted_at", "finished_at")]
+        return list(filter(None, times + [e.clock for e in events if not e.year_guessed]))
+
+    a, b = moments(these), moments(those)
+    return max(0, min(a) - max(b), min(b) - max(a)) if a and b else _FURTHEST_APART
+
+
+def _attach_ads(found: list[Execution], ads: list[Event]) -> list[int | None]:
+    """Number the executions. A log may lack its beginning, so an ad's count holds where it can."""
+    zones: list[int | None] = []
+    by_second: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # clock and number
+    for number, execution in enumerate(found, 1):
+        execution.number = number
+        if execution.start and execution.start.clock:
+            by_second[execution.start.clock % _QUARTER_HOUR].append((execution.start.clock, number))
+    for starts in by_second.values():
+        starts.sort()
+    unmatched = []
+    for ad in ads:
+        began = _seconds(ad, "started_at")
+        seconds = range(int(began) - _JITTER, int(began) + _JITTER + 1) if began else ()
+        matches = [
+            (number != ad.execution, abs(offset), number, offset)
+            for second in seconds
+            for clock, number in _within_a_zone(by_second.get(second % _QUARTER_HOUR, []), second)
+            if (offset := _zone_between(clock, began)) is not None
+        ]
+        if matches:
+            *_, number, offset = min(matches)
+            found[number - 1].ads.append(ad)
+            zones.append(offset)
+        else:
+            unmatched.append(ad)
+    number = 0
+    for execution in found:
+        number = execution.number = max([number + 1, *(ad.execution or 0 for ad in execution.ads)])
+    numbered = {execution.number: execution for execution in found}
+    last = max([1, *numbered, *(ad.execution or 0 for ad in unmatched)])
+    for ad in sorted(unmatched, key=lambda ad: ad.execution is None):
+        number = ad.execution or last
+        if number not in numbered:
+            found.append(numbered.setdefault(number, Execution(number)))
+        numbered[number].ads.append(ad)
+    return zones
+
+
+def _within_a_zone(starts: list[tuple[int, int]], moment: int) -> list[tuple[int, int]]:
+    first = bisect_left(starts, moment - _WIDEST_ZONE, key=_FIRST)
+    return starts[first : bisect_right(starts, moment + _WIDEST_ZONE, key=_FIRST)]
+
+
+def _attach_mldag_events(found: list[Execution], events: list[Event], zone: int | None) -> None:
+    """Give MLDAG's undated events to executions, by when they were written."""
+    undated = sorted(
+        (event for event in events if event.kind in ("assigned", "usage", "result")),
+        key=lambda event: event.written or 0,
+    )
+    if not found:
+        starts = {event.written for event in undated if event.kind == "assigned"}
+        ended = any(e.kind == "usage" or e.values.get("status") == "succeeded" for e in undated)
+        for number, start in enumerate(sorted(starts, key=lambda w: w or 0) or [None] * ended, 1):
+            found.append(Execution(number, written=start))
+    if not found or not undated:
+        return
+    written = sorted(((e.written, e) for e in found if e.written is not None), key=_FIRST)
+    dated = ((moment, e) for e in found if (moment := _began(e, zone)) is not None)
+    began = written or sorted(dated, key=_FIRST)
+    by_machine: defaultdict[str | None, list[tuple[float, Execution]]] = defaultdict(list)
+    for pair in () if written else began:
+        by_machine[_machine(pair[1])].append(pair)
+    seen: set[bytes] = set()
+    for event in undated:
+        target = found[-1]
+        if event.kind == "assigned" and began and (moment := event.written):
+            machine = event.values.get("machine")
+            candidates = (by_machine.get(machine) if machine else None) or began
+            index = bisect_left(candidates, moment, key=_FIRST)
+            nearby = candidates[max(0, index - 1) : index + 1]
+            target = min(nearby, key=lambda pair: abs(pair[0] - moment))[1]
+        elif event.kind == "usage":
+            if (values := msgspec.json.encode(event.values, order="sorted")) in seen:
+                continue  # written again when the monitor reread its log
+            seen.add(values)
+            index = bisect_right(written, event.written or math.inf, key=_FIRST)
+            before = written[index - 1][1] if index else None
+            if before and (before.end is None or before.end.kind == "terminate"):
+                target = before
+        target.mldag.insert(0 if event.kind == "result" else len(target.mldag), event)
+
+
+def _machine(execution: Execution) -> str | None:
+    named = (event.values.get("machine") for event in (*execution.logged, *execution.ads))
+    return next(filter(None, named), None)
+
+
+def _began(execution: Execution, zone: int | None) -> float | None:
+    if execution.start:
+        return _utc(execution.start, zone).timestamp()
+    return next(filter(None, (_seconds(ad, "started_at") for ad in execution.ads)), None)
+
+
+def _seconds(event: Event, name: str) -> float | None:
+    text = event.values.get(name)
+    return datetime.fromisoformat(text).timestamp() if text else None
+
+
+def _submit_time(events: list[Event]) -> float | None:
+    moments = (e.clock if e.kind == "submit" else _seconds(e, "submitted_at") for e in events)
+    return next(filter(None, moments), None)
+
+
+def _zone_between(clock: float | None, moment: float | None) -> int | None:
+    """The offset of a zone in which a wall clock shows that moment, if there is one."""
+    if clock is None or moment is None:
+        return None
+    offset = round((clock - moment) / _QUARTER_HOUR) * _QUARTER_HOUR
+    return (
+        offset if abs(offset) <= _WIDEST_ZONE and abs(clock - moment - offset) <= _JITTER else None
+    )
+
+
+def _utc(event: Event, zone: int | None) -> datetime:
+    offset = event.offset if event.offset is not None else zone or 0
+    return EPOCH + timedelta(seconds=(event.clock or 0) - offset)

@@ -13,7 +13,7 @@ from app.model.batch import Problem
 from app.model.task import MIB
 from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, skipped
 from app.sources.common.text import Text, plain
-from app.sources.htcondor import events, reasons
+from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
 from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
 
@@ -182,7 +182,7 @@ def _event(kind: Kind, body: list[str], options: Options) -> Event:
         code, subcode = (int(codes[1]), int(codes[2])) if codes else (None, None)
         reason = text.partition("Partitionable Resources")[0]
         otherwise = "failed" if kind == "hold" and code != 1 else "cancelled"
-        status, event.suspicion = reasons.judge(code, subcode, reason)
+        status, event.suspicion = events.judge(code, subcode, reason)
         event.values["status"] = status or (None if kind == "abort" else otherwise)
     return event
 

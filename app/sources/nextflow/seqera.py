@@ -13,9 +13,8 @@ from app.sources.common.decoding import BadInput, TooLarge
 from app.sources.common.fields import build_task, clean_text
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, at_line, skipped
-from app.sources.common.row_ids import RowIds
-from app.sources.nextflow import tower, tower_task
-from app.sources.nextflow.trace import with_options
+from app.sources.common.table import RowIds
+from app.sources.nextflow import tower
 
 SOURCE = "seqera"
 MAX_PAGE = 1000  # tasks in one pulled page
@@ -33,7 +32,7 @@ _RUN_KEYS = (
     *("id", "runName", "sessionId", "projectName", "revision", "userName", "status", "success"),
     *("resume", "submit", "start", "complete", "lastUpdated"),
 )
-_TASK_KEYS = tower_task.TOWER_KEYS - {
+_TASK_KEYS = tower.TOWER_KEYS - {
     *("script", "env", "errorMessage", "container", "module", "scratch", "workdir", "logStreamId")
 }
 
@@ -70,7 +69,7 @@ def read_export(
             if _is_named(raw):
                 problems: list[Problem] = []
                 task = _task(raw, run, labels, ids, problems)
-                yield with_options(task, {}, options, problems)
+                yield tower.with_options(task, {}, options, problems)
                 yield from at_line(record.line, problems)
             elif not _object(body, "workflow"):
                 yield skipped(record.line, "the task has no process or name")
@@ -145,8 +144,8 @@ def _task(
     problems: list[Problem],
 ) -> Task:
     run_id = run.id if run else None
-    fallback = None if tower_task.task_id(raw, run_id) else ids.next(raw)
-    task = tower_task.read_task(raw, problems, run=run_id, fallback_id=fallback)
+    fallback = None if tower.task_id(raw, run_id) else ids.next(raw)
+    task = tower.read_task(raw, problems, run=run_id, fallback_id=fallback)
     task.labels = labels or task.labels
     return with_run(task, run)
 

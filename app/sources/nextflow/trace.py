@@ -1,24 +1,30 @@
-"""Nextflow's trace file (`-with-trace`), with default or raw values and any columns."""
+"""Nextflow's trace records: the trace file, with any columns, and the execution report."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
-import msgspec
-
-from app.model.batch import Problem
+from app.model.batch import Problem, Run
 from app.model.task import Rank, Task
-from app.sources.common.cells import MISSING, Cells
-from app.sources.common.columns import Column, mapped_columns, own_column, read_columns, unread
-from app.sources.common.fields import build_task
+from app.sources.common.columns import (
+    MISSING,
+    Cells,
+    Column,
+    mapped_columns,
+    own_column,
+    read_columns,
+    unread_columns,
+)
+from app.sources.common.decoding import BadInput
+from app.sources.common.json_records import Record, read_list
 from app.sources.common.options import ASSUMED_UTC, Options, assumed, at_line, skipped
-from app.sources.common.row_ids import RowIds
-from app.sources.common.table import Header, Layout, Row, read_rows
+from app.sources.common.table import Header, Layout, Row, RowIds, read_rows
 from app.sources.common.text import Text
-from app.sources.nextflow import tower_task
+from app.sources.nextflow import seqera, tower
 
 _TEXTS = {
     name: name
@@ -50,7 +56,7 @@ _LAYOUT = Layout(
     | {
         "task_id": str.isdigit,
         "hash": re.compile(r"-|[0-9a-f]{2}/[0-9a-f]{6}").fullmatch,
-        "status": tower_task.STATUSES.__contains__,
+        "status": tower.STATUSES.__contains__,
         "native_id": re.compile(r"[\w.\[\]:/-]+").fullmatch,
         "process": re.compile(r"[\w:]+").fullmatch,
         "name": re.compile(r"[\w:]+(?: \(.*\))?").fullmatch,
@@ -63,14 +69,14 @@ _LAYOUT = Layout(
 
 def read_trace(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = read_rows(text, header, _LAYOUT)
-    yield from read_tasks(rows, Cells(options, header.separator), options)
-    yield from unread(header.columns, (*_TEXTS, *_NUMBERS, *_EXTRAS), options)
+    yield from _read_tasks(rows, Cells(options, header.separator), options)
+    yield from unread_columns(header.columns, (*_TEXTS, *_NUMBERS, *_EXTRAS), options)
     if "rss" in header.columns and "peak_rss" not in header.columns:
         cause = "the file has no peak_rss, so rss was taken, as Nextflow wrote it before 19.04"
         yield assumed(None, cause, "peak_memory_bytes")
 
 
-def read_tasks(
+def _read_tasks(
     rows: Iterable[Row | Problem], cells: Cells, options: Options, run: str | None = None
 ) -> Iterator[Task | Problem]:
     """Rows have the cells of a trace file."""
@@ -88,35 +94,17 @@ def read_tasks(
         if not (raw.get("name") or raw.get("process") or options.recipe):
             yield skipped(row.line, "the row has no name or process; give a recipe")
             continue
-        if raw["status"].upper() not in tower_task.STATUSES:
-            yield skipped(row.line, f"status must be one of {', '.join(tower_task.STATUSES)}")
+        if raw["status"].upper() not in tower.STATUSES:
+            yield skipped(row.line, f"status must be one of {', '.join(tower.STATUSES)}")
             continue
-        fallback = None if tower_task.task_id(raw, run) else ids.next(given)
+        fallback = None if tower.task_id(raw, run) else ids.next(given)
         rank = Rank.ROUNDED if _is_rounded(given) else Rank.EXACT
-        task = tower_task.read_task(raw, problems, run=run, rank=rank, fallback_id=fallback)
-        yield with_options(task, read_columns(extras, given, problems), options, problems)
+        task = tower.read_task(raw, problems, run=run, rank=rank, fallback_id=fallback)
+        yield tower.with_options(task, read_columns(extras, given, problems), options, problems)
         yield from at_line(row.line, problems)
         local_times = local_times or any(":" in given.get(name, "") for name in _TIMES)
     if local_times and not options.timezone:
         yield ASSUMED_UTC
-
-
-def with_options(
-    task: Task, extra: dict[str, Any], options: Options, problems: list[Problem]
-) -> Task:
-    """A Nextflow task with the values that further columns and the import's options add."""
-    recipe = options.match_recipe(task.name) or (None if task.recipe else options.recipe)
-    extra = extra | ({"recipe": recipe} if recipe else {})
-    extra |= {"pipeline": options.pipeline} if options.pipeline else {}
-    if not extra:
-        return task
-    if "recipe" in extra:
-        extra |= {"recipe_as_sent": None, "family": None}
-    if "input_bytes" in extra or "input_bases" in extra:
-        read = task.input_basis == "read"
-        extra = {"input_bytes": None if read else task.input_bytes} | extra
-        extra["input_basis"] = options.basis or "declared"
-    return build_task(msgspec.structs.asdict(task) | extra, problems)
 
 
 def _columns(cells: Cells) -> list[Column]:
@@ -150,3 +138,69 @@ def _is_rounded(cells: dict[str, str]) -> bool:
     """Whether any figure is formatted. Raw ones are digits, with `.0` after a data frame."""
     names = (*_SIZES, *_DURATIONS, *_TIMES)
     return not all(cells.get(name, "0").removesuffix(".0").isdigit() for name in names)
+
+
+# Nextflow's `execution_report.html`, which holds every task's trace record with raw values.
+
+
+_TITLE = re.compile(r"<title>[^<]{0,300}Nextflow (?:Workflow )?Report", re.IGNORECASE)
+_DATA = re.compile(r'window\.data\s*=\s*\{\s*"trace"\s*:\s*(?=\[|null)')
+_OVERLAP = 2**14
+# The run, under the names of the Tower protocol.
+_FACTS = {
+    "runName": re.compile(r"<title>\[([^]<]{1,200})\]"),
+    "sessionId": re.compile(r"Workflow session</dt>\s*<dd[^>]*><code>([\w-]{1,64})<"),
+    "status": re.compile(r"Workflow execution completed (successfully|unsuccessfully)"),
+    "stubRun": re.compile(r'class="nfcommand"><code>[^<]*? (-stub)(?:-run)?[ <]'),
+}
+_WORDS = {"successfully": "SUCCEEDED", "unsuccessfully": "FAILED", "-stub": "true"}
+
+
+def is_report(head: str) -> bool:
+    return bool(_TITLE.search(head))
+
+
+def read_report(text: Text, options: Options) -> Iterator[Task | Run | Problem]:
+    chunks = text.chunks()
+    workflow, line, start = _find_data(chunks)
+    if start.startswith("null"):
+        raise BadInput(
+            "This Nextflow report lists no tasks, as happens above 10,000 of them. "
+            "Import the run's trace file instead."
+        )
+    run = seqera.read_run(workflow, options) if "sessionId" in workflow else None
+    if run:
+        yield run
+    records = read_list(_as_json(chain([start], chunks)), line)
+    rows = (record if isinstance(record, Problem) else _row(record) for record in records)
+    for item in _read_tasks(rows, Cells(options), options, run.id if run else None):
+        yield seqera.with_run(item, run) if isinstance(item, Task) else item
+
+
+def _find_data(chunks: Iterator[str]) -> tuple[dict[str, Any], int, str]:
+    """What the page says of its run, and the line and text at which its tasks start."""
+    workflow: dict[str, Any] = {}
+    line, window = 1, ""
+    for chunk in chunks:
+        line += window.count("\n", 0, max(len(window) - _OVERLAP, 0))
+        window = window[-_OVERLAP:] + chunk
+        for name, pattern in _FACTS.items():
+            if name not in workflow and (fact := pattern.search(window)):
+                workflow[name] = _WORDS.get(fact[1], fact[1])
+        if data := _DATA.search(window):
+            return workflow, line + window.count("\n", 0, data.end()), window[data.end() :]
+    raise BadInput("This Nextflow report has no data, so it may be cut off.")
+
+
+def _as_json(chunks: Iterator[str]) -> Iterator[str]:
+    """The data is JavaScript, which differs from JSON in writing an apostrophe as `\\'`."""
+    unfinished = ""
+    for chunk in chunks:
+        text = (unfinished + chunk).replace("\\\\", "\\u005c").replace("\\'", "'")
+        unfinished = "\\" if text.endswith("\\") else ""
+        yield text.removesuffix("\\")
+
+
+def _row(record: Record) -> Row:
+    cells = {k: v for k, v in record.value.items() if k not in ("script", "env")}
+    return Row(record.line, {k: str(v) for k, v in cells.items() if v and isinstance(v, str | int)})

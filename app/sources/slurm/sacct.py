@@ -1,4 +1,4 @@
-"""Slurm's `sacct --parsable2`. Each run of a job is a task; its steps supply the usage."""
+"""Slurm's sacct, in each layout. Each run of a job is a task; its steps supply the usage."""
 
 from __future__ import annotations
 
@@ -6,21 +6,37 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby, islice
 from typing import Any
 from urllib.parse import unquote
 
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Status, Task
-from app.sources.common.cells import MISSING, Cells
-from app.sources.common.columns import Column, mapped_columns, read_columns, unread
-from app.sources.common.ending import infer_ending
-from app.sources.common.fields import build_task
-from app.sources.common.options import ASSUMED_UTC, Options, assumed, at_line, skipped
-from app.sources.common.table import Header, Layout, Row, read_rows
+from app.sources.common.columns import (
+    MISSING,
+    Cells,
+    Column,
+    mapped_columns,
+    read_columns,
+    unread_columns,
+)
+from app.sources.common.decoding import BadInput
+from app.sources.common.fields import build_task, infer_ending
+from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, at_line, skipped
+from app.sources.common.table import (
+    ALIGNED,
+    MAX_COLUMNS,
+    Header,
+    Layout,
+    Line,
+    Row,
+    fold,
+    read_lines,
+    read_rows,
+)
 from app.sources.common.text import Text
-from app.sources.slurm.resources import Resources
-from app.sources.slurm.steps import Step, StepReader
+from app.sources.slurm.usage import Resources, Step, StepReader
 
 # sacct prints steps right after their job. This many rows stay open for files sorted since.
 _OPEN_ROWS = 15_000
@@ -34,8 +50,8 @@ _STATES: dict[Status, str] = {
     "running": "RUNNING SUSPENDED COMPLETING CONFIGURING STOPPED STAGE_OUT SIGNALING",
     "pending": "PENDING REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD",
 }
-STATUSES = {state: status for status, states in _STATES.items() for state in states.split()}
-JOB_ID = re.compile(r"(\d{1,12}(?:[_+](?:\d{1,12}|\[[\d,:%.-]*\]?))?)(?:\.([\w+.]{1,40}))?")
+_STATUSES = {state: status for status, states in _STATES.items() for state in states.split()}
+_JOB_ID = re.compile(r"(\d{1,12}(?:[_+](?:\d{1,12}|\[[\d,:%.-]*\]?))?)(?:\.([\w+.]{1,40}))?")
 _RERUN_STATES = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
 _NO_VALUE = MISSING | {"unlimited", "partition_limit", "invalid", "0?", "none assigned"}
 _EXIT = re.compile(r"(\d{1,3}):(\d{1,3})")
@@ -61,11 +77,11 @@ def is_header(columns: list[str]) -> bool:
     return ("jobid" in columns or "jobidraw" in columns) and not known.isdisjoint(columns)
 
 
-LAYOUT = Layout(
+_LAYOUT = Layout(
     is_header,
     checks=dict.fromkeys(_FIGURES.split(), _FIGURE)
-    | dict.fromkeys(("jobid", "jobidraw"), JOB_ID.fullmatch)
-    | {"state": lambda text: _state(text) in STATUSES, "exitcode": _EXIT.fullmatch},
+    | dict.fromkeys(("jobid", "jobidraw"), _JOB_ID.fullmatch)
+    | {"state": lambda text: _state(text) in _STATUSES, "exitcode": _EXIT.fullmatch},
     loose=("jobname", "constraints", "comment", "submitline", "workdir", "reqtres", "alloctres"),
     multiline=("submitline",),
 )
@@ -81,10 +97,10 @@ class _Job:
 
 def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     cells = Cells(options, header.separator)
-    return read_jobs(read_rows(text, header, LAYOUT), header.columns, cells, options)
+    return _read_jobs(read_rows(text, header, _LAYOUT), header.columns, cells, options)
 
 
-def read_jobs(
+def _read_jobs(
     rows: Iterable[Row | Problem], columns: list[str], cells: Cells, options: Options
 ) -> Iterator[Task | Problem]:
     """Read rows in any of sacct's layouts. Their cells are keyed by folded column name."""
@@ -96,7 +112,7 @@ def read_jobs(
             yield row
             continue
         given = {name: cell for name, cell in row.cells.items() if cell.lower() not in _NO_VALUE}
-        match = JOB_ID.fullmatch(given.get("jobid") or given.get("jobidraw", ""))
+        match = _JOB_ID.fullmatch(given.get("jobid") or given.get("jobidraw", ""))
         if not match or "[" in match[1]:
             cause = "array tasks that have not started" if match else "the row has no job id"
             yield skipped(row.line, cause)
@@ -126,7 +142,7 @@ def read_jobs(
             yield assumed(None, "no job has a peak; add MaxRSS and NTasks to sacct's format")
         elif not has_steps:
             yield assumed(None, "no job has a peak, since only steps have one; leave out -X")
-    yield from unread(columns, (), options)
+    yield from unread_columns(columns, (), options)
     if not options.timezone:
         yield ASSUMED_UTC
     if "cluster" not in columns and not options.cluster:
@@ -172,7 +188,7 @@ class _JobReader:
         if (row := job.row) is None:
             yield skipped(job.line, "a step without its job")
             return
-        if "state" in row and _state(row["state"]) not in STATUSES:
+        if "state" in row and _state(row["state"]) not in _STATUSES:
             yield skipped(job.line, "State is not one of Slurm's job states")
             return
         problems: list[Problem] = []
@@ -211,7 +227,7 @@ class _JobReader:
         if submitted and not job.rerun:
             return identity
         # A pending job's Start is a forecast.
-        pending = STATUSES.get(_state(row.get("state"))) == "pending"
+        pending = _STATUSES.get(_state(row.get("state"))) == "pending"
         run = "" if pending else self._wall_clock(row.get("start") or row.get("end"))
         if job.rerun and not run:
             run = digest(*sorted(row.values()))
@@ -247,9 +263,9 @@ def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict
 
 
 def _outcome(job: _Job, row: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
-    status = STATUSES.get(_state(row.get("state")))
+    status = _STATUSES.get(_state(row.get("state")))
     states = (_state(step.row.get("state")) for step in job.steps if step.name != "extern")
-    if status in (None, "succeeded", "failed") and "out_of_memory" in map(STATUSES.get, states):
+    if status in (None, "succeeded", "failed") and "out_of_memory" in map(_STATUSES.get, states):
         return {"status": "out_of_memory"}
     if status:
         return {"status": status}
@@ -281,3 +297,207 @@ def _exit_code(text: str) -> int:
     if not (match := _EXIT.fullmatch(text)):
         raise ValueError("must be a code and a signal, such as 1:0")
     return int(match[1]) or (128 + int(match[2]) if 0 < int(match[2]) < 125 else 0)
+
+
+# sacct as it prints by default: columns of fixed width, with `+` at the end of a cut cell.
+
+
+MARKER = re.compile(r"JobID[ \w]{0,1000}[\r\n]+ *-+ -")
+
+Spans = list[tuple[int, int]]
+
+_DASHES = re.compile(r" *-+(?: -+)+ *")
+_WORD = re.compile(r"\S+")
+_HAS_JOB_ID = re.compile(r"(?<!\S)\d+(?:[_+.]\S*)?(?!\S)").search
+_NAMED_STEPS = ("batch", "extern", "interactive")
+_ONLY_JOBS = ("partition", "user", "timelimit", "qos")  # sacct leaves these blank for a step
+_TOO_NARROW = "sacct cut it; widen the column, as in JobName%60, or use --parsable2"
+
+
+def read_fixed_width(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
+    rows = _join_steps(_fixed_width_rows(text, header), header.columns)
+    return _read_jobs(rows, header.columns, Cells(options), options)
+
+
+def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
+    """Many sites and scripts print a job's accounting at the end of its output."""
+    for number, line, _ in read_lines(text):
+        if "JobID" in line and is_header(names := [fold(word) for word in line.split()]):
+            return read_fixed_width(text, Header(number, ALIGNED, names), options)
+    raise BadInput("The table of jobs needs one of sacct's columns State, Elapsed or MaxRSS.")
+
+
+def _fixed_width_rows(text: Text, header: Header) -> Iterator[tuple[Row, set[str]] | Problem]:
+    """Each row, with the names of its cut cells."""
+    columns = header.columns
+    spans = _find_spans(text, header)
+    for line in islice(read_lines(text), header.line, None):
+        words = line.text.split()
+        if _DASHES.fullmatch(line.text):  # files joined with `cat` may differ in their columns
+            spans = [dashes.span() for dashes in _WORD.finditer(line.text)]
+        elif 1 < len(words) <= MAX_COLUMNS and "jobid" in line.text.lower():
+            if is_header(names := [fold(word) for word in words]):
+                columns = names
+            else:
+                yield from _fixed_width_row(line, columns, spans)
+        elif words:
+            yield from _fixed_width_row(line, columns, spans)
+
+
+def _fixed_width_row(
+    line: Line, columns: list[str], spans: Spans
+) -> Iterator[tuple[Row, set[str]] | Problem]:
+    # sacct pads by bytes, so a name with an accent shifts the rest of its line.
+    padded = (line.text, line.text.encode(errors="replace").decode("latin-1"))
+    lined_up = next((text for text in padded if _fits(text, spans)), None)
+    if lined_up is None or len(spans) != len(columns) or not _HAS_JOB_ID(line.text):
+        yield skipped(line.number, "the line does not fit the columns")
+    elif not line.ended and len(lined_up) < spans[-1][0]:
+        yield skipped(line.number, CUT_OFF)
+    else:
+        cells = {
+            name: lined_up[start:end] for name, (start, end) in zip(columns, spans, strict=True)
+        }
+        cut = {name for name, cell in cells.items() if cell.endswith("+") and cell[0] != " "}
+        if not line.ended and len(lined_up) < spans[-1][1] and not columns[-1].startswith("jobid"):
+            cut.add(columns[-1])
+        if lined_up is not line.text:
+            cells = {k: v.encode("latin-1").decode(errors="replace") for k, v in cells.items()}
+        yield Row(line.number, {k: v.strip() for k, v in cells.items() if v.strip()}), cut
+
+
+def _fits(line: str, spans: Spans) -> bool:
+    return all(line[end : end + 1] in ("", " ") for _, end in spans)
+
+
+def _find_spans(text: Text, header: Header) -> Spans:
+    """By the line of dashes or, without one, by the places where no row has any text."""
+    below = next(
+        (ln for ln in islice(read_lines(text), header.line, None) if ln.text.strip()), None
+    )
+    if below and _DASHES.fullmatch(below.text):
+        return [dashes.span() for dashes in _WORD.finditer(below.text)]
+    used = 0  # a bit for each place
+    for number, line, _ in read_lines(text):
+        if number == header.line or (line[:1] != " " and _JOB_ID.match(line)):
+            marks = _WORD.sub(lambda word: "1" * len(word[0]), line)
+            used |= int(re.sub(r"\s", "0", marks)[::-1], 2)
+    spans = [run.span() for run in re.finditer("1+", f"{used:b}"[::-1])]
+    if len(spans) != len(header.columns):
+        raise BadInput(
+            f"There are {len(header.columns)} column names, but the rows fill {len(spans)} "
+            "columns. Name only those that hold text, or run sacct with --parsable2."
+        )
+    return spans
+
+
+def _join_steps(
+    rows: Iterable[tuple[Row, set[str]] | Problem], columns: list[str]
+) -> Iterator[Row | Problem]:
+    """Drop cut cells, and give a step whose id is cut that of the job above it."""
+    job, steps = None, 0
+    for item in rows:
+        if isinstance(item, Problem):
+            yield item
+            continue
+        (line, cells), cut = item
+        id_column = "jobid" if "jobid" in cells else "jobidraw"
+        shown = cells.get(id_column, "")
+        if id_column in cut and "[" not in shown:
+            if _is_step(shown[:-1], cells, columns, job):
+                name = cells.get("jobname", "")
+                step = name if name in _NAMED_STEPS else _step_name(shown[:-1], steps)
+                cells[id_column], steps = f"{job}.{step}", steps + step.isdigit()
+            elif "jobidraw" in cells.keys() - cut:
+                del cells["jobid"]
+                job, steps = None, 0
+            else:
+                job = None
+                yield Problem("JobID", _TOO_NARROW, "skipped", line=line)
+                continue
+        elif "." not in shown:
+            job, steps = shown, 0
+        if "[" in shown:
+            cells[id_column] = shown.removesuffix("+")
+        if "state" in cut and "state" in cells:
+            states = [state for state in _STATUSES if state.startswith(cells["state"][:-1])]
+            if len({_STATUSES[state] for state in states}) == 1:
+                cells["state"] = states[0]
+        for name in sorted((cut & cells.keys()) - {id_column, "state"}):
+            del cells[name]
+            if name != "jobname" or "." not in cells.get(id_column, ""):  # no step names work
+                yield Problem(name, _TOO_NARROW, line=line)
+        yield Row(line, cells)
+
+
+def _is_step(start: str, cells: dict[str, str], columns: list[str], job: str | None) -> bool:
+    """An array's steps may lose even their dot, and then look like a job with a longer id."""
+    if job is None or not (start.startswith(f"{job}.") or job.startswith(start)):
+        return False
+    if "." in start:
+        return True
+    if not set(columns).isdisjoint(_ONLY_JOBS):
+        return cells.keys().isdisjoint(_ONLY_JOBS)
+    return cells.get("jobname") in _NAMED_STEPS or "maxrss" in cells
+
+
+def _step_name(start: str, count: int) -> str:
+    shown = start.partition(".")[2]
+    return next((name for name in _NAMED_STEPS if shown and name.startswith(shown)), str(count))
+
+
+# The efficiency report of Snakemake's Slurm executor, which has sacct's steps but no jobs.
+
+
+_MAX_STEPS = 10_000
+_NO_STATE = (
+    "the report does not say how or when jobs ended, so all count as succeeded, and beside any "
+    "import of them from sacct; prefer sacct's own output"
+)
+
+
+def is_efficiency_header(columns: list[str]) -> bool:
+    return {"jobid", "mainjobid", "requestedmem_mb"} <= set(columns)
+
+
+def read_efficiency_report(
+    text: Text, header: Header, options: Options
+) -> Iterator[Task | Problem]:
+    cells = Cells(options, header.separator)
+    rows = _with_jobs(read_rows(text, header, Layout(is_efficiency_header)), cells)
+    yield from _read_jobs(rows, [*header.columns, "comment"], cells, options)
+    yield assumed(None, _NO_STATE)
+
+
+def _with_jobs(rows: Iterable[Row | Problem], cells: Cells) -> Iterator[Row | Problem]:
+    for job, group in groupby(rows, _job_of):
+        if job is None:
+            yield from group
+            continue
+        steps = [row for row in islice(group, _MAX_STEPS) if isinstance(row, Row)]
+        for step in steps:  # a spreadsheet takes the id 7150.0 for a number
+            step.cells["jobid"] = f"{job}.{step.cells['jobid'].partition('.')[2] or 0}"
+        yield Row(steps[0].line, _job_cells(job, steps, cells))
+        yield from steps
+
+
+def _job_of(row: Row | Problem) -> str | None:
+    if isinstance(row, Problem) or "jobid" not in row.cells:
+        return None
+    return row.cells["jobid"].replace(",", ".").partition(".")[0]
+
+
+def _job_cells(job: str, steps: list[Row], cells: Cells) -> dict[str, str]:
+    """The steps of a job run one after another, and each repeats the job's rule and request."""
+    first = steps[0].cells
+    found: dict[str, str] = {name: first[name] for name in ("nnodes", "ncpus") if name in first}
+    for name in ("elapsed", "totalcpu"):
+        try:
+            found[name] = f"{sum(cells.seconds(step.cells[name]) for step in steps):f}"
+        except (KeyError, ValueError):
+            found[name] = first.get(name, "")  # the reader of jobs will say what is wrong
+    # RequestedMem_MB takes a request for each core as the job's, so ReqMem is better if present.
+    megabytes = first.get("requestedmem_mb")
+    found["reqmem"] = first.get("reqmem") or (f"{megabytes}M" if megabytes else "")
+    found["comment"] = first.get("rulename") or first.get("comment", "")
+    return {"jobid": job} | {name: cell for name, cell in found.items() if cell}

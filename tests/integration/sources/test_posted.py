@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from app.api.ingest.task_schema import EXAMPLE
 from app.sources.common.decoding import BadInput
-from app.sources.native.posted import PLAIN_FIELDS, read_posted
+from app.sources.native import PLAIN_FIELDS, read_posted
 from tests.replay import Launch, tower_task
 
 A, B = '{"id": "a", "recipe": "é"}', '{"id": "b", "recipe": "é"}'

@@ -4,7 +4,7 @@ import pytest
 
 from app.agent import measure, monitor
 from app.agent.memory import KillCounter
-from app.sources.native.posted import read_item
+from app.sources.native import read_item
 from tests.support.agent import MIB
 
 LAYOUTS = {

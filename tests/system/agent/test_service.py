@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from app.sources.native.posted import read_posted
+from app.sources.native import read_posted
 from benchmarks import assemblies
 from tests.harness import ROOT, taskgauge
 from tests.support.agent import MIB, python

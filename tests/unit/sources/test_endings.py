@@ -6,7 +6,7 @@ import sys
 import msgspec
 import pytest
 
-from app.sources.nextflow.tower_task import read_task
+from app.sources.nextflow.tower import read_task
 from tests.support.imports import GIB, MIB, Read, ad, logged, mldag, ndjson, rebuilt
 
 HOUR = 3_600_000

@@ -1,10 +1,11 @@
-"""One attempt of a Grid Engine job, from a row with the names that `qacct -j` prints."""
+"""Grid Engine and its descendants. Each format gives rows with the names that `qacct -j` prints."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
 from app.model import peaks
 from app.model.batch import Problem
@@ -12,10 +13,11 @@ from app.model.ids import digest
 from app.model.task import Status, Task
 from app.model.units import parse_bytes
 from app.sources.common import jobs
-from app.sources.common.cells import Cells
-from app.sources.common.columns import Column, read_columns
-from app.sources.common.options import CUT_OFF, Options
-from app.sources.common.table import Row
+from app.sources.common.columns import Cells, Column, read_columns
+from app.sources.common.json_records import Record
+from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.table import Row, group_rows, read_lines
+from app.sources.common.text import Text
 
 _UNSET = ("NONE", "undefined", "-/-", "")
 # By the code in `failed`. 37 only says that one of the limits was enforced.
@@ -37,7 +39,7 @@ _UNCOUNTED = Problem(
 )
 
 
-def read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
+def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
     reader = _Reader(Cells(options))
     return jobs.read_jobs(map(_without_unset, rows), "sge", reader.columns, reader.finish, options)
 
@@ -172,3 +174,85 @@ def _status(figures: jobs.Values, deleted_by: str | None, values: jobs.Values) -
             return "out_of_memory"
     by_user = deleted_by and not deleted_by.startswith(("execd@", "qmaster@"))
     return "cancelled" if by_user else "failed"
+
+
+# Grid Engine's accounting file: fields between colons, or JSON lines from version 9 on.
+
+
+# A job's number, account and priority, its three times, and how it ended.
+ACCOUNTING_MARKER = re.compile(
+    r":\d+:[^:\n]*:-?\d+:\d{1,16}:\d{1,16}:\d{1,16}:\d+:\d+:[\d.]+:[\d.]+:[\d.]+:"
+)
+
+_BEFORE_CATEGORY = [
+    *("qname", "hostname", "group", "owner", "jobname", "jobnumber", "account", "priority"),
+    *("qsub_time", "start_time", "end_time", "failed", "exit_status", "ru_wallclock"),
+    *("ru_utime", "ru_stime", "ru_maxrss", *["-"] * 14),
+    *("project", "department", "granted_pe", "slots", "taskid", "cpu", "mem", "io"),
+]
+# The category may hold colons, so it is known by what follows: iow, pe_taskid and maxvmem.
+_FROM_CATEGORY = re.compile(
+    r"(?P<category>.*?):\d+\.\d+:(?P<pe_taskid>NONE|\d+\.[^:]{1,255}):(?P<maxvmem>[\d.]+)(?::|$)"
+    # Univa goes on with arid, its time, job_class, qdel_info and maxrss.
+    r"(?:\d+:\d+:[^:]*:(?P<deleted_by>[^:]*):(?P<maxrss>[\d.]+):)?"
+)
+_JSON_NAMES = {"job_number": "jobnumber", "task_number": "taskid", "job_name": "jobname"}
+_JSON_NAMES |= {"submission_time": "qsub_time", "pe_task_id": "pe_taskid"}
+
+
+def is_record(value: dict[str, Any]) -> bool:
+    return {"job_number", "qname", "exit_status"} <= value.keys()
+
+
+def read_accounting(text: Text, options: Options) -> Iterator[Task | Problem]:
+    numbered = enumerate(text.lines(), 1)
+    rows = (
+        _accounting_row(n, line)
+        for n, line in numbered
+        if line.strip() and not line.startswith("#")
+    )
+    return _read_jobs(rows, options)
+
+
+def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
+    rows = (record if isinstance(record, Problem) else _json_row(record) for record in records)
+    return _read_jobs(rows, options)
+
+
+def _accounting_row(number: int, line: str) -> Row | Problem:
+    *fields, rest = line.strip().lstrip("\ufeff").split(":", len(_BEFORE_CATEGORY))
+    later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
+    if not later or (line[-1] not in "\r\n" and not later[0].endswith(":")):
+        return skipped(number, f"the fields are not those of an accounting record, or {CUT_OFF}")
+    return Row(number, dict(zip(_BEFORE_CATEGORY, fields, strict=True)) | later.groupdict(""))
+
+
+def _json_row(record: Record) -> Row:
+    usage = record.value.get("usage")
+    groups = usage if isinstance(usage, dict) else {}
+    cells: dict[str, str] = {}
+    for group in (record.value, *map(groups.get, ("rusage", "usage", "eusage"))):
+        for key, value in group.items() if isinstance(group, dict) else ():
+            if isinstance(value, str | int | float):
+                cells[_JSON_NAMES.get(key, key)] = str(value)
+    return Row(record.line, cells)
+
+
+# The output of `qacct -j`: a name and its value on each line.
+
+
+QACCT_MARKER = re.compile(r"qname[ \t]+\S+\s+hostname[ \t]+\S+\s+group[ \t]")
+
+_ATTRIBUTE = re.compile(r"\s*([a-z_]+)\s+(\S.*)")
+_QACCT_FIGURES = ("exit_status", "ru_wallclock", "ru_maxrss", "cpu", "maxrss", "maxvmem")
+
+
+def read_qacct(text: Text, options: Options) -> Iterator[Task | Problem]:
+    return _read_jobs(
+        group_rows(read_lines(text), _parse_qacct, first="qname", figures=_QACCT_FIGURES), options
+    )
+
+
+def _parse_qacct(line: str) -> dict[str, str] | None:
+    attribute = _ATTRIBUTE.match(line)
+    return {attribute[1]: attribute[2].strip()} if attribute else None

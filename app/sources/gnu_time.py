@@ -10,14 +10,11 @@ from typing import Any
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import Task
-from app.sources.common.cells import Cells
-from app.sources.common.columns import Column, mapped_columns, read_columns
-from app.sources.common.commands import program_of
+from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.listings import read_lines
+from app.sources.common.jobs import program_of
 from app.sources.common.options import CUT_OFF, Options, assumed, at_line, skipped
-from app.sources.common.row_ids import RowIds
-from app.sources.common.table import Row
+from app.sources.common.table import Row, RowIds, read_lines
 from app.sources.common.text import Text
 
 MARKER = re.compile(r"Maximum resident set size \(kbytes\): *\d|maxresident\)k")

@@ -10,13 +10,18 @@ from typing import Any
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import MIB, Rank, Task
-from app.sources.common.cells import MISSING, Cells
-from app.sources.common.columns import Column, mapped_columns, read_columns, unread
+from app.sources.common.columns import (
+    MISSING,
+    Cells,
+    Column,
+    mapped_columns,
+    read_columns,
+    unread_columns,
+)
 from app.sources.common.fields import build_task
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, at_line, skipped
-from app.sources.common.row_ids import RowIds
-from app.sources.common.table import Header, Layout, Row, fold, read_rows
+from app.sources.common.table import Header, Layout, Row, RowIds, fold, read_rows
 from app.sources.common.text import Text
 
 # Dictionaries are Python's repr, which can hold objects, so they are searched and not parsed.
@@ -44,7 +49,7 @@ def is_record(value: dict[str, Any]) -> bool:
 def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = read_rows(text, header, Layout(is_header))
     yield from _read(rows, Cells(options, header.separator), options)
-    yield from unread(header.columns, (), options)
+    yield from unread_columns(header.columns, (), options)
 
 
 def read_jsonl(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:

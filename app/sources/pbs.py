@@ -1,4 +1,4 @@
-"""One attempt of a PBS or Torque job, from a row of its attributes."""
+"""OpenPBS, PBS Professional and Torque. Each format gives a row of attributes for an attempt."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import Status, Task
 from app.sources.common import jobs
-from app.sources.common.cells import Cells
-from app.sources.common.columns import Column
-from app.sources.common.options import CUT_OFF, Options
-from app.sources.common.table import Row
+from app.sources.common.columns import Cells, Column
+from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.table import Row, group_rows, read_lines, unfold
+from app.sources.common.text import Text
 
 _JOB_ID = re.compile(r"(\d{1,12}(?:\[\d{0,12}\]|-\d{1,12})?)(?:\.(\S+))?")
 _OPEN: dict[str, Status] = dict.fromkeys("QHWTM", "pending")
@@ -27,7 +27,7 @@ _SIGNALLED = 256
 _CHUNK_COUNT = re.compile(r"\d{1,7}(?=:|$)")
 
 
-def read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
+def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
     """Cells have the names of the accounting log, in lower case, and `job` and `job_state`."""
     cells = Cells(options)
     columns = [
@@ -120,3 +120,73 @@ def _status(state: str, values: jobs.Values) -> Status | None:
 
 def _reached(values: jobs.Values, used: str, limit: str) -> bool:
     return bool(values.get(limit) and values.get(used, 0) >= values[limit])
+
+
+# The accounting logs of PBS and Torque: `time;type;job;key=value ...` on each line.
+
+
+ACCOUNTING_MARKER = re.compile(
+    r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?;([A-Za-z]);(\d[^;\s]*);"
+)
+
+# E ends a job, and R an attempt that is run again. The other records hold no usage.
+_STATES = {"E": "F", "R": "rerun"}
+_LOG_ATTRIBUTE = re.compile(r"""(?<!\S)([\w.]{1,100})=("[^"]*"|'[^']*'|\S*)""")
+_LAST_NEEDED = re.compile(r"resources_used\.walltime=\d+:\d\d:\d\d")
+
+
+def read_accounting(text: Text, options: Options) -> Iterator[Task | Problem]:
+    return _read_jobs(_accounting_rows(text), options)
+
+
+def _accounting_rows(text: Text) -> Iterator[Row | Problem]:
+    for number, line in enumerate(text.lines(), 1):
+        record = ACCOUNTING_MARKER.search(line, 0, 1000)  # `grep` puts a file's name before it
+        if not record or record[1] not in _STATES:
+            continue
+        if line[-1] not in "\r\n" and not _LAST_NEEDED.search(line):
+            yield skipped(number, CUT_OFF)
+            continue
+        pairs = _LOG_ATTRIBUTE.findall(line[record.end() :])
+        cells = {key.lower(): bare for key, cell in pairs if (bare := cell.strip("\"'"))}
+        if cells.get("start") == "0":
+            del cells["start"]
+        yield Row(number, cells | {"job": record[2], "job_state": _STATES[record[1]]})
+
+
+# The output of `qstat -f`, or of `qstat -fx` with finished jobs.
+
+
+QSTAT_MARKER = re.compile(r"Job Id: *\d\S{0,300}\s+\w[\w.]* = ", re.IGNORECASE)
+
+_OPENING = re.compile(r"\s*Job Id: *(\S+)", re.IGNORECASE)
+_QSTAT_ATTRIBUTE = re.compile(r"\s*(\w[\w.]*) = (.*)")
+# The accounting log's name for each attribute that is spelt differently here.
+_RENAMED = {"job_name": "jobname", "account_name": "account", "job_owner": "user"}
+_RENAMED |= {"stime": "start", "start_time": "start", "obittime": "end", "comp_time": "end"}
+_FIGURES = ("exit_status", "start", "end", "resources_used.mem", "resources_used.walltime")
+_FIGURES_ASKED = ("resource_list.mem", "resource_list.walltime", "resource_list.ncpus")
+_EPOCH_AND_DATE = re.compile(r"^(\d{9,10}) \(.*")
+
+
+def read_qstat(text: Text, options: Options) -> Iterator[Task | Problem]:
+    trimmed = (line._replace(text=line.text.rstrip()) for line in read_lines(text))
+    lines = unfold(trimmed, _continued)
+    rows = group_rows(lines, _parse_qstat, first="job", figures=(*_FIGURES, *_FIGURES_ASKED))
+    return _read_jobs(rows, options)
+
+
+def _continued(line: str) -> str | None:
+    """A folded line starts with a tab, which copying may have turned into spaces."""
+    if not line[:1].isspace() or _QSTAT_ATTRIBUTE.match(line) or _OPENING.match(line):
+        return None
+    return line.strip()
+
+
+def _parse_qstat(line: str) -> dict[str, str] | None:
+    if opening := _OPENING.match(line):
+        return {"job": opening[1]}
+    if not (attribute := _QSTAT_ATTRIBUTE.match(line)):
+        return None
+    name, cell = attribute[1].lower(), _EPOCH_AND_DATE.sub(r"\1", attribute[2].strip())
+    return {_RENAMED.get(name, name): cell.partition("@")[0] if name == "job_owner" else cell}

@@ -1,1 +1,0 @@
-"""Grid Engine and its descendants."""

@@ -1,1 +1,0 @@
-"""Tasks under taskgauge's own field names."""

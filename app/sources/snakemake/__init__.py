@@ -1,1 +1,0 @@
-"""Snakemake's files."""

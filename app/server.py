@@ -18,18 +18,32 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 
-from app.api.ingest.task_schema import task_schemas
-from app.api.routes import install_api
+from app.api import (
+    admin,
+    advice,
+    advice_config,
+    backtest,
+    imports,
+    nextflow,
+    operations,
+    queries,
+    reports,
+    tasks,
+    tokens,
+)
+from app.api.tasks import task_schemas
 from app.http.errors import ProblemDetails, install_error_handlers
-from app.http.middleware import Guard, Observe
-from app.http.protocol import guarded_protocol
+from app.http.middleware import Guard, Observe, guarded_protocol
 from app.postgres.local import database_url
 from app.services.service import run_service
 from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
-from app.web.routes import install_pages
+from app.web import assets, overview, recipe, runs, session
+from app.web import reports as report_pages
+from app.web import tasks as task_pages
+from app.web.rendering import answer_unknown_pages
 
 log = logging.getLogger(__name__)
 
@@ -52,15 +66,30 @@ def create_app(settings: Settings) -> FastAPI:
         summary="What every workflow task used, and what the next one should ask for",
         root_path=urlsplit(settings.public_url or "").path,
         generate_unique_id_function=lambda route: route.name,
-        docs_url=None,  # FastAPI's own page loads from the internet; `install_pages` adds ours
+        docs_url=None,  # FastAPI's own page loads from the internet; we serve our own
         redoc_url=None,
     )
-    install_api(app)
-    install_pages(app)
+    _add_routes(app)
+    answer_unknown_pages(app)
     install_error_handlers(app)
     app.add_middleware(Guard, settings=settings)
     app.add_middleware(Observe)
     return app
+
+
+def _add_routes(app: FastAPI) -> None:
+    # Routes are tried in order, so the busiest come first.
+    app.router.routes.insert(0, nextflow.plain_progress)
+    for router in (nextflow.tower_router, tasks.router, nextflow.weblog_router):
+        app.include_router(router)
+    for router in (nextflow.tower_router, nextflow.weblog_router):
+        app.include_router(router, prefix="/api", include_in_schema=False)
+    for api in (queries, advice, advice_config, backtest, reports, imports, tokens, admin):
+        app.include_router(api.router)
+    app.include_router(nextflow.pull_router)
+    app.include_router(operations.router)
+    for pages in (overview, recipe, runs, task_pages, report_pages, session, assets):
+        app.include_router(pages.router, include_in_schema=False)
 
 
 def openapi_text() -> str:

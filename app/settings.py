@@ -76,8 +76,6 @@ class Settings(BaseSettings):
     """The address that users see, with any path prefix. By default it comes from each request."""
     anonymous_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] | None = None
     """A workspace that needs no token to read."""
-    relay_upstream_url: HttpUrl | None = None
-    """Turns on the [relay](../guides/seqera.md) to this Seqera Platform API."""
     log_format: Literal["text", "json"] = "text"
     """`text` or `json`."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -161,6 +159,12 @@ class Settings(BaseSettings):
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment. An override of None counts as not given."""
+    # Runs that still name the relay would be aborted, so the admin must move them first.
+    if os.environ.get(f"{PREFIX}RELAY_UPSTREAM_URL", "").strip():
+        raise UserError(
+            f"{PREFIX}RELAY_UPSTREAM_URL is set, but there is no relay any more. Point those runs "
+            "at Seqera Platform, copy them with `taskgauge pull seqera`, and unset it."
+        )
     try:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:

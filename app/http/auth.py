@@ -12,8 +12,8 @@ from fastapi import Request, Security
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from app.http.context import service_of
 from app.http.errors import ApiError
+from app.http.request import service_of
 from app.model.grant import Grant, Scope
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="taskgauge"'}

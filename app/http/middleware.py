@@ -1,4 +1,4 @@
-"""What happens around every request: limits on its body, an id, a count and a log line."""
+"""What happens around every request: limits on its head and body, an id, a count and a log line."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.http.auth import Needs
 from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problem_response
@@ -23,8 +24,8 @@ _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 # Calls that come every few seconds for ever. They are counted, but logged only if they fail.
 _QUIET = frozenset(("/healthz", "/readyz", "/metrics", "/trace/{id}/progress"))
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
-# Tokens in the relay's path, and in a mistyped form of it.
-_SECRET_IN_PATH = re.compile(r"(?<=/relay/)[^/]+|tg_[^/]+")
+# A token that was put in a URL by mistake.
+_SECRET_IN_PATH = re.compile(r"tg_[^/]+")
 # The slowest average pace at which a body may arrive.
 _MIN_BYTES_PER_SECOND = 10_000
 # Bodies up to this size have room of their own, so that large ones cannot crowd out runners.
@@ -183,3 +184,54 @@ _CLOSE = {"Connection": "close"}
 
 def _too_large(limit: int) -> ApiError:
     return ApiError(413, f"The body is larger than the limit of {limit} bytes.")
+
+
+MAX_HEAD_BYTES = 2**16
+
+
+def guarded_protocol(seconds: float) -> type[asyncio.Protocol]:
+    class Guarded(HttpToolsProtocol):
+        _timer: asyncio.TimerHandle | None = None
+        _head_bytes = 0
+
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            self._expect_head()
+
+        def on_message_begin(self) -> None:
+            super().on_message_begin()
+            self._expect_head()
+
+        def on_headers_complete(self) -> None:
+            self._stop_timer()
+            super().on_headers_complete()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._stop_timer()
+            super().connection_lost(exc)
+
+        def data_received(self, data: bytes) -> None:
+            super().data_received(data)
+            if self._timer:
+                self._head_bytes += len(data)
+                if self._head_bytes > MAX_HEAD_BYTES:
+                    self.send_400_response(f"The request's head is over {MAX_HEAD_BYTES} bytes.")
+
+        def send_400_response(self, msg: str) -> None:
+            """As a problem, like every other refusal."""
+            reply = problem_response(ApiError(400, msg, headers={"Connection": "close"}))
+            head = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
+            self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%s\r\n%s" % (head, reply.body))
+            self.transport.close()
+
+        def _expect_head(self) -> None:
+            if self._timer is None:
+                self._head_bytes = 0
+                self._timer = self.loop.call_later(seconds, self.transport.close)
+
+        def _stop_timer(self) -> None:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+
+    return Guarded

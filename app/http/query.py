@@ -1,4 +1,4 @@
-"""The query parameters that statistics, lists and reports share."""
+"""The query parameters that statistics, lists, reports and pages share."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from app.http.errors import invalid
+from app.http.render import Format
 from app.model import catalog
 from app.model.recipes import parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
+from app.services.savings import TwoRuns
 from app.store.read.expressions import GPU_USES
 from app.store.read.filters import Filters, GpuCondition, Viewer
 
@@ -220,3 +222,29 @@ class RunPaging(RunQuery, Paging):
 
 class NamePaging(TaskQuery, Paging):
     limit: Limit = 1000
+
+
+class ReportQuery(TaskQuery):
+    format: Format = "json"
+
+
+_RUN = Field(None, max_length=MAX_TEXT, description="A run's id or name, instead of `since`")
+
+
+class SavingsQuery(TaskQuery):
+    since: str | None = Field(
+        None,
+        description="When the requests changed: an ISO time, or a span before now",
+        examples=["30d"],
+    )
+    before_run: str | None = _RUN
+    after_run: str | None = _RUN
+    limit: int = Field(100, ge=1, le=10_000)
+
+    def change(self) -> datetime | TwoRuns:
+        since = parsed("since", self.since, parse_moment)
+        if since and not (self.before_run or self.after_run):
+            return since
+        if self.before_run and self.after_run and not since:
+            return TwoRuns(self.before_run, self.after_run)
+        raise invalid([{"field": "", "cause": "Give either since, or before_run and after_run"}])

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
+from pydantic import Field
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
+from app.model.units import format_bytes
 from app.support.tabular import Formatter, to_csv, to_table
 
 Format = Literal["json", "csv", "table"]
@@ -67,3 +69,32 @@ class _TableResponse(Response):
         wanted = re.fullmatch(r"[1-9]\d{1,3}", Headers(scope=scope).get("table-width", ""))
         text = self._table(int(wanted[0]) if wanted else None)
         await PlainTextResponse(text, headers=self._own_headers)(scope, receive, send)
+
+
+def format_hours(hours: float) -> str:
+    return f"{hours:,.0f}" if abs(hours) >= 100 or hours == 0 else f"{hours:.2f}"
+
+
+_BY_ENDING: dict[str, Formatter] = {
+    "hours": format_hours,
+    "bytes": format_bytes,
+    # Rounded down, so that 100% means all.
+    "share": lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f}%",
+    "cost": "{:,.2f}".format,
+    "ratio": "{:.2f}".format,
+}
+
+
+def formatters_for(columns: Iterable[str]) -> dict[str, Formatter]:
+    """A column's name ends in its unit."""
+    endings = {name: name.rpartition("_")[2] for name in columns if not name.startswith("label.")}
+    return {name: _BY_ENDING[ending] for name, ending in endings.items() if ending in _BY_ENDING}
+
+
+Undated = Annotated[
+    int, Field(description="Tasks that the time window left out for lack of a date")
+]
+
+
+def undated_notes(count: int) -> list[str]:
+    return [f"The time window leaves out {count} tasks with no date."] if count else []

@@ -14,12 +14,12 @@ from app.store.db.database import Database
 
 
 async def read_page(database: Database, workspace: str, page: dict[str, Any]) -> Batch:
-    """The relay stores a run under Platform's id, so a run that came that way keeps that id."""
+    """Releases up to 0.2.0 stored some runs under Platform's id. Such a run keeps that id."""
     match page:
         case {"workflow": {"id": str(id)}} if re.fullmatch(PLATFORM_ID, id):
             async with database.reading() as connection:
-                relayed = await pulls.has_run(connection, workspace, id)
-            return seqera.read_page(page, workspace, id if relayed else None)
+                known = await pulls.has_run(connection, workspace, id)
+            return seqera.read_page(page, workspace, id if known else None)
     return seqera.read_page(page, workspace)
 
 

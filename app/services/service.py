@@ -18,7 +18,6 @@ from app.services.drain import Drain
 from app.services.imports import Imports
 from app.services.ingest import Ingest
 from app.services.metrics import Counters, Gauges
-from app.services.relay import Relay
 from app.services.retention import Retention
 from app.services.summaries import Summariser
 from app.services.tokens import Keyring, ensure_admin_token
@@ -50,7 +49,6 @@ class Service:
         self.drain = Drain(database, spool)
         self.retention = Retention(database, settings)
         self.gauges = Gauges(database, settings)
-        self.relay = Relay()
         self.imports = Imports(database, settings)
         self.step_cache = StepCache()
         self.backtest_lock = asyncio.Lock()

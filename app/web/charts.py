@@ -10,10 +10,10 @@ from app.model.catalog import IDLE_GPU_PERCENT
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
+from app.services.pages import task_title
 from app.sizing.recommendation import Recommendation
 from app.store.read.stats import Point
-from app.web.task_table import task_title
-from app.web.template_filters import split_name
+from app.web.rendering import split_name
 
 # What lies along the bottom. Sizes of different kinds never share a chart.
 Axis = Literal["declared", "bases", "read", "order"]

@@ -9,18 +9,18 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.context import base_url, service_of
 from app.http.query import NamePaging
+from app.http.request import base_url, service_of
 from app.model.suggestions import similar_recipes
 from app.model.task import OPEN_STATUSES
 from app.model.units import parse_span
+from app.services.pages import value_choices
 from app.store import activity
 from app.store.db.database import QueryTooSlow
 from app.store.prices import read_prices
 from app.store.read import lists, totals, waste
 from app.store.read.filters import Filters
-from app.web.forms import chosen_filters, value_choices
-from app.web.rendering import PageRoute, page
+from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
 
 router = APIRouter(route_class=PageRoute)
@@ -90,6 +90,11 @@ async def recipes_page(
     return await page(
         request, "recipes.html", recipes=recipes, words=words, others=others, similar=similar
     )
+
+
+@router.get("/docs")
+async def api_docs(request: Request) -> Response:
+    return await page(request, "docs.html")
 
 
 def _start_of(window: Window) -> datetime | None:

@@ -13,9 +13,9 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.http.context import service_of
 from app.http.errors import ApiError
 from app.http.query import MetricName
+from app.http.request import service_of
 from app.model.catalog import METRICS
 from app.model.recipes import parse_recipe
 from app.model.suggestions import did_you_mean
@@ -24,6 +24,7 @@ from app.model.units import parse_bytes, parse_decimal
 from app.services.advice import Job, recommend
 from app.services.config import ConfigRequest, write_config
 from app.services.errors import Invalid, NotFound
+from app.services.pages import value_choices
 from app.services.service import Service
 from app.sizing.config.runners import Language
 from app.sizing.history import Question
@@ -35,7 +36,6 @@ from app.store.read.hours import query_hours
 from app.store.read.stats import Point
 from app.web import charts
 from app.web.charts import AXIS_TITLES, Axis
-from app.web.forms import value_choices
 from app.web.rendering import PageRoute, page
 from app.web.session import Viewer
 

@@ -6,17 +6,16 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.context import service_of
 from app.http.errors import ApiError, as_api_error
-from app.http.query import TaskQuery
-from app.http.savings import SavingsQuery
+from app.http.query import SavingsQuery, TaskQuery
+from app.http.request import service_of
 from app.services.errors import Invalid
+from app.services.pages import run_choices
 from app.services.savings import savings_report
 from app.services.usage import usage_report
 from app.sizing.savings import FEWEST_TASKS
 from app.store.read.filters import Filters
-from app.web.forms import chosen_filters, run_choices
-from app.web.rendering import PageRoute, page
+from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
 
 router = APIRouter(route_class=PageRoute)

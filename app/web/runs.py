@@ -7,16 +7,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.context import service_of
 from app.http.errors import ApiError
 from app.http.query import Paging, RunPaging
+from app.http.request import service_of
 from app.model.task import OPEN_STATUSES, Status
+from app.services.pages import describe_tasks, in_status_order
 from app.store.read import lists, totals
 from app.store.read.filters import Filters
-from app.web.forms import chosen_filters
-from app.web.rendering import PageRoute, page
+from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
-from app.web.task_table import describe_tasks, in_status_order
 
 router = APIRouter(route_class=PageRoute)
 

@@ -17,8 +17,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from itsdangerous import BadData, TimestampSigner
 
 from app.http.auth import authorize, presented_token
-from app.http.context import base_url, service_of
 from app.http.errors import ApiError
+from app.http.request import base_url, service_of
 from app.model.grant import Grant
 from app.store.db.database import DatabaseAway
 from app.store.tokens import hash_secret

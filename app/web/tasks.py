@@ -7,18 +7,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.context import service_of
 from app.http.errors import ApiError
 from app.http.query import TaskPaging
+from app.http.request import service_of
 from app.model.task import STATUSES
 from app.model.wire import task_to_wire
+from app.services.pages import describe_tasks, in_status_order, run_choices, value_choices
 from app.store.db.database import QueryTooSlow
 from app.store.read import lists, totals
 from app.store.read.filters import Filters
-from app.web.forms import chosen_filters, run_choices, value_choices
-from app.web.rendering import PageRoute, page
+from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
-from app.web.task_table import describe_tasks, in_status_order
 
 router = APIRouter(route_class=PageRoute)
 

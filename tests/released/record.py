@@ -11,7 +11,7 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
-from app.api.ingest.task_schema import EXAMPLE
+from app.api.tasks import EXAMPLE
 from app.cli.main import COMMANDS
 from app.postgres.binaries import find_binaries
 from app.postgres.local import LocalPostgres

@@ -4,8 +4,8 @@ import re
 
 import httpx
 
-# They hold no data. The relay takes its token from its path, and its own tests cover that.
-OPEN = re.compile(r"/healthz|/readyz|/taskgauge_agent.py|/relay/.*")
+# They hold no data.
+OPEN = re.compile(r"/healthz|/readyz|/taskgauge_agent.py")
 
 
 def operations(server):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import httpx
 import pytest
 
-from app.demo.load import load_samples
+from app.demo.samples import load_samples
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,7 @@ from typing import Any
 
 from app.cli.client import call, connect
 from app.cli.operations import serve as serve_command
-from app.demo.cluster import CHANGED_DAYS_AGO, LABS, PRICES
-from app.demo.load import load_samples
+from app.demo.samples import CHANGED_DAYS_AGO, LABS, PRICES, load_samples
 from app.server import serve
 from app.settings import load_settings
 from app.support.logs import configure_logging

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.api.ingest.task_schema import EXAMPLE
+from app.api.tasks import EXAMPLE
 from app.sources.common.decoding import BadInput
 from app.sources.native import PLAIN_FIELDS, read_posted
 from tests.replay import Launch, tower_task

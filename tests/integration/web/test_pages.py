@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.store.read import stats
-from app.web import template_filters
+from app.web import rendering
 from tests.support.pages import GIB, NOW, charts, get, links, task, words
 
 
@@ -80,7 +80,7 @@ def test_a_kill_is_drawn_at_its_limit_and_is_no_peak(api):
     drawn = {title: [(s["kind"], s["y"]) for s in c["series"]] for title, c in charts(page).items()}
     assert drawn["Peak memory"].pop()[0] == "advice"  # a kill alone gives a lower bound
     assert drawn == {"Peak memory": [("killed", [4 * GIB])], "Run time": [("killed", [60])]}
-    assert f"Highest peak {template_filters.UNKNOWN}" in words(page)
+    assert f"Highest peak {rendering.UNKNOWN}" in words(page)
     assert "Config to paste" not in page
 
 
@@ -237,7 +237,7 @@ def test_any_figures_give_pages_with_every_mark_in_view(server, tasks, axis):
         ("number", 0.004, "<0.01"),
         ("number", 99.999, "100"),
         ("number", 0, "0"),
-        ("bytes", None, template_filters.UNKNOWN),
+        ("bytes", None, rendering.UNKNOWN),
         ("ago", NOW - timedelta(hours=25), "1 day ago"),
         ("ago", datetime(2999, 1, 2, tzinfo=UTC), "2999-01-02"),
         ("split_name", "MAP:SORT (a:b, a long tag)", ("", "MAP:SORT (a:b, a long tag)")),
@@ -245,4 +245,4 @@ def test_any_figures_give_pages_with_every_mark_in_view(server, tasks, axis):
     ],
 )
 def test_spelling(spell, value, expected):
-    assert template_filters.FILTERS[spell](value) == expected
+    assert rendering.FILTERS[spell](value) == expected

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from app.demo.load import load_samples
+from app.demo.samples import load_samples
 from tests.harness import ADMIN_TOKEN, Client, Server
 
 CHECKS = (

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from app.cli.main import COMMANDS
-from app.demo.load import load_samples
+from app.demo.samples import load_samples
 from app.model.task import FIELDS
 from app.server import openapi_text
 from app.settings import Settings

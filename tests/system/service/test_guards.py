@@ -92,7 +92,7 @@ def test_no_body_on_any_route_takes_the_service_past_512_mib(database_url, tmp_p
             if method in ("post", "put", "patch"):
                 for body in (huge, *fitting):
                     assert admin.request(method, path, content=body).status_code < 500, path
-        for path in ("/login", "/logout", "/relay/tg_unknown/trace/create", "/nowhere"):
+        for path in ("/login", "/logout", "/nowhere"):
             assert stranger.post(path, content=huge).status_code < 500, path
 
         def at_once(_):

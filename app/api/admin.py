@@ -1,21 +1,22 @@
-"""Removing and correcting what is stored."""
+"""Deleting and correcting what is stored, and listing what was dropped or refused."""
 
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
-from app.http.context import service_of
 from app.http.errors import invalid, problems
-from app.http.query import parsed
+from app.http.query import Limit, parsed
+from app.http.request import service_of
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_moment
 from app.services.backfill import mark_real
+from app.store import activity
 from app.store.write import deletion
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
@@ -77,3 +78,27 @@ async def correct_run(
     """Make a run that was wrongly reported as a stub count again. No later report undoes this."""
     await mark_real(service_of(request).database, grant.workspace, id)
     return correction
+
+
+class ListedProblem(BaseModel):
+    seen_at: datetime
+    source: str = Field(description="The way in, or an imported file's format")
+    action: Literal["dropped", "repaired", "refused", "skipped"]
+    field: str = Field(examples=["peakRss"])
+    cause: str = Field(examples=["must be a number"])
+    task: str | None
+    run: str | None
+    count: int = Field(description="Records of an import that had this problem; otherwise 1")
+    import_id: str | None
+    filename: str | None
+
+
+class Problems(BaseModel):
+    rows: list[ListedProblem]
+
+
+@router.get("/problems", response_model=Problems)
+async def list_problems(request: Request, grant: Admin, limit: Limit = 100) -> dict[str, Any]:
+    """What was recently dropped, repaired, skipped or refused, and why."""
+    async with service_of(request).database.reading() as connection:
+        return {"rows": await activity.list_problems(connection, grant.workspace, limit)}

@@ -1,4 +1,4 @@
-"""The steps that every route for runners shares: read the body, store it, note a refusal."""
+"""What routes take from a request: the service, its address, and a body to store."""
 
 from __future__ import annotations
 
@@ -10,12 +10,23 @@ from fastapi import Request
 from pydantic import BaseModel, ConfigDict, field_validator
 from starlette.exceptions import HTTPException
 
-from app.http.context import service_of
 from app.http.errors import as_api_error
 from app.model.batch import Batch, Problem
+from app.services.service import Service
 from app.sources.common.decoding import BadInput, decode_json
 from app.store.spool import SpoolFull
 from app.store.write.writer import Written
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def base_url(request: Request) -> str:
+    """Where users reach this service, with no final slash."""
+    return service_of(request).settings.public_url or str(request.base_url).rstrip("/")
+
 
 T = TypeVar("T")
 

@@ -7,9 +7,8 @@ from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
 from app.http.auth import Admin, AdviceReader, WorkspaceReader
-from app.http.context import service_of
 from app.http.errors import problems
-from app.http.request_body import Body
+from app.http.request import Body, service_of
 from app.model.queues import Queue
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes

@@ -1,11 +1,18 @@
-"""Synthetic Nextflow runs. Every figure here is made up; none is evidence about any tool."""
+"""The data of `taskgauge demo`: synthetic runs and jobs, and some measured assemblies.
+
+Every figure in this file is made up, and none is evidence about any tool.
+"""
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
 from typing import Any, NamedTuple
+
+import httpx
 
 from app.model.ids import digest
 from app.model.task import MIB
@@ -106,3 +113,77 @@ def _attempts(
             task |= {"accelerator": 1, "gpuMetrics": block}
         yield task
         return
+
+
+CHANGED_DAYS_AGO = 30  # from then on, the jobs ask for memory by their input's size
+PRICES = {"currency": "EUR", "core_hour": 0.02, "gib_hour": 0.004, "gpu_hour": 1.1}
+
+_DAYS = 90
+_FIRST_JOB_ID = 4100
+
+
+class _Work(NamedTuple):
+    recipe: str
+    account: str
+    base_gib: float
+    gib_per_input_gib: float
+    hours_per_input_gib: float
+    usual_request_gib: int
+    cpus: int
+
+
+_WORK = (
+    _Work("assemble", "synthetic-soil-lab", 12, 9, 2.5, 256, 16),
+    _Work("call-variants", "synthetic-cancer-lab", 4, 2.5, 1.6, 96, 8),
+    _Work("classify-reads", "synthetic-marine-lab", 38, 0.8, 0.9, 128, 8),
+    _Work("mark-duplicates", "synthetic-cancer-lab", 1, 2.4, 0.7, 16, 2),
+)
+LABS = sorted({work.account for work in _WORK})
+
+
+def synthetic_jobs(now: datetime) -> Iterator[dict[str, Any]]:
+    """The same jobs every time, one of each recipe a day, over the 90 days before `now`."""
+    chance = random.Random("cluster")
+    for day in range(_DAYS):
+        for index, work in enumerate(_WORK):
+            size_gib = 2 ** chance.uniform(0, 3)
+            usual_peak_gib = work.base_gib + work.gib_per_input_gib * size_gib
+            peak_gib = usual_peak_gib * chance.lognormvariate(0, 0.06)
+            changed = _DAYS - day <= CHANGED_DAYS_AGO
+            request_gib = math.ceil(1.25 * usual_peak_gib) if changed else work.usual_request_gib
+            hours = work.hours_per_input_gib * size_gib * chance.lognormvariate(0, 0.1)
+            finish = now - timedelta(days=_DAYS - day - 0.5, hours=index)
+            job_id = _FIRST_JOB_ID + day * len(_WORK) + index
+            job = {
+                "id": f"synthetic-job-{job_id}",
+                "native_id": str(job_id),
+                "recipe": work.recipe,
+                "account": work.account,
+                "user": f"synthetic-user-{index + 1}",
+                "queue": "cpu",
+                "input_bytes": int(size_gib * _GIB),
+                "requested_memory_bytes": request_gib * _GIB,
+                "requested_cpus": work.cpus,
+                "runtime_seconds": round(hours * 3600),
+                "finished_at": finish.isoformat(),
+            }
+            cores = round(work.cpus * chance.uniform(0.55, 0.9), 1)
+            if peak_gib > request_gib:
+                yield job | {"status": "out_of_memory"}
+            else:
+                yield job | {"peak_memory_bytes": int(peak_gib * _GIB), "cpu_cores": cores}
+
+
+def load_samples(client: httpx.Client) -> None:
+    """The client holds a write token, and raises on a refusal."""
+    for workflow, tasks in synthetic_runs(datetime.now(UTC)):
+        run = client.post("/trace/create", json=workflow).json()["workflowId"]
+        killed = sum(task["status"] == "FAILED" for task in tasks)
+        progress = {"succeeded": len(tasks) - killed, "failed": killed, "retries": killed}
+        client.put(f"/trace/{run}/begin", json={"workflow": workflow})
+        client.put(f"/trace/{run}/progress", json={"tasks": tasks})
+        client.put(f"/trace/{run}/complete", json={"workflow": workflow, "progress": progress})
+    client.post("/api/v1/tasks", json=list(synthetic_jobs(datetime.now(UTC))))
+    for measured in files("app.demo").iterdir():
+        if measured.name.endswith(".ndjson"):
+            client.post("/api/v1/tasks", content=measured.read_bytes())

@@ -1,4 +1,4 @@
-"""Probes, Prometheus and the service's own state. All of them answer while Postgres is away."""
+"""Probes, metrics, this replica's state and the agent's file. All answer while Postgres is away."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
+from app.agent.bundle import FILE_NAME, bundle
 from app.http.auth import Reader, WorkspaceReader
-from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problems
+from app.http.request import service_of
 from app.model.grant import Scope
 from app.services import health
+from app.support.version import VERSION
 
 router = APIRouter(tags=["Operations"])
 
@@ -77,3 +79,9 @@ async def metrics(request: Request, grant: WorkspaceReader) -> Response:
     """The gauges of the token's workspace, and this replica's own counters."""
     text = health.metrics(service_of(request), grant.workspace)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get(f"/{FILE_NAME}", response_class=PlainTextResponse)
+def download_agent() -> str:
+    """The agent as one file for Python 3.9 or newer. It holds no setting, and needs no token."""
+    return bundle(VERSION)

@@ -1,12 +1,12 @@
-"""Loading history files, listing imports and undoing one."""
+"""Importing history files, undoing an import, and the export that an import restores."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -14,25 +14,28 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
-from app.api.files import export
-from app.http.auth import Admin, WorkspaceReader, Writer
-from app.http.context import service_of
+from app.http.auth import Admin, Reader, WorkspaceReader, Writer
 from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problems
-from app.http.query import Paging
+from app.http.query import Paging, TaskQuery
 from app.http.render import json_response
-from app.http.request_body import noting_refusals
+from app.http.request import noting_refusals, service_of
 from app.model.imports import MAX_LINES, ImportReport, State
-from app.model.task import MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, fits
+from app.model.task import FIELDS, MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, Rank, fits
+from app.model.wire import STORE_FIELDS, task_to_wire
 from app.services.errors import Invalid
 from app.services.imports import NoRoom
 from app.services.undo import undo as undo_import
 from app.services.workers import WorkerDied
 from app.sources.common.decoding import BadInput
 from app.sources.common.options import DateOrder, Options
-from app.store import import_log
+from app.store import import_log, ranks
+from app.store.read.lists import export_pages
+from app.support.tabular import csv_lines
 
 router = APIRouter(prefix="/api/v1", tags=["Imports"])
-router.include_router(export.router)
+
+NDJSON = "application/x-ndjson"
+
 
 _PROGRESS_SECONDS = 0.5
 _FILE = {"schema": {"type": "string", "format": "binary"}}
@@ -146,7 +149,7 @@ class Undone(BaseModel):
 @router.post(
     "/imports",
     response_model=Import,
-    responses=problems(400, 408, 413) | {200: {"content": {export.NDJSON: {"schema": {}}}}},
+    responses=problems(400, 408, 413) | {200: {"content": {NDJSON: {"schema": {}}}}},
     openapi_extra={
         "requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}
     },
@@ -165,7 +168,7 @@ async def import_file(
             imports = service_of(request).imports
             report, task = await imports.start(request.stream(), options, grant, dry_run=dry_run)
     if query.progress:
-        return StreamingResponse(_progress_lines(report, task), media_type=export.NDJSON)
+        return StreamingResponse(_progress_lines(report, task), media_type=NDJSON)
     with _explained(report):
         await task
     return json_response(report)
@@ -225,3 +228,54 @@ async def undo(request: Request, grant: Admin, id: ImportId, dry_run: bool = Fal
     database = service_of(request).database
     undone = await undo_import(database, grant.workspace, id, dry_run=dry_run)
     return Undone(id=id, **undone._asdict())
+
+
+_EXPORT_COLUMNS = (
+    *(name for name in FIELDS if not name.startswith("gpu_")),
+    *("gpuMetrics", *STORE_FIELDS, "duplicate_of", "ranks"),
+)
+_TEXT = {"schema": {"type": "string"}}
+_encoder = msgspec.json.Encoder()
+
+
+class ExportQuery(TaskQuery):
+    format: Literal["ndjson", "csv"] = "ndjson"
+
+
+@router.get(
+    "/export",
+    response_class=Response,
+    responses=problems() | {200: {"content": {NDJSON: _TEXT, "text/csv": _TEXT}}},
+)
+async def export_tasks(
+    request: Request, grant: Reader, query: Annotated[ExportQuery, Query()]
+) -> Response:
+    """Stream tasks, oldest first. `ranks` says which values are rounded, inferred or measured."""
+    pages = export_pages(service_of(request).database, query.filters(grant))
+    first = await anext(pages)  # so that an outage is a 503 and not an empty file
+    as_csv = query.format == "csv"
+
+    async def body() -> AsyncIterator[bytes]:
+        spell = _as_csv if as_csv else _as_ndjson
+        yield (csv_lines([_EXPORT_COLUMNS]).encode() if as_csv else b"") + spell(first)
+        async for page in pages:
+            yield spell(page)
+
+    return StreamingResponse(body(), media_type="text/csv" if as_csv else NDJSON)
+
+
+def _exported(row: Mapping[str, Any]) -> dict[str, Any]:
+    others = {slot: r.name.lower() for slot, r in ranks.unpack(row).items() if r != Rank.EXACT}
+    return task_to_wire(row) | {"duplicate_of": row["duplicate_of"], "ranks": others or None}
+
+
+def _as_ndjson(rows: Sequence[Any]) -> bytes:
+    return _encoder.encode_lines(map(_exported, rows))
+
+
+def _as_csv(rows: Sequence[Any]) -> bytes:
+    def cell(value: Any) -> Any:
+        return _encoder.encode(value).decode() if isinstance(value, dict) else value
+
+    tasks = map(_exported, rows)
+    return csv_lines([cell(task[name]) for name in _EXPORT_COLUMNS] for task in tasks).encode()

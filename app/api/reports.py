@@ -1,4 +1,4 @@
-"""The waste report, and its findings on GPU cards and pipeline versions."""
+"""The usage, waste, savings and capacity reports, and the prices that they use."""
 
 from __future__ import annotations
 
@@ -9,21 +9,28 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.reports.notes import Undated, undated_notes
-from app.http.auth import Reader
-from app.http.context import service_of
-from app.http.errors import invalid, problems
-from app.http.query import Values, parse_groups
-from app.http.render import TEXT_FORMATS, render
-from app.http.reports import ReportQuery, formatters_for
+from app.http.auth import Admin, Reader
+from app.http.errors import ApiError, invalid, problems
+from app.http.query import GROUP_NAMES, ReportQuery, SavingsQuery, Values, parse_each, parse_groups
+from app.http.render import TEXT_FORMATS, Format, Undated, formatters_for, render, undated_notes
+from app.http.request import service_of
 from app.model.catalog import IDLE_GPU_PERCENT, SIZES
+from app.model.prices import Prices
+from app.model.units import parse_bytes
+from app.services.savings import Savings, savings_report
+from app.services.usage import FIGURES, UsageRow, usage_report
+from app.sizing.savings import Saving
+from app.store import prices as price_store
 from app.store.prices import read_prices
 from app.store.read import waste
+from app.store.read.capacity import query_capacity
+from app.store.read.filters import group_keys
 from app.store.read.totals import count_undated
 
-router = APIRouter(prefix="/api/v1/waste", tags=["Reports"], responses=problems() | TEXT_FORMATS)
+router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems())
 
-_TABLE_COLUMNS = {
+
+_WASTE_COLUMNS = {
     "memory": """tasks reserved_gib_hours unused_gib_hours unmeasured_tasks kills killed_gib_hours
         retries retry_gib_hours""",
     "cores": """tasks reserved_core_hours unused_core_hours kills killed_core_hours
@@ -142,7 +149,7 @@ class VersionChanges(_Ranking):
     rows: list[VersionChange]
 
 
-@router.get("", response_model=Waste)
+@router.get("/waste", response_model=Waste, responses=TEXT_FORMATS)
 async def get_waste(
     request: Request, grant: Reader, query: Annotated[WasteQuery, Query()]
 ) -> Response:
@@ -154,7 +161,7 @@ async def get_waste(
         undated = await count_undated(connection, filters)
     answer = {"undated": undated, "currency": prices and prices.currency, "rows": rows}
     money = _MONEY_COLUMNS.get(sort, "unused_cost") if prices else ""
-    shown = f"{_TABLE_COLUMNS[sort]} {money}".split() if query.format == "table" else waste.FIGURES
+    shown = f"{_WASTE_COLUMNS[sort]} {money}".split() if query.format == "table" else waste.FIGURES
     notes = [f"Money is in {prices.currency}."] if prices else []
     if sort == "cost" and not prices:
         notes.append("There are no prices, so this is ranked by unused memory.")
@@ -162,7 +169,7 @@ async def get_waste(
     return _ranking(query, answer, [*groups, *shown], finding, notes)
 
 
-@router.get("/cards", response_model=SmallerCards)
+@router.get("/waste/cards", response_model=SmallerCards, responses=TEXT_FORMATS)
 async def get_smaller_cards(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:
@@ -174,7 +181,7 @@ async def get_smaller_cards(
     return _ranking(query, answer, list(SmallerCard.model_fields), "would fit a smaller card")
 
 
-@router.get("/versions", response_model=VersionChanges)
+@router.get("/waste/versions", response_model=VersionChanges, responses=TEXT_FORMATS)
 async def get_version_changes(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:
@@ -204,3 +211,151 @@ def _ranking(
         notes.append(f"These are the first {query.limit} rows.")
     answer = {"truncated": truncated} | answer | {"rows": rows[: query.limit]}
     return render(query.format, answer, columns, formatters=formatters_for(columns), notes=notes)
+
+
+_USAGE_COLUMNS = """
+    tasks cost unused_cost reserved_core_hours used_core_hours reserved_gib_hours used_gib_hours
+    reserved_gpu_hours used_gpu_hours runner_cost
+"""
+
+
+class UsageQuery(ReportQuery):
+    group_by: Values = Field([], description=f"Default `account`. `none`, or any of: {GROUP_NAMES}")
+    limit: int = Field(1000, ge=1, le=10_000)
+
+
+class UsageAnswer(BaseModel):
+    truncated: bool
+    undated: Undated
+    currency: str | None
+    total: UsageRow = Field(description="Of all rows, also those past `limit`")
+    rows: list[UsageRow] = Field(description="In the order of their keys")
+
+
+@router.get("/usage", response_model=UsageAnswer, responses=TEXT_FORMATS)
+async def get_usage(
+    request: Request, grant: Reader, query: Annotated[UsageQuery, Query()]
+) -> Response:
+    """Reserved and used hours and their cost. What was reserved is charged, however it ended."""
+    filters, groups = query.filters(grant), parse_groups(query.group_by, ["account"])
+    async with service_of(request).database.reading(replica=True) as connection:
+        usage = await usage_report(connection, filters, groups)
+    keys, figures = group_keys(groups), list(FIGURES)
+    rows, notes = usage.rows[: query.limit], usage.notes()
+    if truncated := len(usage.rows) > query.limit:
+        notes.append(f"These are the first {query.limit} rows. The total covers all.")
+    if query.format == "table":
+        figures = [name for name in _USAGE_COLUMNS.split() if usage.total[name] is not None]
+        if keys and len(usage.rows) > 1:
+            rows.append(dict.fromkeys(keys, "") | {keys[0]: "(total)"} | usage.total)
+    answer = {"truncated": truncated} | usage._asdict() | {"rows": rows}
+    return render(
+        query.format, answer, [*keys, *figures], formatters=formatters_for(figures), notes=notes
+    )
+
+
+_SAVINGS_COLUMNS = """
+    recipe compared_tasks saved_gib_hours saved_share saved_cost before_kill_share after_kill_share
+    before_retries after_retries note
+"""
+
+
+class SavingsReportQuery(SavingsQuery):
+    format: Format = "json"
+
+
+@router.get("/savings", response_model=Savings, responses=TEXT_FORMATS)
+async def get_savings(
+    request: Request, grant: Reader, query: Annotated[SavingsReportQuery, Query()]
+) -> Response:
+    """Memory-hours and money saved after a date or in a later run, beside kills and retries."""
+    database, filters = service_of(request).database, query.filters(grant)
+    report = await savings_report(database, filters, query.change(), query.limit)
+    answer, columns = report.model_dump(), list(Saving.model_fields)
+    money = f"Money is in {report.currency}." if report.currency else "No prices are set."
+    if query.format == "table" and report.rows:
+        answer["rows"].append(answer["total"] | {"recipe": "(total)"})
+        columns = [
+            c for c in _SAVINGS_COLUMNS.split() if any(r[c] is not None for r in answer["rows"])
+        ]
+    notes = [*report.notes(), money]
+    return render(query.format, answer, columns, formatters=formatters_for(columns), notes=notes)
+
+
+class CapacityQuery(ReportQuery):
+    memory: list[Annotated[str, Field(max_length=64)]] = Field(
+        [],
+        max_length=100,
+        description="Bytes, or a size such as `24GB`. Default: each queue, or else usual sizes",
+        examples=[["24GB"]],
+    )
+
+
+class CapacityRow(BaseModel):
+    queue: str | None
+    memory_bytes: int | None
+    tasks: int = Field(description="Succeeded with a peak, or killed at this much memory or more")
+    fitting_tasks: int
+    task_share: float | None = Field(description="From 0 to 1")
+    hours: float = Field(description="The run time of `tasks`")
+    fitting_hours: float
+    hour_share: float | None
+    asked_for_more: int = Field(description="Fitting tasks whose request would not have fitted")
+    unknown_tasks: int = Field(description="With no peak, or killed at less memory than this")
+
+
+class Capacity(BaseModel):
+    undated: Undated
+    rows: list[CapacityRow]
+
+
+@router.get("/capacity", response_model=Capacity, responses=TEXT_FORMATS)
+async def get_capacity(
+    request: Request, grant: Reader, query: Annotated[CapacityQuery, Query()]
+) -> Response:
+    """Goes by what tasks used, not by what they asked for."""
+    filters = query.filters(grant)
+    sizes = parse_each("memory", query.memory, _machine_size)
+    async with service_of(request).database.reading(replica=True) as connection:
+        rows = await query_capacity(connection, filters, sizes)
+        undated = await count_undated(connection, filters)
+    columns = list(CapacityRow.model_fields)
+    return render(
+        query.format,
+        {"undated": undated, "rows": rows},
+        columns,
+        formatters=formatters_for(columns),
+        not_in_table=() if rows[0]["queue"] else ("queue",),
+        notes=undated_notes(undated),
+    )
+
+
+def _machine_size(text: str) -> int:
+    if not 0 < (size := parse_bytes(text)) <= 2**53:
+        raise ValueError("must be more than 0 and at most 8 PiB")
+    return size
+
+
+@router.get("/prices", responses=problems(404))
+async def get_prices(request: Request, grant: Reader) -> Prices:
+    """The prices of a core-hour, a GiB-hour and a GPU-hour."""
+    async with service_of(request).database.reading() as connection:
+        found = await price_store.read_prices(connection, grant.workspace)
+    if found is None:
+        raise ApiError(404, "No prices are set. An admin sets them with: taskgauge prices set")
+    return found
+
+
+@router.put("/prices", responses=problems(408, 413))
+async def put_prices(request: Request, grant: Admin, wanted: Prices) -> Prices:
+    """Replace all prices. Reports apply the current prices to past work too."""
+    async with service_of(request).database.writing() as connection:
+        await price_store.put_prices(connection, grant.workspace, wanted)
+    return wanted
+
+
+@router.delete("/prices", status_code=204)
+async def delete_prices(request: Request, grant: Admin) -> None:
+    """Remove all prices, so that money is null in every report."""
+    async with service_of(request).database.writing() as connection:
+        await price_store.delete_prices(connection, grant.workspace)

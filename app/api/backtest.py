@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.advice.recommendation import Mode, Size
+from app.api.advice import Mode, Size
 from app.http.auth import Reader
-from app.http.context import service_of
 from app.http.errors import RETRY_SOON, ApiError, problems
-from app.http.render import TEXT_FORMATS, render
-from app.http.reports import ReportQuery, format_hours, formatters_for
+from app.http.query import ReportQuery
+from app.http.render import TEXT_FORMATS, format_hours, formatters_for, render
+from app.http.request import service_of
 from app.services.backtest import BacktestBusy, BacktestTooLarge, backtest
 from app.sizing.backtest import Method
 

@@ -1,4 +1,7 @@
-"""Nextflow's `-with-tower` and `-with-weblog`. A refusal can abort a pipeline, so few are made."""
+"""Nextflow's `-with-tower` and `-with-weblog`, and runs pulled from Seqera Platform.
+
+A refusal can abort a pipeline, so few are made.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +13,13 @@ from pydantic import BaseModel, Field
 from starlette.routing import Route
 
 from app.http.auth import Writer, authorize, presented_token
-from app.http.context import base_url
 from app.http.errors import problems
 from app.http.render import json_response
-from app.http.request_body import accept, json_object, noting_refusals, read_body
+from app.http.request import accept, base_url, json_object, noting_refusals, read_body, service_of
 from app.model.batch import Batch
-from app.sources.nextflow import tower
+from app.model.pulls import Checkpoint
+from app.services import pulls
+from app.sources.nextflow import seqera, tower
 
 _RESPONSES = problems(408, 413)
 tower_router = APIRouter(prefix="/trace", tags=["Nextflow"], responses=_RESPONSES)
@@ -135,3 +139,52 @@ async def weblog_event(request: Request, grant: Writer) -> Response:
         request, workspace, tower.WEBLOG_SOURCE, lambda b: tower.read_weblog_event(b, workspace)
     )
     return _stored()
+
+
+# For `taskgauge pull seqera`. Platform's own token never comes here.
+pull_router = APIRouter(prefix="/api/v1/pulls/seqera", tags=["Pulls"], responses=_RESPONSES)
+
+Origin = Annotated[
+    str,
+    Path(pattern=r"^[a-z0-9]{1,64}$", description="Stands for an API and one of its workspaces"),
+]
+_PULLED_PAGE = {
+    "workflow": {"id": "4Bi5xBK6E2Nbhj", "runName": "happy_turing", "sessionId": "e0ee7056"},
+    "labels": [{"name": "team", "value": "genomics"}],
+    "tasks": [{"taskId": 1, "status": "COMPLETED", "hash": "67/d7503b", "name": "ALIGN (a)"}],
+}
+_PULLED_CONTENT = {"application/json": {"schema": {"type": "object"}, "example": _PULLED_PAGE}}
+
+
+class StoredPage(BaseModel):
+    tasks: int
+    new: int | None = Field(description="Tasks not seen before; null if they wait in the spool")
+    problems: int = Field(description="Values and tasks left out; see `/api/v1/problems`")
+
+
+@pull_router.post(
+    "/tasks", openapi_extra={"requestBody": {"required": True, "content": _PULLED_CONTENT}}
+)
+async def store_pulled_page(request: Request, grant: Writer) -> StoredPage:
+    """Store a run of Seqera Platform with its labels and up to 1,000 of its tasks."""
+    async with noting_refusals(request, grant.workspace, seqera.SOURCE):
+        page = await read_body(request, json_object)
+        batch = await pulls.read_page(service_of(request).database, grant.workspace, page)
+    written = await accept(request, batch)
+    new = None if written is None else len(written.new)
+    return StoredPage(tasks=len(batch.tasks), new=new, problems=len(batch.problems))
+
+
+@pull_router.get("/checkpoints/{origin}")
+async def get_pull_checkpoint(request: Request, grant: Writer, origin: Origin) -> Checkpoint:
+    """How far the pulls have come. Before the first one it is empty."""
+    return await pulls.find_checkpoint(service_of(request).database, grant, origin)
+
+
+@pull_router.put("/checkpoints/{origin}")
+async def put_pull_checkpoint(
+    request: Request, grant: Writer, origin: Origin, checkpoint: Checkpoint
+) -> Checkpoint:
+    """Keep how far a pull has come."""
+    await pulls.save_checkpoint(service_of(request).database, grant, origin, checkpoint)
+    return checkpoint

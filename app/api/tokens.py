@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
-from app.http.context import service_of
 from app.http.errors import problems
+from app.http.request import service_of
 from app.model.grant import Scope
 from app.model.token_request import TokenRequest
 from app.services import tokens

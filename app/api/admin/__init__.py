@@ -1,1 +1,0 @@
-"""Routes for tokens, deletion and the state of the service."""

@@ -1,1 +1,0 @@
-"""Routes for recommendations, config and the backtest."""

@@ -1,1 +1,0 @@
-"""Routes that import and export history."""

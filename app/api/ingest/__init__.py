@@ -1,1 +1,0 @@
-"""Routes that runners report to."""

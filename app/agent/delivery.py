@@ -1,12 +1,14 @@
 """Sending records to the service within a time limit, and the outbox of those that must wait.
 
-The outbox has a file for each record, so that jobs on many nodes need no lock.
+The outbox has a file for each record. A sender claims one by renaming it, which needs no lock and
+works on every shared file system.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import stat
 import time
 import zlib
@@ -18,7 +20,12 @@ from typing import Any, NamedTuple
 
 from app.agent.system import Fields, in_background, read_text, utc_text, warn
 
+SEND_SECONDS = 3.0
+_BATCH = 200
 _ANY_TOKEN = "any"
+# A file server's clock may be this far ahead. A record that is dated later still is on hold.
+_CLOCK_SECONDS = 60
+_SENDING_SECONDS = 180
 # Not under $TMPDIR, which a job script may change between two commands.
 _NODE_FOLDER = f"/tmp/taskgauge-{os.geteuid()}"
 _SCRATCH_VARIABLES = ("_CONDOR_SCRATCH_DIR", "SLURM_TMPDIR")
@@ -88,8 +95,8 @@ def is_temporary(path: str) -> bool:
     return any(real.startswith(os.path.realpath(folder) + "/") for folder in folders if folder)
 
 
-def kept(token: str | None) -> Iterator[tuple[str, str]]:
-    """The path and text of each record that is due: this token's, or with None everyone's."""
+def kept(token: str | None) -> Iterator[str]:
+    """The path of each record that is due: this token's, or with None everyone's."""
     prefixes = (_prefix(token), _ANY_TOKEN) if token else ""
     for folder in _outbox_folders():
         if not (os.path.isdir(folder) and private_directory(folder)):
@@ -97,10 +104,28 @@ def kept(token: str | None) -> Iterator[tuple[str, str]]:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.startswith(prefixes) and entry.name.endswith(".json"):
-                    with suppress(FileNotFoundError):  # another job has just sent it
-                        # The minute allows for a file server whose clock is ahead.
-                        if entry.stat().st_mtime < time.time() + 60:
-                            yield entry.path, read_text(entry.path).strip()
+                    with suppress(FileNotFoundError):  # another job has just claimed it
+                        if entry.stat().st_mtime < time.time() + _CLOCK_SECONDS:
+                            yield entry.path
+
+
+def _claim_record(path: str) -> str | None:
+    """The record's new path, or None if another job was first.
+
+    It is put on hold before it is renamed, so no other job finds it due under the new name. If this
+    process dies, the hold runs out and the record is due again.
+    """
+    claimed = f"{_stem(path)}~{os.urandom(6).hex()}.json"
+    try:
+        os.utime(path, (time.time() + _SENDING_SECONDS,) * 2)
+        os.rename(path, claimed)
+    except FileNotFoundError:
+        return None
+    return claimed
+
+
+def _stem(path: str) -> str:
+    return re.sub(r"(~[0-9a-f]{12})?\.json$", "", path)
 
 
 def forget(path: str) -> None:
@@ -108,14 +133,12 @@ def forget(path: str) -> None:
         os.unlink(path)
 
 
-def mark_refused(path: str) -> None:
+def mark_refused(path: str) -> str:
     """Rename a record that the service rejected, so that it is kept but not sent again."""
+    refused = f"{_stem(path)}.json.refused"
     with suppress(FileNotFoundError):
-        os.replace(path, f"{path}.refused")
-
-
-SEND_SECONDS = 3.0
-_BATCH = 200
+        os.replace(path, refused)
+    return refused
 
 
 class Service(NamedTuple):
@@ -196,31 +219,37 @@ def _json_object(data: bytes) -> Fields | None:
 
 def send_kept(service: Service, *, every_token: bool = False, deadline: float | None = None) -> int:
     """Send waiting records, and say how many. A resend is harmless, since each has its id."""
-    records = kept(None if every_token else service.token or "none")
+    due = kept(None if every_token else service.token or "none")
+    claimed = filter(None, map(_claim_record, due))
     sent = 0
-    while time.monotonic() < (deadline or inf) and (batch := list(islice(records, _BATCH))):
-        sent += _send_batch(service, batch, SEND_SECONDS if deadline else 60)
+    while time.monotonic() < (deadline or inf) and (paths := list(islice(claimed, _BATCH))):
+        try:
+            sent += _send_batch(service, paths, SEND_SECONDS if deadline else 60)
+        except BaseException:
+            for path in paths:
+                with suppress(FileNotFoundError):
+                    os.utime(path)  # due again
+            raise
     return sent
 
 
-def _send_batch(service: Service, batch: list[tuple[str, str]], seconds: float) -> int:
+def _send_batch(service: Service, paths: list[str], seconds: float) -> int:
+    texts = [read_text(path).strip() for path in paths]
     try:
-        if not all(_json_object(os.fsencode(text)) for _, text in batch):
+        if not all(_json_object(os.fsencode(text)) for text in texts):
             raise RequestFailed("it is damaged", 400)
-        post(service, "\n".join(text for _, text in batch), seconds)
+        post(service, "\n".join(texts), seconds)
     except RequestFailed as error:
         if not error.bad_record:
             raise
-        if len(batch) > 1:
-            halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        if len(paths) > 1:
+            halves = paths[: len(paths) // 2], paths[len(paths) // 2 :]
             return sum(_send_batch(service, half, seconds) for half in halves)
-        if os.path.exists(path := batch[0][0]):
-            mark_refused(path)
-            warn(f"set aside {path}.refused: {error}")
+        warn(f"set aside {mark_refused(paths[0])}: {error}")
         return 0
-    for path, _ in batch:
+    for path in paths:
         forget(path)
-    return len(batch)
+    return len(paths)
 
 
 def deliver(task: Fields, service: Service) -> bool:
@@ -250,8 +279,7 @@ def deliver(task: Fields, service: Service) -> bool:
             warn(f"{error}; could not keep the record ({cause}). To import it later: {body}")
             return
         if error.bad_record:
-            mark_refused(path)
-            warn(f"{error}; the record is in {path}.refused")
+            warn(f"{error}; the record is in {mark_refused(path)}")
         elif is_temporary(path):
             warn(f"{error}; the record is in {path}, which may not last. To import it: {body}")
         else:

@@ -66,8 +66,8 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
     except RequestFailed as error:
         warn(str(error))
         return 1
-    values = {name: _in_units(answer.get(field), unit) for name, (field, unit) in PRINTABLE.items()}
-    summary = str(answer.get("evidence", {}).get("summary", ""))
+    values = {name: _in_units(answer[field], unit) for name, (field, unit) in PRINTABLE.items()}
+    summary = answer["evidence"]["summary"]
     if arguments.print and values[arguments.print] is None:
         warn(f"no advice on {arguments.print}. {summary}")
         return NO_ADVICE

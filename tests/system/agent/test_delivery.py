@@ -1,13 +1,17 @@
 """The job's result never depends on the service, and no record is lost."""
 
 import json
+import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from app.agent import report
+from app.agent.delivery import Service, send_kept
+from tests.harness import wait_until
 
 
 @pytest.fixture
@@ -41,6 +45,7 @@ def test_a_record_is_kept_and_sent_next_time(node, stand_in, closed_url):
     ("answer", "cause"),
     [
         ((503, [], b'{"message": "Postgres is away."}'), "Postgres is away"),
+        ((429, [("Retry-After", "5")], b'{"message": "Past its limit."}'), "Past its limit"),
         ((200, [], b"<h1>Log in</h1>"), "did not come from taskgauge"),
         ((307, [("Location", "/elsewhere")], b""), "HTTP 307"),
         (None, "cannot be reached"),
@@ -110,6 +115,44 @@ def test_a_wrong_or_damaged_record_is_set_aside_and_blocks_no_other(node, stand_
     assert node.run("--flush").stdout == "Sent 3 kept records.\n"
     left = sorted(path.name for path in node.outbox.iterdir())
     assert left == ["any-damaged.json.refused", "any-wrong.json.refused"]
+
+
+def fill_outbox(node, count):
+    node.outbox.mkdir(parents=True)
+    names = [f"{number:03}" for number in range(count)]
+    for name in names:
+        (node.outbox / f"any-{name}.json").write_text(json.dumps({"id": name}))
+    return names
+
+
+def test_agents_that_end_together_send_each_kept_record_once(node, stand_in, monkeypatch):
+    names = fill_outbox(node, 500)
+    monkeypatch.setenv("TASKGAUGE_STATE_DIR", node.env["TASKGAUGE_STATE_DIR"])
+    with ThreadPoolExecutor(20) as pool:
+        assert sum(pool.map(send_kept, [Service(stand_in.url, "t")] * 20)) == 500
+    assert (ids(stand_in.tasks()), node.kept()) == (names, [])
+
+
+def test_records_that_met_a_limit_are_due_again_at_once(node, stand_in):
+    fill_outbox(node, 3)
+    stand_in.answer = lambda request: (429, [("Retry-After", "5")], b"{}")
+    assert node.run("--flush").returncode == 1
+    stand_in.answer = lambda request: (200, [], b"{}")
+    assert node.run("--flush").stdout == "Sent 3 kept records.\n"
+
+
+def test_the_claim_of_an_agent_that_was_killed_runs_out(node, stand_in):
+    names = fill_outbox(node, 3)
+    stand_in.answer = lambda request: stand_in.closing.wait() and None
+    with node.start("--flush") as sender:
+        wait_until(lambda: stand_in.requests)
+        sender.kill()
+    stand_in.answer = lambda request: (200, [], b"{}")
+    assert node.run("--flush").stdout == "Sent 0 kept records.\n"
+    assert ids(node.kept()) == names
+    for path in node.outbox.iterdir():
+        os.utime(path, (path.stat().st_mtime - 121,) * 2)
+    assert node.run("--flush").stdout == "Sent 3 kept records.\n"
 
 
 def test_report_gives_a_record_an_id_and_a_date(stand_in, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -66,7 +67,8 @@ def test_a_full_home_disk_falls_back_to_the_node(tmp_path, monkeypatch):
     monkeypatch.setattr(delivery, "_NODE_FOLDER", str(tmp_path / "node"))
     monkeypatch.setattr(delivery, "open", open_on_a_full_home, raising=False)
     path = delivery.keep({"id": "a"}, "token")
-    assert list(delivery.kept("token")) == [(path, '{"id": "a"}')]
+    assert list(delivery.kept("token")) == [path]
+    assert Path(path).read_text() == '{"id": "a"}\n'
     assert list((tmp_path / "home/taskgauge/outbox").iterdir()) == []
     assert delivery.is_temporary(path)
 

@@ -66,7 +66,7 @@ def tool():
         path = find_tool(name)
         if path is None:
             stop = pytest.fail if os.environ.get("TASKGAUGE_TEST_ALL_TOOLS") else pytest.skip
-            stop(f"{name} is not installed")
+            stop(f"{name} is not installed, or cannot run")
         return path
 
     return find

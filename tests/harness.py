@@ -1,6 +1,7 @@
 """Real servers and databases for tests and benchmarks."""
 
 import asyncio
+import functools
 import io
 import itertools
 import os
@@ -57,10 +58,56 @@ def free_port():
             return port
 
 
+# How to make a program print its version or its help and do nothing else, if not by `--version`.
+_PROBES = {
+    "helm": ["version"],
+    "kubectl": ["version", "--client"],
+    "nextflow": ["-version"],
+    "openssl": ["version"],
+    "velveth": [],
+    **dict.fromkeys(("slurmctld", "slurmd", "slurmdbd", "srun"), ("-V",)),
+}
+# These end with status 1 when they are probed, for lack of a config or of that flag.
+_PROBES_THAT_FAIL = ("condor_history", "condor_submit", "slurmdbd", "srun")
+
+
 def find_tool(name):
-    """A program on PATH or in one of the environments under .tools, or None."""
-    places = [*map(str, sorted(ROOT.glob(".tools/*/bin"))), os.environ["PATH"], "/usr/sbin"]
-    return shutil.which(name, path=os.pathsep.join(places))
+    """The first such program that works, in the environments under .tools or on PATH, or None.
+
+    Being there is not enough: pyenv has a shim for every version, and most of them cannot run.
+    """
+    places = [*sorted(ROOT.glob(".tools/*/bin")), *os.get_exec_path(), "/usr/sbin"]
+    found = (shutil.which(name, path=place) for place in places)
+    return next((path for path in found if path and _works(path)), None)
+
+
+def conda_environment(program):
+    """What activating its environment would set. Groovy from conda-forge needs it."""
+    prefix = Path(program).resolve().parents[1]
+    activated = {"CONDA_PREFIX": str(prefix), "JAVA_HOME": str(prefix / "lib/jvm")}
+    return activated if (prefix / "conda-meta").exists() else {}
+
+
+@functools.cache
+def _works(path):
+    name = Path(path).name
+    flags = _PROBES.get(name, ["-version" if name.startswith("condor_") else "--version"])
+    # So that none looks for a controller or an update.
+    offline = {"SLURM_CONF": os.devnull, "CONDOR_CONFIG": "ONLY_ENV", "NXF_OFFLINE": "true"}
+    try:
+        # Tests run programs in other directories, where a shim finds no `.python-version`.
+        with tempfile.TemporaryDirectory() as elsewhere:
+            done = subprocess.run(
+                [path, *flags],
+                cwd=elsewhere,
+                env=os.environ | offline | conda_environment(path),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=120,
+            )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode in ((0, 1) if name in _PROBES_THAT_FAIL else (0,))
 
 
 def clean_environment(**settings):

@@ -3,14 +3,13 @@
 import csv
 import glob
 import os
-import shutil
 import subprocess
 import sys
 import uuid
 
 import pytest
 
-from tests.harness import clean_environment
+from tests.harness import clean_environment, find_tool
 
 # Holds 48 MiB and 100 times its input. The local executor enforces no limit, so where
 # MEMORY_LIMIT is set, the program stands in for the kernel: it fills the limit and kills itself.
@@ -36,7 +35,7 @@ def write_workload(folder, sizes=SIZES):
 
 def find_nextflow():
     """No package registry has Nextflow, so these tests are skipped even in CI."""
-    return shutil.which("nextflow") or pytest.skip("nextflow is not on the PATH")
+    return find_tool("nextflow") or pytest.skip("no working nextflow is on the PATH")
 
 
 def run_nextflow(folder, *arguments, parser="v2", env=None):

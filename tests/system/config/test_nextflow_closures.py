@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from app.sizing.config.nextflow import MAX_FILES
+from tests.harness import conda_environment
 from tests.support.advice import GIB, MIB, define, growing, steady
 
 AWKWARD = ['it\'s "quoted" ${x} `id`; // no\\', "!NOT.*|(a)+ \\u000a }", "échantillon 🧬 \x1b[0m"]
@@ -74,11 +75,9 @@ def world(server, tool, tmp_path_factory):
         json.dumps(given | {"cases": [common | case for case in cases.values()]})
     )
     # conda-forge's launcher finds Groovy and Java through its environment's variables.
-    prefix = groovy.resolve().parents[1]
-    conda = {"CONDA_PREFIX": str(prefix), "JAVA_HOME": str(prefix / "lib/jvm")}
     done = subprocess.run(
         [groovy, Path(__file__).with_name("nextflow_model.groovy"), folder / "cases.json"],
-        env=os.environ | (conda if (prefix / "conda-meta").exists() else {}),
+        env=os.environ | conda_environment(groovy),
         capture_output=True,
         text=True,
     )

@@ -1,4 +1,4 @@
-"""The reports that tasks are derived from, and a run of its own for each user's token.
+"""The reports behind tasks, a run for each user's token, and one kind of last ingest.
 
 No task is rewritten: a row with no `digest` stands for its own report.
 """
@@ -35,6 +35,18 @@ def upgrade() -> None:
         """ALTER TABLE run ADD COLUMN owner text COLLATE "C" NOT NULL DEFAULT ''""",
         "ALTER TABLE run DROP CONSTRAINT run_pkey",
         "ALTER TABLE run ADD PRIMARY KEY (workspace, id, owner)",
+        # A row named either a way in or, after `source=`, its tasks' source. Now it names both.
+        'ALTER TABLE last_ingest ADD COLUMN way_in text COLLATE "C"',
+        "ALTER TABLE last_ingest DROP CONSTRAINT last_ingest_pkey",
+        """
+        UPDATE last_ingest SET way_in = source, source = CASE
+            WHEN source IN ('table', 'tasks') THEN 'file'
+            WHEN source IN ('weblog', 'nextflow-trace', 'nextflow-report', 'seqera') THEN 'nextflow'
+            ELSE source END
+        WHERE source NOT LIKE 'source=%'
+        """,
+        "UPDATE last_ingest SET way_in = '', source = substr(source, 8) WHERE way_in IS NULL",
+        "ALTER TABLE last_ingest ADD PRIMARY KEY (workspace, way_in, source)",
     ):
         op.execute(statement)
     # Not a join, since on Citus the tokens are on the coordinator and the runs are not.

@@ -216,7 +216,7 @@ def _statements(reports: Sequence[Report]) -> Iterator[tuple[Task, Report]]:
     """What each report still says, now that a later release may have read its file again."""
     for report in reports:
         again = [other.task for other in reports if _rereads(other, report)]
-        for task in _parts(report.task):
+        for task in parts(report.task):
             if not again or task.source == "agent":
                 yield task, report
             elif report.kind == "row":
@@ -242,7 +242,7 @@ def _version(release: str) -> list[int]:
     return [int(part) for part in release.split(".") if part.isdigit()]
 
 
-def _parts(task: Task) -> list[Task]:
+def parts(task: Task) -> list[Task]:
     """Take apart a stored or exported task that merges the agent's word with the scheduler's.
 
     The agent only measures or infers, so values of the ranks in between are not its own.
@@ -254,7 +254,8 @@ def _parts(task: Task) -> list[Task]:
     if not stated or "source" in stated:
         return [task]
     job = replace(select(task, stated), source=task.id.partition(":")[0])
-    return [job, select(task, _EVERYTHING.difference(stated))]
+    whose = select(task, (*_IDENTITY, "user", "site"), Rank.INFERRED)
+    return [job, merge(select(task, _EVERYTHING.difference(stated)), whose)]
 
 
 def _authority(task: Task, report: Report) -> tuple[bool, ...]:

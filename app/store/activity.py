@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from app.model.batch import Batch
@@ -16,13 +16,7 @@ _PROBLEMS_PER_BATCH = 100
 _STORED = ("field", "cause", "action", "task", "run")
 _IMPORTS_SEARCHED = 1000  # the latest
 
-# `last_ingest` has a row for each way in, such as `weblog`, which is a label of a released gauge.
-# Rows with this prefix are for the `source` that tasks carry, which is what filters take.
-_TASK_SOURCE = "source="
 _SOURCES_KEPT = 20  # of one batch, and in a list
-_SOURCE_OF_WAY_IN = {"table": "file", "tasks": "file"} | dict.fromkeys(
-    ("weblog", "nextflow-trace", "nextflow-report", "seqera"), "nextflow"
-)
 
 
 async def record_problems(connection: Connection, batches: Sequence[Batch]) -> None:
@@ -48,21 +42,21 @@ async def record_ingest(connection: Connection, batches: Sequence[Batch]) -> Non
     latest = {}
     for batch in (b for b in batches if b.tasks or b.runs):
         sources = {task.source for task in batch.tasks if task.source}
-        sources = sources or {_SOURCE_OF_WAY_IN.get(batch.source, batch.source)}
-        for name in (batch.source, *(_TASK_SOURCE + s for s in sorted(sources)[:_SOURCES_KEPT])):
-            latest[batch.workspace, name] = batch.received_at
-    for workspace in sorted({workspace for workspace, _ in latest}):
-        heard = sorted((key[1], moment) for key, moment in latest.items() if key[0] == workspace)
+        for source in sorted(sources or {run.source for run in batch.runs})[:_SOURCES_KEPT]:
+            latest[batch.workspace, batch.source, source] = batch.received_at
+    for workspace in sorted({key[0] for key in latest}):
+        heard = sorted((*key[1:], moment) for key, moment in latest.items() if key[0] == workspace)
         # A conflict would lock the row until commit even with nothing to change, so look first.
         await connection.execute(
             """
-            INSERT INTO last_ingest AS t
-            SELECT $1::text, heard.* FROM unnest($2::text[], $3::timestamptz[])
-                AS heard (source, seen_at)
+            INSERT INTO last_ingest AS t (workspace, way_in, source, seen_at)
+            SELECT $1::text, heard.* FROM unnest($2::text[], $3::text[], $4::timestamptz[])
+                AS heard (way_in, source, seen_at)
             WHERE NOT EXISTS (
-                SELECT FROM last_ingest WHERE workspace = $1 AND source = heard.source
+                SELECT FROM last_ingest
+                WHERE workspace = $1 AND way_in = heard.way_in AND source = heard.source
                     AND seen_at >= heard.seen_at - interval '1 second' OFFSET 0)
-            ON CONFLICT (workspace, source) DO UPDATE
+            ON CONFLICT (workspace, way_in, source) DO UPDATE
             SET seen_at = greatest(t.seen_at, excluded.seen_at)
             """,
             workspace,
@@ -122,34 +116,20 @@ async def problem_kinds(connection: Connection, workspace: str, limit: int) -> l
 
 async def last_by_way_in(connection: Connection, workspace: str) -> dict[str, datetime]:
     """When each route or file format last brought anything."""
-    rows = await connection.fetch(
-        """
-        SELECT source, seen_at FROM last_ingest
-        WHERE workspace = $1 AND NOT starts_with(source, $2) ORDER BY source
-        """,
-        workspace,
-        _TASK_SOURCE,
-    )
-    return {row["source"]: row["seen_at"] for row in rows}
+    query = """
+        SELECT way_in, max(seen_at) FROM last_ingest WHERE workspace = $1 AND way_in <> ''
+        GROUP BY way_in ORDER BY way_in
+    """
+    return {row[0]: row[1] for row in await connection.fetch(query, workspace)}
 
 
 async def last_ingest(connection: Connection, workspace: str) -> dict[str, datetime]:
     """When each source last sent anything. The names are values of the `source` filter."""
-    rows = await connection.fetch(
-        """
-        SELECT source, seen_at FROM last_ingest
-        WHERE workspace = $1 AND starts_with(source, $2) ORDER BY seen_at DESC LIMIT $3
-        """,
-        workspace,
-        _TASK_SOURCE,
-        _SOURCES_KEPT,
-    )
-    latest = {row["source"].removeprefix(_TASK_SOURCE): row["seen_at"] for row in rows}
-    # Release 0.1.0 noted only the way in, so one that has been silent since stands for its source.
-    since = min(latest.values()) - timedelta(seconds=2) if latest else None
-    older = sorted((await last_by_way_in(connection, workspace)).items(), key=lambda pair: pair[1])
-    inferred = {_SOURCE_OF_WAY_IN.get(n, n): at for n, at in older if since is None or at < since}
-    return dict(sorted((inferred | latest).items()))
+    query = """
+        SELECT source, max(seen_at) FROM last_ingest WHERE workspace = $1
+        GROUP BY source ORDER BY 2 DESC LIMIT $2
+    """
+    return dict(sorted(map(tuple, await connection.fetch(query, workspace, _SOURCES_KEPT))))
 
 
 async def count_open_tasks(connection: Connection, workspace: str) -> dict[str, int]:

@@ -212,7 +212,8 @@ class LastIngestRow(SQLModel, table=True):
     __tablename__ = "last_ingest"
 
     workspace: str = key()
-    source: str = key()
+    way_in: str = key()  # a route or a file format; empty if unknown
+    source: str = key()  # that its tasks carry
     seen_at: datetime = required(TIME)
 
 

@@ -14,7 +14,7 @@ from asyncpg import Record
 
 from app.model import links
 from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
-from app.model.resolve import ZONES, Links, Row, checked_kill, possible_ids, resolve
+from app.model.resolve import ZONES, Links, Row, checked_kill, parts, possible_ids, resolve
 from app.model.task import FIELDS, PROVISIONAL, Rank, Task
 from app.store import ranks
 from app.store.db.database import Connection
@@ -165,7 +165,11 @@ def _as_reports(task: Task, row: Record, file: str | None) -> Iterator[Report]:
     """A row that was not derived stands for its own report, whoever may have added to it."""
     imports = tuple(filter(None, [row["import_id"]]))
     report = Report(task, Sender(row["sent_by"]), row["received_at"], imports, file, kind="row")
-    yield report
+    # A scheduler's file cannot have brought the agent's part, which an undo must then leave.
+    is_export = (file or "").startswith(("tasks ", "table "))
+    for part in (split := parts(task)):
+        is_live = len(split) > 1 and part.source == "agent" and not is_export
+        yield msgspec.structs.replace(report, task=part, imports=() if is_live else imports)
     if task.source == "agent" and task.id.startswith(JOB_PREFIXES) and row["job_peak_bytes"]:
         peak = Task(id=task.id, peak_memory_bytes=row["job_peak_bytes"], rank=Rank.ROUNDED)
         yield msgspec.structs.replace(report, task=peak)

@@ -76,14 +76,6 @@ def test_every_source_that_the_status_names_works_as_a_filter(api):
     assert all(api.tasks(source=source) for source in sources)
 
 
-def test_sources_that_only_the_release_heard_from_are_still_named(api, server):
-    for way_in in ("weblog", "table"):
-        statement = "INSERT INTO last_ingest VALUES ($1, $2, now() - interval '1 day')"
-        server.sql(statement, api.workspace, way_in)
-    upload(api, SACCT)
-    assert list(api.json("/api/v1/status")["last_ingest"]) == ["file", "nextflow", "slurm"]
-
-
 @pytest.mark.parametrize("format", ["ndjson", "csv"])
 def test_an_export_restores_accounts_costs_job_shapes_and_assumed_statuses(api, server, format):
     shape = {"node_count": 4, "ntasks": 8, "allocated_cpus": 16, "held_seconds": 61.5}

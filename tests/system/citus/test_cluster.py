@@ -86,7 +86,7 @@ def test_a_reader_keeps_one_snapshot_on_the_workers():
             async with database.reading() as reader:
                 before = await reader.fetchval(count)
                 async with database.control() as writer:
-                    await writer.execute("INSERT INTO last_ingest VALUES ('w', 'api', now())")
+                    await writer.execute("INSERT INTO last_ingest VALUES ('w', 'a', now(), 'a')")
                 return before, await reader.fetchval(count)
 
     with distributed_database() as url:

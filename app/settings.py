@@ -27,7 +27,7 @@ from app.support.paths import default_data_dir
 
 PREFIX = "TASKGAUGE_"
 DEFAULT_WORKSPACE = "default"
-SECRETS = ("database_url", "replica_url", "admin_token", "session_secret")
+SECRETS = ("database_url", "replica_url", "admin_token")
 
 
 def _http_url(url: str) -> str:
@@ -59,9 +59,6 @@ class Settings(BaseSettings):
     admin_token: SecretStr | None = None
     """The [first admin's token](tokens.md#the-first-admin); make it long and random. Without one,
     the first start makes a token."""
-    session_secret: SecretStr | None = None
-    """Signs the [sessions of the pages](tokens.md#signing-in-to-the-pages), and must be the same
-    on every replica. Without one, a random secret is kept in the database."""
     data_dir: Path = Field(default_factory=default_data_dir)
     """Holds the spool, the admin token and the local Postgres. Each replica needs its own. By
     default it is `~/.local/share/taskgauge`."""
@@ -149,13 +146,6 @@ class Settings(BaseSettings):
             raise ValueError("must be ASCII with no spaces; try: openssl rand -hex 24")
         return token
 
-    @field_validator("session_secret")
-    @classmethod
-    def _long_secret(cls, secret: SecretStr | None) -> SecretStr | None:
-        if secret and len(secret) < 24:
-            raise ValueError("must have at least 24 characters; try: openssl rand -hex 24")
-        return secret
-
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment. An override of None counts as not given."""
@@ -180,11 +170,13 @@ def misspelt_settings() -> list[str]:
     known = [name.upper() for name in Settings.model_fields]
     known += [f"{name.upper()}_FILE" for name in SECRETS]
     names = (name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX))
-    return [
-        f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{close[0]}?"
-        for name in names
-        if name not in known and (close := difflib.get_close_matches(name, known, 1, 0.8))
-    ]
+    warnings = []
+    for name in names:
+        if name.startswith("SESSION_SECRET"):
+            warnings.append(f"{PREFIX}{name} is not used, since sessions need no secret. Unset it.")
+        elif name not in known and (close := difflib.get_close_matches(name, known, 1, 0.8)):
+            warnings.append(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{close[0]}?")
+    return warnings
 
 
 def _read_secret(variable: str, path: Path) -> str:

@@ -22,9 +22,10 @@ from app.store.db.migrate import MIGRATION_LOCK
 from app.store.tables import metadata
 from app.support.errors import UserError
 
-_OURS = {*metadata.tables, "alembic_version"}
-# A service fills these as soon as it starts, so their rows do not count as data.
-_FILLED_AT_START = {"alembic_version", "token", "session_secret"}
+# A service fills these with no task sent, so their rows do not count as data. A database that is
+# not migrated yet has `session_secret`.
+_FILLED_AT_START = {"alembic_version", "token", "session", "session_secret"}
+_OURS = {*metadata.tables, *_FILLED_AT_START}
 _EXPECTED = "It must be from `taskgauge backup` or `pg_dump --format=custom`, as they wrote it."
 _GET_CLIENTS = "Install Postgres's client programs, or point TASKGAUGE_POSTGRES_BIN at them."
 
@@ -90,8 +91,8 @@ def back_up(url: str, contents: Contents, file: Path, programs: Path | None) -> 
         raise UserError(f"Cannot find pg_dump {contents.major} or newer. {_GET_CLIENTS}")
     login = libpq_login(url)
     command = [str(clients[0] / "pg_dump"), "--format=custom", "--no-password", "-d", login.url]
-    # With this secret and a token's hash, whoever holds a backup could sign in to the pages.
-    command.append("--exclude-table-data=session_secret")
+    # A restore must not bring back a session that has ended, or the secret of an older schema.
+    command.append("--exclude-table-data=session*")
     file = file.resolve()
     if file.exists() and not file.is_file():
         raise UserError(f"{file} is not a regular file.")

@@ -70,7 +70,6 @@ async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
             every(0.5, database.end_silent_backends),
             every(0.5, drain.run_pass),
             every(0.5, keyring.refresh, when=lambda: database.up),
-            every(2, keyring.refresh_session_secret),
             every(5, keyring.save_uses),
             every(0.5, lambda: _refresh_gauges(service)),
             every(1, lambda: continue_backfills(database), lambda: database.writable),

@@ -114,12 +114,10 @@ class Keyring:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._path = settings.data_dir / SPOOL_DIR / "tokens.json"
-        admin, secret = settings.admin_token, settings.session_secret
+        admin = settings.admin_token
         self._configured = (
             {tokens.hash_secret(admin.get_secret_value()): _CONFIGURED} if admin else {}
         )
-        self._configured_secret = secret.get_secret_value() if secret else None
-        self.session_secret = self._configured_secret
         self._grants: dict[str, Grant] = {}
         self._saved: dict[str, Grant] | None = None
         self._refreshing = asyncio.Lock()
@@ -180,10 +178,3 @@ class Keyring:
                 except OSError as error:
                     if changed:
                         log.error("Cannot keep the tokens' hashes for an outage: %s", error)
-
-    async def refresh_session_secret(self) -> None:
-        """Read again and again, so that deleting the row signs everybody out on every replica."""
-        if self._configured_secret is None and self._database.up:
-            async with self._database.control() as connection:
-                create = self._database.writable
-                self.session_secret = await tokens.session_secret(connection, create=create)

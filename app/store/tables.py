@@ -374,13 +374,17 @@ class TokenRow(SQLModel, table=True):
     last_used_at: datetime | None = optional(TIME)
 
 
-class SessionSecretRow(SQLModel, table=True):
-    """One row, under the default workspace. `taskgauge backup` leaves it out."""
+class SessionRow(SQLModel, table=True):
+    """A browser that is signed in. `taskgauge backup` leaves these out."""
 
-    __tablename__ = "session_secret"
+    __tablename__ = "session"
 
     workspace: str = key()
-    secret: str = required(TEXT)
+    hash: str = key()  # of the cookie
+    token_id: str | None = optional(TEXT)  # of the token that began it, if one did
+    token_proof: str | None = optional(TEXT)
+    user: str | None = optional(TEXT)
+    expires_at: datetime = required(TIME)
 
 
 metadata = SQLModel.metadata

@@ -1,9 +1,8 @@
-"""The token table, which holds each token's hash and never the token, and the session secret."""
+"""The token table, which holds each token's hash and never the token."""
 
 from __future__ import annotations
 
 import hashlib
-import secrets
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -11,10 +10,9 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, func, select, update
 
 from app.model.grant import Grant
-from app.settings import DEFAULT_WORKSPACE
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.tables import SessionSecretRow, TokenRow
+from app.store.tables import TokenRow
 
 
 def hash_secret(secret: str) -> str:
@@ -58,14 +56,3 @@ async def record_uses(connection: Connection, uses: Mapping[tuple[str, str], dat
         """,
         sorted((*key, moment) for key, moment in uses.items()),
     )
-
-
-async def session_secret(connection: Connection, *, create: bool) -> str | None:
-    query = select(SessionSecretRow).filter_by(workspace=DEFAULT_WORKSPACE)
-    rows = await orm.fetch(connection, SessionSecretRow, query)
-    if create and not rows:
-        add = insert(SessionSecretRow).on_conflict_do_nothing()
-        add = add.values(workspace=DEFAULT_WORKSPACE, secret=secrets.token_hex(32))
-        await orm.execute(connection, add)
-        rows = await orm.fetch(connection, SessionSecretRow, query)
-    return rows[0].secret if rows else None

@@ -62,7 +62,7 @@ def public_names(api):
 
 def dump(url):
     pg_dump = find_binaries(None) / "pg_dump"
-    options = ["--inserts", "--no-owner", "--exclude-table-data=session_secret"]
+    options = ["--inserts", "--no-owner", "--exclude-table-data=session"]
     lines = subprocess.check_output([pg_dump, *options, url], text=True).splitlines()
     return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\")))
 

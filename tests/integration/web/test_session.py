@@ -1,13 +1,11 @@
 """Signing in, and what the cookie does not allow."""
 
-import hmac
-import time
-
 import httpx
 import pytest
 
+from app.services.sessions import MAX_PER_TOKEN
 from app.store.tokens import hash_secret
-from app.web.session import COOKIE, LIFETIME, signer
+from app.web.session import COOKIE
 from tests.harness import ADMIN_TOKEN
 
 PAGES = ("/", "/recipes", "/recipe?name=A", "/runs", "/runs/r", "/tasks", "/task?id=t")
@@ -66,33 +64,68 @@ def test_revoking_the_token_ends_the_session(stranger, api, server):
     assert sent_to_login(stranger.get("/"))
 
 
+def with_cookie(client, cookie):
+    return client.get("/", headers={"Cookie": f"{COOKIE}={cookie}"})
+
+
+def new_cookie(client, token):
+    cookie = sign_in(client, token).cookies[COOKIE]
+    client.cookies.clear()
+    return cookie
+
+
 def test_only_a_whole_and_current_cookie_counts(stranger, api, server):
-    def get(cookie):
-        return stranger.get("/", headers={"Cookie": f"{COOKIE}={cookie}"})
-
-    def seal(secret, hashed, age=0):
-        signing = signer(secret, hashed)
-        signing.get_timestamp = lambda: int(time.time()) - age
-        return signing.sign(hashed[:12]).decode()
-
-    sign_in(stranger, api.token)
-    [(secret,)], hashed = server.sql("SELECT secret FROM session_secret"), hash_secret(api.token)
-    stranger.cookies.clear()
-    good, old = seal(secret, hashed), seal(secret, hashed, LIFETIME + 1)
-    assert get(good).status_code == 200
-    assert get(seal(secret, hashed, -60)).status_code == 200  # from a replica whose clock is ahead
-    bad = [old, good[:-2], api.token, "", seal(secret, hashed, -LIFETIME - 600)]
-    bad.append(".".join([*good.split(".")[:2], old.split(".")[2]]))
-    bad.append(seal(secret, hashed[:12] + "0" * 52))
-    # A stored hash is not enough, in this form or in that of release 0.1.0.
-    claim = f"{hashed[:12]}.{int(time.time()) + 600}"
-    bad += [seal(hashed, hashed), seal("", hashed)]
-    bad.append(f"{claim}.{hmac.digest(hashed.encode(), claim.encode(), 'sha256').hex()}")
+    good, old = new_cookie(stranger, api.token), new_cookie(stranger, api.token)
+    server.sql(
+        f"UPDATE session SET expires_at = now() - interval '1m' WHERE hash = '{hash_secret(old)}'"
+    )
+    assert with_cookie(stranger, good).status_code == 200
+    for cookie in (old, good[:-2], api.token, "", good.replace(api.workspace, "default", 1)):
+        assert sent_to_login(with_cookie(stranger, cookie))
     for scope in ("write", "job"):
         with server.client(scope) as other:
-            bad.append(seal(secret, hash_secret(other.token)))
-    for cookie in bad:
-        assert sent_to_login(get(cookie))
+            assert "set-cookie" not in sign_in(stranger, other.token).headers
+
+
+def test_nothing_that_is_stored_opens_a_page(stranger, api, server):
+    cookie = new_cookie(stranger, api.token)
+    for table in ("session", "token"):
+        [row] = server.sql(f"SELECT * FROM {table} WHERE workspace = '{api.workspace}'")
+        for value in (cell for cell in row if isinstance(cell, str) and cell):
+            assert cookie.partition(".")[2] not in value
+            assert sent_to_login(with_cookie(stranger, value))
+            assert sent_to_login(with_cookie(stranger, f"{api.workspace}.{value}"))
+
+
+def test_signing_out_or_in_again_ends_that_session_for_a_copy_of_its_cookie(stranger, api):
+    elsewhere = new_cookie(stranger, api.token)
+    first, second = (sign_in(stranger, api.token).cookies[COOKIE] for _ in range(2))
+    assert stranger.get("/").status_code == 200
+    stranger.post("/logout")
+    assert not stranger.cookies
+    assert sent_to_login(with_cookie(stranger, first))
+    assert sent_to_login(with_cookie(stranger, second))
+    assert with_cookie(stranger, elsewhere).status_code == 200
+
+
+def test_expired_sessions_and_a_tokens_oldest_make_way(stranger, api, server):
+    with server.client("read", api.workspace) as reader:
+        others = new_cookie(stranger, reader.token)
+    server.sql(
+        f"""
+        INSERT INTO session (workspace, hash, token_id, expires_at)
+        SELECT '{api.workspace}', n::text, '{hash_secret(api.token)[:12]}',
+            now() + n * interval '1m'
+        FROM generate_series(1, {MAX_PER_TOKEN}) n
+        UNION ALL SELECT '{api.workspace}', 'expired', 'another', now() - interval '1m'
+        """
+    )
+    newest = new_cookie(stranger, api.token)
+    kept = {
+        row[0]
+        for row in server.sql(f"SELECT hash FROM session WHERE workspace = '{api.workspace}'")
+    }
+    assert kept == {*map(str, range(2, MAX_PER_TOKEN + 1)), *map(hash_secret, (others, newest))}
 
 
 def test_a_wrong_token_is_told_why(stranger, server):

@@ -42,9 +42,9 @@ def table_names(url):
 
 
 def everything(url):
-    """But for the session secret, and the tokens' last use, which is written late."""
+    """But for the sessions, and the tokens' last use, which is written late."""
     rows = """SELECT (to_jsonb(t) - 'last_used_at')::text FROM "{}" t ORDER BY 1"""
-    names = set(table_names(url)) - {"session_secret"}
+    names = set(table_names(url)) - {"session"}
     found = {name: [row[0] for row in sql(url, rows.format(name))] for name in names}
     indexes = sql(url, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1")
     return found, [row[0] for row in indexes]
@@ -57,7 +57,7 @@ def source(cluster, tmp_path_factory):
     url, file = cluster.url(cluster.new_database()), directory / "a backup.dump"
     with Server(directory / "data", url) as server, server.client() as api:
         api.post_tasks(*(task(f"t{i}", recipe=AWKWARD, labels={"n": str(i)}) for i in range(3000)))
-        wait_until(lambda: sql(url, "TABLE session_secret"))
+        assert api.get("/login", params={"token": api.token}).status_code == 303
         assert "Wrote" in succeeds("backup", file, database_url=url)
     return url, file, api.token
 
@@ -68,7 +68,7 @@ def test_a_restored_database_equals_its_source(cluster, source):
     target = cluster.url(cluster.new_database())
     assert "holds 3000 tasks" in succeeds("restore", file, database_url=target)
     assert everything(target) == everything(url)
-    assert [len(sql(each, "TABLE session_secret")) for each in (url, target)] == [1, 0]
+    assert [len(sql(each, "TABLE session")) for each in (url, target)] == [1, 0]
 
 
 @pytest.mark.parametrize("old", [False, True])
@@ -202,4 +202,4 @@ def test_data_moves_to_the_embedded_postgres_and_back(cluster, source, tmp_path)
     target = cluster.url(cluster.new_database())
     succeeds("restore", tmp_path / "newer", database_url=target)
     assert everything(target) == everything(url)
-    assert [len(sql(each, "TABLE session_secret")) for each in (url, target)] == [1, 0]
+    assert [len(sql(each, "TABLE session")) for each in (url, target)] == [1, 0]

@@ -67,20 +67,20 @@ def test_the_first_start_makes_an_admin_token_and_says_what_to_paste(database_ur
         assert len(Client(server.url, secret).rows("/api/v1/tokens")) == 1
 
 
-def test_sessions_end_with_their_secret(server, api, stranger, tmp_path):
-    def signed_in(url):
-        cookie = {"Cookie": f"{COOKIE}={stranger.cookies[COOKIE]}"}
-        return httpx.get(f"{url}/runs", headers=cookie).status_code == 200
+def test_sessions_end_with_their_row_or_the_configured_token(server, api, tmp_path):
+    def sign_in(token):
+        return httpx.post(f"{server.url}/login", data={"token": token}).cookies[COOKIE]
 
-    stranger.post("/login", data={"token": api.token})
-    with Server(tmp_path / "data", server.database_url, session_secret="s" * 24) as own:
-        assert (signed_in(server.url), signed_in(own.url)) == (True, False)
-        cookies = httpx.post(f"{own.url}/login", data={"token": api.token}).cookies
-        cookie = {"Cookie": f"{COOKIE}={cookies[COOKIE]}"}
-        assert httpx.get(f"{own.url}/runs", headers=cookie).status_code == 200
-    [(old,)] = server.sql("DELETE FROM session_secret RETURNING secret")
-    wait_until(lambda: not signed_in(server.url))
-    assert [row[0] == old for row in server.sql("SELECT secret FROM session_secret")] == [False]
+    def opens(cookie, *servers):
+        headers = {"Cookie": f"{COOKIE}={cookie}"}
+        return [httpx.get(f"{one.url}/runs", headers=headers).is_success for one in servers]
+
+    stored, configured = sign_in(api.token), sign_in(ADMIN_TOKEN)
+    with Server(tmp_path / "data", server.database_url, admin_token="another") as changed:
+        assert opens(stored, server, changed) == [True, True]
+        assert opens(configured, server, changed) == [True, False]
+        server.sql("DELETE FROM session")
+        assert opens(stored, server, changed) == [False, False]
 
 
 def test_anonymous_reading_is_opt_in_and_only_reading(database_url, tmp_path):

@@ -91,6 +91,16 @@ def test_a_misspelt_name_gets_a_hint_and_other_programs_variables_do_not(environ
     ]
 
 
+def test_a_setting_that_was_removed_is_not_ignored_in_silence(environment):
+    environment(session_secret="s" * 24)
+    [warning] = misspelt_settings()
+    assert warning.startswith("TASKGAUGE_SESSION_SECRET is not used")
+    load_settings()
+    environment(relay_upstream_url="https://platform.example.org")
+    with pytest.raises(UserError, match=r"RELAY_UPSTREAM_URL is set.*taskgauge pull seqera"):
+        load_settings()
+
+
 @pytest.mark.parametrize("name", SECRETS)
 def test_each_secret_may_come_from_a_file(environment, tmp_path, name):
     secret, file = "postgresql://app:hunter2@db/tg", tmp_path / "secret"

@@ -31,7 +31,10 @@ async def insert_events(
     sender: Sender,
     rows: Mapping[str, tuple[int | None, int, str | None, str]],
 ) -> None:
-    """`rows` has the cluster, proc, run and JSON of each event, by its id."""
+    """`rows` has the cluster, proc, run and JSON of each event, by its id.
+
+    Citus allows neither a parameter nor `jsonb_build_array` in the clause on conflicts.
+    """
     await connection.execute(
         f"""
         INSERT INTO job_event AS t (workspace, import_id, sender, id, cluster, proc, run, event)
@@ -40,14 +43,14 @@ async def insert_events(
             AS e (id, cluster, proc, run, event)
         ON CONFLICT (workspace, id) DO UPDATE SET later_imports = CASE
             WHEN jsonb_array_length(t.later_imports) >= {MAX_IMPORTS - 1} THEN t.later_imports - 0
-            ELSE coalesce(t.later_imports, '[]') END || $9::jsonb
-        WHERE t.import_id <> $2 AND (t.later_imports @> $9::jsonb) IS NOT TRUE
+            ELSE coalesce(t.later_imports, '[]') END || ('["' || excluded.import_id || '"]')::jsonb
+        WHERE t.import_id <> excluded.import_id
+            AND (t.later_imports ? excluded.import_id) IS NOT TRUE
         """,
         workspace,
         import_id,
         msgspec.to_builtins(sender),
         *zip(*((id, *rows[id]) for id in sorted(rows)), strict=True),
-        [import_id],
     )
 
 

@@ -102,7 +102,7 @@ def serve(
     """Serve until SIGINT or SIGTERM, or until `when_ready`, given the URL, returns false."""
     # Until uvicorn takes over, a signal unwinds the stack, which stops a local Postgres too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _listen(host, port) as listener, database_url(settings, share=False) as url:
+    with _listen(host, port) as listener, database_url(settings, share=False, create=True) as url:
         uvloop.run(_serve(settings, url, listener, when_ready))
 
 

@@ -1,1 +1,1 @@
-"""Thin commands."""
+"""The `taskgauge` command, with one module for each subject."""

@@ -2,70 +2,92 @@
 
 from __future__ import annotations
 
-import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import httpx
+from cyclopts import Parameter
 
-from app.cli.output import terminal_width
-from app.cli.target import find_target
+from app.cli.options import DataDir, option
+from app.cli.output import terminal_width, warn
+from app.cli.target import Target, find_target
+from app.model.suggestions import did_you_mean
 from app.support.errors import UserError
 from app.support.tabular import printable
 
 
 class Refused(UserError):
-    """The service answered with an error."""
+    """The service answered with an error. `code` is None if something else did, such as a proxy."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, code: str | None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.code = status, code
 
 
-def add_data_dir(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data-dir",
-        type=Path,
-        help="the service's own files (default: TASKGAUGE_DATA_DIR, or ~/.local/share/taskgauge)",
+@Parameter(name="*", group="Connection")
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    url: Annotated[str | None, option("the service (default: TASKGAUGE_URL, or the local one)")] = (
+        None
     )
+    token: Annotated[str | None, option("default: TASKGAUGE_TOKEN, which `ps` does not show")] = (
+        None
+    )
+    data_dir: DataDir = None
+
+    def target(self) -> Target:
+        return find_target(self.url, self.token, self.data_dir)
+
+    @contextmanager
+    def connect(self) -> Iterator[httpx.Client]:
+        """A client on which every failure becomes a `UserError` with the service's own message."""
+        url, token = self.target()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        if width := terminal_width():
+            headers["Table-Width"] = str(width)
+        try:
+            with httpx.Client(
+                base_url=url,
+                headers=headers,
+                timeout=httpx.Timeout(600, connect=10),
+                event_hooks={"response": [_check]},
+            ) as client:
+                yield client
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise UserError(
+                f"Cannot reach {url}: {error or type(error).__name__}. "
+                "Is the service running, and is TASKGAUGE_URL right?"
+            ) from None
+
+    def call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """One request to a path under /api/v1. Parameters that are None are left out."""
+        options["params"] = given(options.get("params", {}))
+        with self.connect() as client:
+            return client.request(method, f"/api/v1/{path}", **options)
+
+    def rows(self, path: str, **parameters: Any) -> list[dict[str, Any]]:
+        return list(self.call("GET", path, params=parameters).json()["rows"])
 
 
-def add_connection_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--url", help="the service (default: TASKGAUGE_URL, or the local one)")
-    parser.add_argument("--token", help="default: TASKGAUGE_TOKEN, which `ps` does not show")
-    add_data_dir(parser)
+DEFAULT_SERVICE = Connection()
 
 
-@contextmanager
-def connect(args: argparse.Namespace) -> Iterator[httpx.Client]:
-    """A client on which every failure becomes a `UserError` with the service's own message."""
-    url, token = find_target(args)
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    if width := terminal_width():
-        headers["Table-Width"] = str(width)
-    try:
-        with httpx.Client(
-            base_url=url,
-            headers=headers,
-            timeout=httpx.Timeout(600, connect=10),
-            event_hooks={"response": [_check]},
-        ) as client:
-            yield client
-    except (httpx.TransportError, httpx.InvalidURL) as error:
-        raise UserError(
-            f"Cannot reach {url}: {error or type(error).__name__}. "
-            "Is the service running, and is TASKGAUGE_URL right?"
-        ) from None
+def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
 
 
-def call(args: argparse.Namespace, method: str, path: str, **options: Any) -> httpx.Response:
-    """One request. Parameters that are None are left out."""
-    if "params" in options:
-        options["params"] = {k: v for k, v in options["params"].items() if v is not None}
-    with connect(args) as client:
-        return client.request(method, path, **options)
+def suggest_recipes(service: Connection, names: Iterable[str]) -> None:
+    """Say which of these recipes have no tasks, and what may have been meant."""
+
+    def known(**filters: str) -> list[str]:
+        return [row["value"] for row in service.rows("values/recipe", **filters)]
+
+    for name in names:
+        if not known(recipe=name):
+            hint = did_you_mean(name, {*known(q=name), *known()})
+            warn(f"No recipe is called `{name}`.{hint}")
 
 
 def _check(response: httpx.Response) -> None:
@@ -73,9 +95,11 @@ def _check(response: httpx.Response) -> None:
         return
     response.read()
     try:
-        message = printable(response.json()["message"])
+        problem = response.json()
+        message, code = printable(problem["message"]), problem["code"]
     except (ValueError, KeyError, TypeError):
         message = f"{response.url.host} answered {response.status_code}. Is TASKGAUGE_URL right?"
+        code = None
     if response.status_code == 401:
         message += " (commands take it from TASKGAUGE_TOKEN)"
-    raise Refused(message, response.status_code)
+    raise Refused(message, response.status_code, code)

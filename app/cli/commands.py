@@ -1,81 +1,111 @@
-"""Every command, and how its parser is made."""
+"""Every command, and the Cyclopts application that is made of them."""
 
 from __future__ import annotations
 
-import argparse
+import inspect
+import re
+import sys
+from collections.abc import Collection, Mapping
 from importlib import import_module
 
-# Each module has `configure(parser)` and `run(args)`, which returns the exit code.
+from cyclopts import App, CycloptsError, Parameter
+
+# A command is a function, which may return an exit code, or a mapping from actions to functions.
+# The summaries stand here so that `taskgauge --help` need not import the whole service.
 COMMANDS = {
-    "serve": ("operations.serve", "Run the service"),
-    "demo": ("operations.demo", "Run the service with sample data"),
-    "stats": ("reports.stats", "Show peak memory, run time, CPU or GPU statistics"),
-    "recipes": ("lists.recipes", "List or search recipes"),
-    "runs": ("lists.runs", "List runs"),
-    "tasks": ("lists.tasks", "List tasks"),
-    "job": ("lists.job", "Show what one job used, and what to ask for next time"),
-    "run": ("history.run", "Run a command and record what it used"),
-    "import": ("history.import_files", "Load history files"),
-    "imports": ("history.imports", "List or undo imports"),
-    "pull": ("history.pull", "Copy runs and tasks from Seqera Platform"),
-    "export": ("history.export", "Write all tasks as NDJSON or CSV"),
-    "recommend": ("advice.recommend", "Say what a job should request"),
-    "config": ("advice.config", "Print advice as config for a runner or scheduler"),
-    "setup": ("setup.command", "Write the files that connect a runner or scheduler"),
-    "queue": ("advice.queue", "Define the queues that advice chooses from"),
-    "capacity": ("reports.capacity", "Show what share of the work would fit a machine"),
-    "backtest": ("advice.backtest", "Replay the history to score the advice"),
-    "waste": ("reports.waste", "Rank what was reserved but not used"),
-    "usage": ("reports.usage", "Show who reserved and used what, and what it cost"),
-    "savings": ("reports.savings", "Compare what was reserved before and after a change"),
-    "prices": ("reports.prices", "Set the prices of cores, memory and GPUs"),
-    "alias": ("advice.alias", "Let advice treat one recipe as another"),
-    "exclude": ("advice.exclude", "Keep a run out of advice"),
-    "token": ("operations.token", "Create, list or revoke tokens"),
-    "problems": ("history.problems", "Show what was recently dropped, repaired or refused"),
-    "prune": ("history.prune", "Delete old tasks, or those of a run, recipe or user"),
-    "migrate": ("operations.migrate", "Bring the database schema up to date"),
-    "summarise": ("operations.summarise", "Bring the summaries up to date, or rebuild them"),
-    "distribute": ("operations.distribute", "Shard the database over a Citus cluster"),
-    "backup": ("operations.backup", "Write the database to a file"),
-    "restore": ("operations.restore", "Load a backup into an empty database"),
-    "spool": ("operations.spool", "Move an orphaned spool into Postgres"),
-    "doctor": ("operations.doctor", "Check the URL, token, database, schema and sources"),
-    "completion": ("completion", "Print a script that completes commands in a shell"),
+    "serve": ("serve:serve", "Run the service"),
+    "demo": ("serve:demo", "Run the service with sample data"),
+    "stats": ("reports:stats", "Show peak memory, run time, CPU or GPU statistics"),
+    "recipes": ("lists:recipes", "List or search recipes"),
+    "runs": ("lists:runs", "List runs"),
+    "tasks": ("lists:tasks", "List tasks"),
+    "job": ("lists:job", "Show what one job used, and what to ask for next time"),
+    "run": ("reference:describe_run", "Run a command and record what it used"),
+    "import": ("import_files:import_files", "Load history files"),
+    "imports": ("history:IMPORTS", "List or undo imports"),
+    "pull": ("pull:pull", "Copy runs and tasks from Seqera Platform"),
+    "export": ("history:export", "Write all tasks as NDJSON or CSV"),
+    "recommend": ("recommend:recommend", "Say what a job should request"),
+    "config": ("config:config", "Print advice as config for a runner or scheduler"),
+    "setup": ("setup.command:RUNNERS", "Write the files that connect a runner or scheduler"),
+    "queue": ("advice:QUEUE", "Define the queues that advice chooses from"),
+    "capacity": ("reports:capacity", "Show what share of the work would fit a machine"),
+    "backtest": ("reports:backtest", "Replay the history to score the advice"),
+    "waste": ("reports:waste", "Rank what was reserved but not used"),
+    "usage": ("reports:usage", "Show who reserved and used what, and what it cost"),
+    "savings": ("reports:savings", "Compare what was reserved before and after a change"),
+    "prices": ("reports:PRICES", "Set the prices of cores, memory and GPUs"),
+    "alias": ("advice:ALIAS", "Let advice treat one recipe as another"),
+    "exclude": ("advice:EXCLUDE", "Keep a run out of advice"),
+    "token": ("tokens:TOKEN", "Create, list or revoke tokens"),
+    "problems": ("history:problems", "Show what was recently dropped, repaired or refused"),
+    "prune": ("history:prune", "Delete old tasks, or those of a run, recipe or user"),
+    "migrate": ("database:migrate_schema", "Bring the database schema up to date"),
+    "summarise": ("database:summarise", "Bring the summaries up to date, or rebuild them"),
+    "distribute": ("database:shard", "Shard the database over a Citus cluster"),
+    "backup": ("database:backup", "Write the database to a file"),
+    "restore": ("database:restore", "Load a backup into an empty database"),
+    "spool": ("database:SPOOL", "Move an orphaned spool into Postgres"),
+    "doctor": ("doctor:doctor", "Check the URL, token, database, schema and sources"),
+    "completion": ("reference:completion", "Print a script that completes commands in a shell"),
 }
 
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print("taskgauge", import_module("importlib.metadata").version("taskgauge"))
-        parser.exit()
-
-
-def command_parser(name: str) -> argparse.ArgumentParser:
-    """The parser of one command. Its parsed arguments have `run_command`."""
-    parser = argparse.ArgumentParser(prog=f"taskgauge {name}")
-    _configure(parser, name)
-    return parser
+_USAGE_ERROR = 2
+# Values are text and never JSON, and no option gets a `--no-` or `--empty-` twin unasked.
+PLAIN = Parameter(
+    negative=(), json_dict=False, json_list=False, allow_repeating=True, show_default=False
+)
 
 
-def whole_parser(*, with_options: bool = True) -> argparse.ArgumentParser:
-    """The parser of all commands. With their options, it imports every one of them."""
-    parser = argparse.ArgumentParser(
-        prog="taskgauge",
-        description="Records what workflow tasks used, and says what the next should ask for.",
+def dispatch(words: list[str]) -> int:
+    root = application([name for name in words[:1] if name in COMMANDS])
+    _, apps, rest = root.parse_commands(words)
+    if not rest and apps[-1].default_command is None:
+        root.help_print(words)
+        return _USAGE_ERROR
+    try:
+        return root(_attach_values(words), exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        print(f"taskgauge: {error}", file=sys.stderr)
+        return _USAGE_ERROR
+
+
+def application(names: Collection[str]) -> App:
+    """These commands, imported. Given none, it has the summary of each and imports nothing."""
+    root = App(
+        "taskgauge",
+        help="Records what workflow tasks used, and says what the next should ask for.",
+        version=lambda: f"taskgauge {import_module('app.support.version').VERSION}",
+        default_parameter=PLAIN,
+        help_format="plaintext",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, (_, summary) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary)
-        if with_options:
-            _configure(command, name)
-    return parser
+    for place, name in enumerate(names or COMMANDS):
+        command = App(name, help=f"{COMMANDS[name][1]}.", sort_key=place, version_flags=())
+        root.command(command)
+        if names:
+            _load(command, COMMANDS[name][0])
+    return root
 
 
-def _configure(parser: argparse.ArgumentParser, name: str) -> None:
-    module, summary = COMMANDS[name]
-    command = import_module(f"app.cli.{module}")
-    parser.description = f"{summary}."
-    parser.set_defaults(run_command=command.run)
-    command.configure(parser)
+def _load(command: App, path: str) -> None:
+    module, _, attribute = path.partition(":")
+    target = getattr(import_module(f"app.cli.{module}"), attribute)
+    if isinstance(target, Mapping):
+        for place, (action, function) in enumerate(target.items()):
+            command.command(function, name=action, sort_key=place)
+    else:
+        command.help = f"{command.help}\n\n{inspect.getdoc(target) or ''}".strip()
+        command.default(target)
+
+
+def _attach_values(words: list[str]) -> list[str]:
+    """No option has a space in its name, so `--recipe '-a velvet'` is an option and its value."""
+    attached = words[:1]
+    for word in words[1:]:
+        if re.fullmatch(r"--[\w-]+", attached[-1]) and re.match("-[^=]* ", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached

@@ -1,24 +1,25 @@
-"""The `taskgauge` command. Only the chosen command is imported, so `run` starts quickly."""
+"""The `taskgauge` command. Only what the chosen command needs is imported."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from app.cli.commands import COMMANDS, command_parser, whole_parser
 from app.support.errors import UserError
 
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    if not argv or argv[0] not in COMMANDS:
-        parser = whole_parser(with_options=False)
-        parser.parse_args(argv)
-        parser.print_help()
-        return 2
     try:
-        args = command_parser(argv[0]).parse_args(argv[1:])
-        code: int = args.run_command(args)
+        if argv[:1] == ["run"]:
+            # It wraps every job, so it does without the slow import of Cyclopts. The standard
+            # streams are the job's and may be closed, so they are not flushed either.
+            from app.cli.run import run
+
+            return run(argv[1:])
+        from app.cli.commands import dispatch
+
+        code = dispatch(argv)
         sys.stdout.flush()
     except UserError as error:
         print(f"taskgauge: {error}", file=sys.stderr)

@@ -1,106 +1,80 @@
-"""The options that the advice and report commands share."""
+"""How options are declared, and those that commands of several subjects share."""
 
 from __future__ import annotations
 
-import argparse
-import sys
-from typing import Any
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
-from app.agent.inputs import Inputs
-from app.cli.client import add_connection_options, call
-from app.cli.filters import add_filter_options, filter_parameters
-from app.cli.output import add_format_option
-from app.model.suggestions import did_you_mean
+from cyclopts import Group, Parameter
+
+from app.model.catalog import FILTERS, RUN_FILTERS, Filter
+from app.model.task import MIB
 from app.model.units import parse_bytes
-from app.support.errors import UserError
-from app.support.tabular import printable
+
+NONE_GIVEN: Mapping[str, Any] = MappingProxyType({})
+_FILTER_GROUP = Group(
+    "Filters",
+    help="Repeat one to give alternatives. For example: --from 30d --status failed --status lost",
+)
 
 
-def size(text: str) -> int:
-    try:
-        return parse_bytes(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def option(help: str, parse: Callable[[str], object] | None = None, **settings: Any) -> Parameter:
+    """A `ValueError` from `parse` is shown as the reason why the value is refused."""
+    if parse:
+        settings["converter"] = lambda _, tokens: parse(tokens[-1].value)
+    return Parameter(help=help, **settings)
 
 
-def add_mode_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--confidence", type=float, help="from 0.5 to 0.9999 (default: 0.99)")
-    parser.add_argument(
-        "--strategy",
-        choices=("confidence", "least_waste"),
-        help="least_waste is for runners that retry a kill at double the memory",
-    )
+def size_option(help: str) -> Parameter:
+    return option(help, parse_bytes, metavar="SIZE")
 
 
-def mode_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    return {"confidence": args.confidence, "strategy": args.strategy}
+def memory_option(help: str) -> Parameter:
+    return option(help, _memory_size, metavar="SIZE")
 
 
-def add_job_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--input",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="PATH",
-        help="files or directories, sized as `taskgauge run` sizes them",
-    )
-    parser.add_argument("--input-bytes", type=size, metavar="SIZE", help="such as 8GB")
-    parser.add_argument(
-        "--input-bases", type=int, metavar="N", help="the number of bases in the input"
-    )
-    parser.add_argument("--input-format", metavar="FORMAT", help="such as fastq.gz")
-    parser.add_argument("--pipeline", help="use only this pipeline's history")
-    parser.add_argument(
-        "--requested-memory", type=size, metavar="SIZE", help="what you would otherwise ask for"
-    )
-    add_mode_options(parser)
-    add_connection_options(parser)
+def options_from(hints: Mapping[str, Any], **settings: Any) -> Any:
+    """The type of a parameter that gathers those of these options that were given, in a dict."""
+    gathered = TypedDict("gathered", hints, total=False)  # type: ignore[misc]
+    return Annotated[gathered, Parameter(name="*", **settings)]
 
 
-def job_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    """An option given by hand wins over what the files say."""
-    found = _size_files(args.input) if args.input else {}
-    sizes = {
-        name: found.get(name) if getattr(args, name) is None else getattr(args, name)
-        for name in ("input_bytes", "input_bases", "input_format")
+def _memory_size(text: str) -> int:
+    # Schedulers read a bare 24000 as megabytes; as bytes it would be a limit that nothing fits.
+    if (amount := parse_bytes(text)) < MIB:
+        raise ValueError("must be 1MiB or more; give a unit, as in 24GB")
+    return amount
+
+
+def _filter_options(filters: Mapping[str, Filter]) -> Any:
+    hints = {
+        name: Annotated[
+            list[str] if each.kind is list else str,
+            option(each.description.replace("`", ""), metavar="X"),
+        ]
+        for name, each in filters.items()
     }
-    others = {"pipeline": args.pipeline, "requested_memory_bytes": args.requested_memory}
-    return sizes | others | mode_parameters(args)
+    return options_from(hints, group=_FILTER_GROUP)
 
 
-def add_report_options(parser: argparse.ArgumentParser) -> None:
-    add_format_option(parser)
-    add_connection_options(parser)
-    add_filter_options(parser)
+if TYPE_CHECKING:
+    Filters = Mapping[str, Any]
+    RunFilters = Mapping[str, Any]
+else:
+    Filters, RunFilters = _filter_options(FILTERS), _filter_options(RUN_FILTERS)
 
-
-def print_report(args: argparse.Namespace, path: str, options: dict[str, Any]) -> int:
-    parameters = filter_parameters(args) | options | {"format": args.format}
-    reply = call(args, "GET", f"/api/v1/{path}", params=parameters)
-    print(reply.text, end="\n" if args.format == "json" else "")
-    if args.format == "csv" and reply.headers.get("x-truncated") == "true":
-        print("taskgauge: this was cut at --limit.", file=sys.stderr)
-    suggest_recipes(args, args.recipe)
-    return 0
-
-
-def suggest_recipes(args: argparse.Namespace, names: list[str] | None) -> None:
-    """Say which of these recipes have no tasks, and what may have been meant."""
-
-    def known(**filters: str) -> list[str]:
-        reply = call(args, "GET", "/api/v1/values/recipe", params=filters)
-        return [row["value"] for row in reply.json()["rows"]]
-
-    for name in names or ():
-        if not known(recipe=name):
-            hint = did_you_mean(name, {*known(q=name), *known()})
-            print(printable(f"taskgauge: No recipe is called `{name}`.{hint}"), file=sys.stderr)
-
-
-def _size_files(paths: list[str]) -> dict[str, Any]:
-    inputs = Inputs(paths)
-    inputs.counted.wait()
-    if not inputs.fields:
-        raise UserError("Cannot advise without the size of every --input.")
-    return dict(inputs.fields)
+DataDir = Annotated[
+    Path | None,
+    option("the service's own files (default: TASKGAUGE_DATA_DIR, or ~/.local/share/taskgauge)"),
+]
+Format = Annotated[
+    Literal["table", "json", "csv"],
+    option("a table to read (the default), or JSON or CSV with every field in base units"),
+]
+Confidence = Annotated[float | None, option("from 0.5 to 0.9999 (default: 0.99)")]
+Strategy = Annotated[
+    Literal["confidence", "least_waste"] | None,
+    option("least_waste is for runners that retry a kill at double the memory"),
+]

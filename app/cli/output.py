@@ -1,24 +1,20 @@
-"""How commands print listings: as a table that fits the terminal, as JSON or as CSV."""
+"""What commands print: tables, JSON and CSV, warnings and progress."""
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
-from app.support.tabular import Formatter, to_csv, to_table
+from app.support.tabular import Formatter, lay_out, printable, to_csv, to_table
 
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
 
-def add_format_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format",
-        choices=("table", "json", "csv"),
-        default="table",
-        help="a table to read (the default), or JSON or CSV with every field in base units",
-    )
+Rows = Sequence[Mapping[str, Any]]
 
 
 def terminal_width() -> int | None:
@@ -26,9 +22,11 @@ def terminal_width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
-def print_rows(
-    format: str, rows: Sequence[Mapping[str, Any]], columns: Mapping[str, Formatter], empty: str
-) -> None:
+def warn(message: str) -> None:
+    print(f"taskgauge: {printable(message)}", file=sys.stderr)
+
+
+def print_rows(format: str, rows: Rows, columns: Mapping[str, Formatter], empty: str) -> None:
     """A table shows `columns`, or the sentence `empty`. JSON and CSV hold every field."""
     if format == "json":
         print(json.dumps({"rows": rows}))
@@ -36,9 +34,50 @@ def print_rows(
         flat = [{name: _flat(value) for name, value in row.items()} for row in rows]
         print(to_csv(list(rows[0] if rows else columns), flat), end="")
     elif rows:
-        print(to_table(list(columns), rows, columns, terminal_width()), end="")
+        print_table(rows, columns)
     else:
         print(empty)
+
+
+def print_table(rows: Rows, columns: Mapping[str, Formatter]) -> None:
+    """Rich draws for a terminal. It is slow to import and to draw, so a pipe gets plain text."""
+    if not (width := terminal_width()):
+        print(to_table(list(columns), rows, columns), end="")
+        return
+    from rich.console import Console
+    from rich.table import Table
+
+    shown, note = lay_out(list(columns), rows, columns, width)
+    table = Table(box=None, pad_edge=False)
+    for column in shown:
+        table.add_column("\n".join(column.heading), justify="right" if column.numeric else "left")
+    for cells in zip(*(column.cells for column in shown), strict=True):
+        table.add_row(*cells)
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    console.print(table, *([note] if note else []))
+
+
+def progress(*columns: str | ProgressColumn) -> Progress:
+    """Bars on standard error, shown only on a terminal and removed when the work ends."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(
+        *Progress.get_default_columns(),
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+def to_minute(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}"
+
+
+def to_second(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
 
 
 def _flat(value: Any) -> Any:

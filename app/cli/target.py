@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -19,14 +18,12 @@ class Target(NamedTuple):
     token: str | None
 
 
-def find_target(args: argparse.Namespace) -> Target:
+def find_target(url: str | None, token: str | None, data_dir: Path | None = None) -> Target:
     """On the service's own machine, its data directory supplies the URL and the admin token."""
-    data_dir = args.data_dir or default_data_dir()
+    data_dir = data_dir or default_data_dir()
     local_url = _read(data_dir / URL_FILE)
-    url = (args.url or os.environ.get("TASKGAUGE_URL") or local_url or DEFAULT_URL).rstrip("/")
-    token = (
-        args.token or secret_variable("TASKGAUGE_TOKEN") or secret_variable("TASKGAUGE_ADMIN_TOKEN")
-    )
+    url = (url or os.environ.get("TASKGAUGE_URL") or local_url or DEFAULT_URL).rstrip("/")
+    token = token or secret_variable("TASKGAUGE_TOKEN") or secret_variable("TASKGAUGE_ADMIN_TOKEN")
     # This machine's admin token is not for any other service.
     if not token and url.replace("//localhost:", "//127.0.0.1:") == local_url:
         token = _read(data_dir / ADMIN_TOKEN_FILE)

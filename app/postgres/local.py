@@ -41,13 +41,19 @@ log_checkpoints = off
 
 
 @contextmanager
-def database_url(settings: Settings, *, share: bool = True) -> Iterator[str]:
+def database_url(settings: Settings, *, share: bool = True, create: bool = False) -> Iterator[str]:
     """The configured database, or else the local one, started here if it is not running.
 
-    Without `share`, a local Postgres that another process runs is an error.
+    Without `share`, a local Postgres that another process runs is an error. Without `create`, so
+    is a data directory that holds none, since its name may be mistyped.
     """
     if settings.database_url:
         yield settings.database_url.get_secret_value()
+    elif not create and not os.path.exists(settings.data_dir / POSTGRES_DIR):
+        raise UserError(
+            f"There is no database in {settings.data_dir} that this user can see. "
+            "Set TASKGAUGE_DATABASE_URL, or give the service's --data-dir."
+        )
     elif share and (url := _shared_url(settings.data_dir)):
         yield url
     else:

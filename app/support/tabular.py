@@ -45,11 +45,16 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 
 
 @dataclass
-class _Column:
+class Column:
     name: str
     cells: list[str]
     numeric: bool
     width: int
+
+    @property
+    def heading(self) -> list[str]:
+        fits = len(self.name) <= self.width
+        return [self.name] if fits else textwrap.wrap(self.name.replace("_", " "), self.width)
 
 
 def to_table(
@@ -59,30 +64,40 @@ def to_table(
     width: int | None = None,
 ) -> str:
     """Align text to the left and numbers to the right. Unknown shows as a dash."""
-    table = []
-    for name in columns:
-        spell = (formatters or {}).get(name, _plain)
-        cells = ["-" if row[name] is None else printable(spell(row[name])) for row in rows]
-        numeric = any(type(row[name]) in (int, float) for row in rows)
-        title = printable(name)
-        table.append(_Column(title, cells, numeric, max(map(len, [title, *cells]))))
-    left_out = _fit(table, width) if width else []
-
-    headings = [_wrap_heading(column.name, column.width) for column in table]
-    height = max(map(len, headings))
+    table, note = lay_out(columns, rows, formatters or {}, width)
+    height = max(len(column.heading) for column in table)
     rendered = []
-    for column, heading in zip(table, headings, strict=True):
+    for column in table:
         align = str.rjust if column.numeric else str.ljust
-        cells = [""] * (height - len(heading)) + heading + column.cells
-        rendered.append([align(_shorten(cell, column.width), column.width) for cell in cells])
+        cells = [""] * (height - len(column.heading)) + column.heading + column.cells
+        rendered.append([align(cell, column.width) for cell in cells])
     lines = [_GAP.join(line).rstrip() for line in zip(*rendered, strict=True)]
-    if width and left_out:
-        note = f"No room for {', '.join(left_out)}. Widen the terminal, or use --format csv."
-        lines += textwrap.wrap(note, width)
+    lines += textwrap.wrap(note, width) if width else []
     return "".join(f"{line}\n" for line in lines)
 
 
-def _fit(table: list[_Column], width: int) -> list[str]:
+def lay_out(
+    columns: Sequence[str],
+    rows: Sequence[Mapping[str, Any]],
+    formatters: Mapping[str, Formatter],
+    width: int | None,
+) -> tuple[list[Column], str]:
+    """The columns that fit, spelt and shortened, and a note that names any others."""
+    table = []
+    for name in columns:
+        spell = formatters.get(name, _plain)
+        cells = ["-" if row[name] is None else printable(spell(row[name])) for row in rows]
+        numeric = any(type(row[name]) in (int, float) for row in rows)
+        title = printable(name)
+        table.append(Column(title, cells, numeric, max(map(len, [title, *cells]))))
+    left_out = _fit(table, width) if width else []
+    for column in table:
+        column.cells = [_shorten(cell, column.width) for cell in column.cells]
+    note = f"No room for {', '.join(left_out)}. Widen the terminal, or use --format csv."
+    return table, note if left_out else ""
+
+
+def _fit(table: list[Column], width: int) -> list[str]:
     """Wrap headings, then shorten text, then drop the last columns and return their names."""
 
     def excess(widths: Iterable[int]) -> int:
@@ -103,12 +118,8 @@ def _fit(table: list[_Column], width: int) -> list[str]:
     return left_out
 
 
-def _narrowest(column: _Column) -> int:
+def _narrowest(column: Column) -> int:
     return column.width if column.numeric else min(column.width, _NARROWEST_TEXT)
-
-
-def _wrap_heading(name: str, width: int) -> list[str]:
-    return [name] if len(name) <= width else textwrap.wrap(name.replace("_", " "), width)
 
 
 def _shorten(text: str, width: int) -> str:

@@ -1,6 +1,5 @@
 """Record what the current release promises: `python -m tests.released.record`."""
 
-import argparse
 import json
 import re
 import signal
@@ -8,11 +7,10 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 
 from app.api.tasks import EXAMPLE
-from app.cli.main import COMMANDS
+from app.cli.reference import arguments, every_command
 from app.postgres.binaries import find_binaries
 from app.postgres.local import LocalPostgres
 from app.server import openapi_text
@@ -37,19 +35,10 @@ def metric_names(api):
 
 def command_lines():
     """Every command and subcommand, alone and with each of its flags."""
-
-    def walk(parser, line):
-        yield line
-        for action in parser._actions:
-            yield from (f"{line} {flag}" for flag in action.option_strings)
-            if isinstance(action, argparse._SubParsersAction):
-                for name, child in action.choices.items():
-                    yield from walk(child, f"{line} {name}")
-
-    for name, (module, _) in COMMANDS.items():
-        parser = argparse.ArgumentParser(add_help=False)
-        import_module(f"app.cli.{module}").configure(parser)
-        yield from walk(parser, name)
+    for words, app in every_command():
+        yield words
+        names = (name for argument in arguments(app) for name in argument.names)
+        yield from (f"{words} {name}" for name in (*names, *app.help_flags) if name[0] == "-")
 
 
 def public_names(api):

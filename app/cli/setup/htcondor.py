@@ -1,11 +1,9 @@
-"""Write a script that imports HTCondor's jobs, and a file that gives a job the advised request."""
+"""`taskgauge setup htcondor`"""
 
 from __future__ import annotations
 
-import argparse
-
-from app.cli.setup.files import Setup, Site
-from app.cli.setup.scripts import cron_line, fill_templates
+from app.cli.setup.files import Setup, cron_line, fill_templates
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer
 from app.support.errors import UserError
 
 _INSTRUCTIONS = """\
@@ -21,14 +19,12 @@ _INSTRUCTIONS = """\
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """It has no options of its own."""
-
-
-def setup(site: Site, args: argparse.Namespace) -> Setup:
+def setup(*, installer: Installer = DEFAULT_INSTALLER) -> None:
+    """Write a script that imports jobs, and a file that gives a job the advised request."""
+    site = installer.site("htcondor")
     if not set(str(site.folder)).isdisjoint("\"'$\n"):
         raise UserError("A submit file cannot name a folder with a quote or a dollar sign in it.")
-    files = fill_templates("htcondor", site, AGENT=f"'{site.folder}/taskgauge-agent'")
+    files = fill_templates(site, AGENT=f"'{site.folder}/taskgauge-agent'")
     import_line = cron_line("*/10", site, "taskgauge-import")
     instructions = _INSTRUCTIONS.format(import_line=import_line, folder=site.folder)
-    return Setup(files, instructions, needs_agent=True, imports_history=True)
+    installer.install(site, Setup(files, instructions, needs_agent=True, imports_history=True))

@@ -1,11 +1,13 @@
-"""Write a config file with which Nextflow reports its tasks and the sizes of their inputs."""
+"""`taskgauge setup nextflow`"""
 
 from __future__ import annotations
 
-import argparse
 import shlex
+from typing import Annotated
 
+from app.cli.options import option
 from app.cli.setup.files import AGENT_FILE, File, Setup, Site
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer
 from app.sizing.config.nextflow import MEASURE_INPUTS, closure, quote
 
 CONFIG_FILE = "taskgauge.config"
@@ -23,22 +25,24 @@ catch( Throwable _unknown ) {
 }"""
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--hook",
-        action="store_true",
-        help="also report GPU use and bases; nodes need Python, and must see --dir and the token",
-    )
-    parser.add_argument(
-        "--no-sizes",
-        action="store_true",
-        help="do not add input sizes to tags, for a pipeline whose results depend on task.tag",
-    )
-
-
-def setup(site: Site, args: argparse.Namespace) -> Setup:
-    per_task = [] if args.no_sizes else [MEASURE_INPUTS, _TAG_SIZE]
-    per_task += [_hook(site)] if args.hook else []
+def setup(
+    *,
+    hook: Annotated[
+        bool,
+        option(
+            "also report GPU use and bases; nodes need Python, and must see --dir and the token"
+        ),
+    ] = False,
+    no_sizes: Annotated[
+        bool,
+        option("do not add input sizes to tags, for a pipeline whose results depend on task.tag"),
+    ] = False,
+    installer: Installer = DEFAULT_INSTALLER,
+) -> None:
+    """Write a config file with which Nextflow reports its tasks and the sizes of their inputs."""
+    site = installer.site("nextflow")
+    per_task = [] if no_sizes else [MEASURE_INPUTS, _TAG_SIZE]
+    per_task += [_hook(site)] if hook else []
     text = _endpoint(site) + (_for_each_task(per_task) if per_task else "")
     path = shlex.quote(str(site.folder / CONFIG_FILE))
     instructions = f"""
@@ -48,7 +52,7 @@ Then size the next run by what was recorded:
     taskgauge config nextflow --pipeline NAME --pipeline-dir DIR > sizes.config
     nextflow run PIPELINE -c {path} -c sizes.config
 If you use Wave, Fusion or Seqera Platform, do not use this file: see docs/guides/seqera.md."""
-    return Setup({CONFIG_FILE: File(text)}, instructions, needs_agent=args.hook)
+    installer.install(site, Setup({CONFIG_FILE: File(text)}, instructions, needs_agent=hook))
 
 
 def _endpoint(site: Site) -> str:
@@ -72,7 +76,7 @@ tower {{
 }}
 
 // Nextflow hands the token above to Wave. With this address it never gets there: the run stops.
-wave.endpoint = {quote(f"{site.url}/wave-needs-the-relay")}
+wave.endpoint = {quote(f"{site.url}/wave-is-not-served-here")}
 """
 
 

@@ -1,15 +1,14 @@
-"""Write scripts that import Slurm's accounting, submit with advice, and let the controller size."""
+"""`taskgauge setup slurm`"""
 
 from __future__ import annotations
 
-import argparse
 import os
 import re
 import shlex
 from pathlib import Path
 
-from app.cli.setup.files import Setup, Site
-from app.cli.setup.scripts import command, cron_line, fill_templates
+from app.cli.setup.files import Setup, command, cron_line, fill_templates
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer
 from app.sizing.config.plan import RETRIES
 from app.sizing.config.slurm import TABLE_TITLE
 
@@ -30,13 +29,10 @@ _INSTRUCTIONS = """\
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """It has no options of its own."""
-
-
-def setup(site: Site, args: argparse.Namespace) -> Setup:
+def setup(*, installer: Installer = DEFAULT_INSTALLER) -> None:
+    """Write scripts that import accounting, submit with advice, and let the controller size."""
+    site = installer.site("slurm")
     files = fill_templates(
-        "slurm",
         site,
         ATTEMPTS=str(RETRIES + 1),
         TABLE_TITLE=shlex.quote(TABLE_TITLE),
@@ -48,7 +44,7 @@ def setup(site: Site, args: argparse.Namespace) -> Setup:
         sbatch=command(site, "taskgauge-sbatch"),
         refresh_line=cron_line("15", site, "taskgauge-refresh"),
     )
-    return Setup(files, instructions, needs_agent=True, imports_history=True)
+    installer.install(site, Setup(files, instructions, needs_agent=True, imports_history=True))
 
 
 def _lua_string(path: Path) -> str:

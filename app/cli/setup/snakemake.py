@@ -1,30 +1,32 @@
-"""Write the logger plugin, and a profile with which Snakemake reports its jobs."""
+"""`taskgauge setup snakemake`"""
 
 from __future__ import annotations
 
-import argparse
 import shlex
 from pathlib import Path
+from typing import Annotated
 
 import yaml
 
-from app.cli.setup.files import File, Setup, Site
+from app.cli.options import option
+from app.cli.setup.files import File, Setup
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--pipeline",
-        metavar="NAME",
-        help="the name to record the workflow under (default: that of its directory)",
-    )
-
-
-def setup(site: Site, args: argparse.Namespace) -> Setup:
+def setup(
+    *,
+    pipeline: Annotated[
+        str | None, option("the name to record the workflow under (default: that of its directory)")
+    ] = None,
+    installer: Installer = DEFAULT_INSTALLER,
+) -> None:
+    """Write the logger plugin, and a profile with which Snakemake reports its jobs."""
+    site = installer.site("snakemake")
     settings = {"logger": ["taskgauge"], "logger-taskgauge-url": site.url}
     if not site.has_default_token:
         settings["logger-taskgauge-token-file"] = str(site.token_file)
-    if args.pipeline:
-        settings["logger-taskgauge-pipeline"] = args.pipeline
+    if pipeline:
+        settings["logger-taskgauge-pipeline"] = pipeline
     profile = yaml.safe_dump(settings, sort_keys=False)
     header = "# Written by `taskgauge setup snakemake`. It holds no token.\n"
     files = {"config.yaml": File(header + profile)}
@@ -42,7 +44,7 @@ Then size the next run by what was recorded:
     mkdir -p sizes
     taskgauge config snakemake --pipeline NAME --pipeline-dir . > sizes/config.yaml
     snakemake --profile {folder} --workflow-profile sizes"""
-    return Setup(files, instructions)
+    installer.install(site, Setup(files, instructions))
 
 
 def _plugin_source() -> Path:

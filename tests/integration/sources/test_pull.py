@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.cli.history import pull_plan
 from app.sources.nextflow import platform as client
 from tests.support.agent import StandIn
 from tests.support.imports import stored, upload
@@ -105,7 +104,7 @@ def test_real_runs_equal_their_exports(shared, server, api, platform, pull):
 def test_it_pages_to_the_end_and_then_copies_only_what_is_new(
     api, platform, pull, newest_first, monkeypatch
 ):
-    monkeypatch.setattr(pull_plan, "WATCHED", 1)
+    monkeypatch.setattr("app.cli.pull.WATCHED", 1)
     platform.page_limit, platform.newest_first = 2, newest_first
     for number in range(7):
         platform.add_run(f"old{number}", days_ago=20 - 2 * number, tasks=5 if number == 3 else 1)
@@ -133,7 +132,7 @@ def test_a_recent_run_is_copied_again_when_its_labels_change(api, platform, pull
 
 @pytest.mark.parametrize("watched", [1, 90])
 def test_an_unfinished_run_is_followed_to_its_end(api, platform, pull, watched, monkeypatch):
-    monkeypatch.setattr(pull_plan, "WATCHED", watched)
+    monkeypatch.setattr("app.cli.pull.WATCHED", watched)
     running = [platform_task("long", 1, status="RUNNING", exit=None, gpuMetrics=None, cost=None)]
     platform.add_run("long", days_ago=5, tasks=running, status="RUNNING")
     platform.add_run("queued", days_ago=4, tasks=0, status="SUBMITTED")
@@ -186,7 +185,7 @@ def test_it_finds_the_largest_page_that_is_allowed(api, platform, pull):
 
 @pytest.mark.parametrize("status", [500, 401])
 def test_it_goes_on_where_it_was_stopped(api, platform, pull, status, monkeypatch):
-    monkeypatch.setattr(pull_plan, "WATCHED", 1)
+    monkeypatch.setattr("app.cli.pull.WATCHED", 1)
     platform.page_limit = 1
     for number, id in enumerate("abc"):
         platform.add_run(id, days_ago=30 - 10 * number, tasks=2)

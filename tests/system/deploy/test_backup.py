@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.cli.operations.backup import look_at
+from app.cli.database import look_at
 from app.postgres.backup import find_reader, libpq_login, restore
 from app.postgres.binaries import embedded_binaries
 from app.settings import Settings

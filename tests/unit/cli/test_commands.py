@@ -17,7 +17,7 @@ def test_bash_completes_commands_options_and_choices():
 
     def complete(*words):
         typed = f"COMP_WORDS=(taskgauge {' '.join(words)}); COMP_CWORD={len(words)}"
-        ask = f'{script}\n{typed}; _shtab_taskgauge; echo "${{COMPREPLY[@]}}"'
+        ask = f'{script}\n{typed}; _taskgauge; echo "${{COMPREPLY[@]}}"'
         return subprocess.check_output(["bash"], input=ask, text=True).split()
 
     assert complete("sav") == ["savings"]

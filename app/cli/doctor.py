@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import argparse
-import re
+import ssl
 import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from importlib.metadata import version
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import httpx
 
-from app.cli.client import add_connection_options
-from app.cli.target import find_target
+from app.cli.client import DEFAULT_SERVICE, Connection
+from app.cli.options import option
 from app.model.units import format_seconds
 from app.support.tabular import printable
+from app.support.version import VERSION
 
 _CLOCK_SLACK_SECONDS = 300
 
@@ -27,17 +26,14 @@ class Check(NamedTuple):
     text: str
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--timeout", type=int, default=15, help="seconds to wait for each answer (default: 15)"
-    )
-    add_connection_options(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    url, token = find_target(args)
+def doctor(
+    *,
+    timeout: Annotated[int, option("seconds to wait for each answer", show_default=True)] = 15,
+    service: Connection = DEFAULT_SERVICE,
+) -> int:
+    url, token = service.target()
     failed = False
-    for verdict, subject, text in _run_checks(url, token, min(max(args.timeout, 1), 3600)):
+    for verdict, subject, text in _run_checks(url, token, min(max(timeout, 1), 3600)):
         head = f"{verdict:<5} {subject:<9} "
         lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
         print(head + f"\n{' ' * len(head)}".join(lines), flush=True)
@@ -59,12 +55,12 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
             if token:
                 client.headers["Authorization"] = f"Bearer {token}"
             status = client.get("/api/v1/status")
+            state = _body(status) if status.is_success else {}
+            yield _token(client, status, state, token)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         yield Check("FAIL", "url", _unreachable(error))
         return
 
-    state = _body(status) if status.is_success else {}
-    yield _token(status, state, token)
     yield from _database(_body(ready), state)
     now = _clock(ready)
     if abs(skew := (datetime.now(UTC) - now).total_seconds()) > _CLOCK_SLACK_SECONDS:
@@ -75,9 +71,9 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
     if state.get("database") == "up" and state["schema_revision"]:
         yield _schema(state)
         yield from _sources(state, now)
-    if state and state.get("version") != (ours := version("taskgauge")):
+    if state and state["version"] != VERSION:
         yield Check(
-            "note", "version", f"The service is {state.get('version')}, this command {ours}."
+            "note", "version", f"The service is {state['version']}, this command {VERSION}."
         )
 
 
@@ -91,9 +87,7 @@ def _body(response: httpx.Response) -> dict[str, Any]:
 
 def _is_taskgauge(ready: httpx.Response) -> bool:
     body = _body(ready)
-    return "spooled_tasks" in body or (
-        ready.status_code == 503 and "spool" in str(body.get("message"))
-    )
+    return "spooled_tasks" in body or body.get("code") in ("spool_full", "unavailable")
 
 
 def _not_taskgauge(url: str, reply: httpx.Response) -> str:
@@ -113,23 +107,34 @@ def _unreachable(error: Exception) -> str:
     assert isinstance(error, httpx.HTTPError)
     address = error.request.url.netloc.decode()
     advice = "Is the service running, with --host 0.0.0.0 if it is on another machine?"
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+    if _is_untrusted(error):
         advice = "For a private certificate authority, set SSL_CERT_FILE."
     return f"No answer from {address}: {str(error) or type(error).__name__}. {advice}"
 
 
-def _token(reply: httpx.Response, state: dict[str, Any], token: str | None) -> Check:
+def _is_untrusted(error: BaseException | None) -> bool:
+    """httpx wraps the cause twice."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _token(
+    client: httpx.Client, reply: httpx.Response, state: dict[str, Any], token: str | None
+) -> Check:
     if state:
         about = f"{state['scope']} access to the workspace {state['workspace']}"
-        if state.get("user"):
+        if state["user"]:
             about += f", as {state['user']}"
-        if state.get("expires_at"):
+        if state["expires_at"]:
             about += f", until {datetime.fromisoformat(state['expires_at']):%Y-%m-%d %H:%M} UTC"
         if not token:
             return Check("note", "token", f"None set; anyone has {about}.")
         return Check("ok", "token", about)
-    if scope := re.search(r"the token has (write|job)\b", str(_body(reply).get("message"))):
-        about = f"{scope[1]} access; a read token would also check schema and sources"
+    if _body(reply).get("code") == "wrong_scope":
+        # Of the two scopes that may not read, only `job` may ask for advice.
+        scope = "write" if client.get("/api/v1/recommendation").status_code == 403 else "job"
+        about = f"{scope} access; a read token would also check schema and sources"
         return Check("ok", "token", about)
     if not token:
         return Check("FAIL", "token", "Set TASKGAUGE_TOKEN, or give the service's --data-dir.")

@@ -1,1 +1,0 @@
-"""Commands that give advice or configure it."""

@@ -1,1 +1,0 @@
-"""Commands that add, export or delete tasks."""

@@ -1,1 +1,0 @@
-"""Commands that find recipes, runs, tasks and jobs."""

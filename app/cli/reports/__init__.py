@@ -1,1 +1,0 @@
-"""Commands that show statistics and reports."""

@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.model.grant import WORKSPACE_PATTERN
-from app.model.units import parse_bytes, parse_span
+from app.model.units import parse_bytes, parse_span, unambiguous
 from app.support.errors import UserError
 from app.support.paths import default_data_dir
 
@@ -42,6 +42,9 @@ Span = Annotated[
     timedelta,
     BeforeValidator(lambda v: parse_span(v) if isinstance(v, str) else v),
     Field(gt=timedelta(0)),
+]
+DeletingSpan = Annotated[
+    Span, BeforeValidator(lambda v: unambiguous(v) if isinstance(v, str) else v)
 ]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
@@ -101,7 +104,7 @@ class Settings(BaseSettings):
     """The silence after which a `-with-tower` run and its open tasks are `lost`."""
     silent_task_timeout: Span = timedelta(days=14)
     """The same for runs and tasks whose source sends no heartbeat."""
-    retention: Span | None = None
+    retention: DeletingSpan | None = None
     """Tasks older than this are [deleted](../operations/deleting.md). By default none is."""
 
     gauge_window: Span = timedelta(days=7)

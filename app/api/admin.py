@@ -14,7 +14,7 @@ from app.http.query import Limit, parsed
 from app.http.request import service_of
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
-from app.model.units import parse_moment
+from app.model.units import parse_moment, unambiguous
 from app.services.backfill import mark_real
 from app.store import activity
 from app.store.write import deletion
@@ -57,7 +57,7 @@ async def delete_tasks(
         cause = "Give exactly one of id, run, recipe, user and before"
         raise invalid([{"field": "", "cause": cause}])
     database, dry_run = service_of(request).database, selection.dry_run
-    if before := parsed("before", selection.before, parse_moment):
+    if before := parsed("before", selection.before, lambda text: parse_moment(unambiguous(text))):
         tasks, runs = await deletion.prune(database, before, grant.workspace, dry_run=dry_run)
         return Deleted(tasks=tasks, runs=runs, before=before if dry_run else None)
     name, value = chosen.popitem()

@@ -73,6 +73,17 @@ def parse_moment(text: str) -> datetime:
         raise ValueError(f"{error}, or a span such as 30d") from None
 
 
+def unambiguous(text: str) -> str:
+    """For a span that deletes. Someone who writes `6m` for months would lose nearly everything."""
+    if (span := _SPAN.fullmatch(text.strip().removeprefix("now-"))) and span[2] == "m":
+        count = float(span[1])
+        raise ValueError(
+            "is ambiguous, since m could mean minutes or months; "
+            f"write {count * 60:.10g}s or {count * 30:.10g}d"
+        )
+    return text
+
+
 def format_bytes(value: float) -> str:
     return _scaled(value, 1024, ("B", "KiB", "MiB", "GiB", "TiB", "PiB"))
 

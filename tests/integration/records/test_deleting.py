@@ -74,9 +74,18 @@ def test_at_a_terminal_prune_shows_the_count_and_the_time_and_asks(api, capsys, 
     terminal = mock.Mock(isatty=lambda: True, readline=lambda: answer)
     cut_off = datetime.now(UTC) - timedelta(minutes=6)
     with mock.patch.object(sys, "stdin", terminal):
-        code = main(["prune", "--before", "6m", "--url", api.url, "--token", api.token])
+        code = main(["prune", "--before", "360s", "--url", api.url, "--token", api.token])
     assert f"Delete 1 tasks and 0 runs from before {cut_off:%Y-}" in capsys.readouterr().err
     assert (code, ids(api)) == (len(left) - 1, left)
+
+
+@pytest.mark.parametrize("age", ["6m", "now-6m", " 0.5m"])
+def test_an_age_that_could_mean_minutes_or_months_deletes_nothing(api, age):
+    api.post_tasks(*AGES)
+    assert api.delete("/api/v1/tasks", params={"before": age}).status_code == 422
+    refused = api.cli("prune", "--before", age)
+    assert (refused.returncode, "minutes or months" in refused.stderr) == (1, True)
+    assert ids(api) == ["new", "old"]
 
 
 def test_the_events_of_an_import_that_built_no_task_are_pruned(server, api):

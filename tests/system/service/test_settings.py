@@ -48,6 +48,7 @@ def test_values_are_read_as_people_write_them(environment):
         ("pgbouncer", "perhaps", "boolean"),
         ("spool_max_bytes", "lots", "such as 1048576, 512MiB"),
         ("retention", "forever", "such as 90s"),
+        ("retention", "6m", "minutes or months; write 360s or 180d"),
     ],
 )
 def test_a_bad_value_names_its_variable(environment, name, value, advice):

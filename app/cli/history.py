@@ -22,12 +22,15 @@ Latest = Annotated[int, option("how many to show", show_default=True)]
 DryRun = Annotated[bool, option("count, and delete nothing")]
 
 _WHAT = Group("What to delete", validator=validators.LimitedChoice(min=1, max=1))
-_IMPORT_COLUMNS: dict[str, Formatter] = {"id": str, "started_at": to_second} | dict.fromkeys(
-    ("state", "format", "new", "merged", "skipped", "filename"), str
-)
-_PROBLEM_COLUMNS = {"seen_at": to_second} | dict.fromkeys(
-    ("source", "action", "count", "field", "cause", "task", "filename"), str
-)
+_IMPORT_COLUMNS: dict[str, Formatter] = {
+    "id": str,
+    "started_at": to_second,
+    **dict.fromkeys(("state", "format", "new", "merged", "skipped", "filename"), str),
+}
+_PROBLEM_COLUMNS: dict[str, Formatter] = {
+    "seen_at": to_second,
+    **dict.fromkeys(("source", "action", "count", "field", "cause", "task", "filename"), str),
+}
 
 
 def export(

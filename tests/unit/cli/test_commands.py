@@ -1,7 +1,15 @@
+import json
 import subprocess
+import sys
+from unittest import mock
 
+import pytest
+
+from app.cli.client import Connection
 from app.cli.reference import reference_page
+from app.support.errors import UserError
 from tests.harness import ROOT, taskgauge_in_process
+from tests.released.record import command_lines
 
 
 def test_every_option_has_help():
@@ -23,3 +31,50 @@ def test_bash_completes_commands_options_and_choices():
     assert complete("sav") == ["savings"]
     assert complete("usage", "--acc") == ["--account"]
     assert complete("tasks", "--format", "c") == ["csv"]
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_every_released_command_and_flag_is_still_there(release):
+    names = json.loads((ROOT / "tests/released" / release / "names.json").read_text())
+    assert set(names["commands"]) - set(command_lines()) == set()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "nonsense",
+        "alias",
+        "tasks --nonsense",
+        "prune",
+        "prune --id a --run b",
+        "prune --user --dry-run",
+        "recommend --recipe a --input",
+        "recommend --recipe a --format json --print cpus",
+        "queue set small --memory 24000",
+    ],
+)
+def test_wrong_arguments_exit_with_2(words):
+    assert taskgauge_in_process(*words.split()).returncode == 2
+
+
+@pytest.mark.parametrize("recipe", ["-a velvet", "none", "null", "[1]", "{}", "@file"])
+def test_a_value_reaches_the_service_as_it_was_typed(recipe):
+    with mock.patch.object(Connection, "call", side_effect=UserError) as call:
+        taskgauge_in_process("usage", "--recipe", recipe, "--group-by", recipe)
+    sent = call.call_args.kwargs["params"]
+    assert (sent["recipe"], sent["group_by"]) == ([recipe], recipe)
+
+
+@pytest.mark.parametrize("command", ["migrate", "summarise --rebuild", "distribute", "backup x"])
+def test_a_mistyped_data_directory_gets_no_new_database(tmp_path, command):
+    result = taskgauge_in_process(*command.split(), "--data-dir", tmp_path / "typo")
+    assert (result.returncode, "There is no database in" in result.stderr) == (1, True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_run_starts_without_the_libraries_of_other_commands(tmp_path):
+    script = "import sys; from app.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["run", "--output", tmp_path / "record", "--", "true"]
+    loaded = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
+    assert "app.agent.run" in loaded and {"cyclopts", "rich", "httpx"}.isdisjoint(loaded)

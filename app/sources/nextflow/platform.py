@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 import httpx
+import tenacity
 
 from app.model.pulls import PLATFORM_ID
 from app.sources.common.fields import clean_time
@@ -19,14 +20,21 @@ from app.support.errors import UserError
 
 PAGE = 100  # asked for; Platform may give fewer
 INTERVAL_SECONDS = 0.1  # half of the 20 requests a second that a token is allowed
-RETRY_SECONDS = (0.5, 1, 2, 4, 8, 16, 30)
+ATTEMPTS = 8
 MAX_WAIT_SECONDS = 300
 
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30)
 _PAGING_KEYS = {"total", "totalSize", "hasMore"}
 
 
 class Unavailable(UserError):
     """Platform kept failing, or answered with something else than its API does."""
+
+
+class _TryAgain(Unavailable):
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class Refused(UserError):
@@ -53,6 +61,15 @@ class Platform:
         self._workspace = {} if workspace_id is None else {"workspaceId": workspace_id}
         self._page_size = PAGE
         self._next_call = 0.0
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, _TryAgain) and error.retry_after <= MAX_WAIT_SECONDS
+            ),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=_pause,
+            sleep=time.sleep,
+            reraise=True,
+        )
 
     def run_pages(self) -> Iterator[list[ListedRun]]:
         seen: set[str] = set()
@@ -86,13 +103,15 @@ class Platform:
 
     def _get(self, path: str, key: str, **parameters: str | int) -> dict[str, Any]:
         """A reply with a list under `key`. Platform leaves an empty list out."""
-        while True:
-            response = self._retrying(path, parameters | self._workspace | {"max": self._page_size})
-            # The largest page is not documented, and an installation may set its own.
-            too_large = response.status_code == 400 and re.search(r"\bmax", response.text, re.I)
-            if not too_large or self._page_size == 1:
+        # The largest page is not documented, and an installation may set its own. So a 400 is
+        # tried again with smaller pages.
+        size = self._page_size
+        while size:
+            response = self._retrying(self._ask, path, parameters | self._workspace | {"max": size})
+            if response.status_code != 400:
+                self._page_size = size
                 break
-            self._page_size //= 2
+            size //= 2
         status = response.status_code
         if status == 401:
             raise UserError("Platform does not accept the token in TOWER_ACCESS_TOKEN (401).")
@@ -109,24 +128,24 @@ class Platform:
             "It ends in /api for an installation of your own, and redirects are not followed."
         )
 
-    def _retrying(self, path: str, parameters: dict[str, str | int]) -> httpx.Response:
-        for pause in (*RETRY_SECONDS, None):
-            time.sleep(max(self._next_call - time.monotonic(), 0))
-            self._next_call = time.monotonic() + INTERVAL_SECONDS
-            try:
-                response = self._client.get(path, params=parameters)
-            except httpx.RequestError as error:
-                # The text of some errors quotes a header, so only a failure to connect is told.
-                detail = error if isinstance(error, httpx.ConnectError) else type(error).__name__
-                cause, asked = f"cannot be reached: {detail}", 0.0
-            else:
-                if response.status_code != 429 and response.status_code < 500:
-                    return response
-                cause, asked = f"answers {response.status_code}", _retry_after(response)
-            if pause is None or asked > MAX_WAIT_SECONDS:
-                break
-            self._next_call = time.monotonic() + max(pause, asked)
-        raise Unavailable(f"Platform {cause}.")
+    def _ask(self, path: str, parameters: dict[str, str | int]) -> httpx.Response:
+        time.sleep(max(self._next_call - time.monotonic(), 0))
+        self._next_call = time.monotonic() + INTERVAL_SECONDS
+        try:
+            response = self._client.get(path, params=parameters)
+        except httpx.RequestError as error:
+            # The text of some errors quotes a header, so only a failure to connect is told.
+            detail = error if isinstance(error, httpx.ConnectError) else type(error).__name__
+            raise _TryAgain(f"Platform cannot be reached: {detail}.") from None
+        if response.status_code == 429 or response.status_code >= 500:
+            raise _TryAgain(f"Platform answers {response.status_code}.", _retry_after(response))
+        return response
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, _TryAgain)
+    return max(_BACKOFF(state), error.retry_after)
 
 
 def _retry_after(response: httpx.Response) -> float:

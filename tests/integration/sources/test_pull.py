@@ -177,7 +177,7 @@ def test_it_keeps_to_the_rate_limit_and_waits_as_it_is_told(api, platform, pull,
 
 def test_it_finds_the_largest_page_that_is_allowed(api, platform, pull):
     platform.add_run("a", tasks=30)
-    refusal = (400, [], b'{"message": "Offending value for parameter max"}')
+    refusal = (400, [], b'{"message": "In any wording"}')
     platform.interfere = lambda path, query: refusal if int(query["max"]) > 25 else None
     pull()
     assert len(api.tasks()) == 30

@@ -4,14 +4,14 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
+from app.api.advice import Size
 from app.http.auth import Admin, AdviceReader, WorkspaceReader
 from app.http.errors import problems
 from app.http.request import Body, service_of
 from app.model.queues import Queue
 from app.model.task import MAX_TEXT
-from app.model.units import parse_bytes
 from app.services import advice_config
 from app.store import advice_config as store
 
@@ -21,15 +21,16 @@ _CHANGING = problems(400, 408, 409, 413)
 _TEXT = r"^[^\x00]*$"
 QueueName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", examples=["small"])]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_TEXT)]
-_Bytes = Annotated[int, Field(gt=0, le=2**53)]
-Memory = Annotated[
-    _Bytes,
-    BeforeValidator(
-        lambda given: parse_bytes(given) if isinstance(given, str) else given,
-        json_schema_input_type=_Bytes | str,
-    ),
-]
 Named = Annotated[str, Query(min_length=1, max_length=2 * MAX_TEXT, pattern=_TEXT)]
+
+
+def _not_zero(size: int) -> int:
+    if not size:
+        raise ValueError("must be greater than 0")
+    return size
+
+
+Memory = Annotated[Size, AfterValidator(_not_zero)]
 
 
 class Limits(Body):

@@ -42,7 +42,6 @@ class State(Storage):
     scope: Scope
     user: str | None = Field(description="The user to whom the token is bound")
     expires_at: datetime | None = Field(description="When the token expires")
-    database: Literal["up", "down"] = "down"
     schema_revision: str | None = None
     expected_revision: str
     spool_losses: list[str] = Field(description="What damage to the spool has cost")

@@ -17,11 +17,16 @@ from app.http.request import service_of
 from app.model.catalog import IDLE_GPU_PERCENT, SIZES
 from app.model.prices import Prices
 from app.model.units import parse_bytes
-from app.services.savings import Savings, savings_report
-from app.services.usage import FIGURES, UsageRow, usage_report
+from app.services.reports import (
+    USAGE_FIGURES,
+    Savings,
+    UsageRow,
+    savings_report,
+    usage_report,
+    waste_report,
+)
 from app.sizing.savings import Saving
-from app.store import prices as price_store
-from app.store.prices import read_prices
+from app.store import prices
 from app.store.read import waste
 from app.store.read.capacity import query_capacity
 from app.store.read.filters import group_keys
@@ -135,7 +140,7 @@ class _Ranking(BaseModel):
     undated: Undated
 
 
-class Waste(_Ranking):
+class WasteAnswer(_Ranking):
     currency: str | None
     rows: list[WasteRow]
 
@@ -149,24 +154,22 @@ class VersionChanges(_Ranking):
     rows: list[VersionChange]
 
 
-@router.get("/waste", response_model=Waste, responses=TEXT_FORMATS)
+@router.get("/waste", response_model=WasteAnswer, responses=TEXT_FORMATS)
 async def get_waste(
     request: Request, grant: Reader, query: Annotated[WasteQuery, Query()]
 ) -> Response:
     """Reserved but unused memory, cores and GPUs, and what kills and retries cost."""
     filters, groups, sort = query.filters(grant), query.groups(), query.sort
     async with service_of(request).database.reading(replica=True) as connection:
-        prices = await read_prices(connection, grant.workspace)
-        rows = await waste.query_waste(connection, filters, groups, sort, query.limit + 1, prices)
-        undated = await count_undated(connection, filters)
-    answer = {"undated": undated, "currency": prices and prices.currency, "rows": rows}
-    money = _MONEY_COLUMNS.get(sort, "unused_cost") if prices else ""
+        report = await waste_report(connection, filters, groups, sort, query.limit)
+    currency = report.currency
+    money = _MONEY_COLUMNS.get(sort, "unused_cost") if currency else ""
     shown = f"{_WASTE_COLUMNS[sort]} {money}".split() if query.format == "table" else waste.FIGURES
-    notes = [f"Money is in {prices.currency}."] if prices else []
-    if sort == "cost" and not prices:
+    notes = [f"Money is in {currency}."] if currency else []
+    if sort == "cost" and not currency:
         notes.append("There are no prices, so this is ranked by unused memory.")
     finding = "held a GPU" if sort == "gpu" else "have finished tasks that match"
-    return _ranking(query, answer, [*groups, *shown], finding, notes)
+    return _ranking(query, report._asdict(), [*groups, *shown], finding, notes)
 
 
 @router.get("/waste/cards", response_model=SmallerCards, responses=TEXT_FORMATS)
@@ -203,11 +206,11 @@ def _ranking(
     finding: str,
     notes: Sequence[str] = (),
 ) -> Response:
-    """`answer` may have one row more than the limit, which shows that it was cut."""
+    """`answer` is cut if it says so, or if it has more rows than the limit."""
     rows, notes = answer["rows"], [*notes, *undated_notes(answer["undated"])]
     if not rows and query.format == "table":
         return PlainTextResponse("\n".join([f"No recipes {finding}.", *notes, ""]))
-    if truncated := len(rows) > query.limit:
+    if truncated := answer.get("truncated", len(rows) > query.limit):
         notes.append(f"These are the first {query.limit} rows.")
     answer = {"truncated": truncated} | answer | {"rows": rows[: query.limit]}
     return render(query.format, answer, columns, formatters=formatters_for(columns), notes=notes)
@@ -240,7 +243,7 @@ async def get_usage(
     filters, groups = query.filters(grant), parse_groups(query.group_by, ["account"])
     async with service_of(request).database.reading(replica=True) as connection:
         usage = await usage_report(connection, filters, groups)
-    keys, figures = group_keys(groups), list(FIGURES)
+    keys, figures = group_keys(groups), list(USAGE_FIGURES)
     rows, notes = usage.rows[: query.limit], usage.notes()
     if truncated := len(usage.rows) > query.limit:
         notes.append(f"These are the first {query.limit} rows. The total covers all.")
@@ -340,7 +343,7 @@ def _machine_size(text: str) -> int:
 async def get_prices(request: Request, grant: Reader) -> Prices:
     """The prices of a core-hour, a GiB-hour and a GPU-hour."""
     async with service_of(request).database.reading() as connection:
-        found = await price_store.read_prices(connection, grant.workspace)
+        found = await prices.read_prices(connection, grant.workspace)
     if found is None:
         raise ApiError(404, "No prices are set. An admin sets them with: taskgauge prices set")
     return found
@@ -350,7 +353,7 @@ async def get_prices(request: Request, grant: Reader) -> Prices:
 async def put_prices(request: Request, grant: Admin, wanted: Prices) -> Prices:
     """Replace all prices. Reports apply the current prices to past work too."""
     async with service_of(request).database.writing() as connection:
-        await price_store.put_prices(connection, grant.workspace, wanted)
+        await prices.put_prices(connection, grant.workspace, wanted)
     return wanted
 
 
@@ -358,4 +361,4 @@ async def put_prices(request: Request, grant: Admin, wanted: Prices) -> Prices:
 async def delete_prices(request: Request, grant: Admin) -> None:
     """Remove all prices, so that money is null in every report."""
     async with service_of(request).database.writing() as connection:
-        await price_store.delete_prices(connection, grant.workspace)
+        await prices.delete_prices(connection, grant.workspace)

@@ -15,7 +15,7 @@ from app.model import catalog
 from app.model.recipes import parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
-from app.services.savings import TwoRuns
+from app.services.reports import TwoRuns
 from app.store.read.expressions import GPU_USES
 from app.store.read.filters import Filters, GpuCondition, Viewer
 

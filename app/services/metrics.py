@@ -22,7 +22,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from app.model.batch import Batch
 from app.model.prices import Hours
-from app.services.usage import usage_report
+from app.services.reports import usage_report
 from app.settings import Settings
 from app.store import activity
 from app.store.db.database import Connection, Database, QueryTooSlow

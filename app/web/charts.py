@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from app.model.catalog import IDLE_GPU_PERCENT
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
-from app.services.pages import task_title
+from app.services.pages import Axis, task_title
 from app.sizing.recommendation import Recommendation
 from app.store.read.stats import Point
 from app.web.rendering import split_name
 
-# What lies along the bottom. Sizes of different kinds never share a chart.
-Axis = Literal["declared", "bases", "read", "order"]
 AXIS_TITLES: dict[Axis, str] = {
     "declared": "Input size",
     "bases": "Input bases",
@@ -86,19 +84,6 @@ _MEASURES = (
         held_name="On the card",
     ),
 )
-
-
-def _size_on(axis: Axis, point: Point) -> int | None:
-    """None also for a size of 0, which a logarithmic axis has no place for."""
-    if axis == "bases":
-        return point["input_bases"] or None
-    return (point["input_bytes"] or None) if point["input_basis"] == axis else None
-
-
-def place(axis: Axis, points: Sequence[Point]) -> list[tuple[int, Point]]:
-    if axis == "order":
-        return list(enumerate(sorted(points, key=lambda p: (p["dated"], p["received_at"])), 1))
-    return [(size, point) for point in points if (size := _size_on(axis, point))]
 
 
 def describe_charts(

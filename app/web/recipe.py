@@ -13,29 +13,23 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.http.errors import ApiError
 from app.http.query import MetricName
 from app.http.request import service_of
 from app.model.catalog import METRICS
 from app.model.recipes import parse_recipe
-from app.model.suggestions import did_you_mean
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes, parse_decimal
 from app.services.advice import Job, recommend
 from app.services.config import ConfigRequest, write_config
 from app.services.errors import Invalid, NotFound
-from app.services.pages import value_choices
+from app.services.pages import Axis, axes_of, place, read_recipe
 from app.services.service import Service
 from app.sizing.config.runners import Language
 from app.sizing.history import Question
-from app.store.advice_config import list_queues
-from app.store.db.database import Connection
-from app.store.read import lists, stats
-from app.store.read.filters import Filters
-from app.store.read.hours import query_hours
+from app.store.read import stats
 from app.store.read.stats import Point
 from app.web import charts
-from app.web.charts import AXIS_TITLES, Axis
+from app.web.charts import AXIS_TITLES
 from app.web.rendering import PageRoute, page
 from app.web.session import Viewer
 
@@ -54,12 +48,11 @@ _LANGUAGES: dict[Language, str] = {
 }
 _BASES = re.compile(r"([0-9]{1,16}|[0-9]{0,16}[.,][0-9]{1,9}) ?([kmgt]?)(?:bp?)?", re.IGNORECASE)
 _CURVE_STEPS = 24
-_MOST_BANDS = 120  # more than there can be
 
 Words = Annotated[str, Field(max_length=2 * MAX_TEXT)]
 
 
-class RecipeView(BaseModel):
+class RecipePageQuery(BaseModel):
     name: Words
     pipeline: Words = ""
     input_format: Words = ""
@@ -87,35 +80,13 @@ class RecipeView(BaseModel):
 
 @router.get("/recipe")
 async def recipe_page(
-    request: Request, viewer: Viewer, view: Annotated[RecipeView, Query()]
+    request: Request, viewer: Viewer, view: Annotated[RecipePageQuery, Query()]
 ) -> Response:
     service, scope = service_of(request), view.scope()
-    filters = Filters.of(viewer, {name: [value] for name, value in scope.items()})
-    async with service.database.reading(replica=True) as connection:
-        whole = Filters.of(viewer, {"recipe": [scope["recipe"]]})
-        if not (await lists.list_tasks(connection, whole, 1)).rows:
-            hint = did_you_mean(
-                view.name, await value_choices(connection, Filters.of(viewer), "recipe")
-            )
-            raise ApiError(
-                404, f"The workspace {viewer.workspace} has no task of that recipe.{hint}"
-            )
-        drawn = await stats.latest_points(connection, filters)
-        axis = view.axis or _axes(drawn)[0]
-        group = "input_bases" if axis == "bases" else "input_size"
-        bands = memory = await _bands(connection, "peak-memory", filters, group)
-        if view.table != "peak-memory":
-            bands = await _bands(connection, view.table, filters, group)
-        if sampled := len(drawn) == stats.LATEST:
-            drawn += await stats.latest_kills(connection, filters)
-            drawn += await stats.highest_points(connection, filters, memory.rows)
-            drawn = list({point["id"]: point for point in drawn}.values())
-        queues = await list_queues(connection, viewer.workspace)
-        choices = await _choices(connection, whole, scope)
-        gpu_uses = await _gpu_uses(connection, filters)
-
+    found = await read_recipe(service.database, viewer, scope, view.axis, view.table)
+    axis, drawn = found.axis, found.points
     size, size_fault = _read_size(view.size, axis)
-    placed = charts.place(axis, drawn)
+    placed = place(axis, drawn)
     places = [x for x, _ in placed]
     sized = axis in ("declared", "bases")
     along = _curve_places([*places, size] if size and sized else places, sized)
@@ -129,60 +100,43 @@ async def recipe_page(
         placed,
         list(zip(along, curve, strict=True)),
         (size, advice) if size and sized else None,
-        queues,
+        found.queues,
     )
-    offered = {axis, *_axes(drawn)}
+    offered = {axis, *axes_of(drawn)}
     return await page(
         request,
         "recipe.html",
         view=view,
         scope=scope,
-        totals=_totals(memory.rows, drawn),
-        choices=choices,
-        gpu_uses=gpu_uses,
+        totals=_totals(found.memory_bands.rows, drawn),
+        choices=found.choices,
+        gpu_uses=found.gpu_uses,
         axis=axis,
         axes={name: title for name, title in AXIS_TITLES.items() if name in offered},
         charts=described,
-        sampled=sampled and {"latest": stats.LATEST, "kills": stats.LATEST_KILLS},
+        sampled=found.sampled and {"latest": stats.LATEST, "kills": stats.LATEST_KILLS},
         unplaced=len(drawn) - len(placed),
-        bands=bands.rows,
-        exact=bands.exact,
+        bands=found.metric_bands.rows,
+        exact=found.metric_bands.exact,
         unlimited_kills=charts.count_kills_without_limit(placed),
         size=size,
-        group=group,
+        group=found.group,
         tables={name: metric.title for name, metric in METRICS.items()},
         unit=METRICS[view.table].unit,
         aims=_AIMS,
         size_fault=size_fault,
         advice=advice,
-        has_queues=bool(queues),
+        has_queues=bool(found.queues),
         runners=_LANGUAGES,
         config=await _config(service, viewer.workspace, view, jobs[0]),
     )
 
 
-async def _bands(connection: Connection, metric: str, filters: Filters, group: str) -> stats.Stats:
-    return await stats.query_stats(connection, metric, filters, [group], _MOST_BANDS, exact=False)
-
-
-async def _gpu_uses(connection: Connection, filters: Filters) -> dict[str, int]:
-    """How many tasks held a GPU that was busy, idle or not measured. Empty if none held one."""
-    rows = await query_hours(connection, filters, ["gpu_use"])
-    return {row["gpu_use"]: row["tasks"] for row in rows if row["gpu_use"]}
-
-
-async def _config(service: Service, workspace: str, view: RecipeView, job: Job) -> str | None:
+async def _config(service: Service, workspace: str, view: RecipePageQuery, job: Job) -> str | None:
     request = ConfigRequest([job.recipe], job.question, job.pipeline)
     with suppress(NotFound, Invalid):
         return await write_config(service, workspace, view.runner, request)
     return None
-
-
-def _axes(drawn: list[Point]) -> list[Axis]:
-    """Those that these tasks have. The first is the default: a true size that many of them have."""
-    counts = {axis: len(charts.place(axis, drawn)) for axis in AXIS_TITLES}
-    present = [axis for axis, count in counts.items() if count or axis == "order"]
-    return sorted(present, key=lambda axis: 4 * counts[axis] < len(drawn))
 
 
 def _read_size(text: str, axis: Axis) -> tuple[int | None, str | None]:
@@ -219,16 +173,3 @@ def _totals(bands: list[dict[str, Any]], drawn: list[Point]) -> dict[str, int | 
         "highest": max((band["max"] for band in bands if band["count"]), default=None),
         "request": median_low(requests) if requests else None,
     }
-
-
-async def _choices(
-    connection: Connection, whole: Filters, scope: dict[str, str]
-) -> dict[str, list[str]]:
-    """The drop-downs worth showing: those in use, and those that would change something."""
-    choices = {}
-    for name in ("pipeline", "input_format"):
-        seen = {row[name] for row in await query_hours(connection, whole, [name])}
-        seen |= {scope[name], None} if name in scope else set()
-        if len(seen) > 1:
-            choices[name] = sorted(filter(None, seen))
-    return choices

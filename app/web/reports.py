@@ -11,8 +11,7 @@ from app.http.query import SavingsQuery, TaskQuery
 from app.http.request import service_of
 from app.services.errors import Invalid
 from app.services.pages import run_choices
-from app.services.savings import savings_report
-from app.services.usage import usage_report
+from app.services.reports import savings_report, usage_report
 from app.sizing.savings import FEWEST_TASKS
 from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, chosen_filters, page
@@ -25,13 +24,13 @@ _ROWS_SHOWN = 500
 _RECIPES_DRAWN = 10
 
 
-class UsageView(TaskQuery):
+class UsagePageQuery(TaskQuery):
     by: Literal["account", "user", "pipeline", "month"] = "account"
 
 
 @router.get("/usage")
 async def usage_page(
-    request: Request, viewer: Viewer, query: Annotated[UsageView, Query()]
+    request: Request, viewer: Viewer, query: Annotated[UsagePageQuery, Query()]
 ) -> Response:
     async with service_of(request).database.reading(replica=True) as connection:
         usage = await usage_report(connection, query.filters(viewer), [query.by])

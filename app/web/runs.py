@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.errors import ApiError
 from app.http.query import Paging, RunPaging
 from app.http.request import service_of
 from app.model.task import OPEN_STATUSES, Status
-from app.services.pages import describe_tasks, in_status_order
-from app.store.read import lists, totals
-from app.store.read.filters import Filters
+from app.services.pages import read_run
+from app.store.read import lists
 from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
 
 router = APIRouter(route_class=PageRoute)
 
-_RECIPES_SHOWN = 200
 # The runner's counts that make up the whole, under our words. `failed` includes the retried.
 _PROGRESS = {
     "succeeded": "succeeded",
@@ -33,7 +29,7 @@ _PROGRESS = {
 }
 
 
-class RunView(Paging):
+class RunPageQuery(Paging):
     status: Status | None = None
 
 
@@ -49,34 +45,13 @@ async def runs_page(
 
 @router.get("/runs/{id:path}")
 async def run_page(
-    request: Request, viewer: Viewer, id: str, query: Annotated[RunView, Query()]
+    request: Request, viewer: Viewer, id: str, query: Annotated[RunPageQuery, Query()]
 ) -> Response:
-    filters = Filters.of(viewer, {"run": [id]})
-    listed = filters
-    if query.status:
-        listed = replace(filters, values=filters.values | {"status": [query.status]})
-    async with service_of(request).database.reading() as connection:
-        runs = (await lists.list_runs(connection, filters, 1)).rows
-        statuses = in_status_order(await totals.count_statuses(connection, filters))
-        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_SHOWN + 1)
-        tasks = await lists.list_tasks(connection, listed, query.limit, query.cursor)
-        await describe_tasks(connection, Filters.of(viewer), tasks)
-    if not runs:
-        raise ApiError(
-            404,
-            f"The workspace {viewer.workspace} has no such run. It may belong to another "
-            "workspace; if it has only just started, try again in a moment.",
-        )
+    database = service_of(request).database
+    found = await read_run(database, viewer, id, query.status, query.limit, query.cursor)
+    progress = _progress(found.run, found.statuses)
     return await page(
-        request,
-        "run.html",
-        run=runs[0],
-        progress=_progress(runs[0], statuses),
-        statuses=statuses,
-        status=query.status,
-        recipes=recipes[:_RECIPES_SHOWN],
-        more_recipes=len(recipes) > _RECIPES_SHOWN,
-        tasks=tasks,
+        request, "run.html", progress=progress, status=query.status, **found._asdict()
     )
 
 

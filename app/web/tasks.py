@@ -2,71 +2,44 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.errors import ApiError
 from app.http.query import TaskPaging
 from app.http.request import service_of
 from app.model.task import STATUSES
 from app.model.wire import task_to_wire
-from app.services.pages import describe_tasks, in_status_order, run_choices, value_choices
-from app.store.db.database import QueryTooSlow
-from app.store.read import lists, totals
-from app.store.read.filters import Filters
+from app.services.pages import (
+    find_tasks,
+    read_task,
+)
 from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import Viewer
 
 router = APIRouter(route_class=PageRoute)
 
 _FIELDS = ("q", "native_id", "run", "status", "user", "account")
+_STATUSES = {name: name.replace("_", " ").capitalize() for name in reversed(STATUSES)}
 
 
 @router.get("/tasks")
 async def tasks_page(
     request: Request, viewer: Viewer, query: Annotated[TaskPaging, Query()]
 ) -> Response:
-    database, filters, scope = (
-        service_of(request).database,
-        query.filters(viewer),
-        Filters.of(viewer),
-    )
+    database, filters = service_of(request).database, query.filters(viewer)
     shown, others = _split(chosen_filters(query))
-    async with database.reading() as connection:
-        tasks = await lists.list_tasks(connection, filters, query.limit, query.cursor, query.metric)
-        await describe_tasks(connection, scope, tasks)
-        runs = await run_choices(connection, viewer, shown["run"])
-    counts, undated, choices = None, 0, {name: list[str]() for name in ("user", "account")}
-    # The tasks are worth showing even where adding them all up takes too long.
-    with suppress(QueryTooSlow):
-        async with database.reading() as connection:
-            choices = {name: await value_choices(connection, scope, name) for name in choices}
-            counts = in_status_order(await totals.count_statuses(connection, filters, query.metric))
-            undated = await totals.count_undated(connection, filters)
+    found = await find_tasks(
+        database, viewer, filters, query.metric, query.limit, query.cursor, shown["run"]
+    )
     return await page(
-        request,
-        "tasks.html",
-        tasks=tasks,
-        counts=counts,
-        undated=undated,
-        shown=shown,
-        others=others,
-        runs=runs,
-        choices=choices,
-        statuses={name: name.replace("_", " ").capitalize() for name in reversed(STATUSES)},
+        request, "tasks.html", shown=shown, others=others, statuses=_STATUSES, **found._asdict()
     )
 
 
 @router.get("/task")
 async def task_page(request: Request, viewer: Viewer, id: str) -> Response:
-    async with service_of(request).database.reading() as connection:
-        found = await lists.list_tasks(connection, Filters.of(viewer, ids=[id]), 1)
-        await describe_tasks(connection, Filters.of(viewer), found)
-    if not found.rows:
-        raise ApiError(404, f"The workspace {viewer.workspace} has no such task.")
-    task = found.rows[0]
+    task = await read_task(service_of(request).database, viewer, id)
     return await page(request, "task.html", task=task, fields=task_to_wire(task))
 
 

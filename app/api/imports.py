@@ -57,6 +57,9 @@ class ImportQuery(BaseModel):
     account: Name | None = Field(None, description="Who pays, where the file does not say")
     user: Name | None = Field(None, description="Whose tasks they are, where the file does not say")
     label: list[Name] = Field([], max_length=MAX_PAIRS, description="`key=value`, for every task")
+    encoding: Name | None = Field(
+        None, description="Of the file, where it cannot be told", examples=["utf-8"]
+    )
     timezone: Name | None = Field(None, description="Of times without one", examples=["UTC"])
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2026")
     year: int | None = Field(

@@ -80,7 +80,8 @@ class _Reader:
             *(Column(name, name, cells.seconds) for name in ("s_rt", "h_rt")),
         ]
 
-    def finish(self, cells: dict[str, str], values: jobs.Values, problems: list[Problem]) -> None:
+    def finish(self, row: Row, values: jobs.Values, problems: list[Problem]) -> None:
+        cells = row.cells
         if not cells.get("jobnumber", "").isdecimal() or "exit_code" not in values:
             raise jobs.NoTask(f"the record has no job number or exit status, or {CUT_OFF}")
         job = f"{cells['jobnumber']}.{cells.get('taskid', '0')}".removesuffix(".0")
@@ -220,7 +221,7 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
 
 
 def _accounting_row(number: int, line: str) -> Row | Problem:
-    *fields, rest = line.strip().lstrip("\ufeff").split(":", len(_BEFORE_CATEGORY))
+    *fields, rest = line.strip().split(":", len(_BEFORE_CATEGORY))
     later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
     if not later or (line[-1] not in "\r\n" and not later[0].endswith(":")):
         return skipped(number, f"the fields are not those of an accounting record, or {CUT_OFF}")

@@ -82,13 +82,14 @@ def _count_hosts(hosts: Iterable[str]) -> dict[str, str]:
 
 
 def _finish(
-    cells: dict[str, str],
+    row: Row,
     values: jobs.Values,
     problems: list[Problem],
     *,
     rounded: bool,
     memory_is_mapped: bool,
 ) -> None:
+    cells = row.cells
     if cells.get("status") not in ("DONE", "EXIT"):
         raise jobs.NoTask(f"the job has not ended, or {CUT_OFF}")
     if cells["status"] == "DONE":
@@ -177,7 +178,7 @@ def _records(text: Text) -> Iterator[tuple[int, str]]:
     """Each JOB_FINISH. One goes on over further lines while a quote is open."""
     start, parts, size, quotes = 0, list[str](), 0, 0
     for number, indented in enumerate(text.lines(), 1):
-        line = indented.lstrip(" \t\ufeff")
+        line = indented.lstrip(" \t")
         if line.startswith('"JOB_FINISH" '):
             if parts:
                 yield start, "".join(parts)

@@ -31,6 +31,7 @@ from app.support.tabular import FORMULA_STARTS
 PLAIN_FIELDS = frozenset(
     name for name in FIELDS if not name.startswith("gpu_") and name != "resource_allocation"
 )
+_REQUIRED = "is required"
 _KNOWN = PLAIN_FIELDS | {"gpuMetrics", "resource_allocation", "rank", "ranks"}
 # These are ours to set. They pass in silence so that a listed task can be posted back.
 _KNOWN |= {*STORE_FIELDS, "duplicate_of"}
@@ -103,7 +104,7 @@ def read_item(
 
     task = build_task(values, found)
     if task.recipe is None and not any(problem.field == "recipe" for problem in found):
-        found.append(Problem("recipe", "is required"))
+        found.append(Problem("recipe", _REQUIRED))
     _add_defaults(task, values, source)
     if "status_inferred" not in item:
         (tower.settle_status if is_tower else infer_ending)(task)
@@ -306,7 +307,7 @@ def _read_imported(
     item = item | {name: value for name, value in defaults.items() if value and not item.get(name)}
     task = read_item(item, problems, fallback_id=key, source="file")
     if exported:  # what was unknown stays unknown
-        problems = [problem for problem in problems if problem.cause != "is required"]
+        problems = [problem for problem in problems if problem.cause != _REQUIRED]
         if not item.get("status"):
             task.status = task.status_basis = None
         task.cpu_cores = task.cpu_cores if item.get("cpu_cores") is not None else None

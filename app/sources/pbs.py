@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from app.model import peaks
 from app.model.batch import Problem
-from app.model.task import Status, Task
+from app.model.task import OPEN_STATUSES, Rank, Status, Task
 from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column
 from app.sources.common.options import CUT_OFF, Options, skipped
@@ -57,7 +57,8 @@ def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task
     return jobs.read_jobs(rows, "pbs", columns, _finish, options)
 
 
-def _finish(cells: dict[str, str], values: jobs.Values, problems: list[Problem]) -> None:
+def _finish(row: Row, values: jobs.Values, problems: list[Problem]) -> None:
+    cells = row.cells
     if not (job := _JOB_ID.fullmatch(cells.get("job", ""))):
         raise jobs.NoTask("the record has no job id")
     if "[]" in job[1]:
@@ -75,6 +76,9 @@ def _finish(cells: dict[str, str], values: jobs.Values, problems: list[Problem])
     values["status"] = _status(cells["job_state"], values)
     if values["status"] is None:
         problems.append(Problem("status", f"the job has no exit status, or {CUT_OFF}"))
+    elif values["status"] in OPEN_STATUSES:
+        # Another attempt may follow, and the record of the last one must win.
+        values["rank"], values["ranks"] = Rank.INFERRED, {}
     code = values.get("exit_code", 0)
     if code > _SIGNALLED:
         values["exit_code"] = code - 128  # as a shell would give it

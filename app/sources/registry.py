@@ -15,7 +15,7 @@ from app.model.task import Task
 from app.sources import gnu_time, gridengine, lsf, native, pbs, snakemake
 from app.sources.common.columns import require_mapped
 from app.sources.common.decoding import BadInput
-from app.sources.common.json_records import Record, read_records
+from app.sources.common.json_records import NOT_AN_OBJECT, Record, read_records
 from app.sources.common.options import Options, skipped
 from app.sources.common.table import ALIGNED, Header, fold, given_headers, header_candidates
 from app.sources.common.text import Text, plain
@@ -149,10 +149,14 @@ class Chunk(msgspec.Struct):
 def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
     """At least one chunk, or `BadInput`. `limit` is the most bytes that gzip may expand to."""
     options.check()
-    text = Text(file, limit)
+    text = Text(file, limit, options.encoding)
+    text.check_mixed_encodings()
     format, read = detect(text, options)
-    text.check(lines=not format.long_lines)
-    chunk = Chunk(format.name, format.source or format.name)
+    # These go through the whole file first, so that it is refused with nothing stored.
+    notes = text.check_bytes(any_bytes=format.embedded is not None)
+    if not format.long_lines:
+        text.check_line_length()
+    chunk = Chunk(format.name, format.source or format.name, notes=notes)
     for count, item in enumerate(read(), 1):
         if isinstance(item, Task):
             chunk.tasks.append(item)
@@ -199,7 +203,7 @@ def _detect_json(text: Text, start: int, options: Options) -> Detected | None:
     if format and format.json:
         read = format.json[1]
         return format._replace(long_lines=True), lambda: read(read_records(text, start), options)
-    if records and isinstance(first := records[0], Problem) and "valid JSON" in first.cause:
+    if records and isinstance(first := records[0], Problem) and first.cause != NOT_AN_OBJECT:
         raise BadInput(f"No record can be read. Line {first.line}: {first.cause}.")
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import json
 import re
@@ -10,11 +11,11 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import msgspec
+from zlib_ng import gzip_ng, zlib_ng
 
 MAX_TASKS = 10_000  # in one request
 MAX_VALUES = 1_000_000
-MAX_MEMBERS = 1000
-BLOCK = 2**16
+BLOCK = 2**17
 
 _GZIP = b"\x1f\x8b"
 _SPACE = re.compile(r"\s*")
@@ -33,40 +34,34 @@ class CutOff(BadInput):
     """A gzip stream ends early. What came before is good."""
 
 
-def read_blocks(file: BinaryIO, limit: int, what: str) -> Iterator[bytes]:
-    """The file's bytes. Gzip, known by its first bytes, is expanded to at most `limit` bytes."""
-    data = file.read(BLOCK)
-    if not data.startswith(_GZIP):
-        while data:
-            yield data
-            data = file.read(BLOCK)
+def read_blocks(
+    file: BinaryIO, limit: int, what: str, reader: type[gzip.GzipFile] = gzip.GzipFile
+) -> Iterator[bytes]:
+    """The file's bytes from its start. Gzip is expanded, to at most `limit` bytes."""
+    file.seek(0)
+    gzipped = file.read(len(_GZIP)) == _GZIP
+    file.seek(0)
+    if not gzipped:
+        yield from iter(lambda: file.read(BLOCK), b"")
         return
-    # Not `gzip.open`, which reads names and padding a byte at a time and so can be stalled.
-    member, total = zlib.decompressobj(wbits=31), 0
-    while True:
-        try:
-            block = member.decompress(data, BLOCK)
-        except zlib.error:
-            raise BadInput(f"The {what} starts like gzip but is damaged.") from None
-        total += len(block)
-        if total > limit:
-            raise TooLarge(f"The {what} expands to more than the limit of {limit} bytes.")
-        yield block
-        if member.eof:
-            if not (data := (member.unused_data or file.read(BLOCK)).lstrip(b"\x00")):
-                return
-            member = zlib.decompressobj(wbits=31)
-        elif not (data := member.unconsumed_tail or file.read(BLOCK)) and not block:
-            raise CutOff(f"The gzip {what} is cut off.")
+    try:
+        with reader(fileobj=file, mode="rb") as expanded:
+            while block := expanded.read1(BLOCK):
+                if expanded.tell() > limit:
+                    raise TooLarge(f"The {what} expands to more than the limit of {limit} bytes.")
+                yield block
+    except EOFError:
+        raise CutOff(f"The gzip {what} is cut off.") from None
+    except (gzip.BadGzipFile, zlib.error, zlib_ng.error, OverflowError):  # type: ignore[misc]
+        raise BadInput(f"The {what} starts like gzip but is damaged.") from None
 
 
 def gunzip(body: bytes, limit: int) -> bytes:
     if not body.startswith(_GZIP):
         return body
-    # Empty members cost time without counting towards `limit`.
-    if body.count(_GZIP + b"\x08") > MAX_MEMBERS:
-        raise TooLarge(f"The body has more than the limit of {MAX_MEMBERS} gzip members.")
-    return b"".join(read_blocks(io.BytesIO(body), limit, "body"))
+    # Python's own reader takes seconds over padding and empty members, which `limit` does not
+    # count. Files keep it, since it alone hands over all that comes before a cut.
+    return b"".join(read_blocks(io.BytesIO(body), limit, "body", gzip_ng.GzipFile))
 
 
 def _integer(digits: str) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from app.model.batch import Problem
 from app.model.ids import digest
@@ -13,11 +13,8 @@ from app.model.task import OPEN_STATUSES, Rank, Task
 from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
-from app.sources.common.table import Row
 
 Values = dict[str, Any]
-# Completes the values that a row's columns gave, and adds any problems.
-Finish = Callable[[dict[str, str], Values, list[Problem]], None]
 
 TIMES = ("submitted_at", "started_at", "finished_at")
 _NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
@@ -27,14 +24,35 @@ class NoTask(Exception):
     """The row describes no attempt of a job. The message says why, and quotes nothing."""
 
 
+class JobRow(Protocol):
+    """A `Row`, or a job's row with whatever else its reader has gathered."""
+
+    @property
+    def line(self) -> int: ...
+    @property
+    def cells(self) -> dict[str, str]: ...
+
+
+R = TypeVar("R", bound=JobRow)
+
+
 def read_jobs(
-    rows: Iterable[Row | Problem],
+    rows: Iterable[R | Problem],
     source: str,
     columns: Sequence[Column],
-    finish: Finish,
+    finish: Callable[[R, Values, list[Problem]], None],
     options: Options,
+    *,
+    separator: str = ",",
+    searched: Sequence[str] = (),
+    state_column: str | None = None,
 ) -> Iterator[Task | Problem]:
-    mapped = mapped_columns(options, Cells(options))
+    """`finish` completes the values that a row's columns gave, and adds any problems.
+
+    `recipe_pattern` is looked for in the columns `searched`, or else in the job's name. A row that
+    lacks `state_column` does not have the scheduler's word on why its job ended.
+    """
+    mapped = mapped_columns(options, Cells(options, separator))
     time_columns = [column.name for column in columns if column.field in TIMES]
     zone_assumed = False
     for row in rows:
@@ -43,26 +61,28 @@ def read_jobs(
             continue
         problems: list[Problem] = []
         values = read_columns(columns, row.cells, problems)
+        values["site"] = options.cluster or values.get("site")
         # A scheduler counts whole seconds, so a runner's own run time is the better one.
         values["ranks"] = dict.fromkeys(("runtime_seconds", "cpu_cores"), Rank.ROUNDED)
         if not options.timezone and any(":" in row.cells.get(name, "") for name in time_columns):
             values["ranks"] |= dict.fromkeys(TIMES, Rank.ROUNDED)
             zone_assumed = True
         try:
-            finish(row.cells, values, problems)
+            finish(row, values, problems)
         except NoTask as cause:
             yield skipped(row.line, str(cause))
             continue
         values |= {"source": source, "executor": source, "id": f"{source}:{values['id']}"}
-        values["site"] = options.cluster or values.get("site")
         _settle_times(values)
         name = values.get("name")
         given = read_columns(mapped, row.cells, problems)
         own = given.get("recipe") or values.get("recipe") or name
         values |= given
-        options.name_work(values, own and _NEXTFLOW_TAG.sub(r"\1", own), name)
+        texts = [row.cells.get(column) for column in searched] or [name]
+        options.name_work(values, own and _NEXTFLOW_TAG.sub(r"\1", own), *texts)
+        values["ranks"] = values["ranks"] or None
         task = build_task(values, problems)
-        infer_ending(task, from_scheduler=True)
+        infer_ending(task, from_scheduler=state_column is None or state_column in row.cells)
         yield task
         yield from at_line(row.line, problems)
     if zone_assumed:
@@ -81,16 +101,13 @@ def job_key(job: str, moment: datetime | None, *names: str | None) -> str:
 
 def _settle_times(values: Values) -> None:
     if values.get("status") in OPEN_STATUSES:
-        for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at"):
+        for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at", "held_seconds"):
             values.pop(name, None)
-        # Another attempt may follow, and the record of the last one must win.
-        values["rank"] = Rank.INFERRED
-        del values["ranks"]
         return
     start, end = values.get("started_at"), values.get("finished_at")
     if start and end and start <= end:
         values.setdefault("runtime_seconds", (end - start).total_seconds())
-    values["held_seconds"] = values.get("runtime_seconds")
+    values.setdefault("held_seconds", values.get("runtime_seconds"))
     if not values.get("cpu_seconds"):  # 0 is what a scheduler prints when it gathered none
         values.pop("cpu_seconds", None)
 

@@ -14,9 +14,10 @@ from app.sources.common.text import MAX_RECORD, Text
 
 MAX_DEPTH = 100
 MAX_BROKEN = 1000
+NOT_AN_OBJECT = "not a JSON object"
 
 _LISTS = ("tasks", "rows")
-_SEPARATORS = re.compile(r"[\s,:\ufeff]*")
+_SEPARATORS = re.compile(r"[\s,:]*")
 
 
 class Record(NamedTuple):
@@ -160,7 +161,7 @@ class _Scanner:
 def _record(line: int, value: Any, wrapper: dict[str, Any]) -> Record | Problem:
     if isinstance(value, dict):
         return Record(line, value, wrapper)
-    return skipped(line, "not a JSON object")
+    return skipped(line, NOT_AN_OBJECT)
 
 
 def _check_depth(value: Any) -> None:

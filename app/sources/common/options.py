@@ -30,6 +30,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     account: str | None = None
     user: str | None = None
     labels: dict[str, str] = {}
+    encoding: str | None = None
     timezone: str | None = None
     date_order: DateOrder | None = None
     year: int | None = None
@@ -53,6 +54,8 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             re.compile(self.recipe_pattern or "")
         except (re.error, OverflowError, RecursionError) as error:
             raise BadInput(f"recipe_pattern is not a regular expression: {error}.") from None
+        if self.encoding and not _is_character_set(self.encoding):
+            raise BadInput("encoding must be a name such as utf-8, utf-16-le or cp1252.")
         if self.force_recipe and not self.recipe:
             raise BadInput("force_recipe needs a recipe.")
 
@@ -86,6 +89,14 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
             own = task.labels or {}
             added = [pair for pair in self.labels.items() if pair[0] not in own]
             task.labels = own | dict(added[: MAX_PAIRS - len(own)])
+
+
+def _is_character_set(name: str) -> bool:
+    """Python also has codecs such as base64 and punycode, which make no text of these bytes."""
+    try:
+        return bool(b"\n\0\0\0".decode(name, "replace"))
+    except (LookupError, ValueError):
+        return False
 
 
 def skipped(line: int | None, cause: str) -> Problem:

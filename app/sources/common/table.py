@@ -293,7 +293,7 @@ class Line(NamedTuple):
 def read_lines(text: Text) -> Iterator[Line]:
     for number, whole in enumerate(text.lines(), 1):
         line = whole.rstrip("\r\n")
-        yield Line(number, plain(line[:MAX_LINE]).lstrip("\ufeff"), line != whole)
+        yield Line(number, plain(line[:MAX_LINE]), line != whole)
 
 
 def unfold(lines: Iterable[Line], continued: Callable[[str], str | None]) -> Iterator[Line]:

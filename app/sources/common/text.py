@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import filterfalse, islice
 from typing import BinaryIO
 
 import chardet
 
+from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, CutOff, TooLarge, read_blocks
 
 MAX_RECORD = 4 * 2**20  # characters in a line, an ad, a row or a JSON record
 MAX_EXPANSION = 500
 HEAD = 2**17
 MAX_SEARCH = 32 * 2**20  # bytes in which a report amid other output is looked for
+MAX_DETECTION = 16 * 2**20  # bytes from which chardet tells the encoding
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _FREE_EXPANSION = 32 * 2**20
+# Files that were joined with `cat` keep their marks, after a line or a JSON value.
+_BYTE_ORDER_MARK = re.compile(r"(?<![^\r\n\]}])\ufeff")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
@@ -39,39 +42,64 @@ def plain(text: str) -> str:
 class Text:
     """Can be read more than once, but by one reader at a time. `head` is its first part."""
 
-    def __init__(self, file: BinaryIO, limit: int) -> None:
+    def __init__(self, file: BinaryIO, limit: int, encoding: str | None = None) -> None:
         self._file = file
         self._limit = limit
         self._size = file.seek(0, io.SEEK_END)
         self.cut_off = False  # gzip that stops early; known once the end has been read
-        self._start = start = next(self._blocks(), b"")
+        start = b"".join(self._blocks(MAX_DETECTION))
         if kind := _ARCHIVES.get(start[:4]) or (start[257:262] == b"ustar" and "a tar archive"):
             raise BadInput(
                 f"The file is {kind}. Unpack it or save it as text; gzip is read as it is."
             )
-        self.head = start.decode(_encoding_of(start), "replace")
+        self._detected = not encoding
+        self._encoding = encoding or _detect_encoding(start)
+        try:
+            self.head = "".join(self.chunks(HEAD))[:HEAD]
+        except UnicodeError:
+            raise BadInput(
+                f"The file has no byte order mark, so set encoding to {encoding}-le or -be."
+            ) from None
 
     @property
     def share_read(self) -> float:
         return self._file.tell() / self._size if self._size else 1.0
 
-    def check(self, *, lines: bool) -> None:
-        """Go through the file once, so that one past a limit is refused with nothing stored."""
+    def check_line_length(self) -> None:
         length = 0
         for chunk in self.chunks():
             end = max(chunk.rfind("\n"), chunk.rfind("\r"))
             length = length + len(chunk) if end < 0 else len(chunk) - end - 1
-            if lines and length > MAX_RECORD:
+            if length > MAX_RECORD:
                 raise TooLarge(f"A line is longer than the limit of {MAX_RECORD} characters.")
 
-    def chunks(self) -> Iterator[str]:
-        return codecs.iterdecode(self._blocks(), self._encoding, "replace")
+    def check_mixed_encodings(self) -> None:
+        """To chardet, UTF-8 with one bad byte is Windows-1252, which would garble every accent."""
+        if self._detected and self._encoding == "cp1252":
+            valid_parts = codecs.iterdecode(self._blocks(), "utf-8", "ignore")
+            if not all(map(str.isascii, valid_parts)):
+                raise _ambiguous(self._first_bad_line("utf-8"), "utf-8")
+
+    def check_bytes(self, *, any_bytes: bool) -> list[Problem]:
+        """Refuse bytes that a detected encoding does not explain, or note that they are replaced.
+
+        `any_bytes` is for a job's output, which need not be text throughout.
+        """
+        if (line := self._first_bad_line(self._encoding)) is None:
+            return []
+        if self._detected and not any_bytes:
+            raise _ambiguous(line, self._encoding)
+        cause = f"bytes that are not {self._encoding} were replaced, from this line on"
+        return [Problem("", cause, "repaired", line=line)]
+
+    def chunks(self, enough: float = math.inf) -> Iterator[str]:
+        for chunk in codecs.iterdecode(self._blocks(enough), self._encoding, "replace"):
+            yield _BYTE_ORDER_MARK.sub("", chunk) if "\ufeff" in chunk else chunk
 
     def windows(self) -> Iterator[str]:
         """The first `MAX_SEARCH` bytes in parts that overlap, for a search."""
-        blocks = islice(self._blocks(), MAX_SEARCH // HEAD)
         window = ""
-        for chunk in codecs.iterdecode(blocks, _encoding_of(self._start), "replace"):
+        for chunk in self.chunks(MAX_SEARCH):
             yield (window := window[-4096:] + plain(chunk))
 
     def lines(self) -> Iterator[str]:
@@ -84,29 +112,42 @@ class Text:
         if rest and not self.cut_off:
             yield rest
 
-    @cached_property
-    def _encoding(self) -> str:
-        # The sample must hold the first accent, which may come after a million rows.
-        return _encoding_of(next(filterfalse(bytes.isascii, self._blocks()), self._start))
+    def _first_bad_line(self, encoding: str) -> int | None:
+        """A character that the file's end cuts in two does not count."""
+        decode, line = codecs.getincrementaldecoder(encoding)().decode, 1
+        try:
+            for block in self._blocks():
+                line += decode(block).count("\n")
+        except UnicodeDecodeError as error:
+            return line + error.object[: error.start].count(b"\n")
+        return None
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Blocks of `HEAD` bytes."""
-        self._file.seek(0)
-        pending, total = b"", 0
+    def _blocks(self, enough: float = math.inf) -> Iterator[bytes]:
+        """The file's bytes, until there are more than `enough`."""
+        total = 0
         try:
             for block in read_blocks(self._file, self._limit, "file"):
-                pending, total = pending + block, total + len(block)
+                total += len(block)
                 if total > max(_FREE_EXPANSION, MAX_EXPANSION * self._file.tell()):
                     raise TooLarge(
                         f"The file expands more than the limit of {MAX_EXPANSION} times."
                     )
-                if len(pending) >= HEAD:
-                    yield pending[:HEAD]
-                    pending = pending[HEAD:]
+                yield block
+                if total > enough:
+                    return
         except CutOff:
             self.cut_off = True
-        yield pending
 
 
-def _encoding_of(sample: bytes) -> str:
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+def _detect_encoding(start: bytes) -> str:
+    found = chardet.detect(
+        start, max_bytes=MAX_DETECTION, include_encodings=_ENCODINGS, no_match_encoding=None
+    )
+    return codecs.lookup(found["encoding"] or "utf-8").name
+
+
+def _ambiguous(line: int | None, encoding: str) -> BadInput:
+    return BadInput(
+        f"The file's encoding is ambiguous: other parts read as {encoding}, but line {line} does "
+        f"not. Set encoding: {encoding} replaces the bytes that do not fit, and cp1252 is Windows'."
+    )

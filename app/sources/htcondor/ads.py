@@ -295,7 +295,7 @@ def _moment(number: float | None) -> datetime | None:
 # The layouts that job ads come in: lines, JSON, and the table of `-af:ht`.
 
 
-_ATTRIBUTE = re.compile(r"[ \t\ufeff]*([A-Za-z_][\w.]*)[ \t]*=[ \t]*(.*)")
+_ATTRIBUTE = re.compile(r"[ \t]*([A-Za-z_][\w.]*)[ \t]*=[ \t]*(.*)")
 _IDENTITY = re.compile(r"(?:^|\r)[ \t]*(?:ClusterId|GlobalJobId)[ \t]*=", re.I | re.M)
 # Newer epoch histories also hold ads about a start or a file transfer.
 _OTHER_BANNER = re.compile(r"\*\*\* (SPAWN|INPUT|OUTPUT|CHECKPOINT|COMMON)\b")

@@ -21,7 +21,7 @@ _MAX_BODY = 500  # lines that are looked at
 _MAX_OPEN_JOBS = 100_000
 
 _OPENING = re.compile(
-    r"\ufeff?(\d{3}) \((\d{1,10})\.(-?\d{1,10})\.-?\d{1,10}\) "
+    r"(\d{3}) \((\d{1,10})\.(-?\d{1,10})\.-?\d{1,10}\) "
     r"(?:(\d{4})-)?(\d\d)[-/](\d\d)(?:/(\d{4}|\d\d))?[ T](\d\d):(\d\d):(\d\d)(?:\.\d+)?(Z?) ",
     re.ASCII,
 )

@@ -13,17 +13,16 @@ from urllib.parse import unquote
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Status, Task
+from app.sources.common import jobs
 from app.sources.common.columns import (
     MISSING,
     Cells,
     Column,
     mapped_columns,
-    read_columns,
     unread_columns,
 )
 from app.sources.common.decoding import BadInput
-from app.sources.common.fields import build_task, infer_ending
-from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, at_line, skipped
+from app.sources.common.options import CUT_OFF, Options, assumed, at_line, skipped
 from app.sources.common.table import (
     ALIGNED,
     MAX_COLUMNS,
@@ -59,10 +58,11 @@ _FIGURE = re.compile(r"\d[\w:.?-]*|Unknown|None|UNLIMITED|Partition_Limit|INVALI
 _FIGURES = "submit eligible start end elapsed timelimit reqmem maxrss ncpus nnodes totalcpu"
 _MEMORY_COLUMNS = {"maxrss", "averss", "tresusageintot", "tresusageinmax", "tresusageinave"}
 
-_NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
 _OUR_TAG = re.compile(r"tg:([^:\s]+)(?::(\d{0,16})(?::\S*)?)?")  # as `config sbatch` writes it
 _SNAKEMAKE_RUN = re.compile(r"(?:[\w-]+_)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SNAKEMAKE_RULE = re.compile(r"(?:rule|group)_([\w-]+?)(_wildcards_.*)?")
+
+_ROUNDED = dict.fromkeys(("read_bytes", "written_bytes", "input_bytes"), Rank.ROUNDED)
 
 _NO_RULE = Problem(
     "Comment",
@@ -90,61 +90,36 @@ _LAYOUT = Layout(
 @dataclass
 class _Job:
     line: int
-    row: dict[str, str] | None = None  # None while only steps have been seen
+    cells: dict[str, str] = field(default_factory=dict)  # none while only steps have been seen
     steps: list[Step] = field(default_factory=list)
     rerun: bool = False  # the file has a later run with the same job id and Submit
 
 
 def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    cells = Cells(options, header.separator)
-    return _read_jobs(read_rows(text, header, _LAYOUT), header.columns, cells, options)
+    return _read_jobs(read_rows(text, header, _LAYOUT), header.columns, options, header.separator)
 
 
 def _read_jobs(
-    rows: Iterable[Row | Problem], columns: list[str], cells: Cells, options: Options
+    rows: Iterable[Row | Problem], columns: list[str], options: Options, separator: str = ","
 ) -> Iterator[Task | Problem]:
     """Read rows in any of sacct's layouts. Their cells are keyed by folded column name."""
-    reader = _JobReader(options, cells)
-    jobs: dict[tuple[str, str], _Job] = {}
-    has_steps = False
-    for count, row in enumerate(rows, 1):
-        if isinstance(row, Problem):
-            yield row
-            continue
-        given = {name: cell for name, cell in row.cells.items() if cell.lower() not in _NO_VALUE}
-        match = _JOB_ID.fullmatch(given.get("jobid") or given.get("jobidraw", ""))
-        if not match or "[" in match[1]:
-            cause = "array tasks that have not started" if match else "the row has no job id"
-            yield skipped(row.line, cause)
-            continue
-        key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
-        job = jobs.setdefault(key, _Job(row.line))
-        if not step and job.row:  # requeued, listed again, or the id wrapped
-            earlier, job = job, _Job(row.line, given)
-            reader.mark_rerun(earlier, job)
-            yield from reader.finish(earlier)
-            jobs[key] = job
-        elif not step:
-            job.line, job.row = row.line, given
-        problems: list[Problem] = []
-        usage = reader.steps.read(step, given, problems)
-        if step or usage.figures:
-            job.steps.append(usage)
-        yield from at_line(row.line, problems)
-        has_steps = has_steps or bool(step)
-        if count % _OPEN_ROWS == 0:
-            for oldest in list(jobs)[: len(jobs) // 2]:
-                yield from reader.finish(jobs.pop(oldest))
-    for job in jobs.values():
-        yield from reader.finish(job)
+    reader = _JobReader(options, Cells(options, separator))
+    yield from jobs.read_jobs(
+        reader.gather(rows),
+        "slurm",
+        reader.columns,
+        reader.finish,
+        options,
+        separator=separator,
+        searched=("jobname", "comment"),
+        state_column="state",
+    )
     if reader.ended and not reader.measured:
         if _MEMORY_COLUMNS.isdisjoint(columns):
             yield assumed(None, "no job has a peak; add MaxRSS and NTasks to sacct's format")
-        elif not has_steps:
+        elif not reader.has_steps:
             yield assumed(None, "no job has a peak, since only steps have one; leave out -X")
     yield from unread_columns(columns, (), options)
-    if not options.timezone:
-        yield ASSUMED_UTC
     if "cluster" not in columns and not options.cluster:
         yield assumed(None, "the cluster has no name; add the Cluster column or set cluster")
 
@@ -153,10 +128,10 @@ class _JobReader:
     def __init__(self, options: Options, cells: Cells) -> None:
         self._options, self._cells = options, cells
         self._resources = Resources(cells)
-        self.steps = StepReader(cells, self._resources)
-        self.ended = self.measured = False  # true once any job was
-        self._mapped = mapped_columns(options, cells)
-        self._columns = [
+        self._steps = StepReader(cells, self._resources)
+        self.ended = self.measured = self.has_steps = False  # true once it holds for any job
+        self._mapped_peak = "peak_memory_bytes" in (c.field for c in mapped_columns(options, cells))
+        self.columns = [
             Column("user", "user", str),
             Column("account", "account", str),
             Column("partition", "queue", str),
@@ -172,57 +147,74 @@ class _JobReader:
             Column("exitcode", "exit_code", _exit_code),
         ]
 
-    def mark_rerun(self, first: _Job, second: _Job) -> None:
+    def gather(self, rows: Iterable[Row | Problem]) -> Iterator[_Job | Problem]:
+        """Each run of a job, with its steps."""
+        held: dict[tuple[str, str], _Job] = {}
+        for count, row in enumerate(rows, 1):
+            if isinstance(row, Problem):
+                yield row
+                continue
+            given = {k: cell for k, cell in row.cells.items() if cell.lower() not in _NO_VALUE}
+            match = _JOB_ID.fullmatch(given.get("jobid") or given.get("jobidraw", ""))
+            if not match or "[" in match[1]:
+                cause = "array tasks that have not started" if match else "the row has no job id"
+                yield skipped(row.line, cause)
+                continue
+            key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
+            job = held.setdefault(key, _Job(row.line))
+            if not step and job.cells:  # requeued, listed again, or the id wrapped
+                earlier, job = job, _Job(row.line, given)
+                self._mark_rerun(earlier, job)
+                yield earlier
+                held[key] = job
+            elif not step:
+                job.line, job.cells = row.line, given
+            problems: list[Problem] = []
+            usage = self._steps.read(step, given, problems)
+            if step or usage.figures:
+                job.steps.append(usage)
+            yield from at_line(row.line, problems)
+            self.has_steps = self.has_steps or bool(step)
+            if count % _OPEN_ROWS == 0:
+                yield from map(held.pop, list(held)[: len(held) // 2])
+        yield from held.values()
+
+    def _mark_rerun(self, first: _Job, second: _Job) -> None:
         """Of two rows with one job id, flag the earlier run if its Submit cannot tell it apart."""
-        assert first.row and second.row
-        states = [_state(job.get("state")) for job in (first.row, second.row)]
-        if first.row.get("submit") != second.row.get("submit"):
+        states = [_state(job.cells.get("state")) for job in (first, second)]
+        if first.cells.get("submit") != second.cells.get("submit"):
             return
-        starts = [self._wall_clock(row.get("start")) for row in (first.row, second.row)]
+        starts = [self._wall_clock(job.cells.get("start")) for job in (first, second)]
         if not all(starts):
             first.rerun = first.rerun or states[0] in _RERUN_STATES
         elif starts[0] != starts[1] and "PENDING" not in states:
             (first if starts[0] < starts[1] else second).rerun = True
 
-    def finish(self, job: _Job) -> Iterator[Task | Problem]:
-        if (row := job.row) is None:
-            yield skipped(job.line, "a step without its job")
-            return
+    def finish(self, job: _Job, values: jobs.Values, problems: list[Problem]) -> None:
+        if not (row := job.cells):
+            raise jobs.NoTask("a step without its job")
         if "state" in row and _state(row["state"]) not in _STATUSES:
-            yield skipped(job.line, "State is not one of Slurm's job states")
-            return
-        problems: list[Problem] = []
-        values = read_columns(self._columns, row, problems) | self._resources.read(row, problems)
-        values |= {"source": "slurm", "executor": "slurm"} | self._identity(job, row)
+            raise jobs.NoTask("State is not one of Slurm's job states")
+        values |= self._resources.read(row, problems) | self._identity(job, row)
         values |= _outcome(job, row, values)
         names = _names(row, values["status"], problems)
         # Under Snakemake's executor, the batch step is a Snakemake that waits for the rule's step.
-        values |= self.steps.usage(job.steps, values, problems, with_batch="run" in names)
-        _settle_times(values)
-        values["ranks"] |= self._ranks | names.pop("ranks", {})
+        usage = self._steps.usage(job.steps, values, problems, with_batch="run" in names)
+        values["ranks"] |= _ROUNDED | usage.pop("ranks") | names.pop("ranks", {})
+        values |= usage
+        _drop_zeros(values)
         if self._options.basis == "read" and values.get("read_bytes"):
             values |= {"input_bytes": values["read_bytes"], "input_basis": "read"}
-        values |= names | read_columns(self._mapped, row, problems)
-        self._options.name_work(values, values["recipe"], row.get("jobname"), row.get("comment"))
-        task = build_task(values, problems)
-        infer_ending(task, from_scheduler="state" in row)
-        self.ended = self.ended or task.status not in OPEN_STATUSES
-        self.measured = self.measured or task.peak_memory_bytes is not None
-        yield task
-        yield from at_line(job.line, problems)
-
-    @property
-    def _ranks(self) -> dict[str, Rank]:
-        rough = ["read_bytes", "written_bytes", "input_bytes", "runtime_seconds", "cpu_cores"]
-        rough += [] if self._options.timezone else ["submitted_at", "started_at", "finished_at"]
-        return dict.fromkeys(rough, Rank.ROUNDED)
+        values |= names
+        self.ended = self.ended or values["status"] not in OPEN_STATUSES
+        self.measured = self.measured or self._mapped_peak or "peak_memory_bytes" in usage
 
     def _identity(self, job: _Job, row: dict[str, str]) -> dict[str, Any]:
         """Slurm resets Submit at a requeue, so job id and Submit name one run, as in the agent."""
         cluster = (self._options.cluster or row.get("cluster", "")).lower()[:100]
         shown = row.get("jobid") or row["jobidraw"]
         submitted = self._wall_clock(row.get("submit"))
-        key = f"slurm:{cluster}:{row.get('jobidraw', shown)[:40]}:{submitted}"
+        key = f"{cluster}:{row.get('jobidraw', shown)[:40]}:{submitted}"
         identity = {"id": key, "native_id": shown, "site": cluster or None}
         if submitted and not job.rerun:
             return identity
@@ -259,7 +251,7 @@ def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict
         return {"name": comment, "recipe": rule[1]}
     # Some versions show Comment only after the end, and what it says must then hold.
     ranks = {"recipe": Rank.ROUNDED} if status in OPEN_STATUSES else {}
-    return {"name": name, "recipe": name and _NEXTFLOW_TAG.sub(r"\1", name), "ranks": ranks}
+    return {"name": name, "recipe": name, "ranks": ranks}
 
 
 def _outcome(job: _Job, row: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
@@ -274,16 +266,13 @@ def _outcome(job: _Job, row: dict[str, str], values: dict[str, Any]) -> dict[str
     return {"status": "succeeded", "status_basis": "end"}
 
 
-def _settle_times(values: dict[str, Any]) -> None:
+def _drop_zeros(values: dict[str, Any]) -> None:
     """sacct prints zeros for a job that has not run, and for usage that it did not gather."""
     total, user, system = (values.pop(name, 0) for name in ("totalcpu", "usercpu", "systemcpu"))
     values["cpu_seconds"] = total or round(user + system, 3) or None
-    if values["status"] in OPEN_STATUSES:
-        for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at"):
-            values.pop(name, None)
-    values["held_seconds"] = values.get("runtime_seconds")
-    if values["status"] == "cancelled" and not values.get("runtime_seconds"):
-        values.pop("runtime_seconds", None)
+    # End less Start is no stand-in for Elapsed, which leaves out the time spent suspended.
+    elapsed = values["held_seconds"] = values.get("runtime_seconds")
+    values["runtime_seconds"] = None if values["status"] == "cancelled" and not elapsed else elapsed
     if values.get("exit_code") == 0 and values["status"] != "succeeded":
         del values["exit_code"]
 
@@ -316,7 +305,7 @@ _TOO_NARROW = "sacct cut it; widen the column, as in JobName%60, or use --parsab
 
 def read_fixed_width(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
     rows = _join_steps(_fixed_width_rows(text, header), header.columns)
-    return _read_jobs(rows, header.columns, Cells(options), options)
+    return _read_jobs(rows, header.columns, options)
 
 
 def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
@@ -465,7 +454,7 @@ def read_efficiency_report(
 ) -> Iterator[Task | Problem]:
     cells = Cells(options, header.separator)
     rows = _with_jobs(read_rows(text, header, Layout(is_efficiency_header)), cells)
-    yield from _read_jobs(rows, [*header.columns, "comment"], cells, options)
+    yield from _read_jobs(rows, [*header.columns, "comment"], options, header.separator)
     yield assumed(None, _NO_STATE)
 
 

@@ -57,7 +57,9 @@ use_import_token() {
 finish_import() {
     if [[ -s $work/history ]]; then
         use_import_token
-        call "$work/report" "imports?$1$import_options" --request POST --upload-file "$work/history"
+        # With the encoding named, a stray byte in one job's name cannot stop the import.
+        call "$work/report" "imports?encoding=utf-8&$1$import_options" \
+            --request POST --upload-file "$work/history"
         if ! grep -q '"state": *"finished"' "$work/report"; then
             echo "taskgauge: the import did not finish: $(head -c 1000 "$work/report")" >&2
             return 1

@@ -315,7 +315,7 @@ def is_record(value: dict[str, Any]) -> bool:
 
 
 def read_ad_text(text: Text, options: Options) -> Iterator[Located | Problem]:
-    reader, ending = _AdReader(options), _Ending()
+    reader, ending = _AdReader(options), _LastAdCheck()
     texts: dict[str, str] = {}
     start = size = 0
     whole = name = ""
@@ -342,7 +342,7 @@ def read_ad_text(text: Text, options: Options) -> Iterator[Located | Problem]:
         yield from reader.read(start, Ad(texts), lone=not ending.count)
 
 
-class _Ending:
+class _LastAdCheck:
     """Nothing need follow the last ad, so whether it is whole is judged by those before it."""
 
     def __init__(self) -> None:

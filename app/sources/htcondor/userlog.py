@@ -48,7 +48,7 @@ _FIGURE = re.compile(r"(?<!\S)\d{1,15}(?:\.\d{1,15})?(?!\S)", re.ASCII)
 
 
 @dataclass(slots=True)
-class _Job:
+class _LoggedJob:
     schedd: str | None
     order: float = 0
     peak: int = 0
@@ -60,7 +60,7 @@ def is_log(head: str) -> bool:
 
 def read_log(text: Text, options: Options) -> Iterator[Located | Problem]:
     years = _Years(text, options)
-    jobs: OrderedDict[tuple[int, int], _Job] = OrderedDict()
+    jobs: OrderedDict[tuple[int, int], _LoggedJob] = OrderedDict()
     for block in _blocks(text):
         if isinstance(block, Problem):
             yield block
@@ -140,13 +140,13 @@ class _Years:
         return self._year
 
 
-def _track_job(jobs: OrderedDict[tuple[int, int], _Job], event: Event, title: str) -> bool:
+def _track_job(jobs: OrderedDict[tuple[int, int], _LoggedJob], event: Event, title: str) -> bool:
     """Set an event's schedd and order from its job. Return False if it adds nothing."""
     assert event.cluster is not None and event.clock is not None
     key = (event.cluster, event.proc)
     if event.kind == "submit" or key not in jobs:
         alias = _ALIAS.search(title) if event.kind == "submit" else None
-        jobs[key] = _Job(alias[1] if alias else None)
+        jobs[key] = _LoggedJob(alias[1] if alias else None)
         if len(jobs) > _MAX_OPEN_JOBS:
             jobs.popitem(last=False)
     job = jobs[key]

@@ -35,7 +35,7 @@ from app.sources.common.table import (
     read_rows,
 )
 from app.sources.common.text import Text
-from app.sources.slurm.usage import Resources, Step, StepReader
+from app.sources.slurm.usage import JobStep, Resources, StepReader
 
 # sacct prints steps right after their job. This many rows stay open for files sorted since.
 _OPEN_ROWS = 15_000
@@ -88,10 +88,10 @@ _LAYOUT = Layout(
 
 
 @dataclass
-class _Job:
+class _JobRecord:
     line: int
     cells: dict[str, str] = field(default_factory=dict)  # none while only steps have been seen
-    steps: list[Step] = field(default_factory=list)
+    steps: list[JobStep] = field(default_factory=list)
     rerun: bool = False  # the file has a later run with the same job id and Submit
 
 
@@ -147,9 +147,9 @@ class _JobReader:
             Column("exitcode", "exit_code", _exit_code),
         ]
 
-    def gather(self, rows: Iterable[Row | Problem]) -> Iterator[_Job | Problem]:
+    def gather(self, rows: Iterable[Row | Problem]) -> Iterator[_JobRecord | Problem]:
         """Each run of a job, with its steps."""
-        held: dict[tuple[str, str], _Job] = {}
+        held: dict[tuple[str, str], _JobRecord] = {}
         for count, row in enumerate(rows, 1):
             if isinstance(row, Problem):
                 yield row
@@ -161,9 +161,9 @@ class _JobReader:
                 yield skipped(row.line, cause)
                 continue
             key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
-            job = held.setdefault(key, _Job(row.line))
+            job = held.setdefault(key, _JobRecord(row.line))
             if not step and job.cells:  # requeued, listed again, or the id wrapped
-                earlier, job = job, _Job(row.line, given)
+                earlier, job = job, _JobRecord(row.line, given)
                 self._mark_rerun(earlier, job)
                 yield earlier
                 held[key] = job
@@ -179,7 +179,7 @@ class _JobReader:
                 yield from map(held.pop, list(held)[: len(held) // 2])
         yield from held.values()
 
-    def _mark_rerun(self, first: _Job, second: _Job) -> None:
+    def _mark_rerun(self, first: _JobRecord, second: _JobRecord) -> None:
         """Of two rows with one job id, flag the earlier run if its Submit cannot tell it apart."""
         states = [_state(job.cells.get("state")) for job in (first, second)]
         if first.cells.get("submit") != second.cells.get("submit"):
@@ -190,7 +190,7 @@ class _JobReader:
         elif starts[0] != starts[1] and "PENDING" not in states:
             (first if starts[0] < starts[1] else second).rerun = True
 
-    def finish(self, job: _Job, values: jobs.Values, problems: list[Problem]) -> None:
+    def finish(self, job: _JobRecord, values: jobs.Values, problems: list[Problem]) -> None:
         if not (row := job.cells):
             raise jobs.NoTask("a step without its job")
         if "state" in row and _state(row["state"]) not in _STATUSES:
@@ -209,7 +209,7 @@ class _JobReader:
         self.ended = self.ended or values["status"] not in OPEN_STATUSES
         self.measured = self.measured or self._mapped_peak or "peak_memory_bytes" in usage
 
-    def _identity(self, job: _Job, row: dict[str, str]) -> dict[str, Any]:
+    def _identity(self, job: _JobRecord, row: dict[str, str]) -> dict[str, Any]:
         """Slurm resets Submit at a requeue, so job id and Submit name one run, as in the agent."""
         cluster = (self._options.cluster or row.get("cluster", "")).lower()[:100]
         shown = row.get("jobid") or row["jobidraw"]
@@ -254,7 +254,7 @@ def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict
     return {"name": name, "recipe": name, "ranks": ranks}
 
 
-def _outcome(job: _Job, row: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
+def _outcome(job: _JobRecord, row: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
     status = _STATUSES.get(_state(row.get("state")))
     states = (_state(step.row.get("state")) for step in job.steps if step.name != "extern")
     if status in (None, "succeeded", "failed") and "out_of_memory" in map(_STATUSES.get, states):

@@ -119,7 +119,7 @@ _CARDS_AVERAGED = Problem(
 )
 
 
-class Step(NamedTuple):
+class JobStep(NamedTuple):
     name: str  # `batch`, `extern` or a number; empty for usage on the job's own row
     row: Mapping[str, str]
     figures: dict[str, Any]
@@ -157,12 +157,17 @@ class StepReader:
             *(Column(name.lower(), name, resources.tres) for name in usage),
         ]
 
-    def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> Step:
+    def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> JobStep:
         kept = {column: row[column] for column in _READ_LATER if column in row}
-        return Step(name, kept, read_columns(self._columns, row, problems))
+        return JobStep(name, kept, read_columns(self._columns, row, problems))
 
     def usage(
-        self, steps: list[Step], job: dict[str, Any], problems: list[Problem], *, with_batch: bool
+        self,
+        steps: list[JobStep],
+        job: dict[str, Any],
+        problems: list[Problem],
+        *,
+        with_batch: bool,
     ) -> dict[str, Any]:
         """Task fields and their ranks. `with_batch` adds the batch step's memory to the others'."""
         values: dict[str, Any] = {"ranks": {}}
@@ -180,7 +185,7 @@ class StepReader:
         self._add_gpu_use(values, steps, job, problems)
         return values
 
-    def _step_peak(self, step: Step, job: dict[str, Any], problems: list[Problem]) -> _Peak:
+    def _step_peak(self, step: JobStep, job: dict[str, Any], problems: list[Problem]) -> _Peak:
         mean = step.figures.get("AveRSS") or step.figures.get("TRESUsageInAve", {}).get("mem")
         largest = step.figures.get("MaxRSS") or step.of_largest_task("mem") or mean or 0
         total = step.of_all_tasks("mem")
@@ -197,7 +202,7 @@ class StepReader:
             return _Peak(largest, peaks.PARTIAL)
         return _Peak(largest, exact=exact)
 
-    def _job_peak(self, measured: list[tuple[Step, _Peak]], with_batch: bool) -> _Peak | None:
+    def _job_peak(self, measured: list[tuple[JobStep, _Peak]], with_batch: bool) -> _Peak | None:
         if not measured:
             return None
         highest = max(peak for _, peak in measured)
@@ -209,7 +214,7 @@ class StepReader:
             return _Peak(max(together, highest.bytes), peaks.PARTIAL)
         return _Peak(together, peaks.SUMMED) if together > highest.bytes else highest
 
-    def _side_by_side(self, measured: list[tuple[Step, _Peak]]) -> float:
+    def _side_by_side(self, measured: list[tuple[JobStep, _Peak]]) -> float:
         """The highest sum of the peaks of steps that ran at one moment, as after `srun ... &`."""
         changes: list[tuple[datetime, float]] = []
         for step, peak in measured if len(measured) > 1 else ():
@@ -226,7 +231,7 @@ class StepReader:
     def _add_gpu_use(
         self,
         values: dict[str, Any],
-        steps: list[Step],
+        steps: list[JobStep],
         job: dict[str, Any],
         problems: list[Problem],
     ) -> None:
@@ -253,7 +258,7 @@ class StepReader:
             values["ranks"] |= dict.fromkeys(("gpu_peak_mem_used", "gpu_peak"), Rank.ROUNDED)
             problems.append(_CARDS_AVERAGED)
 
-    def _gpus(self, step: Step, job: dict[str, Any]) -> float:
+    def _gpus(self, step: JobStep, job: dict[str, Any]) -> float:
         """The step's own count, or else its nodes' share of the job's."""
         own, nodes = self._resources.read(step.row, []), job["node_count"] or 1
         step_nodes = own["node_count"] or (1 if step.name == "batch" else nodes)

@@ -34,7 +34,7 @@ from app.api import (
 from app.api.tasks import task_schemas
 from app.http.errors import ProblemDetails, install_error_handlers
 from app.http.middleware import Guard, Observe, guarded_protocol
-from app.postgres.local import database_url
+from app.postgres.local import served_database
 from app.services.service import run_service
 from app.settings import Settings
 from app.support.errors import UserError
@@ -102,13 +102,14 @@ def serve(
     """Serve until SIGINT or SIGTERM, or until `when_ready`, given the URL, returns false."""
     # Until uvicorn takes over, a signal unwinds the stack, which stops a local Postgres too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _listen(host, port) as listener, database_url(settings, share=False, create=True) as url:
-        uvloop.run(_serve(settings, url, listener, when_ready))
+    with _listen(host, port) as listener, served_database(settings) as (url, why_down):
+        uvloop.run(_serve(settings, url, why_down, listener, when_ready))
 
 
 async def _serve(
     settings: Settings,
     database: str,
+    why_down: Callable[[], str | None],
     listener: socket.socket,
     when_ready: Callable[[str], Awaitable[bool]],
 ) -> None:
@@ -138,7 +139,7 @@ async def _serve(
             raise
         server.should_exit |= not going_on
 
-    async with run_service(settings, database) as app.state.service:
+    async with run_service(settings, database, why_down) as app.state.service:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         _tune_interpreter()

@@ -23,11 +23,9 @@ from app.settings import Settings, load_settings
 from app.store.db.citus import distribute
 from app.store.db.database import Database, DatabaseAway
 from app.store.db.migrate import current_revision, finish_migration, migrate
-from app.store.spool import Spool
-from app.store.spool_file import SPOOL_FILE
+from app.store.spool import Spool, find_spool
 from app.store.summaries.rows import list_workspaces
 from app.support.errors import UserError
-from app.support.paths import SPOOL_DIR
 
 T = TypeVar("T")
 
@@ -110,18 +108,14 @@ def drain_spool(
     data_dir: DataDir = None,
 ) -> None:
     """Store it and empty it."""
-    candidates = (path / SPOOL_DIR / SPOOL_FILE, path / SPOOL_FILE, path)
-    file = next((one for one in candidates if one.name == SPOOL_FILE and one.is_file()), None)
-    if file is None:
-        raise UserError(f"There is no {SPOOL_FILE} in {path}.")
     settings = load_settings(data_dir=data_dir)
-    with closing(Spool(file.parent, settings.spool_max_bytes)) as spool:
+    with closing(Spool(find_spool(path), settings.spool_max_bytes)) as spool:
         drain = with_database(data_dir, lambda database: _drain(database, spool))
     for loss in spool.losses():
         print(loss)
     moved = f"Moved {drain.moved} task reports to Postgres."
-    if spool.batches:
-        raise UserError(f"{moved} {spool.tasks} stay in the spool. {drain.error or ''}".strip())
+    if not spool.is_empty:
+        raise UserError(f"{moved} Others stay in the spool. {drain.error or ''}".strip())
     print(f"{moved} The spool is empty.")
 
 

@@ -165,7 +165,7 @@ def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Check]:
     else:
         yield Check("ok", "spool", "empty")
     for loss in state.get("spool_losses", ()):
-        yield Check("note", "damage", f"{loss} Delete the files from spool/ to clear this note.")
+        yield Check("note", "damage", loss)
 
 
 def _schema(state: dict[str, Any]) -> Check:

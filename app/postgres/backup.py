@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 import asyncpg
 
 from app.postgres.binaries import find_clients
-from app.store.db.connecting import connect_options
+from app.store.db.connecting import connect_options, is_pooled
 from app.store.db.database import Database
 from app.store.db.migrate import MIGRATION_LOCK
 from app.store.tables import metadata
@@ -65,7 +65,13 @@ async def survey(database: Database) -> Contents:
 
 
 def libpq_login(url: str) -> Login:
-    address, _, query = connect_options(url)["dsn"].partition("://")[2].partition("?")
+    if is_pooled(translated := connect_options(url)):
+        # They empty the session's search_path, and the service would inherit that session.
+        raise UserError(
+            "pg_dump and pg_restore must not go through PgBouncer. For this command, set "
+            "TASKGAUGE_DATABASE_URL to Postgres itself, without pgbouncer=true."
+        )
+    address, _, query = translated["dsn"].partition("://")[2].partition("?")
     account, at, place = address.rpartition("@")
     user, _, quoted = account.partition(":")
     options = dict(parse_qsl(query))

@@ -15,13 +15,22 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from app.postgres.binaries import copy_binaries, find_binaries
-from app.postgres.postmaster import PORT, USER, forget_stale_pid, read_postmaster, stop_orphan
+from app.postgres.postmaster import (
+    PORT,
+    SOCKET,
+    USER,
+    forget_stale_pid,
+    read_postmaster,
+    socket_url,
+    stop_orphan,
+)
 from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import POSTGRES_DIR
@@ -30,7 +39,11 @@ log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
 _SCRATCH_PREFIX = "taskgauge-postgres-"
+# It may fail once or twice while the children of a killed Postgres are still ending.
 _TRIES_AT_START = 5
+_SERVICE_WAITS_SECONDS = 5
+# In Postgres's log. The exceptions are what it tells clients while it starts or stops.
+_FATAL = re.compile(r"(?:FATAL|PANIC): +(?!the database system |terminating |connection to )(\S.*)")
 _CONFIG = """
 listen_addresses = ''
 shared_buffers = 256MB
@@ -41,11 +54,10 @@ log_checkpoints = off
 
 
 @contextmanager
-def database_url(settings: Settings, *, share: bool = True, create: bool = False) -> Iterator[str]:
+def database_url(settings: Settings, *, create: bool = False) -> Iterator[str]:
     """The configured database, or else the local one, started here if it is not running.
 
-    Without `share`, a local Postgres that another process runs is an error. Without `create`, so
-    is a data directory that holds none, since its name may be mistyped.
+    Without `create`, a data directory that holds none is an error, since it may be mistyped.
     """
     if settings.database_url:
         yield settings.database_url.get_secret_value()
@@ -54,19 +66,37 @@ def database_url(settings: Settings, *, share: bool = True, create: bool = False
             f"There is no database in {settings.data_dir} that this user can see. "
             "Set TASKGAUGE_DATABASE_URL, or give the service's --data-dir."
         )
-    elif share and (url := _shared_url(settings.data_dir)):
+    elif url := _shared_url(settings.data_dir):
         yield url
     else:
         with LocalPostgres(settings.data_dir, settings.postgres_bin) as postgres:
             yield postgres.url
 
 
+@contextmanager
+def served_database(settings: Settings) -> Iterator[tuple[str, Callable[[], str | None]]]:
+    """The service's URL, and what says why a local Postgres is down. The service runs anyway."""
+    if settings.database_url:
+        yield settings.database_url.get_secret_value(), lambda: None
+    else:
+        with LocalPostgres(settings.data_dir, settings.postgres_bin, needed=False) as postgres:
+            yield postgres.url, lambda: postgres.problem
+
+
 class LocalPostgres:
-    """Listens only on a socket in a private directory, and is restarted if it crashes."""
+    """Listens only on a socket in a private directory, and is restarted until it runs.
+
+    Unless it is `needed`, entering succeeds even if an existing database does not start.
+    """
 
     url: str
 
-    def __init__(self, data_dir: Path, binaries: Path | None = None) -> None:
+    def __init__(
+        self, data_dir: Path, binaries: Path | None = None, *, needed: bool = True
+    ) -> None:
+        self.problem: str | None = None  # why it does not run
+        self._needed = needed
+        self._output: deque[str] = deque(maxlen=100)  # of the current process
         self._data_dir = data_dir.absolute()
         self._data = self._data_dir / POSTGRES_DIR
         self._log = self._data_dir / "postgres.log"
@@ -74,6 +104,7 @@ class LocalPostgres:
         self._stopping = threading.Event()
         self._process: subprocess.Popen[bytes] | None = None
         self._failures = 0
+        self._last_words = ""
         self._cleanup = ExitStack()
         libraries = {
             name: path for name, path in os.environ.items() if name.endswith("LIBRARY_PATH")
@@ -92,7 +123,7 @@ class LocalPostgres:
             supervisor = threading.Thread(target=self._supervise, name="postgres", daemon=True)
             supervisor.start()
             stack.callback(self._stop, supervisor)
-            self.url = self._wait_until_ready()
+            self._wait_until_ready()
             self._cleanup = stack.pop_all()
         return self
 
@@ -102,21 +133,31 @@ class LocalPostgres:
     def _prepare(self, stack: ExitStack) -> None:
         lock = stack.enter_context(_locked(self._data_dir))
         major = _major_version(self._data)
-        self._binaries = find_binaries(self._chosen, major)
-        scratch = stack.enter_context(_scratch(lock, self._data))
-        self._sockets = scratch / "socket"
-        self._sockets.mkdir(mode=0o700)
+        self._installed = find_binaries(self._chosen, major)
+        self._sockets = stack.enter_context(_scratch(lock, self._data)) / "socket"
+        self.url = socket_url(self._sockets)
         if os.geteuid() == 0:
             user, group = _account(self._data, self._data_dir)
             self._options |= {"user": user, "group": group, "extra_groups": []}
-            os.chown(self._sockets, user, group)
-            scratch.chmod(0o711)
-            if not _open_to_all(self._binaries):
-                self._binaries = copy_binaries(self._binaries, scratch / "programs")
+        self._fill_scratch()
         if major is None:
+            self._needed = True
             self._create(stack)
         self._path = self._hand_over(self._data, stack)
-        self._output = stack.enter_context(open(self._log, "ab", buffering=0))  # noqa: SIM115
+        # Through a pipe, since Postgres could not write to its log that the disk is full.
+        reading, self._pipe = os.pipe()
+        stack.callback(os.close, self._pipe)
+        threading.Thread(target=self._copy_output, args=[reading], daemon=True).start()
+
+    def _fill_scratch(self) -> None:
+        scratch, self._binaries = self._sockets.parent, self._installed
+        (scratch / "data").symlink_to(self._data_dir)
+        self._sockets.mkdir(mode=0o700)
+        if os.geteuid() == 0:
+            os.chown(self._sockets, self._options["user"], self._options["group"])
+            scratch.chmod(0o711)
+            if not _open_to_all(self._installed):
+                self._binaries = copy_binaries(self._installed, scratch / "programs")
 
     def _create(self, stack: ExitStack) -> None:
         """Build it under another name, so that an interrupted start leaves no half database."""
@@ -155,37 +196,86 @@ class LocalPostgres:
         self._options["pass_fds"] = (descriptor,)
         return f"/proc/self/fd/{descriptor}/."
 
+    def _copy_output(self, pipe: int) -> None:
+        with open(pipe, "rb") as lines:
+            for line in lines:
+                self._output.append(line[:1000].decode(errors="replace").rstrip())
+                with suppress(OSError), open(self._log, "ab") as file:
+                    file.write(line)
+
     def _supervise(self) -> None:
         """The death signal is tied to the thread that forks, so that must be this lasting one."""
-        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: None
-        place = ["-D", self._path, "-k", str(self._sockets), "-p", str(PORT)]
         while not self._stopping.is_set():
             try:
-                self._process = subprocess.Popen(
-                    [str(self._binaries / "postgres"), *place],
-                    stdout=self._output,
-                    stderr=self._output,
-                    # Its own session, so that Ctrl-C reaches us first and accepted tasks finish.
-                    start_new_session=True,
-                    preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGINT)),
-                    **self._options,
-                )
-                outcome = f"ended with status {self._process.wait()}; see {self._log}"
+                status = self._run()
+                problem = f"It ended with status {status}."
             except OSError as error:
-                outcome = f"cannot be run: {error}"
-            if not self._stopping.wait(1):
-                log.error("The local Postgres %s", outcome)
-                self._failures += 1
+                status, problem = 1, f"It cannot be run: {error}."
+            if self._stopping.wait(1):
+                return
+            causes = [found[1] for line in list(self._output) if (found := _FATAL.search(line))]
+            cause = f"It says: {causes[-1]}." if causes and status > 0 else problem
+            self._last_words = "\n".join([cause, *list(self._output)[-5:]])
+            self._report(cause)
+            self._failures += 1
 
-    def _wait_until_ready(self) -> str:
-        # It may fail once or twice while the children of a killed Postgres are still ending.
-        while self._failures < _TRIES_AT_START:
-            running = read_postmaster(self._data)
-            if running and running.ready and running.sockets == self._sockets:
-                return running.url
+    def _run(self) -> int:
+        """Run Postgres until it ends. If its socket is removed, end it, and make a new place."""
+        self._output.clear()
+        if not self._is_in_scratch(self._sockets):
+            shutil.rmtree(self._sockets.parent, ignore_errors=True)
+            self._sockets.parent.mkdir(mode=0o700, parents=True)  # never one of another user's
+            self._fill_scratch()
+        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: None
+        place = ["-D", self._path, "-k", str(self._sockets), "-p", str(PORT)]
+        self._process = process = subprocess.Popen(
+            [str(self._binaries / "postgres"), *place],
+            stdout=self._pipe,
+            stderr=self._pipe,
+            # Its own session, so that Ctrl-C reaches us first and accepted tasks finish.
+            start_new_session=True,
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGINT)),
+            **self._options,
+        )
+        while process.poll() is None and not self._stopping.wait(0.25):
+            if not self._is_ready():
+                continue
+            if not self._is_in_scratch(self._sockets / SOCKET):
+                self._report(f"Its socket in {self._sockets} was removed, so it is restarted.")
+                process.send_signal(signal.SIGINT)
+                process.wait()
+                return self._run()
+            self.problem = None
+        return process.wait()
+
+    def _is_in_scratch(self, path: Path) -> bool:
+        """Once the directory has been removed, anybody could have made one of that name."""
+        with suppress(OSError):
+            return path.exists() and self._sockets.parent.lstat().st_uid == os.geteuid()
+        return False
+
+    def _report(self, cause: str) -> None:
+        problem = f"The local Postgres is down. {cause}"
+        # Once for each cause. Numbers, such as pids, differ at every try.
+        if re.sub(r"\d+", "", problem) != re.sub(r"\d+", "", self.problem or ""):
+            log.error("%s See %s", problem, self._log)
+        self.problem = problem
+
+    def _is_ready(self) -> bool:
+        running = read_postmaster(self._data)
+        pid = self._process and self._process.pid
+        return bool(
+            running and running.ready and running.pid == pid and running.sockets == self._sockets
+        )
+
+    def _wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _SERVICE_WAITS_SECONDS
+        while not self._is_ready():
+            if not self._needed and (self._failures or time.monotonic() > deadline):
+                return
+            if self._failures >= _TRIES_AT_START:
+                raise UserError(f"The local Postgres does not start. {self._last_words}")
             time.sleep(0.02)
-        tail = "\n".join(self._log.read_text(errors="replace").splitlines()[-3:])
-        raise UserError(f"The local Postgres does not start. The end of {self._log}:\n{tail}")
 
     def _stop(self, supervisor: threading.Thread) -> None:
         self._stopping.set()
@@ -253,10 +343,9 @@ def _scratch(lock: TextIO, data: Path) -> Iterator[Path]:
         and (os.geteuid() != 0 or _open_to_all(Path(place)))
     )
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=next(usable, "/tmp")) as scratch:
-        Path(scratch, "data").symlink_to(data.parent)
-        lock.truncate(0)
-        lock.write(scratch)
-        lock.flush()
+        with suppress(OSError):  # a full disk must not keep the service from starting
+            os.ftruncate(lock.fileno(), 0)
+            os.write(lock.fileno(), os.fsencode(scratch))
         yield Path(scratch)
 
 

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 USER = "taskgauge"
 PORT = 5432  # only names the socket, which has a directory to itself
+SOCKET = f".s.PGSQL.{PORT}"
 _PID_FILE = "postmaster.pid"
 
 
@@ -23,13 +24,16 @@ class Postmaster(NamedTuple):
 
     @property
     def url(self) -> str:
-        host = quote(str(self.sockets))
-        return f"postgresql://{USER}@/postgres?host={host}&port={PORT}&sslmode=disable"
+        return socket_url(self.sockets)
 
     def listens(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(1)
-            return probe.connect_ex(f"{self.sockets}/.s.PGSQL.{PORT}") == 0
+            return probe.connect_ex(str(self.sockets / SOCKET)) == 0
+
+
+def socket_url(sockets: Path) -> str:
+    return f"postgresql://{USER}@/postgres?host={quote(str(sockets))}&port={PORT}&sslmode=disable"
 
 
 def read_postmaster(data: Path) -> Postmaster | None:

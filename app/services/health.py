@@ -69,7 +69,9 @@ def metrics(service: Service, workspace: str) -> bytes:
 
 def _storing_problem(service: Service) -> str | None:
     if not service.database.writable:
-        return "Postgres is read-only." if service.database.up else "Postgres is not answering."
+        if service.database.up:
+            return "Postgres is read-only."
+        return service.database.why_down() or "Postgres is not answering."
     if service.ingest.spool.batches and service.drain.error:
         return service.drain.error
     if (_oldest_spooled_seconds(service) or 0) > _BACKLOG_SECONDS:

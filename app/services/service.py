@@ -6,7 +6,7 @@ import asyncio
 import logging
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
@@ -56,10 +56,12 @@ class Service:
 
 
 @asynccontextmanager
-async def run_service(settings: Settings, url: str) -> AsyncIterator[Service]:
+async def run_service(
+    settings: Settings, url: str, why_down: Callable[[], str | None]
+) -> AsyncIterator[Service]:
     """Starts with or without Postgres. Raises `UserError` where waiting would not help."""
     spool = Spool(settings.data_dir / SPOOL_DIR, settings.spool_max_bytes)
-    async with Database(url, settings) as database:
+    async with Database(url, settings, why_down) as database:
         service = Service(settings, database, spool)
         keyring, ingest, drain = service.keyring, service.ingest, service.drain
         startup = asyncio.create_task(_check_database_at_start(service))

@@ -1,204 +1,293 @@
-"""A bounded, durable queue of batches in SQLite, for while Postgres does not take them."""
+"""A bounded, durable queue of batches, for while Postgres does not take them.
+
+Each batch is a file of JSON. Its name says all that the queue needs, and holds its checksum.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import logging
+import os
+import re
 import sqlite3
-from collections.abc import Callable, Generator, Sequence
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from app.model.batch import Batch
-from app.model.ids import digest
-from app.store.spool_file import INSERT, SpoolFile, is_damage
 from app.support.errors import UserError
-from app.support.paths import write_private
+from app.support.paths import SPOOL_DIR
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_NAME = re.compile(
+    r"(?P<microseconds>\d{1,17})-(?P<tasks>\d+)-(?P<checksum>\w+)-(?P<workspace>\w+)\.json"
+)
+_DRAFT = ".draft-"
+_DRAFT_SECONDS = 600  # a younger one may be that of a running service
+_BLOCK_BYTES = 4096
+_SQLITE = "spool.sqlite"  # the whole spool, in releases 0.1.0 and 0.2.0
 
 
 class SpoolFull(Exception):
     """The spool has reached its limit, or its disk has."""
 
 
+class Unreadable(Exception):
+    """A batch's file gives no batch. The message is a sentence that says why."""
+
+
 class Entry(NamedTuple):
-    id: int
+    name: str
+    workspace: str  # a hash, since the name may not fit in a file's
+    received_at: datetime
     tasks: int
-    body: bytes
-    workspace: str
+    checksum: str
+    bytes: int  # on the disk
 
 
 class _Head(msgspec.Struct):
-    """The fields of a batch that the queue itself needs."""
+    """The fields of a batch that go into its file's name."""
 
     workspace: str = ""
-    received_at: datetime | None = None
+    received_at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
 
 
 class Spool:
-    """One thread does all the SQLite work, so that no fsync holds up the event loop."""
+    """`taskgauge spool drain` may empty it beside the service, so any file may be gone."""
 
     def __init__(self, directory: Path, max_bytes: int) -> None:
         self.directory = directory
         self.max_bytes = max_bytes
         self.full = False
-        self.batches = self.tasks = self.bytes = 0
-        self.oldest_at: datetime | None = None
-        self._oldest_id = 0
-        self._replaced_id = 0  # entries up to this one were in a file that has been set aside
-        # Entries that are in Postgres, but whose deletion needs disk space that is not there.
-        self._undeleted: set[int] = set()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="spool")
+        self.tasks = 0  # that wait
+        self.bytes = 0  # with the batches that are set aside
+        self.waiting: dict[str, Entry] = {}  # by name, oldest first
+        self.aside: dict[Entry, str] = {}  # and why; only until the next start
+        self._threads = ThreadPoolExecutor(4, thread_name_prefix="spool")
         try:
-            self._file = SpoolFile(directory, max_bytes)
-            self._recount()
-        except (OSError, sqlite3.Error) as error:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _sync(directory.parent)
+            self._sqlite_problem = _unpack_sqlite(directory)
+            for name in sorted(os.listdir(directory)):
+                with suppress(FileNotFoundError):
+                    self._take_stock(directory / name)
+        except OSError as error:
             raise UserError(
                 f"Cannot open the spool in {directory}: {error}. "
                 "It may hold tasks that are not in Postgres yet, so do not delete it."
             ) from error
 
+    @property
+    def batches(self) -> int:
+        return len(self.waiting)
+
+    @property
+    def oldest_at(self) -> datetime | None:
+        return next((entry.received_at for entry in self.waiting.values()), None)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.waiting or self.aside or self._sqlite_problem)
+
     def close(self) -> None:
-        self._thread.shutdown()
-        self._file.close()
+        self._threads.shutdown()
 
     async def put(self, batch: Batch) -> None:
-        await self._run(lambda: self._put(batch))
+        # The file is written even if the caller is cancelled, and must then be counted too.
+        await asyncio.shield(self._put(batch))
 
-    async def last_id(self) -> int:
-        return await self._run(lambda: self._file.last_id)
-
-    async def read(self, after: int, last: int, tasks: int) -> list[Entry]:
-        """Entries with ids in this range, up to about that many tasks. They stay until removed."""
-        return await self._run(lambda: self._read(after, last, tasks))
+    async def read(self, entry: Entry) -> Batch | None:
+        """None if another process has stored it. Raises `Unreadable`."""
+        try:
+            return await self._run(lambda: _read(self.directory, entry))
+        except FileNotFoundError:
+            self._forget(entry)
+            return None
+        except OSError as error:
+            raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
 
     async def remove(self, entries: Sequence[Entry]) -> None:
-        await self._run(lambda: self._remove(entries))
+        def unlink() -> None:
+            for entry in entries:
+                (self.directory / entry.name).unlink(missing_ok=True)
 
-    async def set_aside(self, entry: Entry, cause: str) -> None:
-        """Move an entry that cannot be decoded to a file of its own, if there is room for one."""
-        path = self.directory / f"unreadable-{digest(entry.body.hex())}.json"
-        with suppress(OSError):
-            await self._run(lambda: write_private(path, entry.body))
-            await self.remove([entry])
-            log.error("%d spooled tasks cannot be read and are in %s: %s", entry.tasks, path, cause)
+        try:
+            await self._run(unlink)
+        except OSError as error:
+            log.error("Stored batches stay in the spool's directory: %s", error)
+        for entry in entries:
+            self._forget(entry)
 
-    async def reclaim(self) -> None:
-        """After draining: give the disk space back."""
-        await self._run(self._reclaim)
+    def set_aside(self, entry: Entry, cause: str) -> None:
+        """Its file stays as it is, so this needs no space, and the next start finds it again."""
+        self.tasks -= self.waiting.pop(entry.name).tasks
+        self.aside[entry] = cause
+        path = self.directory / entry.name
+        log.error("%d task reports are set aside in %s. %s", entry.tasks, path, cause)
+
+    def forget_deleted(self) -> None:
+        """Count no longer what was set aside, and has since been deleted or drained by hand."""
+        for entry in [each for each in self.aside if not (self.directory / each.name).exists()]:
+            del self.aside[entry]
+            self.bytes -= entry.bytes
+            self.full = False
 
     def losses(self) -> list[str]:
-        """What damage has cost, for as long as the files that were set aside are there."""
-        found = self._file.damage_reports()
-        if unreadable := len(list(self.directory.glob("unreadable-*.json"))):
-            found.append(f"{unreadable} batches could not be read; see unreadable-*.json.")
-        return found
+        """What is on the disk but does not wait to be stored, for as long as it is there."""
+        self.forget_deleted()
+        by_cause = defaultdict(list)
+        for entry, cause in self.aside.items():
+            by_cause[cause].append(entry)
+        found = [
+            f"{len(entries)} batches with {sum(entry.tasks for entry in entries)} task reports "
+            f"are set aside until the next start; the log names their files. {cause}"
+            for cause, entries in by_cause.items()
+        ]
+        for pattern in ("damaged-*.sqlite", "unreadable-*.json"):
+            found += [f"{path.name} is damaged." for path in sorted(self.directory.glob(pattern))]
+        return found + ([self._sqlite_problem] if self._sqlite_problem else [])
+
+    async def _put(self, batch: Batch) -> None:
+        body = msgspec.json.encode(batch)
+        name = _name(_Head(batch.workspace, batch.received_at), len(batch.tasks), body)
+        size = _on_disk(len(body))
+        if self.bytes + size > self.max_bytes:
+            # One batch that is too large for an empty spool does not make the spool full.
+            self.full = self.bytes > 0
+            raise SpoolFull("it has reached TASKGAUGE_SPOOL_MAX_BYTES")
+        self.bytes += size  # reserved, since several batches are written at once
+        try:
+            await self._run(lambda: _write(self.directory / name, body))
+        except OSError as error:
+            self.full = True
+            raise SpoolFull(str(error)) from error
+        finally:
+            self.bytes -= size
+        self.full = self.full and self.batches > 0
+        self._add(name, size)
+
+    def _take_stock(self, path: Path) -> None:
+        stat = path.stat()
+        if path.name.startswith(_DRAFT) and stat.st_mtime < time.time() - _DRAFT_SECONDS:
+            path.unlink()  # a crash left it, before anybody was told that it was stored
+        self._add(path.name, _on_disk(stat.st_size))
+
+    def _add(self, name: str, size: int) -> None:
+        if (parts := _NAME.fullmatch(name)) and name not in self.waiting:
+            self.waiting[name] = Entry(
+                name=name,
+                workspace=parts["workspace"],
+                received_at=datetime.fromtimestamp(int(parts["microseconds"]) / 1e6, UTC),
+                tasks=int(parts["tasks"]),
+                checksum=parts["checksum"],
+                bytes=size,
+            )
+            self.tasks += int(parts["tasks"])
+            self.bytes += size
+
+    def _forget(self, entry: Entry) -> None:
+        del self.waiting[entry.name]
+        self.tasks -= entry.tasks
+        self.bytes -= entry.bytes
+        self.full = False
 
     async def _run(self, work: Callable[[], T]) -> T:
-        def repairing() -> T:
-            try:
-                return work()
-            except sqlite3.Error as error:
-                if not is_damage(error):
-                    raise
-                self._replaced_id = self._file.last_id
-                self._file.repair(str(error))
-                self._undeleted.clear()
-                self._recount()
-                return work()
-
-        return await asyncio.wrap_future(self._thread.submit(repairing))
-
-    def _put(self, batch: Batch) -> None:
-        body = msgspec.json.encode(batch)
-        try:
-            self._file.last_id = self._file.change(INSERT, (len(batch.tasks), body)).lastrowid or 0
-        except sqlite3.Error as error:
-            if is_damage(error):
-                raise
-            # One batch that is too large for an empty spool does not make the spool full.
-            self.full = self.batches > 0 or len(body) < self.max_bytes / 2
-            raise SpoolFull(str(error)) from error
-        self.full = self.full and self.batches > 0
-        self.batches += 1
-        self.tasks += len(batch.tasks)
-        self.bytes += len(body)
-        self.oldest_at = self.oldest_at or batch.received_at
-
-    def _read(self, after: int, last: int, tasks: int) -> list[Entry]:
-        entries = []
-        with closing(self._waiting(after, last)) as rows:
-            for id, count, body in rows:
-                entries.append(Entry(id, count, body, _head(body).workspace))
-                if (tasks := tasks - max(1, count)) <= 0:
-                    break
-        return entries
-
-    def _remove(self, entries: Sequence[Entry]) -> None:
-        entries = [entry for entry in entries if entry.id > self._replaced_id]
-        ids = [entry.id for entry in entries]
-        try:
-            self._delete(ids)
-        except sqlite3.Error as error:
-            if is_damage(error):
-                raise
-            self._undeleted.update(ids)
-        self.batches -= len(entries)
-        self.tasks -= sum(entry.tasks for entry in entries)
-        self.bytes -= sum(len(entry.body) for entry in entries)
-        self.full = False
-        self._find_oldest()
-
-    def _reclaim(self) -> None:
-        self._find_oldest()  # `taskgauge spool drain` may have emptied it
-        empty = self.oldest_at is None and not self._read(0, self._file.last_id, 1)
-        if empty:
-            self.batches = self.tasks = self.bytes = 0
-            self.full = False
-        try:
-            if self._undeleted:
-                self._delete(list(self._undeleted))
-                self._undeleted.clear()
-            if empty:
-                self._file.shrink()
-        except sqlite3.OperationalError:
-            # Deleting the whole file needs no free space.
-            if empty and self._file.start_afresh():
-                self._undeleted.clear()
-
-    def _delete(self, ids: Sequence[int]) -> None:
-        wanted = msgspec.json.encode(ids).decode()
-        self._file.change(
-            "DELETE FROM batch WHERE id IN (SELECT value FROM json_each(?))", [wanted]
-        )
-
-    def _waiting(self, after: int, last: int) -> Generator[tuple[int, int, bytes], None, None]:
-        query = "SELECT id, tasks, body FROM batch WHERE id > ? AND id <= ? ORDER BY id"
-        with closing(self._file.query(query, (after, last))) as rows:
-            yield from (row for row in rows if row[0] not in self._undeleted)
-
-    def _find_oldest(self) -> None:
-        with closing(self._waiting(self._oldest_id - 1, self._file.last_id)) as rows:
-            self._oldest_id, _, body = next(rows, (self._file.last_id, 0, b""))
-        self.oldest_at = _head(body).received_at
-
-    def _recount(self) -> None:
-        totals = "SELECT count(*), total(tasks), total(length(body)) FROM batch"
-        self.batches, self.tasks, self.bytes = map(int, next(self._file.query(totals), (0, 0, 0)))
-        self._oldest_id = 0
-        self._find_oldest()
+        return await asyncio.wrap_future(self._threads.submit(work))
 
 
-def _head(body: bytes) -> _Head:
+def find_spool(path: Path) -> Path:
+    """The spool's directory, given a data directory, the spool itself or a file in it."""
+    for directory in (path / SPOOL_DIR, path.parent if path.is_file() else path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            names = os.listdir(directory)
+            if directory.name == SPOOL_DIR or any(
+                name in (_SQLITE, "tokens.json") or _NAME.fullmatch(name) for name in names
+            ):
+                return directory
+    raise UserError(f"There is no spool in {path}.")
+
+
+def _name(head: _Head, tasks: int, body: bytes) -> str:
+    microseconds = round(head.received_at.timestamp() * 1e6)
+    return f"{microseconds}-{tasks}-{_checksum(body)}-{_checksum(head.workspace.encode())}.json"
+
+
+def _checksum(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:16]
+
+
+def _on_disk(size: int) -> int:
+    return size + -size % _BLOCK_BYTES
+
+
+def _write(path: Path, body: bytes) -> None:
+    """The file appears whole or not at all, and outlasts a loss of power."""
+    descriptor, draft = tempfile.mkstemp(prefix=_DRAFT, dir=path.parent)
     try:
-        return msgspec.json.decode(body, type=_Head)
-    except (msgspec.MsgspecError, UnicodeError):
-        return _Head()
+        with open(descriptor, "wb") as file:
+            file.write(body)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise
+    _sync(path.parent)
+
+
+def _sync(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _read(directory: Path, entry: Entry) -> Batch:
+    body = (directory / entry.name).read_bytes()
+    if _checksum(body) != entry.checksum:
+        raise Unreadable("The file is damaged.")
+    try:
+        return msgspec.json.decode(body, type=Batch)
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise Unreadable("The file holds no batch that this release can read.") from error
+
+
+def _unpack_sqlite(directory: Path) -> str | None:
+    """Give each batch of an earlier release's spool its file. Says what prevents that, if any."""
+    path = directory / _SQLITE
+    if not path.exists():
+        return None
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as sqlite:
+            # This fails while an earlier release has it open, and could still add to it.
+            sqlite.execute("PRAGMA locking_mode = EXCLUSIVE")
+            if sqlite.execute("SELECT 1 FROM sqlite_master").fetchall():
+                for tasks, body in sqlite.execute("SELECT tasks, body FROM batch"):
+                    head = _Head()
+                    with suppress(msgspec.MsgspecError, UnicodeError):
+                        head = msgspec.json.decode(body, type=_Head)
+                    _write(directory / _name(head, tasks, body), body)
+    except (OSError, sqlite3.OperationalError) as error:
+        problem = f"{_SQLITE} cannot be unpacked ({error}). Keep it; the next start tries again."
+        log.error("%s", problem)
+        return problem
+    except sqlite3.DatabaseError as error:
+        damaged = path.rename(directory / f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S}.sqlite")
+        log.error("%s is damaged (%s), and is set aside as %s", _SQLITE, error, damaged)
+        return None
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    return None

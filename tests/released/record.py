@@ -2,11 +2,10 @@
 
 import json
 import re
+import shutil
 import signal
-import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from app.api.tasks import EXAMPLE
@@ -81,11 +80,7 @@ def record(folder, scratch):
             wait_until(lambda: api.json("/readyz")["database"] == "down")
             replay(api, "run-gpu-26.04")
             server.stop(signal.SIGKILL)
-    spool = scratch / "data" / "spool"
-    (folder / "spool").mkdir()
-    (folder / "spool" / "tokens.json").write_bytes((spool / "tokens.json").read_bytes())
-    with closing(sqlite3.connect(spool / "spool.sqlite")) as sqlite:
-        sqlite.execute("VACUUM INTO ?", [str(folder / "spool" / "spool.sqlite")])
+    shutil.copytree(scratch / "data" / "spool", folder / "spool")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ import asyncpg
 
 from app.settings import Settings
 from app.store.db.connecting import connect_options, create_pool
+from app.support.errors import UserError
 
 if TYPE_CHECKING:
     Connection = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -44,6 +46,12 @@ AWAY = (
 # Another writer got in the way, or was the first to store a task.
 RACES = (asyncpg.TransactionRollbackError, asyncpg.UniqueViolationError)
 _REPLICA_RETRY_SECONDS = 10
+_REPLICA_LAG_SECONDS = 5
+# How far a server has come in the write-ahead log, in bytes.
+_LOG_POSITION = (
+    "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() "
+    "ELSE pg_current_wal_lsn() END - '0/0'"
+)
 _MAX_IDLE_WAIT_SECONDS = 0.5
 _ROLLBACK_SECONDS = 2
 _CLOCK_TOLERANCE_SECONDS = 1
@@ -65,6 +73,10 @@ class DatabaseBusy(DatabaseAway):
 
 class QueryTooSlow(Exception):
     """A statement or a transaction ran into its time limit."""
+
+
+class WeWereSlow(QueryTooSlow):
+    """Postgres ended a transaction in which it had waited too long for our next statement."""
 
 
 class Limits(NamedTuple):
@@ -103,7 +115,10 @@ class Limits(NamedTuple):
 class Database:
     """Each method gives a connection inside a transaction that commits when the block ends."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(
+        self, url: str, settings: Settings, why_down: Callable[[], str | None] = lambda: None
+    ) -> None:
+        self.why_down = why_down  # known only of the local Postgres
         self.options = connect_options(url, pgbouncer=settings.pgbouncer)
         self.up_since: float | None = None  # on the monotonic clock
         self.writable = False
@@ -114,6 +129,7 @@ class Database:
         self._abandoned: set[int] = set()  # backends whose connections were closed with no answer
         self._clock_offset = time.time() - time.monotonic()
         self._retry_replica_at = 0.0
+        self._positions: deque[tuple[float, int]] = deque()  # of the primary's log, and when
         self._urgent = 0  # transactions that a runner or a reader is waiting for
         self._idle = asyncio.Event()
 
@@ -125,7 +141,7 @@ class Database:
             url = replica.get_secret_value()
             pools["replica"] = connect_options(url, pgbouncer=pgbouncer, primary=False), readers
         for name, (options, size) in pools.items():
-            self._pools[name] = await create_pool(options, size, pgbouncer=pgbouncer)
+            self._pools[name] = await create_pool(options, size)
             self._slots[name] = asyncio.Semaphore(size)
         return self
 
@@ -168,6 +184,13 @@ class Database:
             # After a failover, only a new connection can find the new primary.
             await self._pools["probe"].expire_connections()
         self.mark_up(writable=not read_only)
+        if "replica" in self._pools:
+            # Where the position cannot be had, the standby is never used.
+            with suppress(asyncpg.PostgresError):
+                async with self._transaction("probe", Limits.brief(5)) as connection:
+                    position = await connection.fetchval(f"SELECT {_LOG_POSITION}")
+                self._positions.append((time.monotonic(), int(position)))
+                self._drop_old_positions()
 
     async def end_silent_backends(self) -> None:
         if self.up:
@@ -191,7 +214,7 @@ class Database:
         return self._transaction("control", Limits.brief(deadline))
 
     def reading(self, *, replica: bool = False) -> AbstractAsyncContextManager[Connection]:
-        """One snapshot, bounded in time. With `replica`, it may lag behind the primary."""
+        """One snapshot, bounded in time. With `replica`, it may be a few seconds old."""
         usable = "replica" in self._pools and time.monotonic() >= self._retry_replica_at
         return self._query("replica" if replica and usable else "read", _SNAPSHOT, idle=None)
 
@@ -292,6 +315,7 @@ class Database:
     ) -> AsyncIterator[None]:
         """With `plain`, BEGIN shares a round trip with the limits, but asyncpg does not know."""
         transaction = None if plain else connection.transaction()
+        began = time.monotonic()
         pid, timer = connection.get_server_pid(), asyncio.timeout(limits.deadline)
         try:
             async with timer:
@@ -303,17 +327,16 @@ class Database:
                 yield
                 await (transaction.commit() if transaction else connection.execute("COMMIT"))
         except BaseException as error:
-            answered = False
+            answered = closed = False
             try:
                 # This also waits for a cancelled statement to end, so no backend is left behind.
-                with suppress(Exception):
-                    async with asyncio.timeout(_ROLLBACK_SECONDS):
-                        await (
-                            transaction.rollback()
-                            if transaction
-                            else connection.execute("ROLLBACK")
-                        )
-                    answered = True
+                async with asyncio.timeout(_ROLLBACK_SECONDS):
+                    await (
+                        transaction.rollback() if transaction else connection.execute("ROLLBACK")
+                    )
+                answered = True
+            except Exception as failure:
+                closed = not isinstance(failure, TimeoutError)
             finally:
                 if not answered:
                     with suppress(asyncpg.InterfaceError):
@@ -321,28 +344,51 @@ class Database:
                     self._abandoned.add(pid)
             if answered and timer.expired() and isinstance(error, TimeoutError):
                 raise QueryTooSlow from error
+            # The server's last words are lost if we do not listen, so the time has to tell. In
+            # long work it tells nothing.
+            is_brief = limits.deadline is not None and limits.deadline <= 2 * limits.idle
+            outstayed = is_brief and time.monotonic() - began > limits.idle
+            if closed and outstayed and isinstance(error, Exception):
+                raise WeWereSlow("taskgauge was too busy to go on with a transaction") from error
             raise
 
     async def _acquire_replica(self) -> Connection | None:
-        """A standby may be away, frozen, or so far behind that it has no tables."""
-        pool = self._pools["replica"]
+        """A standby may be away, frozen, behind, or without tables."""
+        if not self._positions:
+            return None
+        self._drop_old_positions()
+        pool, needed = self._pools["replica"], self._positions[0][1]
+        check = f"SELECT FROM task LIMIT 0; SELECT WHERE {_LOG_POSITION} >= {needed}"
         try:
             connection = await pool.acquire()
             try:
-                await connection.execute("SELECT FROM task LIMIT 0", timeout=2)
+                if await connection.execute(check, timeout=2) != "SELECT 1":
+                    raise DatabaseAway(f"it is over {_REPLICA_LAG_SECONDS} s behind the primary")
             except BaseException:
                 with suppress(asyncpg.InterfaceError):
                     connection.terminate()
                 await pool.release(connection)
                 raise
-        except (*AWAY, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        except (
+            *AWAY,
+            asyncpg.PostgresError,
+            asyncpg.InterfaceError,
+            DatabaseAway,
+            UserError,
+        ) as error:
             self._avoid_replica(error)
             await pool.expire_connections()
             return None
         return connection
 
+    def _drop_old_positions(self) -> None:
+        """Leave the first at where the primary was as long ago as a standby may lag."""
+        then = time.monotonic() - _REPLICA_LAG_SECONDS
+        while len(self._positions) > 1 and self._positions[1][0] <= then:
+            self._positions.popleft()
+
     def _avoid_replica(self, reason: Exception) -> None:
-        log.warning("The read replica is away, so the primary answers: %r", reason)
+        log.warning("The read replica cannot be used, so the primary answers: %r", reason)
         self._retry_replica_at = time.monotonic() + _REPLICA_RETRY_SECONDS
 
     async def _expire_connections(self) -> None:

@@ -65,9 +65,11 @@ async def migrate(database: Database, *, apply: bool = True) -> None:
     if encoding != "UTF8":
         raise UserError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
     if revision is not None and revision not in known_revisions():
-        # An old replica meets a new schema during every rolling upgrade. Migrations only add.
-        log.warning("The schema (%s) is newer than this release; going on", revision)
-    elif revision != known_revisions()[0]:
+        raise UserError(
+            f"A later release of taskgauge has migrated this database, to revision {revision}. "
+            "Run that release, or restore a backup from before the upgrade."
+        )
+    if revision != known_revisions()[0]:
         if not apply:
             raise UserError("The database schema is out of date. Run: taskgauge migrate")
         while not await _upgrade(database.options):
@@ -80,9 +82,7 @@ async def migrate(database: Database, *, apply: bool = True) -> None:
 async def finish_migration(database: Database) -> bool:
     """Do the slow part, which blocks nobody. Returns False if another process is at it."""
     async with database.control() as connection:
-        is_later_release = await current_revision(connection) != known_revisions()[0]
-        stored = await _stored_indexes(connection)
-        if is_later_release or stored == dict.fromkeys(_wanted_indexes(), True):
+        if await _stored_indexes(connection) == dict.fromkeys(_wanted_indexes(), True):
             return True
     try:
         return await _update_indexes(database.options)

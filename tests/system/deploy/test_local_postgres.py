@@ -98,6 +98,36 @@ def test_ctrl_c_stops_the_service_before_its_postgres(data_dir):
     assert "ERROR" not in server.log.read_text()
 
 
+def test_the_service_takes_reports_while_its_postgres_cannot_start(data_dir):
+    with Launched(data_dir) as server, server.client() as api:
+        server.stop()
+        # Postgres cannot start, and its log is on a full disk.
+        (data_dir / "postgres.log").unlink()
+        (data_dir / "postgres.log").symlink_to("/dev/full")
+        hidden = (data_dir / "postgres" / "pg_wal").rename(data_dir / "pg_wal")
+        server.start()
+        assert api.post_tasks(task("a"))["spooled"]
+        wait_until(lambda: "pg_wal" in api.json("/api/v1/status")["storing_problem"])
+        assert "pg_wal" in server.log.read_text()
+        hidden.rename(data_dir / "postgres" / "pg_wal")
+        wait_until(lambda: stored_ids(api) == ["a"], 60, "the task")
+        wait_until(lambda: api.json("/api/v1/status")["storing"])
+    assert "Traceback" not in server.log.read_text()
+
+
+def test_a_socket_that_is_removed_comes_back(data_dir):
+    with Launched(data_dir) as server, server.client() as api:
+        scratch = Path((data_dir / "lock").read_text())
+        shutil.rmtree(scratch)
+        api.post_tasks(task("a"))
+        wait_until((scratch / "socket" / ".s.PGSQL.5432").exists)
+        api.post_tasks(task("b"))
+        wait_until(lambda: stored_ids(api) == ["a", "b"], 60, "both tasks")
+        assert "was removed" in server.log.read_text()
+        assert (scratch / "socket").stat().st_mode & 0o077 == 0
+    assert not scratch.exists()
+
+
 def test_commands_share_a_running_postgres_and_a_second_service_is_refused(data_dir):
     with Launched(data_dir, env={"TASKGAUGE_ADMIN_TOKEN": ""}) as server:
         assert taskgauge("migrate", "--data-dir", data_dir).returncode == 0

@@ -4,11 +4,12 @@ import asyncpg
 import pytest
 
 from app.model.task import FIELDS
-from app.store.db.connecting import connect_options
+from app.postgres.backup import libpq_login
+from app.store.db.connecting import connect_options, is_pooled
 from app.store.db.migrate import create_engine, known_revisions
 from app.store.tables import metadata
 from app.support.errors import UserError
-from tests.harness import Server, sql, taskgauge, wait_until
+from tests.harness import ROOT, Server, sql, taskgauge, taskgauge_in_process, wait_until
 
 CATALOG = """
     SELECT concat_ws(' ', table_name, column_name, udt_name, is_nullable, collation_name,
@@ -46,9 +47,11 @@ def test_migrating_by_command_instead_of_at_start(database_url, tmp_path):
     refused = taskgauge(*serve, database_url=database_url, migrate_at_start="false")
     assert (refused.returncode, "Run: taskgauge migrate" in refused.stderr) == (1, True)
     assert known_revisions()[0] in taskgauge("migrate", database_url=database_url).stdout
-    sql(database_url, "UPDATE alembic_version SET version_num = 'from-a-later-release'")
     with Server(tmp_path / "data", database_url, migrate_at_start="false") as server:
         assert server.client().post_tasks({"recipe": "x"})["new"] == 1
+    sql(database_url, "UPDATE alembic_version SET version_num = 'from-a-later-release'")
+    refused = taskgauge(*serve, database_url=database_url)
+    assert (refused.returncode, "A later release" in refused.stderr) == (1, True)
 
 
 def test_an_upgrade_builds_indexes_while_it_serves_and_blocks_no_writer(database_url, tmp_path):
@@ -90,3 +93,44 @@ def test_libpq_urls_keep_their_tls_options():
     assert options["timeout"] == 3
     with pytest.raises(UserError, match="channel_binding"):
         connect_options("postgresql://u@h/d?channel_binding=require")
+
+
+def test_pgbouncer_in_the_url_is_the_setting_and_backups_refuse_it():
+    url = "postgresql://u@h/d?pgbouncer=true"
+    assert connect_options(url) == connect_options("postgresql://u@h/d", pgbouncer=True)
+    assert is_pooled(connect_options(url))
+    assert not is_pooled(connect_options(url.replace("true", "false")))
+    with pytest.raises(UserError, match="must not go through PgBouncer"):
+        libpq_login(url)
+
+
+def test_the_systems_authorities_are_trusted_only_for_the_right_host(cluster, monkeypatch):
+    url = cluster.url(cluster.new_database()) + "?sslrootcert=system&sslsni=1&pgbouncer=true"
+    by_name = url.replace("127.0.0.1", "localhost")
+    monkeypatch.setenv("SSL_CERT_FILE", str(cluster.authority))
+    assert taskgauge_in_process("migrate", database_url=by_name).returncode == 0
+    refused = taskgauge_in_process("migrate", database_url=url)
+    assert (refused.returncode, "certificate is not valid for" in refused.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [
+        ("sslrootcert=system&sslmode=require", "needs sslmode=verify-full"),
+        ("sslsni=0", "Remove sslsni"),
+        ("pgbouncer=maybe", "true or false"),
+        ("connection_limit=1", 'cannot be used: unrecognized configuration parameter "connection'),
+    ],
+)
+def test_an_option_that_cannot_work_is_named(cluster, option, advice):
+    refused = taskgauge_in_process("migrate", database_url=f"{cluster.url('postgres')}?{option}")
+    assert (refused.returncode, advice in refused.stderr) == (1, True), refused.stderr
+
+
+def test_the_manuals_sql_works_for_an_admin_who_is_no_superuser(cluster):
+    script = (ROOT / "docs/operations/deploy.md").read_text().split("```sql")[1].split("```")[0]
+    cluster.sql("CREATE ROLE site_admin LOGIN CREATEROLE CREATEDB PASSWORD 'admin'")
+    for statement in script.strip().splitlines():
+        sql(f"postgresql://site_admin:admin@{cluster.address}/postgres", statement)
+    url = f"postgresql://taskgauge:...@{cluster.address}/taskgauge"
+    assert taskgauge_in_process("migrate", database_url=url).returncode == 0

@@ -1,4 +1,4 @@
-"""The spool's disk fills up, or its file is damaged, under a real service."""
+"""The spool's disk fills up, or one of its files is damaged, under a real service."""
 
 import signal
 
@@ -65,19 +65,18 @@ def test_it_starts_on_a_damaged_file_and_says_what_was_lost(cluster, database_ur
         api = server.client()
         spool_tasks(server, cluster, api, 20, 100)
         server.stop()
-        file = server.data_dir / "spool" / "spool.sqlite"
-        content = bytearray(file.read_bytes())
-        page = content.index(b'"t1050"') // 4096 * 4096
-        content[page : page + 4096] = bytes(4096)
-        content[:100] = bytes(100)
+        files = (server.data_dir / "spool").glob("*.json")
+        [file] = (file for file in files if b'"t1050"' in file.read_bytes())
+        content = bytes(4096) + file.read_bytes()[4096:]
         file.write_bytes(content)
         write_protect(server, cluster, "off")
 
         server.start()
         wait_until(lambda: drained(api))
         assert server.sql("SELECT count(*) FROM task")[0][0] == 1900
-        report = "Saved 19 batches with 1900 task reports. About 1 batches with 100 task reports"
-        assert report in server.log.read_text()
-        assert report in findings(api.cli("doctor"))["damage"]
-        [aside] = file.parent.glob("damaged-*.sqlite")
-        assert aside.read_bytes() == content
+        assert f"100 task reports are set aside in {file}" in server.log.read_text()
+        report = findings(api.cli("doctor"))["damage"]
+        assert "1 batches with 100 task reports" in report and "damaged" in report
+        assert file.read_bytes() == content
+        file.unlink()
+        assert api.json("/api/v1/status")["spool_losses"] == []

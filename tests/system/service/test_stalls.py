@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 
@@ -13,7 +14,7 @@ import pytest
 from app.model.batch import Batch
 from app.model.task import Task
 from app.services import ingest
-from app.services.drain import Drain
+from app.services.drain import TRIES, Drain
 from app.settings import Settings
 from app.store.db.database import POOL_SIZES, Database, DatabaseBusy, QueryTooSlow
 from app.store.spool import Spool
@@ -183,12 +184,12 @@ def test_a_batch_that_keeps_failing_waits_while_those_behind_it_are_stored(quick
 def test_an_error_of_our_own_drops_no_task(quick, tmp_path, monkeypatch, fault):
     api, write_batches = quick.client(), ingest.write_batches
 
-    async def faulty(connection, batches):
+    async def faulty(connection, batches, lock):
         if any(batch.tasks[0].id == "1" for batch in batches):
             if fault == "wrong argument":
                 await connection.execute("SELECT $1::int", "text")
             raise fault
-        return await write_batches(connection, batches)
+        return await write_batches(connection, batches, lock=lock)
 
     async def drain_twice():
         spool = Spool(tmp_path, 2**20)
@@ -206,6 +207,62 @@ def test_an_error_of_our_own_drops_no_task(quick, tmp_path, monkeypatch, fault):
 
     asyncio.run(drain_twice())
     assert len(api.tasks()) == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("an error", "ValueError"),
+        ("a slow statement", "Writing takes longer"),
+        ("our own slowness", "taskgauge's own work takes longer"),
+        ("a lock", None),
+        ("an outage", None),
+    ],
+)
+def test_a_batch_that_cannot_be_stored_is_set_aside_until_the_next_start(
+    quick, tmp_path, monkeypatch, caplog, fault, words
+):
+    api, tries = quick.client(), []
+
+    async def faulty(connection, batches, lock):
+        tries.append(fault)
+        if fault == "our own slowness":
+            time.sleep(0.5)
+        await connection.execute(f"SELECT pg_sleep({60 if fault == 'a slow statement' else 0})")
+        errors = {"a lock": asyncpg.LockNotAvailableError, "an outage": asyncpg.DiskFullError}
+        raise errors.get(fault, ValueError)("made up")
+
+    async def run():
+        async with Database(quick.database_url, Settings()) as database:
+            database.mark_up()
+            spool = Spool(tmp_path, 2**20)
+            await spool.put(Batch(workspace=api.workspace, source="t", tasks=[Task(id="a")]))
+            drain = Drain(database, spool)
+            with monkeypatch.context() as patch:
+                patch.setattr(ingest, "write_batches", faulty)
+                patch.setattr(database, "write_seconds", 0.4)
+                while spool.batches and len(tries) <= TRIES:
+                    await drain.run_pass()
+                    await asyncio.sleep(0.01)
+            if words:
+                await drain.run_pass()
+                assert (len(tries), spool.tasks, drain.error, api.tasks()) == (TRIES, 0, None, [])
+                assert words in spool.losses()[0]
+            else:
+                assert (spool.tasks, spool.losses()) == (1, [])
+            spool.close()
+            spool = Spool(tmp_path, 2**20)
+            await Drain(database, spool).run_pass()
+            assert spool.is_empty
+            spool.close()
+
+    asyncio.run(run())
+    assert len(api.tasks()) == 1
+    problems = api.rows("/api/v1/problems")
+    assert [(p["task"], words in p["cause"]) for p in problems] == ([("a", True)] if words else [])
+    if fault == "our own slowness":
+        errors = [record.getMessage() for record in caplog.records if record.levelname == "ERROR"]
+        assert errors and not any("Postgres" in error for error in errors)
 
 
 def test_a_busy_pool_and_a_slow_transaction_are_no_outage(quick):

@@ -29,23 +29,32 @@ def test_statistics_come_from_the_standby_and_else_from_the_primary(cluster, tmp
             api.post_tasks(task("a"))
             assert counted(api) == 1, "the standby has no tables yet, so the primary answers"
 
-            standby.sql("SELECT pg_wal_replay_resume()")
-            standby.catch_up()
-            standby.sql("SELECT pg_wal_replay_pause()")
-            api.post_tasks(task("b"))
-            # Only the paused standby can give the old answer.
-            wait_until(lambda: counted(api) == 1, what="the standby to be used")
+            posted = ["a"]
+
+            def standby_answers():
+                """Only a standby that was paused a moment ago can give the old answer."""
+                standby.sql("SELECT pg_wal_replay_resume()")
+                standby.catch_up()
+                standby.sql("SELECT pg_wal_replay_pause()")
+                posted.append(f"t{len(posted)}")
+                api.post_tasks(task(posted[-1]))
+                return counted(api) == len(posted) - 1
+
+            wait_until(standby_answers, what="the standby to be used")
+
+            # It stays paused, and still answers.
+            wait_until(lambda: counted(api) == len(posted), 15, "the standby to be passed over")
+            assert "s behind the primary" in server.log.read_text()
+            wait_until(standby_answers, what="the standby to be used once it has caught up")
 
             standby.kill()
-            assert counted(api) == 2
+            assert counted(api) == len(posted)
 
-            standby.start().catch_up()
-            standby.sql("SELECT pg_wal_replay_pause()")
-            api.post_tasks(task("c"))
-            wait_until(lambda: counted(api) == 2, what="the standby to be used again")
+            standby.start()
+            wait_until(standby_answers, what="the standby to be used again")
 
             standby.freeze()
-            assert counted(api) == 3
+            assert counted(api) == len(posted)
 
 
 @pytest.mark.parametrize("failure", [Cluster.kill, Cluster.freeze])

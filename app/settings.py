@@ -86,6 +86,10 @@ class Settings(BaseSettings):
     """The [limit](limits.md) on a body that reports tasks."""
     max_import_bytes: Size = 4 * 2**30
     """The limit on an imported file."""
+    job_requests_per_hour: Annotated[int, Field(ge=1)] = 2_000_000
+    """The [limit](limits.md#sharing-among-tokens) on the requests of one `job` token."""
+    job_bytes_per_day: Size = 4 * 2**30
+    """The limit on what one `job` token stores."""
     sender_timeout: Span = timedelta(seconds=30)
     """How long a sender may stall."""
     query_timeout: Span = timedelta(seconds=30)

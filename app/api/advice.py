@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from app.http.auth import AdviceReader
 from app.http.errors import ApiError, problems
 from app.http.query import BaseQuery
-from app.http.request import Body, service_of
+from app.http.request import UNTIL_HANG_UP, Body, service_of
 from app.model.grant import Grant
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes
@@ -24,7 +24,9 @@ from app.sizing.config.selection import PipelineSource
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
 from app.sizing.recommendation import Recommendation
 
-router = APIRouter(prefix="/api/v1", tags=["Advice"], responses=problems())
+router = APIRouter(
+    prefix="/api/v1", tags=["Advice"], responses=problems(429), dependencies=[UNTIL_HANG_UP]
+)
 
 
 MOST_JOBS = 1000
@@ -99,7 +101,7 @@ async def get_recommendation(
 ) -> Recommendation:
     """What a job should request, which queue fits it, and the evidence."""
     wanted = [query.job_for(grant)]
-    return (await recommend(service_of(request), grant.workspace, wanted, viewer=grant))[0]
+    return (await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant))[0]
 
 
 @router.post("/recommendations", responses=problems(400, 408, 413))
@@ -110,7 +112,7 @@ async def get_recommendations(
 ) -> Recommendations:
     """The same for up to 1000 jobs. Nothing is stored, so a read or job token will do."""
     wanted = [job.job_for(grant) for job in jobs]
-    rows = await recommend(service_of(request), grant.workspace, wanted, viewer=grant)
+    rows = await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant)
     return Recommendations(rows=rows)
 
 
@@ -188,7 +190,9 @@ async def get_config(
     query: Annotated[ConfigQuery, Query()],
 ) -> Any:
     """Config in which each task asks for memory by the size of its own inputs."""
-    return await write_config(service_of(request), grant.workspace, language, query.request(grant))
+    return await write_config(
+        service_of(request).advice, grant.workspace, language, query.request(grant)
+    )
 
 
 @router.get("/size-steps", responses=problems(404))
@@ -197,7 +201,7 @@ async def get_size_steps(
 ) -> SizeSteps:
     """What to request for a ladder of input sizes. Config is written from these tables."""
     plan = await plan_config(
-        service_of(request), grant.workspace, query.language, query.request(grant)
+        service_of(request).advice, grant.workspace, query.language, query.request(grant)
     )
     return SizeSteps(
         rows=[row for one in plan.recipes for row in _rows(one, [*one.steps, (None, one.beyond)])],

@@ -97,13 +97,17 @@ async def list_queues(request: Request, grant: AdviceReader) -> Any:
 async def put_queue(request: Request, grant: Admin, name: QueueName, limits: Limits) -> Any:
     """Define a queue, or replace all its limits."""
     queue = Queue(name, **limits.model_dump())
-    return (await advice_config.put_queue(service_of(request), grant.workspace, queue))._asdict()
+    return (
+        await advice_config.put_queue(service_of(request).database, grant.workspace, queue)
+    )._asdict()
 
 
 @router.delete("/queues/{name}", response_model=ListedQueue, responses=problems(404))
 async def delete_queue(request: Request, grant: Admin, name: QueueName) -> Any:
     """Remove a queue."""
-    return (await advice_config.delete_queue(service_of(request), grant.workspace, name))._asdict()
+    return (
+        await advice_config.delete_queue(service_of(request).database, grant.workspace, name)
+    )._asdict()
 
 
 @router.get("/aliases", response_model=Aliases)
@@ -117,13 +121,15 @@ async def list_aliases(request: Request, grant: WorkspaceReader) -> Any:
 @router.put("/aliases", response_model=ListedAlias, responses=_CHANGING)
 async def put_alias(request: Request, grant: Admin, alias: Alias) -> Any:
     """Pool two recipes' history in advice for either. Stored tasks and statistics do not change."""
-    return await advice_config.put_alias(service_of(request), grant.workspace, **dict(alias))
+    return await advice_config.put_alias(
+        service_of(request).database, grant.workspace, **dict(alias)
+    )
 
 
 @router.delete("/aliases", response_model=ListedAlias, responses=problems(404))
 async def delete_alias(request: Request, grant: Admin, recipe: Named) -> Any:
     """Give a recipe its own advice again."""
-    return await advice_config.delete_alias(service_of(request), grant.workspace, recipe)
+    return await advice_config.delete_alias(service_of(request).database, grant.workspace, recipe)
 
 
 @router.get("/excluded-runs", response_model=ExcludedRuns)
@@ -136,10 +142,12 @@ async def list_excluded_runs(request: Request, grant: WorkspaceReader) -> Any:
 @router.put("/excluded-runs", response_model=ExcludedRun, responses=_CHANGING | problems(404))
 async def exclude_run(request: Request, grant: Admin, exclusion: Exclusion) -> Any:
     """Keep a run out of advice and backtests. Its tasks stay in statistics and reports."""
-    return await advice_config.exclude_run(service_of(request), grant.workspace, **dict(exclusion))
+    return await advice_config.exclude_run(
+        service_of(request).database, grant.workspace, **dict(exclusion)
+    )
 
 
 @router.delete("/excluded-runs", response_model=ExcludedRun, responses=problems(404, 409))
 async def include_run(request: Request, grant: Admin, run: Named) -> Any:
     """Let advice use a run again."""
-    return await advice_config.include_run(service_of(request), grant.workspace, run)
+    return await advice_config.include_run(service_of(request).database, grant.workspace, run)

@@ -12,11 +12,16 @@ from app.http.auth import Reader
 from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.query import ReportQuery
 from app.http.render import TEXT_FORMATS, format_hours, formatters_for, render
-from app.http.request import service_of
-from app.services.backtest import BacktestBusy, BacktestTooLarge, backtest
+from app.http.request import UNTIL_HANG_UP, service_of
+from app.services.backtest import BacktestBusy, BacktestTooLarge
 from app.sizing.backtest import Method
 
-router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems() | TEXT_FORMATS)
+router = APIRouter(
+    prefix="/api/v1",
+    tags=["Reports"],
+    responses=problems() | TEXT_FORMATS,
+    dependencies=[UNTIL_HANG_UP],
+)
 
 _COSTS = ["saved_cost", "baseline_saved_cost"]
 
@@ -72,7 +77,7 @@ async def get_backtest(
     service, filters = service_of(request), query.filters(grant)
     method = Method(query.confidence, query.strategy, query.as_ == "config", query.min_memory_bytes)
     try:
-        answer, setup = await backtest(service, filters, method, query.see, query.limit)
+        answer, setup = await service.backtests.run(filters, method, query.see, query.limit)
     except BacktestBusy:
         raise ApiError(
             503, "Another backtest is running.", code="busy", headers=RETRY_SOON

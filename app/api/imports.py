@@ -18,7 +18,7 @@ from app.http.auth import Admin, Reader, WorkspaceReader, Writer
 from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problems
 from app.http.query import Paging, TaskQuery
 from app.http.render import json_response
-from app.http.request import noting_refusals, service_of
+from app.http.request import noting_refusals, service_of, until_hang_up
 from app.model.imports import MAX_LINES, ImportReport, State
 from app.model.task import FIELDS, MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, Rank, fits
 from app.model.wire import STORE_FIELDS, task_to_wire
@@ -152,7 +152,7 @@ class Undone(BaseModel):
 @router.post(
     "/imports",
     response_model=Import,
-    responses=problems(400, 408, 413) | {200: {"content": {NDJSON: {"schema": {}}}}},
+    responses=problems(400, 408, 413, 429) | {200: {"content": {NDJSON: {"schema": {}}}}},
     openapi_extra={
         "requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}
     },
@@ -173,7 +173,8 @@ async def import_file(
     if query.progress:
         return StreamingResponse(_progress_lines(report, task), media_type=NDJSON)
     with _explained(report):
-        await task
+        async with until_hang_up(request):
+            await task
     return json_response(report)
 
 

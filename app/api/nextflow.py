@@ -16,9 +16,10 @@ from app.http.auth import Writer, authorize, presented_token
 from app.http.errors import problems
 from app.http.render import json_response
 from app.http.request import accept, base_url, json_object, noting_refusals, read_body, service_of
-from app.model.batch import Batch
+from app.model.batch import Batch, Problem
 from app.model.pulls import Checkpoint
 from app.services import pulls
+from app.services.errors import RateLimited
 from app.sources.nextflow import seqera, tower
 
 _RESPONSES = problems(408, 413)
@@ -51,7 +52,11 @@ async def _receive(
 ) -> Batch:
     async with noting_refusals(request, workspace, source):
         batch = await read_body(request, lambda body: read(json_object(body)))
-    await accept(request, batch)
+    try:
+        await accept(request, batch)
+    except RateLimited as error:  # a 429 would abort the pipeline
+        refused = [Problem("", f"{error} What Nextflow sent was left out.", "refused")]
+        await accept(request, Batch(workspace=workspace, source=source, problems=refused))
     return batch
 
 
@@ -142,7 +147,9 @@ async def weblog_event(request: Request, grant: Writer) -> Response:
 
 
 # For `taskgauge pull seqera`. Platform's own token never comes here.
-pull_router = APIRouter(prefix="/api/v1/pulls/seqera", tags=["Pulls"], responses=_RESPONSES)
+pull_router = APIRouter(
+    prefix="/api/v1/pulls/seqera", tags=["Pulls"], responses=problems(408, 413, 429)
+)
 
 Origin = Annotated[
     str,

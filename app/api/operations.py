@@ -76,7 +76,7 @@ async def status(request: Request, grant: Reader) -> State:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 async def metrics(request: Request, grant: WorkspaceReader) -> Response:
     """The gauges of the token's workspace, and this replica's own counters."""
-    text = health.metrics(service_of(request), grant.workspace)
+    text = await health.metrics(service_of(request), grant.workspace)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

@@ -22,7 +22,7 @@ from app.http.query import (
     parse_groups,
 )
 from app.http.render import TEXT_FORMATS, Format, Undated, json_response, render, undated_notes
-from app.http.request import service_of
+from app.http.request import UNTIL_HANG_UP, service_of
 from app.model.batch import RunStatus
 from app.model.catalog import METRICS
 from app.model.wire import task_to_wire
@@ -30,7 +30,9 @@ from app.store.read import lists
 from app.store.read.stats import FIGURES, query_stats, row_keys
 from app.support.tabular import FORMATTERS
 
-router = APIRouter(prefix="/api/v1", tags=["Answers"], responses=problems())
+router = APIRouter(
+    prefix="/api/v1", tags=["Answers"], responses=problems(), dependencies=[UNTIL_HANG_UP]
+)
 
 
 MAX_ROWS = 10_000

@@ -13,7 +13,7 @@ from app.http.auth import Admin, Reader
 from app.http.errors import ApiError, invalid, problems
 from app.http.query import GROUP_NAMES, ReportQuery, SavingsQuery, Values, parse_each, parse_groups
 from app.http.render import TEXT_FORMATS, Format, Undated, formatters_for, render, undated_notes
-from app.http.request import service_of
+from app.http.request import UNTIL_HANG_UP, service_of
 from app.model.catalog import IDLE_GPU_PERCENT, SIZES
 from app.model.prices import Prices
 from app.model.units import parse_bytes
@@ -32,7 +32,9 @@ from app.store.read.capacity import query_capacity
 from app.store.read.filters import group_keys
 from app.store.read.totals import count_undated
 
-router = APIRouter(prefix="/api/v1", tags=["Reports"], responses=problems())
+router = APIRouter(
+    prefix="/api/v1", tags=["Reports"], responses=problems(), dependencies=[UNTIL_HANG_UP]
+)
 
 
 _WASTE_COLUMNS = {

@@ -90,7 +90,7 @@ class Accepted(BaseModel):
 @router.post(
     "/tasks",
     response_model=Accepted,
-    responses=problems(408, 413),
+    responses=problems(408, 413, 429),
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _CONTENT}}},
 )
 async def post_tasks(request: Request, grant: Writer, partial: bool = False) -> Response:

@@ -55,7 +55,7 @@ async def create_token(request: Request, grant: Admin, wanted: TokenRequest) -> 
     """Make a token. A workspace exists from its first token on."""
     service = service_of(request)
     made = await tokens.create_token(service.database, grant, **wanted.model_dump())
-    await service.keyring.refresh()
+    await service.keyring.add(made["token"])
     return made
 
 

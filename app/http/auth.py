@@ -49,6 +49,9 @@ async def authorize(request: Request, token: str | None, scope: Scope, *others: 
     if grant.scope not in (scope, *others, "admin") and (scope, grant.scope) != ("write", "job"):
         detail = f"This needs the scope {scope}, and the token has {grant.scope}."
         raise ApiError(403, detail, code="wrong_scope")
+    # Once for each request, and never for Nextflow's own routes, where a refusal ends the pipeline.
+    if not hasattr(request.state, "grant") and "/api/v1/" in request.scope["path"]:
+        service.job_limits.count_request(grant)
     service.keyring.note_use(grant)
     request.state.grant = grant
     return grant

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.services.errors import Invalid, Refusal
+from app.services.errors import Invalid, RateLimited, Refusal
 from app.sources.common.decoding import BadInput, TooLarge
 from app.store.db.database import DatabaseAway, DatabaseBusy, QueryTooSlow
 from app.store.read.lists import BadCursor
@@ -139,6 +139,8 @@ def as_api_error(error: Exception) -> ApiError:
             return invalid([{"field": "cursor", "cause": str(error)}])
         case BadInput():
             return ApiError(413 if isinstance(error, TooLarge) else 400, str(error))
+        case RateLimited():
+            return ApiError(429, str(error), headers={"Retry-After": str(error.seconds)})
         case Refusal():
             return ApiError(STATUS_OF_CODE[error.code], str(error), code=error.code)
         case ClientDisconnect():

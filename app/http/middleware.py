@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import time
+from contextlib import AsyncExitStack
 from urllib.parse import quote
 
 from fastapi import Request
@@ -15,6 +16,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.http.auth import Needs
 from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problem_response
+from app.services.sharing import Turns
 from app.settings import Settings
 from app.support.logs import request_id
 
@@ -36,7 +38,8 @@ _LARGE_BODIES_AT_ONCE = 2
 _IMPORTS = "/api/v1/imports"
 # For bodies that FastAPI parses, on the event loop and into objects of 30 times their size.
 _PARSED_BODY = 2**18
-_LARGER_PARSED_BODIES = {"/api/v1/recommendations": 2**21}
+_BATCH_OF_QUESTIONS = "/api/v1/recommendations"
+_LARGER_PARSED_BODIES = {_BATCH_OF_QUESTIONS: 2**21}
 
 
 class Observe:
@@ -93,6 +96,7 @@ class Guard:
         self._app = app
         self._settings = settings
         self._small_bytes = self._large_bytes = 0
+        self._batch_turns = Turns(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -111,7 +115,8 @@ class Guard:
         declared = int(headers.get(b"content-length", 0))
         max_stall = allowance = self._settings.sender_timeout.total_seconds()
         limit = size = small = large = 0
-        complete = False
+        complete = scope["method"] in ("GET", "DELETE")  # no route reads their bodies
+        held = AsyncExitStack()
 
         async def guarded_receive() -> Message:
             nonlocal limit, size, small, large, allowance, complete
@@ -120,6 +125,9 @@ class Guard:
             if not limit:
                 await _check_token(scope)
                 limit = self._limit(scope, path)
+                if path == _BATCH_OF_QUESTIONS:  # it waits unread, and so takes little memory
+                    token = getattr(scope["state"].get("grant"), "id", None)
+                    await held.enter_async_context(self._batch_turns.of(token))
             if declared > limit:
                 raise _too_large(limit)
             began = time.monotonic()
@@ -152,7 +160,8 @@ class Guard:
             return message
 
         try:
-            await self._app(scope, guarded_receive, send)
+            async with held:
+                await self._app(scope, guarded_receive, send)
         finally:
             self._small_bytes -= small
             self._large_bytes -= large

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, field_validator
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from app.http.errors import as_api_error
 from app.model.batch import Batch, Problem
@@ -28,6 +30,30 @@ def base_url(request: Request) -> str:
     return service_of(request).settings.public_url or str(request.base_url).rstrip("/")
 
 
+async def _until_hang_up(request: Request) -> AsyncIterator[None]:
+    """Cancel the work if the caller goes. Any body must have been read."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        stop.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as stop:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if stop.expired():
+            raise ClientDisconnect from None
+        raise
+
+
+until_hang_up = asynccontextmanager(_until_hang_up)
+UNTIL_HANG_UP = Depends(_until_hang_up, scope="function")  # for a router's `dependencies`
+
 T = TypeVar("T")
 
 
@@ -44,7 +70,9 @@ def json_object(body: bytes) -> dict[str, Any]:
 
 async def accept(request: Request, batch: Batch) -> Written | None:
     """Store a batch durably, as sent by the request's token. None means that it is spooled."""
-    return await service_of(request).ingest.submit(batch, request.state.grant)
+    service, grant = service_of(request), request.state.grant
+    service.job_limits.count_stored(grant, batch.runs, batch.tasks)
+    return await service.ingest.submit(batch, grant)
 
 
 @asynccontextmanager

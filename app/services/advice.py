@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from hashlib import blake2b
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from app.model.grant import Grant
 from app.model.history import WINDOW
 from app.model.recipes import parse_recipe
+from app.services.sharing import Turns
 from app.settings import Settings
 from app.sizing.history import ENOUGH_ALIKE, Past, Question, count_alike
 from app.sizing.memory import Rounding, too_short
@@ -18,10 +22,11 @@ from app.sizing.recommendation import Advisor, Recommendation
 from app.sizing.steps import StepTable, one_size_table, step_table, with_size
 from app.sizing.warnings import Names
 from app.store.advice_config import read_advice_config
+from app.store.db.database import Connection, Database
 from app.store.read.history import Selection, read_family, read_recipe, stored_family
 
-if TYPE_CHECKING:
-    from app.services.service import Service
+_READS_OF_A_TOKEN = 2  # half of the default pool
+_MOST_STEPS = 10_000  # in the cache, of about 4 kB each
 
 
 class Job(NamedTuple):
@@ -33,12 +38,29 @@ class Job(NamedTuple):
     user: str | None = None
 
 
-def rounding_of(settings: Settings) -> Rounding:
-    return Rounding(settings.advice_floor_bytes, settings.advice_step_bytes)
+class Advice:
+    """What all questions to one replica share."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.rounding = Rounding(settings.advice_floor_bytes, settings.advice_step_bytes)
+        self.step_cache = StepCache()
+        self._database = database
+        self._turns = Turns(_READS_OF_A_TOKEN)
+
+    @asynccontextmanager
+    async def reading(
+        self, viewer: Grant | None, *, replica: bool = False
+    ) -> AsyncIterator[Connection]:
+        """However much one token asks, it waits behind itself and not in front of others."""
+        async with (
+            self._turns.of(viewer and viewer.id),
+            self._database.reading(replica=replica) as connection,
+        ):
+            yield connection
 
 
 async def recommend(
-    service: Service, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
+    advice: Advice, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
 ) -> list[Recommendation]:
     """Answers in the order of `jobs`. Those that differ only in their numbers share one read.
 
@@ -50,7 +72,7 @@ async def recommend(
         alike[key].append(index)
     answers = {}
     for indices in alike.values():
-        advisor = await _read_advisor(service, workspace, jobs[indices[0]], viewer)
+        advisor = await _read_advisor(advice, workspace, jobs[indices[0]], viewer)
         for index in indices:
             answers[index] = advisor.recommend(jobs[index].question)
             await asyncio.sleep(0)  # a long batch must not hold up ingest
@@ -58,29 +80,27 @@ async def recommend(
 
 
 async def step_tables(
-    service: Service, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
+    advice: Advice, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
 ) -> list[StepTable]:
     """In the order of `jobs`. A job that has a size gets one request, for that size."""
     tables = []
     for job in jobs:
         if job.question.sizes:
-            advisor = await _read_advisor(service, workspace, job, viewer)
+            advisor = await _read_advisor(advice, workspace, job, viewer)
             tables.append(one_size_table(advisor, job.question))
         else:
             sized = job._replace(question=with_size(job.question, "bytes", 0))
-            advisor = await _read_advisor(service, workspace, sized, viewer)
-            tables.append(service.step_cache.table(advisor, job.question))
+            advisor = await _read_advisor(advice, workspace, sized, viewer)
+            tables.append(advice.step_cache.table(advisor, job.question))
     return tables
 
 
-async def _read_advisor(
-    service: Service, workspace: str, job: Job, viewer: Grant | None
-) -> Advisor:
+async def _read_advisor(advice: Advice, workspace: str, job: Job, viewer: Grant | None) -> Advisor:
     """The result serves every question that differs from the job's only in its numbers."""
     recipe, question = parse_recipe(job.recipe).canonical, job.question
     selection = Selection(workspace, job.pipeline, job.source, job.user)
     # The primary, because advice for a retry must know of the kill a moment ago.
-    async with service.database.reading() as connection:
+    async with advice.reading(viewer) as connection:
         target, aliases, queues = await read_advice_config(connection, workspace, recipe)
         recipes = [target, *aliases]
         own, labels = await read_recipe(connection, selection, recipes)
@@ -93,27 +113,23 @@ async def _read_advisor(
             past = Past(own, await read_family(connection, selection, family))
     alias_of = target if target != recipe else None
     names = Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
-    return Advisor(recipe, alias_of, family, past, queues, rounding_of(service.settings), names)
-
-
-_MOST_STEPS = 10_000  # of about 4 kB each
+    return Advisor(recipe, alias_of, family, past, queues, advice.rounding, names)
 
 
 class StepCache:
+    """Cron and every launch ask for the same tables again, and each costs dozens of forecasts.
+
+    The history is still read every time, and is part of the key, so a table is never out of date.
+    """
+
     def __init__(self, most_steps: int = _MOST_STEPS) -> None:
-        self._tables: OrderedDict[bytes, StepTable] = OrderedDict()  # least recently used first
-        self._room = most_steps
+        self._tables = LRUCache[bytes, StepTable](most_steps, _size)
 
     def table(self, advisor: Advisor, question: Question) -> StepTable:
         key = _fingerprint(advisor, question)
-        if key in self._tables:
-            self._tables.move_to_end(key)
-            return self._tables[key]
-        table = self._tables[key] = step_table(advisor, question)
-        self._room -= _size(table)
-        while self._room < 0:
-            self._room += _size(self._tables.popitem(last=False)[1])
-        return table
+        if key not in self._tables:
+            self._tables[key] = step_table(advisor, question)
+        return self._tables[key]
 
 
 def _size(table: StepTable) -> int:

@@ -3,10 +3,9 @@
 from app.model.queues import Queue
 from app.model.recipes import parse_recipe
 from app.services.errors import Conflict, NotFound
-from app.services.service import Service
 from app.sources.common.decoding import BadInput
 from app.store import advice_config as store
-from app.store.db.database import Connection
+from app.store.db.database import Connection, Database
 from app.store.read.lists import find_runs
 from app.store.tables import AliasRow, ExcludedRunRow, QueueRow
 
@@ -16,8 +15,8 @@ MAX_ALIASES_PER_RECIPE = 20
 MAX_EXCLUDED_RUNS = 10_000
 
 
-async def put_queue(service: Service, workspace: str, queue: Queue) -> Queue:
-    async with service.database.writing() as connection:
+async def put_queue(database: Database, workspace: str, queue: Queue) -> Queue:
+    async with database.writing() as connection:
         await store.lock_workspace(connection, workspace)
         await store.put_queue(connection, workspace, queue)
         if len(await store.list_queues(connection, workspace)) > MAX_QUEUES:
@@ -25,19 +24,19 @@ async def put_queue(service: Service, workspace: str, queue: Queue) -> Queue:
     return queue
 
 
-async def delete_queue(service: Service, workspace: str, name: str) -> Queue:
-    async with service.database.writing() as connection:
+async def delete_queue(database: Database, workspace: str, name: str) -> Queue:
+    async with database.writing() as connection:
         if row := await store.delete_row(connection, QueueRow, workspace=workspace, name=name):
             return row.as_queue()
     raise NotFound("There is no queue of that name. See: taskgauge queue list")
 
 
-async def put_alias(service: Service, workspace: str, recipe: str, target: str) -> AliasRow:
+async def put_alias(database: Database, workspace: str, recipe: str, target: str) -> AliasRow:
     """Chains of aliases are flattened here, so that reading takes one step."""
     recipe, target = parse_recipe(recipe).canonical, parse_recipe(target).canonical
     if not (recipe and target):
         raise BadInput("A recipe cannot be blank.")
-    async with service.database.writing() as connection:
+    async with database.writing() as connection:
         await store.lock_workspace(connection, workspace)
         aliases = await store.list_aliases(connection, workspace)
         target = aliases.get(target, target)
@@ -53,18 +52,18 @@ async def put_alias(service: Service, workspace: str, recipe: str, target: str) 
     return AliasRow(workspace=workspace, recipe=recipe, target=target)
 
 
-async def delete_alias(service: Service, workspace: str, recipe: str) -> AliasRow:
+async def delete_alias(database: Database, workspace: str, recipe: str) -> AliasRow:
     recipe = parse_recipe(recipe).canonical
-    async with service.database.writing() as connection:
+    async with database.writing() as connection:
         if row := await store.delete_row(connection, AliasRow, workspace=workspace, recipe=recipe):
             return row
     raise NotFound("That recipe is not an alias. See: taskgauge alias list")
 
 
 async def exclude_run(
-    service: Service, workspace: str, run: str, reason: str | None
+    database: Database, workspace: str, run: str, reason: str | None
 ) -> ExcludedRunRow:
-    async with service.database.writing() as connection:
+    async with database.writing() as connection:
         if found := await _run_id(connection, workspace, run):
             if await store.count_excluded(connection, workspace, found) >= MAX_EXCLUDED_RUNS:
                 raise Conflict(f"A workspace can exclude {MAX_EXCLUDED_RUNS} runs at most.")
@@ -73,8 +72,8 @@ async def exclude_run(
     raise NotFound("No run has that id or name. GET /api/v1/runs lists them.")
 
 
-async def include_run(service: Service, workspace: str, run: str) -> ExcludedRunRow:
-    async with service.database.writing() as connection:
+async def include_run(database: Database, workspace: str, run: str) -> ExcludedRunRow:
+    async with database.writing() as connection:
         run = await _run_id(connection, workspace, run) or run
         if row := await store.delete_row(connection, ExcludedRunRow, workspace=workspace, run=run):
             return row

@@ -9,10 +9,10 @@ import numpy as np
 
 from app.model.history import make_history
 from app.services import workers
-from app.services.advice import rounding_of
-from app.services.service import Service
 from app.sizing.backtest import Entry, Method, Setup, replay
+from app.sizing.memory import Rounding
 from app.store.advice_config import list_aliases, list_queues
+from app.store.db.database import Database
 from app.store.prices import read_prices
 from app.store.read.filters import Filters
 from app.store.read.history import stream_replay
@@ -29,33 +29,38 @@ class BacktestTooLarge(Exception):
     """It ran out of time or memory."""
 
 
-async def backtest(
-    service: Service, filters: Filters, method: Method, see: str, limit: int
-) -> tuple[dict[str, Any], Setup]:
-    """The scores of the latest `limit` tasks, and the setup that they were replayed under."""
-    try:
-        async with asyncio.timeout(_WAIT_SECONDS):
-            await service.backtest_lock.acquire()
-    except TimeoutError:
-        raise BacktestBusy from None
-    try:
-        entries, chunks, width = [], [make_history([])], len(Entry._fields)
-        async with service.database.bulk(deadline=120) as connection:
-            queues = await list_queues(connection, filters.workspace)
-            aliases = await list_aliases(connection, filters.workspace)
-            prices = await read_prices(connection, filters.workspace)
-            async for rows in stream_replay(connection, filters, see, limit + 1):
-                entries += [row[:width] for row in rows]
-                chunks.append(make_history(row[width:] for row in rows))
-        setup = Setup(method, rounding_of(service.settings), queues, aliases, prices)
-        oldest_first = entries[:limit][::-1], np.concatenate(chunks)[:limit][::-1]
-        async with asyncio.timeout(_REPLAY_SECONDS):
-            scores = await workers.call(replay, *oldest_first, setup)
-    except (TimeoutError, workers.WorkerDied):
-        raise BacktestTooLarge from None
-    finally:
-        service.backtest_lock.release()
-    return {
-        "truncated": len(entries) > limit,
-        "currency": prices and prices.currency,
-    } | scores, setup
+class Backtests:
+    def __init__(self, database: Database, rounding: Rounding) -> None:
+        self._database, self._rounding = database, rounding
+        self._lock = asyncio.Lock()
+
+    async def run(
+        self, filters: Filters, method: Method, see: str, limit: int
+    ) -> tuple[dict[str, Any], Setup]:
+        """The scores of the latest `limit` tasks, and the setup that they were replayed under."""
+        try:
+            async with asyncio.timeout(_WAIT_SECONDS):
+                await self._lock.acquire()
+        except TimeoutError:
+            raise BacktestBusy from None
+        try:
+            entries, chunks, width = [], [make_history([])], len(Entry._fields)
+            async with self._database.bulk(deadline=120) as connection:
+                queues = await list_queues(connection, filters.workspace)
+                aliases = await list_aliases(connection, filters.workspace)
+                prices = await read_prices(connection, filters.workspace)
+                async for rows in stream_replay(connection, filters, see, limit + 1):
+                    entries += [row[:width] for row in rows]
+                    chunks.append(make_history(row[width:] for row in rows))
+            setup = Setup(method, self._rounding, queues, aliases, prices)
+            oldest_first = entries[:limit][::-1], np.concatenate(chunks)[:limit][::-1]
+            async with asyncio.timeout(_REPLAY_SECONDS):
+                scores = await workers.call(replay, *oldest_first, setup)
+        except (TimeoutError, workers.WorkerDied):
+            raise BacktestTooLarge from None
+        finally:
+            self._lock.release()
+        return {
+            "truncated": len(entries) > limit,
+            "currency": prices and prices.currency,
+        } | scores, setup

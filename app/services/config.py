@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from app.model.grant import Grant
 from app.model.suggestions import did_you_mean
-from app.services.advice import Job, step_tables
+from app.services.advice import Advice, Job, step_tables
 from app.services.errors import Invalid, NotFound
-from app.services.service import Service
 from app.sizing.config.plan import Options, Plan, Runner, Setting
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, make_plan
@@ -46,15 +45,15 @@ class ConfigRequest(NamedTuple):
 
 
 async def write_config(
-    service: Service, workspace: str, language: Language, request: ConfigRequest
+    advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
-    plan = await plan_config(service, workspace, language, request)
+    plan = await plan_config(advice, workspace, language, request)
     lines = await asyncio.to_thread(RUNNERS[language].write, plan)
     return "".join(f"{line}\n" for line in lines)
 
 
 async def plan_config(
-    service: Service, workspace: str, language: Language | None, request: ConfigRequest
+    advice: Advice, workspace: str, language: Language | None, request: ConfigRequest
 ) -> Plan:
     """Without a language, the plan has no runner's floor or overhead."""
     runner = RUNNERS[language] if language else _ADVICE_ALONE
@@ -64,14 +63,14 @@ async def plan_config(
     if request.min_memory_bytes is not None:
         options = replace(options, floor_bytes=request.min_memory_bytes)
 
-    recipes = request.recipes or await _all_recipes(service, workspace, request, runner)
+    recipes = request.recipes or await _all_recipes(advice, workspace, request, runner)
     jobs = [Job(recipe, request.question, request.pipeline) for recipe in sorted(set(recipes))]
-    tables = await step_tables(service, workspace, jobs, viewer=request.viewer)
+    tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
     if request.question.sizes and runner.overrides_requests:
         tables = list(map(_keep_request_if_far, tables))
     for table in tables if request.recipes else ():
-        await _check_known(service, workspace, table, runner, request.user)
-    async with service.database.reading() as connection:
+        await _check_known(advice, workspace, table, runner, request)
+    async with advice.reading(request.viewer) as connection:
         queues = await list_queues(connection, workspace)
     choice = Choice(
         request.question,
@@ -90,13 +89,13 @@ def _keep_request_if_far(table: StepTable) -> StepTable:
 
 
 async def _all_recipes(
-    service: Service, workspace: str, request: ConfigRequest, runner: Runner
+    advice: Advice, workspace: str, request: ConfigRequest, runner: Runner
 ) -> list[str]:
     given = {"pipeline": request.pipeline, "source": request.source}
     values = {key: [text] for key, text in given.items() if text}
     # A token that is bound to a user lists only that user's recipes, but a pipeline is shared.
     filters = Filters(workspace, values, only_user=None if request.pipeline else request.user)
-    async with service.database.reading(replica=True) as connection:
+    async with advice.reading(request.viewer, replica=True) as connection:
         recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
     if count > MAX_RECIPES and not runner.takes_busiest:
         cause = f"must be named, or narrowed with pipeline: there are more than {MAX_RECIPES}"
@@ -107,19 +106,19 @@ async def _all_recipes(
 
 
 async def _check_known(
-    service: Service, workspace: str, table: StepTable, runner: Runner, user: str | None
+    advice: Advice, workspace: str, table: StepTable, runner: Runner, request: ConfigRequest
 ) -> None:
     """A mistyped name would otherwise give config that does nothing, in silence."""
-    advice = table.unknown
+    unknown = table.unknown
     # A scheduler's job with new parameters can be sized by its family. A process cannot.
-    stands_in = advice.evidence.family and not runner.overrides_requests
-    if advice.alias_of or stands_in or (advice.evidence.tasks and not advice.evidence.family):
+    stands_in = unknown.evidence.family and not runner.overrides_requests
+    if unknown.alias_of or stands_in or (unknown.evidence.tasks and not unknown.evidence.family):
         return
-    async with service.database.reading() as connection:
+    async with advice.reading(request.viewer) as connection:
         if await has_tasks(connection, workspace, table.recipe):
             return
         known, _ = await busiest_recipes(
-            connection, Filters(workspace, only_user=user), MAX_RECIPES
+            connection, Filters(workspace, only_user=request.user), MAX_RECIPES
         )
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
     raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")

@@ -33,3 +33,13 @@ class Invalid(Refusal):
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(field, cause)
         self.field, self.cause = field, cause
+
+
+class RateLimited(Refusal):
+    """The token has used up an allowance, and enough of it is back after `seconds`."""
+
+    code = "rate_limited"
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds

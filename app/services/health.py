@@ -52,7 +52,7 @@ async def status(service: Service, grant: Grant) -> dict[str, Any]:
     return state
 
 
-def metrics(service: Service, workspace: str) -> bytes:
+async def metrics(service: Service, workspace: str) -> bytes:
     spool, up = service.ingest.spool, service.database.writable
     age = _oldest_spooled_seconds(service) or 0
     gauges = (
@@ -64,7 +64,7 @@ def metrics(service: Service, workspace: str) -> bytes:
     )
     live = [GaugeMetricFamily(f"taskgauge_{name}", text, value) for name, text, value in gauges]
     text = exposition([*live, *service.counters.families(workspace)])
-    return text + service.gauges.text(workspace)
+    return text + await service.gauges.text(workspace)
 
 
 def _storing_problem(service: Service) -> str | None:

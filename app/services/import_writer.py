@@ -23,7 +23,7 @@ from app.model.imports import INTERRUPTED, ImportReport
 from app.model.reports import Sender
 from app.model.task import Task
 from app.services import htcondor_jobs
-from app.services.errors import Conflict
+from app.services.errors import Conflict, Refusal
 from app.sources.common.decoding import BadInput, TooLarge
 from app.sources.common.options import UNNAMED, Options, assumed, skipped
 from app.sources.htcondor.events import Event, Located
@@ -139,7 +139,7 @@ class ImportWriter:
                 state="finished", progress=1, notes=report.notes, skipped=report.skipped
             )
         except BaseException as error:
-            message = str(error) if isinstance(error, BadInput | Conflict) else INTERRUPTED
+            message = str(error) if isinstance(error, BadInput | Refusal) else INTERRUPTED
             report.state, report.message = "failed", message
             # Not the counts: after a commit that got no answer, only the stored ones are right.
             with suppress(DatabaseAway, QueryTooSlow):

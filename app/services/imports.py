@@ -1,4 +1,4 @@
-"""Importing a file: save the upload, parse it, and store it. Each workspace has its own queue."""
+"""Importing a file: save the upload, parse it, and store it. Each token has its own queue."""
 
 from __future__ import annotations
 
@@ -8,19 +8,22 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from typing import BinaryIO
-from weakref import WeakValueDictionary
 
 from app.model.grant import Grant
 from app.model.imports import ImportReport
 from app.services.import_worker import read_upload
 from app.services.import_writer import Connections, ImportWriter
+from app.services.sharing import JobLimits, Turns
 from app.settings import Settings
 from app.sources.common.options import Options
+from app.sources.registry import Chunk
 from app.store.db.database import Database, DatabaseAway
 
 _LARGE_BYTES = 2**20
-# One more than a workspace can use, which is one for a large file and one for a small one.
-_WORKERS = 3
+# A token may run one large import and one small one. Each of these is one more than the last, so
+# that neither a token nor a workspace can take all.
+_IMPORTS_OF_A_WORKSPACE = 3
+_WORKERS = 4
 
 
 class NoRoom(Exception):
@@ -28,11 +31,12 @@ class NoRoom(Exception):
 
 
 class Imports:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
+    def __init__(self, database: Database, settings: Settings, limits: JobLimits) -> None:
+        self._database, self._settings, self._limits = database, settings, limits
         self._connections = Connections(database)
         self._workers = asyncio.Semaphore(_WORKERS)
-        self._locks = WeakValueDictionary[tuple[str, bool], asyncio.Lock]()
+        self._token_turns = Turns(1)
+        self._workspace_turns = Turns(_IMPORTS_OF_A_WORKSPACE)
         self._saved_bytes = 0  # of all uploads that are on disk now
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop holds them only weakly
 
@@ -48,7 +52,7 @@ class Imports:
         writer = ImportWriter(
             self._connections, options, grant, self._settings.data_dir, dry_run=dry_run
         )
-        task = asyncio.create_task(self._run(body, options, writer))
+        task = asyncio.create_task(self._run(body, options, grant, writer))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         try:
@@ -61,19 +65,26 @@ class Imports:
         return writer.report, task
 
     async def _run(
-        self, body: AsyncIterator[bytes], options: Options, writer: ImportWriter
+        self, body: AsyncIterator[bytes], options: Options, grant: Grant, writer: ImportWriter
     ) -> None:
         async with AsyncExitStack() as stack:
-            file = await self._receive(body, options.workspace, stack)
+            file = await self._receive(body, grant, stack)
+            await stack.enter_async_context(self._workspace_turns.of(grant.workspace))
             chunks = read_upload(file, options, self._settings.max_import_bytes, self._workers)
-            await writer.write(await stack.enter_async_context(aclosing(chunks)))
+            await stack.enter_async_context(aclosing(chunks))
+            await writer.write(chunks if writer.report.dry_run else self._counted(chunks, grant))
+
+    async def _counted(self, chunks: AsyncIterator[Chunk], grant: Grant) -> AsyncIterator[Chunk]:
+        async for chunk in chunks:
+            self._limits.count_stored(grant, chunk.runs, chunk.tasks, chunk.events)
+            yield chunk
 
     async def _receive(
-        self, body: AsyncIterator[bytes], workspace: str, stack: AsyncExitStack
+        self, body: AsyncIterator[bytes], grant: Grant, stack: AsyncExitStack
     ) -> BinaryIO:
-        """Save the upload and take its workspace's lock for files of its size.
+        """Save the upload and take its token's turn for files of its size.
 
-        A large upload is not read on until it has the lock, so waiting ones take little disk.
+        A large upload is not read on until its turn, so waiting ones take little disk.
         """
         size = 0
 
@@ -86,14 +97,14 @@ class Imports:
             file = stack.enter_context(tempfile.TemporaryFile(dir=self._settings.data_dir))  # noqa: SIM115
             async for block in body:
                 if size <= _LARGE_BYTES < size + len(block):
-                    await stack.enter_async_context(self._lock(workspace, large=True))
+                    await stack.enter_async_context(self._token_turns.of(grant.id, "large"))
                 size += len(block)
                 self._saved_bytes += len(block)
                 await asyncio.to_thread(self._save, file, block)
         except OSError:
             raise NoRoom from None
         if size <= _LARGE_BYTES:
-            await stack.enter_async_context(self._lock(workspace, large=False))
+            await stack.enter_async_context(self._token_turns.of(grant.id, "small"))
         return file
 
     def _save(self, file: BinaryIO, block: bytes) -> None:
@@ -103,6 +114,3 @@ class Imports:
             raise NoRoom
         file.write(block)
         file.flush()
-
-    def _lock(self, workspace: str, *, large: bool) -> asyncio.Lock:
-        return self._locks.setdefault((workspace, large), asyncio.Lock())

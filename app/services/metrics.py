@@ -1,22 +1,25 @@
 """What `/metrics` exports: this process's counters, and gauges from Postgres.
 
 Sum counters over replicas. Every replica exports the same gauges, so take their max. Gauges are
-read in the background, so that a scrape costs no query.
+read in the background, and only for workspaces that are scraped.
 """
 
 from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import time
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import prometheus_client as prometheus
+from cachetools import TTLCache
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
@@ -25,7 +28,7 @@ from app.model.prices import Hours
 from app.services.reports import usage_report
 from app.settings import Settings
 from app.store import activity
-from app.store.db.database import Connection, Database, QueryTooSlow
+from app.store.db.database import Connection, Database, DatabaseAway, QueryTooSlow
 from app.store.read import stats
 from app.store.read.filters import Filters
 
@@ -88,6 +91,8 @@ log = logging.getLogger(__name__)
 
 # When tasks arrive, snapshots come sooner than the interval, using at most this share of the time.
 _EAGER_SHARE = 0.02
+_SCRAPED_SECONDS = 3600  # how long after its last scrape a workspace still gets snapshots
+_FIRST_SCRAPE_SECONDS = 3
 
 
 @dataclass
@@ -102,35 +107,49 @@ def exposition(families: Iterable[Metric]) -> bytes:
     return generate_latest(_Families(families))
 
 
+@dataclass
+class _Snapshot:
+    text: bytes = b""
+
+
 class Gauges:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
-        self._texts: dict[str, bytes] = {}
+        self._scraped = TTLCache[str, _Snapshot](math.inf, _SCRAPED_SECONDS)
         self._seen: tuple[set[str], int] = (set(), 0)
         self._due = self._eager_from = 0.0
 
-    def text(self, workspace: str) -> bytes:
-        return self._texts.get(workspace, b"")
+    async def text(self, workspace: str) -> bytes:
+        """Only a workspace's first scrape runs queries. If they are slow, it goes without."""
+        known = self._scraped.get(workspace)
+        snapshot = self._scraped[workspace] = known or _Snapshot()
+        if not known and self._database.up:
+            with suppress(DatabaseAway, TimeoutError):
+                async with asyncio.timeout(_FIRST_SCRAPE_SECONDS):
+                    await self._renew(workspace, snapshot)
+        return snapshot.text
 
-    async def refresh(self, workspaces: set[str], commits: int) -> None:
+    async def refresh(self, commits: int) -> None:
         """Take new snapshots if it is time."""
-        workspaces = workspaces | set(filter(None, [self._settings.anonymous_workspace]))
-        began = time.monotonic()
-        news = (workspaces, commits) != self._seen
+        scraped, began = dict(self._scraped), time.monotonic()
+        news = (set(scraped), commits) != self._seen
         if not self._database.up or began < (self._eager_from if news else self._due):
             return
-        for workspace in sorted(workspaces):
-            try:
-                async with self._database.reading(replica=True) as connection:
-                    samples = await read_samples(connection, workspace, self._settings)
-                self._texts[workspace] = await asyncio.to_thread(_render, workspace, samples)
-            except QueryTooSlow:
-                log.warning("The gauges of %s take too long; shorten the gauge window", workspace)
+        for workspace, snapshot in scraped.items():
+            await self._renew(workspace, snapshot)
         ended = time.monotonic()
-        self._seen = workspaces, commits
+        self._seen = set(scraped), commits
         self._due = ended + self._settings.gauge_interval.total_seconds()
         self._eager_from = min(self._due, began + (ended - began) / _EAGER_SHARE)
+
+    async def _renew(self, workspace: str, snapshot: _Snapshot) -> None:
+        try:
+            async with self._database.reading(replica=True) as connection:
+                samples = await read_samples(connection, workspace, self._settings)
+            snapshot.text = await asyncio.to_thread(_render, workspace, samples)
+        except QueryTooSlow:
+            log.warning("The gauges of %s take too long; shorten the gauge window", workspace)
 
 
 def _render(workspace: str, samples: list[Sample]) -> bytes:

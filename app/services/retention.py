@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 CLOCK_FILE = "retention-clock"
 _CATCH_UP_SPEED = 2
 _NOTABLE_LAG = timedelta(days=1)
+# A pass visits every workspace, so it rests for this many times as long as it took, up to a limit.
+_REST, _LONGEST_REST_SECONDS = 100, 3600
 
 
 class Retention:
@@ -33,18 +35,21 @@ class Retention:
         self._time: datetime | None = None
         self._advanced_at = time.monotonic()
         self._lagging = False
+        self._due = 0.0
         with suppress(OSError, ValueError):
             self._time = datetime.fromisoformat(self._path.read_text().strip()).astimezone(UTC)
 
     async def apply(self) -> None:
         """The clock advances while retention is off too, so that it is right when turned on."""
         now = await self._advance()
-        if self._keep:
+        if self._keep and (began := time.monotonic()) >= self._due:
             before = now - self._keep
             if self._keep >= timedelta(days=7):
                 # Hourly, since each deletion makes the oldest summary out of date.
                 before = before.replace(minute=0, second=0, microsecond=0)
             tasks, runs = await prune(self._database, before)
+            ended = time.monotonic()
+            self._due = ended + min(_REST * (ended - began), _LONGEST_REST_SECONDS)
             if tasks or runs:
                 cut_off = before.isoformat(timespec="seconds")
                 log.info("Retention deleted %d tasks and %d runs before %s", tasks, runs, cut_off)

@@ -11,14 +11,16 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
-from app.services.advice import StepCache
+from app.services.advice import Advice
 from app.services.backfill import continue_backfills
 from app.services.background import every, stop
+from app.services.backtest import Backtests
 from app.services.drain import Drain
 from app.services.imports import Imports
 from app.services.ingest import Ingest
 from app.services.metrics import Counters, Gauges
 from app.services.retention import Retention
+from app.services.sharing import JobLimits
 from app.services.summaries import Summariser
 from app.services.tokens import Keyring, ensure_admin_token
 from app.settings import Settings
@@ -49,9 +51,10 @@ class Service:
         self.drain = Drain(database, spool)
         self.retention = Retention(database, settings)
         self.gauges = Gauges(database, settings)
-        self.imports = Imports(database, settings)
-        self.step_cache = StepCache()
-        self.backtest_lock = asyncio.Lock()
+        self.job_limits = JobLimits(settings)
+        self.imports = Imports(database, settings, self.job_limits)
+        self.advice = Advice(database, settings)
+        self.backtests = Backtests(database, self.advice.rounding)
         self.prepared = False  # the schema is current and the admin token exists
 
 
@@ -72,8 +75,9 @@ async def run_service(
             every(0.5, database.end_silent_backends),
             every(0.5, drain.run_pass),
             every(0.5, keyring.refresh, when=lambda: database.up),
+            every(0.5, keyring.save),
             every(5, keyring.save_uses),
-            every(0.5, lambda: _refresh_gauges(service)),
+            every(0.5, lambda: service.gauges.refresh(ingest.commits + drain.moved)),
             every(1, lambda: continue_backfills(database), lambda: database.writable),
             every(_upkeep_seconds(settings), lambda: _upkeep(service)),
             every(_upkeep_seconds(settings), service.retention.apply, lambda: database.writable),
@@ -87,6 +91,7 @@ async def run_service(
             yield service
         finally:
             await stop(jobs)
+            await keyring.save()
             for last_job, seconds in ((drain.run_pass, 15), (keyring.save_uses, 2)):
                 with suppress(DatabaseAway, QueryTooSlow, TimeoutError):
                     async with asyncio.timeout(seconds):
@@ -126,11 +131,6 @@ async def _check_database(service: Service) -> None:
     if not service.database.up:
         await service.keyring.refresh()
     await service.database.probe()
-
-
-async def _refresh_gauges(service: Service) -> None:
-    changes = service.ingest.commits + service.drain.moved
-    await service.gauges.refresh(service.keyring.workspaces(), changes)
 
 
 def _upkeep_seconds(settings: Settings) -> float:

@@ -27,7 +27,7 @@ RECENT_DAYS = 35  # these have summaries of their own, for windows such as the l
 # Writers do not mark today. The wait covers their transactions and clocks that differ.
 _SETTLING = timedelta(hours=2)
 _STEP_SECONDS = 1800
-_VISIT_SECONDS = 30
+_VISIT_SECONDS = 900  # for workspaces with no marked change, where only the date moves on
 _RETRY_SECONDS = 0.2
 # Rebuilding and checking rest for this many times as long as they worked, up to a limit.
 _BUILD_REST, _LONGEST_BUILD_REST = 10, 300

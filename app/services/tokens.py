@@ -119,24 +119,18 @@ class Keyring:
             {tokens.hash_secret(admin.get_secret_value()): _CONFIGURED} if admin else {}
         )
         self._grants: dict[str, Grant] = {}
-        self._saved: dict[str, Grant] | None = None
+        self._checksum: object = None  # of the token table, when `_grants` was read from it
+        self._unsaved = self._cannot_save = False
         self._refreshing = asyncio.Lock()
         self._last_uses: dict[tuple[str, str], datetime] = {}
         self._unsaved_uses: set[tuple[str, str]] = set()
         self.loaded = False  # whether this replica has ever had the tokens from Postgres
         with suppress(FileNotFoundError, msgspec.MsgspecError):
-            cached = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
-            # Release 0.1.0 cached no ids.
-            self._grants = {
-                k: msgspec.structs.replace(v, id=v.id or k[:12]) for k, v in cached.items()
-            }
+            self._grants = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
             self.loaded = True
 
     def known(self) -> dict[str, Grant]:
         return self._grants | self._configured
-
-    def workspaces(self) -> set[str]:
-        return {grant.workspace for grant in self.known().values()}
 
     async def find(self, secret: str) -> Grant | None:
         """Raises `DatabaseAway` for a token that is not cached while Postgres cannot be asked."""
@@ -165,16 +159,29 @@ class Keyring:
                 await tokens.record_uses(connection, uses)
             self._unsaved_uses -= uses.keys()
 
+    async def add(self, secret: str) -> None:
+        """Cache a new token. Reading them all for each would make a long list quadratic."""
+        hashed = tokens.hash_secret(secret)
+        async with self._refreshing, self._database.control() as connection:
+            self._grants |= await tokens.unrevoked_grants(connection, hash=hashed)
+            self._checksum, self._unsaved = None, True
+
     async def refresh(self) -> None:
         # One at a time, or an older reading could bring back a token that was just revoked.
+        async with self._refreshing, self._database.control() as connection:
+            if (checksum := await tokens.checksum(connection)) != self._checksum:
+                self._grants = await tokens.unrevoked_grants(connection)
+                self._checksum, self._unsaved, self.loaded = checksum, True, True
+        await self.save()
+
+    async def save(self) -> None:
         async with self._refreshing:
-            async with self._database.control() as connection:
-                grants = await tokens.unrevoked_grants(connection)
-            changed, self._grants, self.loaded = grants != self._grants, grants, True
-            if grants != self._saved:
+            if self._unsaved:
+                text = msgspec.json.encode(self._grants)
                 try:
-                    await asyncio.to_thread(write_private, self._path, msgspec.json.encode(grants))
-                    self._saved = grants
+                    await asyncio.to_thread(write_private, self._path, text)
+                    self._unsaved = self._cannot_save = False
                 except OSError as error:
-                    if changed:
+                    if not self._cannot_save:
                         log.error("Cannot keep the tokens' hashes for an outage: %s", error)
+                    self._cannot_save = True

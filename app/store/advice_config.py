@@ -28,7 +28,7 @@ async def read_advice_config(
 
 async def lock_workspace(connection: Connection, workspace: str) -> None:
     """Two admins at once could otherwise make two default queues, or a loop of aliases."""
-    await connection.execute("SELECT pg_advisory_xact_lock(hashtext('steering ' || $1))", workspace)
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", f"advice {workspace}")
 
 
 async def put_row(connection: Connection, row: orm.Row) -> orm.Row:

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from datetime import datetime
 
+from sqlalchemy import literal_column
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, func, select, update
 
@@ -45,6 +46,14 @@ async def unrevoked_grants(connection: Connection, **match: str) -> dict[str, Gr
     """What each token allows, by its hash. Expired ones are included."""
     rows = await orm.execute(connection, select(TokenRow).filter_by(revoked_at=None, **match))
     return {row["hash"]: Grant(*(row[name] for name in Grant.__struct_fields__)) for row in rows}
+
+
+async def checksum(connection: Connection) -> object:
+    """A value that changes with any token's grant, and costs far less than reading them all."""
+    names = ("hash", "revoked_at", *Grant.__struct_fields__)
+    grant = func.concat_ws(literal_column("' '"), *(getattr(TokenRow, name) for name in names))
+    total = func.sum(func.hashtextextended(grant, literal_column("0")))
+    return (await orm.execute(connection, select(func.coalesce(total, literal_column("0")))))[0][0]
 
 
 async def record_uses(connection: Connection, uses: Mapping[tuple[str, str], datetime]) -> None:

@@ -93,7 +93,7 @@ async def recipe_page(
     # Where the axis is no file size, the curve is level: the advice for any size.
     sizes = [size, *(x if sized else None for x in along)]
     jobs = [view.job(axis, one) for one in sizes]
-    advice, *curve = await recommend(service, viewer.workspace, jobs, viewer=viewer)
+    advice, *curve = await recommend(service.advice, viewer.workspace, jobs, viewer=viewer)
     described = await asyncio.to_thread(
         charts.describe_charts,
         axis,
@@ -135,7 +135,7 @@ async def recipe_page(
 async def _config(service: Service, workspace: str, view: RecipePageQuery, job: Job) -> str | None:
     request = ConfigRequest([job.recipe], job.question, job.pipeline)
     with suppress(NotFound, Invalid):
-        return await write_config(service, workspace, view.runner, request)
+        return await write_config(service.advice, workspace, view.runner, request)
     return None
 
 

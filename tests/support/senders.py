@@ -225,8 +225,6 @@ class Workspace(ExitStack):
         self.admin = self.enter_context(server.client())
         self.token_ids = []
         self._clients = {}
-        # Or the server would go on refreshing this workspace's gauges.
-        self.callback(server.sql, "DELETE FROM token WHERE workspace = $1", self.admin.workspace)
 
     def client(self, sender):
         if sender not in self._clients:

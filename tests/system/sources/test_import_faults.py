@@ -11,8 +11,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from app.model.grant import Grant
 from app.services import import_worker
 from app.services.imports import Imports, NoRoom
+from app.services.sharing import JobLimits
 from app.settings import Settings
 from app.sources.common.decoding import TooLarge
 from app.sources.common.options import Options
@@ -115,8 +117,9 @@ def test_uploads_leave_the_spool_room_on_a_small_disk(tmp_path, monkeypatch):
 
     async def start():
         database = SimpleNamespace(up=True, now=lambda: None)
-        grant = SimpleNamespace(workspace="default")
-        imports = Imports(database, Settings(data_dir=tmp_path))
+        grant = Grant("default", "write")
+        settings = Settings(data_dir=tmp_path)
+        imports = Imports(database, settings, JobLimits(settings))
         await imports.start(body(), Options(), grant, dry_run=True)
 
     with pytest.raises(NoRoom):

@@ -1,0 +1,64 @@
+"""Keeping one token from holding up others: turns at shared work, and a `job` token's limits.
+
+Both are kept in memory, so they hold for each replica apart.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections.abc import Hashable
+from weakref import WeakValueDictionary
+
+import msgspec
+from token_bucket import Limiter, MemoryStorage
+
+from app.model.grant import Grant
+from app.services.errors import RateLimited
+from app.settings import Settings
+
+
+class Turns:
+    """A semaphore for each key. Taken before a shared queue, it bounds one key's places in that."""
+
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
+        self._in_use = WeakValueDictionary[Hashable, asyncio.Semaphore]()
+
+    def of(self, *key: Hashable) -> asyncio.Semaphore:
+        return self._in_use.setdefault(key, asyncio.Semaphore(self._at_once))
+
+
+class JobLimits:
+    """Every user of a cluster may hold a `job` token, so these have limits and others have none."""
+
+    def __init__(self, settings: Settings) -> None:
+        requests, volume = settings.job_requests_per_hour, settings.job_bytes_per_day
+        self._requests = _Allowance(requests, 3600, f"{requests} requests an hour")
+        self._volume = _Allowance(volume, 86400, f"{volume} stored bytes a day")
+
+    def count_request(self, grant: Grant) -> None:
+        """Raises `RateLimited`."""
+        if grant.scope == "job":
+            self._requests.spend(grant, 1)
+
+    def count_stored(self, grant: Grant, *records: object) -> None:
+        """Call it before storing. The size is that of parsed records, however they were sent."""
+        if grant.scope == "job" and any(records):
+            self._volume.spend(grant, len(msgspec.msgpack.encode(records)))
+
+
+class _Allowance:
+    """A token bucket: all of the amount may be spent at once, and it comes back evenly."""
+
+    def __init__(self, amount: int, seconds: int, name: str) -> None:
+        self._amount, self._rate, self._name = amount, amount / seconds, name
+        self._buckets = MemoryStorage()
+        self._limiter = Limiter(self._rate, amount, self._buckets)
+
+    def spend(self, grant: Grant, cost: int) -> None:
+        key = f"{grant.workspace} {grant.id}"
+        if not self._limiter.consume(key, cost):
+            lacking = min(cost, self._amount) - self._buckets.get_token_count(key)
+            message = f"This job token is past its limit of {self._name}."
+            raise RateLimited(message, max(1, math.ceil(lacking / self._rate)))

@@ -123,9 +123,12 @@ def _files(given: str, options: ImportOptions) -> list[str]:
     columns = dict(pair.split("=", 1) for pair in options.map or () if "=" in pair)
     header = tuple(name.strip() for name in options.columns.split(",")) if options.columns else ()
     files = [path for path in sorted(Path(given).rglob("*")) if path.is_file()]
-    known = [
-        str(path) for path in files if _is_history(path, Options(columns=columns, header=header))
-    ]
+    reading = Options(columns=columns, header=header, encoding=options.encoding)
+    try:
+        reading.check()
+    except BadInput as error:
+        raise UserError(str(error)) from None
+    known = [str(path) for path in files if _is_history(path, reading)]
     if not known:
         raise UserError(f"{printable(given)} holds no file in a format that is read: {FORMATS}.")
     if len(known) < len(files):
@@ -138,7 +141,7 @@ def _files(given: str, options: ImportOptions) -> list[str]:
 def _is_history(path: Path, options: Options) -> bool:
     try:
         with path.open("rb") as file:
-            detect(Text(file, sys.maxsize), options)
+            detect(Text(file, sys.maxsize, options.encoding), options)
     except BadInput:
         return False
     except OSError:

@@ -270,3 +270,14 @@ def test_the_commands_import_a_directory_export_it_and_undo_it(api, tmp_path):
 
     latest = api.cli("imports", "list").stdout.splitlines()[1].split()[0]
     assert "deleted 4 tasks" in api.cli("imports", "undo", latest).stdout
+
+
+def test_an_ambiguous_file_stores_nothing_until_its_encoding_is_named(api, tmp_path):
+    content = "\ufeffrecipe,name\nélan,a\n".encode() + b"sort,\xff\n"
+    assert "line 3" in upload(api, content, 400)["message"]
+    upload(api, content, 422, encoding="klingon")
+    assert api.tasks() == []
+    (tmp_path / "jobs.csv").write_bytes(content)
+    assert "encoding must be" in api.cli("import", str(tmp_path), "--encoding", "klingon").stderr
+    assert api.cli("import", str(tmp_path), "--encoding", "utf-8").returncode == 0
+    assert {task["recipe"] for task in api.tasks()} == {"élan", "sort"}

@@ -27,7 +27,7 @@ from app.services.reports import (
 )
 from app.sizing.savings import Saving
 from app.store import prices
-from app.store.read import waste
+from app.store.read import versions, waste
 from app.store.read.capacity import query_capacity
 from app.store.read.filters import group_keys
 from app.store.read.totals import count_undated
@@ -130,7 +130,7 @@ class VersionChange(BaseModel):
     from_version: str
     to_version: str
     tasks: int = Field(
-        description=f"Pairs of tasks of like size, among the latest {waste.LATEST_TASKS} of each"
+        description=f"Pairs of tasks of like size, among the latest {versions.LATEST_TASKS} of each"
     )
     from_peak_bytes: int
     to_peak_bytes: int
@@ -193,7 +193,7 @@ async def get_version_changes(
     """Recipes whose memory changed from one pipeline version to the next, at like sizes."""
     filters = query.filters(grant)
     async with service_of(request).database.reading(replica=True) as connection:
-        changes = await waste.version_changes(connection, filters, query.limit + 1)
+        changes = await versions.version_changes(connection, filters, query.limit + 1)
         answer = {"undated": await count_undated(connection, filters)} | changes._asdict()
     count = changes.unordered_versions
     notes = [f"This leaves out {count} versions that have neither a number nor a date."]

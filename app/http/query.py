@@ -137,7 +137,6 @@ def parse_groups(texts: list[str], default: list[str]) -> list[str]:
     """The names in `group_by`, which may be repeated or separated by commas."""
     prefix = catalog.LABEL_PREFIX
     names = [name.strip() for text in texts for name in text.split(",") if name.strip()]
-    names = [name.replace("label:", prefix, 1) for name in names]
     if names == ["none"]:
         return []
     labels = {name for name in names if name.removeprefix(prefix) not in ("", name)}

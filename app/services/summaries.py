@@ -16,9 +16,15 @@ from itertools import groupby
 from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
 from app.store.summaries import rows
-from app.store.summaries.definitions import PIPELINE_DAYS, Summary
-from app.store.summaries.periods import DAY, UNDATED, Period, day_of, mark_changed, period_of
-from app.store.summaries.rows import stored_periods
+from app.store.summaries.definitions import Summary
+from app.store.summaries.periods import (
+    DAY,
+    UNDATED,
+    Period,
+    day_of,
+    period_of,
+    stored_periods,
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +35,9 @@ _SETTLING = timedelta(hours=2)
 _STEP_SECONDS = 1800
 _VISIT_SECONDS = 900  # for workspaces with no marked change, where only the date moves on
 _RETRY_SECONDS = 0.2
-# Rebuilding and checking rest for this many times as long as they worked, up to a limit.
-_BUILD_REST, _LONGEST_BUILD_REST = 10, 300
-_CHECK_REST, _LONGEST_CHECK_REST = 500, 6 * 3600
+# Rebuilding rests for this many times as long as it worked, up to a limit.
+_REST_FACTOR = 10
+_LONGEST_REST_SECONDS = 300
 
 
 class Busy(Exception):
@@ -46,7 +52,6 @@ class Summariser:
         self._indexed = False
         self._next_round = 0.0
         self._next_build: dict[str, float] = {}
-        self._next_check: dict[str, float] = {}
 
     async def run_once(self) -> None:
         """Visit the workspaces that have changed, and now and then all of them."""
@@ -65,7 +70,7 @@ class Summariser:
                 raise
             except Exception:  # one workspace must not hold up the others
                 log.exception("Cannot summarise the workspace %s", workspace)
-                self._next_build[workspace] = time.monotonic() + _LONGEST_BUILD_REST
+                self._next_build[workspace] = time.monotonic() + _LONGEST_REST_SECONDS
 
     async def _visit(self, workspace: str) -> None:
         began = time.monotonic()
@@ -73,12 +78,9 @@ class Summariser:
             return
         if not await _has_summaries_or_needs_them(self._database, workspace):
             return
-        if began >= self._next_check.get(workspace, 0):
-            await check(self._database, workspace)
-            self._next_check[workspace] = _after_rest(began, _CHECK_REST, _LONGEST_CHECK_REST)
-        began = time.monotonic()
         await refresh(self._database, workspace)
-        self._next_build[workspace] = _after_rest(began, _BUILD_REST, _LONGEST_BUILD_REST)
+        now = time.monotonic()
+        self._next_build[workspace] = now + min(_REST_FACTOR * (now - began), _LONGEST_REST_SECONDS)
 
 
 async def refresh(database: Database, workspace: str) -> None:
@@ -89,7 +91,7 @@ async def refresh(database: Database, workspace: str) -> None:
         days = await rows.days_with_tasks(connection, workspace, today)
         wanted, ends = await rows.wanted_summaries(connection, workspace), {}
         for summary in wanted:
-            stored = await stored_periods(connection, workspace, summary)
+            stored = await stored_periods(connection, workspace, summary.name)
             unwanted = [period for period in stored if not _is_kept(summary, period, today)]
             await rows.drop(connection, workspace, summary, unwanted)
             ends[summary.name] = {period[:2]: period.end for period in stored}
@@ -99,20 +101,6 @@ async def refresh(database: Database, workspace: str) -> None:
             if missing := [period for period in missing if _is_kept(summary, period, today)]:
                 async with _step(database, workspace) as connection:
                     await rows.build(connection, workspace, summary, missing)
-
-
-async def check(database: Database, workspace: str) -> None:
-    """Mark the days whose tasks were changed with no mark, as release 0.1.0 changes them."""
-    async with _step(database, workspace) as connection:
-        today = await _today(connection)
-        days = [
-            period.start for period in await stored_periods(connection, workspace, PIPELINE_DAYS)
-        ]
-        days += await rows.days_with_tasks(connection, workspace, today) if days else []
-    for period in {period_of("day" if day == UNDATED else "month", day, today) for day in days}:
-        async with _step(database, workspace) as connection:
-            days = await rows.find_unmarked(connection, workspace, period)
-            await mark_changed(connection, ((workspace, day) for day in days))
 
 
 async def bring_up_to_date(database: Database, workspace: str, *, rebuild: bool = False) -> None:
@@ -166,8 +154,3 @@ def _is_kept(summary: Summary, period: Period, today: datetime) -> bool:
     if period.span == "day":
         return summary.all_days or not UNDATED < period.start < today - RECENT_DAYS * DAY
     return summary.years or period.span == "month"
-
-
-def _after_rest(began: float, times: int, longest: float) -> float:
-    now = time.monotonic()
-    return now + min(times * (now - began), longest)

@@ -11,10 +11,10 @@ from sqlalchemy import Index, text
 from sqlalchemy.dialects import postgresql
 from sqlmodel import Field, SQLModel
 
+from app.model.catalog import METRICS
 from app.model.queues import Queue
 from app.model.task import FIELD_TYPES, FIELDS, FLAGS
 from app.store import ranks
-from app.store.summaries.definitions import KEYS, MEASURES
 
 # Byte order: quick to sort, the same in every locale, and the order in which Python compares.
 TEXT = sa.Text(collation="C")
@@ -268,13 +268,6 @@ class JobBuildRow(SQLModel, table=True):
     tasks: list[dict[str, Any]] = required(JSONB)
 
 
-_KEY_TYPES: dict[str, Any] = dict.fromkeys(("stub", "charged", "retry", "memory_known"), BOOLEAN)
-_KEY_TYPES |= {"input_band": SMALLINT, "bases_band": SMALLINT, "gpu_card_mib": INTEGER}
-_KEY_TYPES |= {"fit_class": BIGINT}
-_MEASURE_TYPES: dict[str, Any] = {"integer": INTEGER, "bigint": BIGINT, "float8": DOUBLE}
-_MEASURE_TYPES |= {"timestamptz": TIME, "bytea": sa.LargeBinary()}
-
-
 class ChangedDayRow(SQLModel, table=True):
     """A mark that a day's summaries are out of date. Each transaction adds its own."""
 
@@ -297,15 +290,43 @@ class SummaryPeriodRow(SQLModel, table=True):
     end_at: datetime = required(TIME)
 
 
-# A row fills only the keys and measures of its own summary. `dated_at` is its period's start.
-sa.Table(
+def _columns(kind: sa.types.TypeEngine[Any], names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names.split()]
+
+
+def _statistics(column: str) -> list[sa.Column[Any]]:
+    return [
+        *_columns(INTEGER, f"{column}_count {column}_kills"),
+        *_columns(DOUBLE, f"{column}_sum {column}_min {column}_max"),
+        sa.Column(f"{column}_bins", sa.LargeBinary()),
+    ]
+
+
+# A row fills only the keys and measures of its own summary, which `summaries.definitions` gives.
+summary_table = sa.Table(
     "summary",
     SQLModel.metadata,
     *(sa.Column(name, TEXT, primary_key=True) for name in ("workspace", "summary", "span")),
-    sa.Column("dated_at", TIME, primary_key=True),
+    sa.Column("dated_at", TIME, primary_key=True),  # the start of its period
     sa.Column("number", INTEGER, primary_key=True, autoincrement=False),
-    *(sa.Column(name, _KEY_TYPES.get(name, TEXT)) for name in KEYS),
-    *(sa.Column(name, _MEASURE_TYPES[measure.type]) for name, measure in MEASURES.items()),
+    # Keys
+    *_columns(TEXT, "pipeline pipeline_version source queue status user account"),
+    *_columns(TEXT, "recipe family input_format size_step gpu_name priced_gpu gpu_use"),
+    *_columns(BOOLEAN, "stub charged retry memory_known"),
+    *_columns(SMALLINT, "input_band bases_band"),
+    sa.Column("gpu_card_mib", INTEGER),
+    sa.Column("fit_class", BIGINT),
+    # Measures
+    *_columns(INTEGER, "tasks failed untimed unmeasured with_peak with_size max_gpu_peak"),
+    *_columns(INTEGER, "no_size read_size no_request no_gpu_figures"),
+    sa.Column("max_peak", BIGINT),
+    *_columns(TIME, "first_at last_at first_submitted"),
+    sa.Column("changed", TIME),  # no longer filled or read
+    *_columns(DOUBLE, "runner_cost run_seconds"),
+    *_columns(DOUBLE, "core_hours core_hours_measured core_hours_used core_hours_unused"),
+    *_columns(DOUBLE, "gib_hours gib_hours_measured gib_hours_used gib_hours_unused"),
+    *_columns(DOUBLE, "gpu_hours gpu_hours_measured gpu_hours_used gpu_hours_unused"),
+    *(column for metric in METRICS.values() for column in _statistics(metric.column)),
 )
 
 

@@ -1,5 +1,6 @@
 """Synthetic reports of one Slurm cluster, as the agent and sacct make them."""
 
+from app.store.db.orm import sql
 from app.store.read import expressions as work
 
 MIB = 2**20
@@ -66,12 +67,13 @@ def send(api, *reports):
 
 def charged(server, api):
     """The seconds that each allocation is charged for."""
-    query = f"SELECT {work.HELD_SECONDS} FROM task WHERE workspace = $1 AND {work.CHARGED}"
+    seconds = sql(work.HELD_SECONDS)
+    query = f"SELECT {seconds} FROM task WHERE workspace = $1 AND {sql(work.CHARGED)}"
     return sorted(row[0] for row in server.sql(query, api.workspace))
 
 
 def advising(server, api):
     """The recipe, status and peak in MiB of each row that advice goes by."""
-    columns = f"recipe, {work.ADVICE_STATUS}, {work.ADVICE_PEAK} / {MIB}"
-    query = f"SELECT {columns} FROM task WHERE workspace = $1 AND {work.ADVISES}"
+    columns = f"recipe, {sql(work.ADVICE_STATUS)}, {sql(work.ADVICE_PEAK)} / {MIB}"
+    query = f"SELECT {columns} FROM task WHERE workspace = $1 AND {sql(work.ADVISES)}"
     return sorted(map(tuple, server.sql(query, api.workspace)))

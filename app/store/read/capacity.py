@@ -5,23 +5,52 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
+from sqlalchemy import func
+
 from app.model.queues import Queue
 from app.store.advice_config import list_queues
+from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.expressions import flushed
-from app.store.read.filters import Filters, Parameters
-from app.store.summaries.definitions import (
-    NO_LIMIT,
-    OTHER_LIMITS,
-    RUN_TIMES,
-    Limits,
-    fits_summary,
-    limits_of,
-    limits_reached,
-)
-from app.store.summaries.rows import summary_rows
+from app.store.db.orm import Expression
+from app.store.read.expressions import SAMPLE_OR_KILL, flushed
+from app.store.read.filters import Filters
+from app.store.summaries.definitions import NO_LIMIT, OTHER_LIMITS, Limits, fit_classes
+from app.store.summaries.rows import summary_rows, total
+from app.store.tables import DOUBLE, INTEGER, task_table
 
 _USUAL_GIB = (2, 4, 8, 16, 24, 32, 64, 128, 256, 512)
+
+
+def _reaches(need: str) -> Expression:
+    """Whether a class of tasks reaches a machine's limit on this need. Null is unknown."""
+    return sa.column(need, INTEGER) > sa.column(f"{need}_limit", INTEGER)
+
+
+def _sum(amount: Expression, *conditions: Expression) -> Expression:
+    return func.coalesce(func.sum(amount).filter(*conditions), 0)
+
+
+_TASKS, _HOURS = sa.column("tasks", INTEGER), sa.column("hours", DOUBLE)
+_CLASS_TOTALS = orm.select_list(
+    tasks=sa.cast(func.sum(total.tasks), INTEGER), hours=flushed(func.sum(total.run_seconds)) / 3600
+)
+# A kill at a lower limit than the machine's says nothing either way.
+_DECIDED = sa.column("peak").is_not(None) | _reaches("killed_at")
+_FITS = sa.and_(_reaches("peak"), *map(_reaches, OTHER_LIMITS), ~_reaches("gpus"))
+_FIGURES = orm.select_list(
+    tasks=_sum(_TASKS, _DECIDED),
+    fitting_tasks=_sum(_TASKS, _FITS),
+    task_share=sa.cast(_sum(_TASKS, _FITS), DOUBLE) / func.sum(_TASKS).filter(_DECIDED),
+    hours=_sum(_HOURS, _DECIDED),
+    fitting_hours=_sum(_HOURS, _FITS),
+    hour_share=_sum(_HOURS, _FITS) / func.nullif(_sum(_HOURS, _DECIDED), 0, type_=DOUBLE),
+    asked_for_more=_sum(_TASKS, _FITS, ~_reaches("request")),
+    unknown_tasks=_sum(_TASKS, _DECIDED.is_not(True)),
+)
+# Even with statistics, the planner would expect as many classes as there are peaks, and so not
+# work in parallel. Of one column behind a UNION it knows nothing, and expects few.
+_NO_ROWS = sa.select(sa.null(), sa.null(), sa.null()).select_from(task_table).where(sa.false())
 
 
 async def query_capacity(
@@ -31,67 +60,31 @@ async def query_capacity(
     queues = await list_queues(connection, filters.workspace)
     machines = [Queue("", size) for size in sizes] or queues
     machines = machines or [Queue("", gib * 2**30) for gib in _USUAL_GIB]
-    parameters, limits = Parameters(), limits_of([*queues, *machines])
-    classes = await _classes(connection, filters, parameters, limits)
-    figures = ", ".join(figure for machine in machines for figure in _figures(machine, limits))
-    (found,) = await connection.fetch(
-        f"SELECT sum(tasks), {figures} FROM ({classes}) classes", *parameters
-    )
-    total, *sums = (value or 0 for value in found)
-    rows = []
-    for n, machine in enumerate(machines):
-        tasks, fitting, hours, fitting_hours, asked_more = sums[5 * n : 5 * n + 5]
-        rows.append(
-            {
-                "queue": machine.name or None,
-                "memory_bytes": machine.memory_bytes,
-                "tasks": tasks,
-                "fitting_tasks": fitting,
-                "task_share": fitting / tasks if tasks else None,
-                "hours": float(hours),
-                "fitting_hours": float(fitting_hours),
-                "hour_share": fitting_hours / hours if hours else None,
-                "asked_for_more": asked_more,
-                "unknown_tasks": total - tasks,
-            }
-        )
-    return rows
+    classes = fit_classes(*queues, *machines)
+    summary = classes.summary
+    rows = await summary_rows(connection, filters, (*summary.keys, *summary.measures), only=summary)
+    counted = rows.add_columns(total.fit_class, total.tasks, total.run_seconds)
+    hidden = counted.where(SAMPLE_OR_KILL).union_all(_NO_ROWS)
+    by_class = sa.select(classes.limits_reached, _CLASS_TOTALS).select_from(hidden.subquery())
+    by_class = by_class.group_by(sa.column("fit_class"))
 
-
-async def _classes(
-    connection: Connection, filters: Filters, parameters: Parameters, limits: Limits
-) -> str:
-    keys, summary = ("status", "stub", "fit_class"), fits_summary(limits)
-    totals = await summary_rows(connection, filters, parameters, keys, (), RUN_TIMES, only=summary)
-    # The planner would expect as many classes as there are peaks, and so not work in parallel.
-    # Of one column behind a UNION it knows nothing, and expects few.
-    return f"""
-        SELECT {limits_reached(limits)}, sum(tasks)::int AS tasks,
-            {flushed("sum(run_seconds)")} / 3600 AS hours
-        FROM (
-            SELECT fit_class, tasks, run_seconds FROM {totals}
-            WHERE status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE
-            UNION ALL SELECT NULL, NULL, NULL FROM task WHERE false
-        ) counted GROUP BY fit_class
-    """
-
-
-def _figures(machine: Queue, limits: Limits) -> list[str]:
-    def reaches(name: str, limit: int) -> str:
-        return f"{name} > {limits[name].index(limit)}"
-
-    memory = machine.memory_bytes or NO_LIMIT
-    # A kill at a lower limit than the machine's says nothing either way.
-    decided = f"peak IS NOT NULL OR {reaches('killed_at', memory)}"
-    fits = reaches("peak", -memory)
-    for name in OTHER_LIMITS:
-        if limit := getattr(machine, name):
-            fits += f" AND {reaches(name, -limit)}"
-    # A task that held a GPU fits only a queue that has one. A bare size says nothing of GPUs.
-    if machine.name and not machine.gpu_memory_bytes:
-        fits += " AND gpus = 0"
-    asked_more = f"{fits} AND NOT {reaches('request', -memory)}"
-    sums = [(amount, test) for amount in ("tasks", "hours") for test in (decided, fits)]
+    places = [_places(machine, classes.limits) for machine in machines]
+    limits = {f"{need}_limit": orm.array([p[need] for p in places], INTEGER) for need in places[0]}
+    listed = orm.unnest("machines", number=orm.array(range(len(machines)), INTEGER), **limits)
+    query = sa.select(_FIGURES).select_from(listed.outerjoin(by_class.subquery(), sa.true()))
+    found = await orm.execute(connection, query.group_by(listed.c.number).order_by(listed.c.number))
     return [
-        f"sum({amount}) FILTER (WHERE {test})" for amount, test in (*sums, ("tasks", asked_more))
+        {"queue": machine.name or None, "memory_bytes": machine.memory_bytes, **row}
+        for machine, row in zip(machines, found, strict=True)
     ]
+
+
+def _places(machine: Queue, limits: Limits) -> dict[str, int]:
+    """Where the machine's limit on each need stands among all limits. Every task reaches -1."""
+    memory = machine.memory_bytes or NO_LIMIT
+    own = {"peak": -memory, "request": -memory, "killed_at": memory}
+    own |= {need: -limit for need in OTHER_LIMITS if (limit := getattr(machine, need))}
+    places = {need: limits[need].index(limit) for need, limit in own.items()}
+    # A task that held a GPU fits only a queue that has one. A bare size says nothing of GPUs.
+    places["gpus"] = 0 if machine.name and not machine.gpu_memory_bytes else 1
+    return dict.fromkeys(OTHER_LIMITS, -1) | places

@@ -1,73 +1,127 @@
-"""What a task reserved and used, as SQL on one row of the task table."""
+"""What a task counts for, reserved and used, as expressions on one row of the task table.
+
+None needs a join, since `app.model.resolve` has put what related records say into the row.
+"""
 
 from __future__ import annotations
 
-from app.model.catalog import IDLE_GPU_PERCENT
+import sqlalchemy as sa
+from sqlalchemy import func
 
-WORK = "duplicate_of IS NULL"
+from app.model import catalog
+from app.model.task import MIB
+from app.store.db.orm import Expression, constant
+from app.store.tables import BIGINT, DOUBLE, INTEGER, task_table
+
+task = task_table.c
+
+
+def flushed(value: Expression) -> Expression:
+    """Turns a vanishingly small number into 0. In Postgres, an underflow is an error."""
+    return sa.cast(value, DOUBLE) + 1e-30 - 1e-30
+
+
+def ln(value: Expression | float) -> Expression:
+    return func.ln(sa.cast(value, DOUBLE), type_=DOUBLE)
+
+
+def mib_in_bytes(mib: Expression) -> Expression:
+    return sa.cast(mib, BIGINT) * MIB
+
+
+def size_step(size: Expression, steps_per_doubling: int) -> Expression:
+    return func.floor(steps_per_doubling * ln(size + 1) / ln(2))
+
+
+# Summaries have `status` and `stub` too, so these hold for their rows as well.
+SUCCEEDED = constant(task.status == "succeeded")
+OUT_OF_MEMORY = constant(task.status == "out_of_memory")
+KILLED = constant(task.status.in_(catalog.KILLED))
+OPEN = constant(task.status.in_(("pending", "running")))  # as in the index task_open
+ENDED = constant(OPEN.is_not(True))
+NOT_STUB = constant(task.stub.is_not(True))
+SAMPLE = constant(SUCCEEDED & NOT_STUB)
+SAMPLE_OR_KILL = constant(task.status.in_(("succeeded", "out_of_memory")) & NOT_STUB)
+
+WORK = constant(task.duplicate_of.is_(None))
+# Tasks that statistics and advice may use. Spelled as in the partial indexes, which need that.
+COUNTED = constant(SAMPLE_OR_KILL & WORK)
+# One row for each allocation, however many wrapped commands it held.
+CHARGED = constant(WORK & task.part_of.is_(None))
+# A task that never started, or that its runner aborted along with the run, has no run time.
+FAILED = task.status.in_(("failed", "lost")) | (
+    (task.status == "cancelled") & (task.runtime_seconds > 0)
+)
 # These submit a new job for each attempt and keep the name. Schedulers keep the job.
 RETRY_BY_NAME = ("nextflow", "snakemake")
 
-# One row for each allocation, however many wrapped commands it held.
-CHARGED = f"{WORK} AND part_of IS NULL"
-HELD_CPUS = "coalesce(allocated_cpus, requested_cpus)"
-# A killed task often cannot report its run time, but its runner knows when it began and ended.
-HELD_SECONDS = """coalesce(job_held_seconds, held_seconds, runtime_seconds,
-    CASE WHEN NOT clock_suspect AND finished_at >= started_at
-        THEN extract(epoch FROM finished_at - started_at)::float8 END)"""
-
 # One row for each job and recipe. A request must fit the whole job, so the job's figures hold.
-ADVISES = f"{WORK} AND advised_by IS NULL"
-ADVICE_STATUS = "coalesce(job_status, status)"
-ADVICE_PEAK = "greatest(job_peak_bytes, peak_memory_bytes)"
-ADVICE_HELD = "greatest(job_held_seconds, held_seconds)"
+ADVISES = constant(WORK & task.advised_by.is_(None))
+ADVICE_STATUS = func.coalesce(task.job_status, task.status)
+ADVICE_PEAK = func.greatest(task.job_peak_bytes, task.peak_memory_bytes)
+ADVICE_HELD = func.greatest(task.job_held_seconds, task.held_seconds)
 
+NO_DATE: Expression = sa.literal_column("'-infinity'")
+DATED = constant(task.dated_at > NO_DATE)
+DATE = constant(func.nullif(task.dated_at, NO_DATE))
+NEWEST_FIRST = (task.dated_at.desc(), task.received_at.desc())
 
-def flushed(value: str) -> str:
-    """Turns a vanishingly small number into 0. In Postgres, an underflow is an error."""
-    return f"({value} + 1e-30::float8 - 1e-30::float8)"
-
-
-HOURS = f"({flushed(HELD_SECONDS)} / 3600)"
-_RUN_HOURS = f"least({flushed('runtime_seconds')} / 3600, {HOURS})"
+# What each statistic is taken of.
+METRIC_VALUES: dict[str, Expression] = {
+    name: task[metric.column] for name, metric in catalog.METRICS.items()
+}
+# The kills that are counted beside it. A kill says nothing about a GPU that was never measured.
+METRIC_KILLS = {
+    name: OUT_OF_MEMORY & value.is_not(None) if name.startswith("gpu-") else OUT_OF_MEMORY
+    for name, value in METRIC_VALUES.items()
+}
 
 # What a scheduler would kill at.
-MEMORY_LIMIT = "greatest(requested_memory_bytes, allocated_memory_bytes)"
-GIB = f"(coalesce(allocated_memory_bytes, requested_memory_bytes) / {2**30}::float8)"
+MEMORY_LIMIT = constant(func.greatest(task.requested_memory_bytes, task.allocated_memory_bytes))
+HELD_BYTES = func.coalesce(task.allocated_memory_bytes, task.requested_memory_bytes)
+HELD_CPUS = func.coalesce(task.allocated_cpus, task.requested_cpus)
 # A task that reports on a GPU held one, even if it does not say that it asked.
-GPUS = "coalesce(requested_gpus, (gpu_pct IS NOT NULL OR gpu_peak_mem_used IS NOT NULL)::int)"
+REPORTS_GPU = task.gpu_pct.is_not(None) | task.gpu_peak_mem_used.is_not(None)
+HELD_GPUS = func.coalesce(task.requested_gpus, sa.cast(REPORTS_GPU, INTEGER))
 # A scheduler names only the type that was asked for.
-PRICED_GPU = "coalesce(gpu_name, requested_gpu_type)"
-
-RESERVED_HOURS = {
-    "core": f"({flushed(HELD_CPUS)} * {HOURS})",
-    "gib": f"({GIB} * {HOURS})",
-    "gpu": f"(nullif({flushed(GPUS)}, 0) * {HOURS})",
+PRICED_GPU = func.coalesce(task.gpu_name, task.requested_gpu_type)
+GPU_USES = {
+    "idle": constant((HELD_GPUS > 0) & (task.gpu_pct < catalog.IDLE_GPU_PERCENT)),
+    "busy": constant((HELD_GPUS > 0) & (task.gpu_pct >= catalog.IDLE_GPU_PERCENT)),
+    "unmeasured": constant((HELD_GPUS > 0) & task.gpu_pct.is_(None)),
 }
+
+# A killed task often cannot report its run time, but its runner knows when it began and ended.
+_CLOCK_SECONDS = sa.case(
+    (
+        ~task.clock_suspect & (task.finished_at >= task.started_at),
+        sa.cast(sa.extract("epoch", task.finished_at - task.started_at), DOUBLE),
+    )
+)
+HELD_SECONDS = func.coalesce(
+    task.job_held_seconds, task.held_seconds, task.runtime_seconds, _CLOCK_SECONDS
+)
+HELD_HOURS = constant(flushed(HELD_SECONDS) / 3600)
+_RUN_HOURS = func.least(flushed(task.runtime_seconds) / 3600, HELD_HOURS, type_=DOUBLE)
+
+# Cores, GiB and GPUs, by the units of `app.model.prices.Hours`.
+RESERVED: dict[str, Expression] = {
+    "core": flushed(HELD_CPUS),
+    "gib": sa.cast(HELD_BYTES, DOUBLE) / 2**30,
+    "gpu": func.nullif(flushed(HELD_GPUS), 0, type_=DOUBLE),
+}
+RESERVED_HOURS = {unit: constant(amount * HELD_HOURS) for unit, amount in RESERVED.items()}
 # Cores and GPUs work only while the command runs. The peak must be reserved throughout.
 USED_HOURS = {
-    "core": f"({flushed('cpu_cores')} * {_RUN_HOURS})",
-    "gib": f"(peak_memory_bytes / {2**30}::float8 * {HOURS})",
-    "gpu": f"(nullif({flushed(GPUS)}, 0) * {flushed('gpu_pct')} / 100 * {_RUN_HOURS})",
+    "core": constant(flushed(task.cpu_cores) * _RUN_HOURS),
+    "gib": constant(sa.cast(task.peak_memory_bytes, DOUBLE) / 2**30 * HELD_HOURS),
+    "gpu": constant(RESERVED["gpu"] * flushed(task.gpu_pct) / 100 * _RUN_HOURS),
 }
 
-
-def _step(column: str) -> str:
-    """Steps of half a doubling, so that sizes in one step differ by at most 41%."""
-    return f"floor(2 * ln({column} + 1::float8) / ln(2))"
-
-
-# Tasks with the same text here have inputs of like size.
-SIZE_STEP = f"""
-    CASE WHEN input_basis = 'declared' THEN concat({_step("input_bytes")}, ' ', input_format)
-         WHEN input_bases IS NOT NULL THEN concat('bases ', {_step("input_bases")})
-         WHEN input_basis = 'read' THEN concat('read ', {_step("input_bytes")}) END
-"""
-
-GPU_USES = {
-    "idle": f"{GPUS} > 0 AND gpu_pct < {IDLE_GPU_PERCENT}",
-    "busy": f"{GPUS} > 0 AND gpu_pct >= {IDLE_GPU_PERCENT}",
-    "unmeasured": f"{GPUS} > 0 AND gpu_pct IS NULL",
-}
-# A task that never started, or that its runner aborted along with the run, has no run time.
-FAILED = "status IN ('failed', 'lost') OR status = 'cancelled' AND runtime_seconds > 0"
+# Tasks with the same text here have inputs of like size, which differ by at most 41%.
+_BYTES_STEP = size_step(task.input_bytes, 2)
+SIZE_STEP = sa.case(
+    (task.input_basis == "declared", func.concat(_BYTES_STEP, " ", task.input_format)),
+    (task.input_bases.is_not(None), func.concat("bases ", size_step(task.input_bases, 2))),
+    (task.input_basis == "read", func.concat("read ", _BYTES_STEP)),
+)

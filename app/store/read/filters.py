@@ -1,26 +1,33 @@
-"""One set of filters for statistics, lists and reports, so that a figure leads to its tasks."""
+"""One set of filters and groupings for all reads, so that a figure leads to its tasks."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
+import sqlalchemy as sa
+from sqlalchemy import func
+
 from app.model import catalog
-from app.model.catalog import DIMENSIONS, LABEL_PREFIX, PERIODS
 from app.model.task import GPU_FIELDS
 from app.model.units import band_limits, format_band
-from app.store.read.expressions import GPU_USES
+from app.store.db import orm
+from app.store.db.orm import Expression, Select
+from app.store.read.expressions import DATE, DATED, GPU_USES, NO_DATE, WORK, task
+from app.store.tables import TEXT, task_table
 
-# Tasks that statistics and advice may use. Spelled as in the partial indexes, which need that.
-COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
-KILLED = f"status IN {catalog.KILLED}"
-DATED = "dated_at > '-infinity'"
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
-# Quoted, because a bare `user` is the database's user.
-COLUMNS = {name: f'"{column}"' for name, column in catalog.DIMENSIONS.items()}
+
+_GROUP_COLUMNS = catalog.DIMENSIONS | {"input_size": "input_band", "input_bases": "bases_band"}
+_GROUP_COLUMNS |= dict.fromkeys(catalog.PERIODS, "dated_at")
+_BAND_KEYS = {
+    "input_size": ("input_size", "input_min", "input_max", "input_basis"),
+    "input_bases": ("input_bases", "bases_min", "bases_max"),
+}
+_ANY_ROWS = orm.constant(func.count() > 0)
 
 
 class GpuCondition(NamedTuple):
@@ -43,7 +50,7 @@ class Filters:
     """Alternatives within one filter, all filters together. Ranges leave out their upper end."""
 
     workspace: str
-    values: dict[str, list[str]] = field(default_factory=dict)  # keys of COLUMNS
+    values: dict[str, list[str]] = field(default_factory=dict)  # keys of `catalog.DIMENSIONS`
     ids: list[str] = field(default_factory=list)
     labels: dict[str, list[str]] = field(default_factory=dict)
     gpu: list[GpuCondition] = field(default_factory=list)
@@ -91,66 +98,71 @@ class Filters:
         return self.since is not None or self.until is not None
 
 
-class Parameters(list[Any]):
-    """The arguments of one statement. Users' values reach SQL only through here."""
-
-    def add(self, value: Any) -> str:
-        self.append(value)
-        return f"${len(self)}"
+def select_tasks(filters: Filters, *columns: Expression) -> Select:
+    return sa.select(*columns).where(*conditions(filters))
 
 
-def where(filters: Filters, parameters: Parameters, *, summary: bool = False) -> str:
-    """A condition on the task table, or on the summary table. Duplicates never match."""
-    add = parameters.add
-    terms = [
-        f"workspace = {add(filters.workspace)}",
-        *([] if summary else ["duplicate_of IS NULL"]),
-    ]
+def visible(filters: Filters, table: sa.FromClause) -> Iterator[Expression]:
+    """What the viewer may see of a table. Citus finds the shard by the workspace's equality."""
+    yield orm.equals(table.c.workspace, filters.workspace)
     if filters.only_user is not None:
-        terms.append(f'"user" = {add(filters.only_user)}')
-    terms += (f"recipe ~ {add(_in_any_case(word))}" for word in filters.words)
-    if filters.gpu_uses:
-        tests = (f"gpu_use = '{use}'" if summary else GPU_USES[use] for use in filters.gpu_uses)
-        terms.append(f"({' OR '.join(tests)})")
-    terms += (one_of(COLUMNS[name], values, parameters) for name, values in filters.values.items())
+        yield orm.equals(table.c.user, filters.only_user)
+
+
+def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expression]:
+    """On the task table, or on a summary that has `filters.columns()`. Duplicates never match."""
+    columns = table.c
+    yield from visible(filters, table)
+    if table is task_table:
+        yield WORK
+    for word in filters.words:
+        yield columns.recipe.regexp_match(_in_any_case(word))
+    if filters.gpu_uses and table is task_table:
+        yield sa.or_(*(GPU_USES[use] for use in filters.gpu_uses))
+    elif filters.gpu_uses:
+        yield one_of(columns.gpu_use, filters.gpu_uses)
+    for name, values in filters.values.items():
+        yield one_of(columns[catalog.DIMENSIONS[name]], values)
     if filters.ids:
-        terms.append(one_of("id", filters.ids, parameters))
+        yield one_of(task.id, filters.ids)
     for key, values in filters.labels.items():
-        terms.append(one_of(f"labels ->> {add(key)}", values, parameters))
+        yield one_of(task.labels[key].astext, values)
     for key, operator, value in filters.gpu:
-        cast = "text" if isinstance(value, str) else "float8"
-        terms.append(f"{GPU_FIELDS[key]} {operator} {add(value)}::{cast}")
+        yield task[GPU_FIELDS[key]].bool_op(operator)(sa.literal(value))
 
     # A size filter takes one basis: 8 MiB declared and 8 MiB read are not the same size.
     ranged = filters.input_min is not None or filters.input_max is not None
     basis = filters.input_basis or ("declared" if ranged else None)
     if basis:
-        terms.append(f"input_band {'>=' if basis == 'read' else '<'} {READ_BANDS - 1}")
-    offset = READ_BANDS if basis == "read" else 0
-    terms += _in_bands("input_band", filters.input_bands, offset)
-    terms += _in_bands("bases_band", filters.bases_bands, 0)
+        is_read = columns.input_band >= READ_BANDS - 1
+        yield is_read if basis == "read" else ~is_read
+    if filters.input_bands:
+        offset = READ_BANDS if basis == "read" else 0
+        yield _in_bands(columns.input_band, filters.input_bands, offset)
+    if filters.bases_bands:
+        yield _in_bands(columns.bases_band, filters.bases_bands)
+    yield from in_range(task.input_bytes, filters.input_min, filters.input_max)
+    yield from in_range(task.input_bases, filters.bases_min, filters.bases_max)
 
-    for column, low, high in (
-        ("dated_at", filters.since, filters.until),
-        ("input_bytes", filters.input_min, filters.input_max),
-        ("input_bases", filters.bases_min, filters.bases_max),
-    ):
-        if low is not None:
-            terms.append(f"{column} >= {add(low)}")
-        if high is not None:
-            terms.append(f"{column} < {add(high)}")
+    yield from in_range(columns.dated_at, filters.since, filters.until)
     if filters.windowed:
-        terms.append(DATED)
+        yield DATED
     if filters.undated:
-        terms.append("dated_at = '-infinity'")
-    return " AND ".join(terms)
+        yield columns.dated_at == NO_DATE
 
 
-def one_of(column: str, values: list[str], parameters: Parameters) -> str:
+def one_of(column: Expression, values: Sequence[str]) -> Expression:
     # With plain equality the planner knows that an index's later columns come in order.
     if len(values) == 1:
-        return f"{column} = {parameters.add(values[0])}"
-    return f"{column} = ANY({parameters.add(values)})"
+        return orm.equals(column, values[0])
+    return column == sa.any_(orm.array(values, sa.Text()))
+
+
+def in_range(column: Expression, low: object, high: object) -> Iterator[Expression]:
+    if low is not None:
+        yield column >= low
+    if high is not None:
+        yield column < high
 
 
 def _in_any_case(word: str) -> str:
@@ -161,56 +173,59 @@ def _in_any_case(word: str) -> str:
     return "".join("[" + "".join(f"\\U{ord(c):08x}" for c in sorted(own)) + "]" for own in cases)
 
 
-def _in_bands(column: str, bands: list[int | None], offset: int) -> list[str]:
-    tests = [f"{column} IS NULL" if b is None else f"{column} = {b + offset:d}" for b in bands]
-    return [f"({' OR '.join(tests)})"] if tests else []
-
-
-_COLUMNS = DIMENSIONS | {"input_size": "input_band", "input_bases": "bases_band"}
-_COLUMNS |= dict.fromkeys(PERIODS, "dated_at")
-_BAND_KEYS = {
-    "input_size": ("input_size", "input_min", "input_max", "input_basis"),
-    "input_bases": ("input_bases", "bases_min", "bases_max"),
-}
+def _in_bands(column: Expression, bands: list[int | None], offset: int = 0) -> Expression:
+    return sa.or_(*(column == (None if b is None else sa.literal(b + offset)) for b in bands))
 
 
 def group_column(name: str) -> str:
     """Any name outside the catalog stands for a key of the summaries, such as `priced_gpu`."""
-    return "labels" if name.startswith(LABEL_PREFIX) else _COLUMNS.get(name, name)
+    return "labels" if name.startswith(catalog.LABEL_PREFIX) else _GROUP_COLUMNS.get(name, name)
 
 
-def group_expression(name: str, parameters: Parameters) -> str:
-    if name.startswith(LABEL_PREFIX):
-        return f'(labels ->> {parameters.add(name.removeprefix(LABEL_PREFIX))}) COLLATE "C"'
-    if name in PERIODS:
-        return f"date_trunc('{name}', nullif(dated_at, '-infinity') AT TIME ZONE 'UTC')"
-    return f'"{group_column(name)}"'
+def grouped(query: Select, group_by: Sequence[str]) -> Select:
+    """A row for each group, in order after any order that the query has, or one total if any."""
+    if not group_by:
+        return query.having(_ANY_ROWS)
+    groups = [_group(name, n) for n, name in enumerate(group_by)]
+    return query.add_columns(*groups).group_by(*groups).order_by(*groups)
 
 
-def group_clauses(group_by: Sequence[str], parameters: Parameters) -> tuple[str, str]:
-    """The start of a select list, and what to group and order by (empty for one total)."""
-    selected = "".join(f"{group_expression(name, parameters)}, " for name in group_by)
-    return selected, ", ".join(str(n + 1) for n in range(len(group_by)))
+@lru_cache(maxsize=256)
+def _group(name: str, position: int) -> Expression:
+    value: Expression
+    if name.startswith(catalog.LABEL_PREFIX):
+        labels = sa.column("labels", task.labels.type)
+        value = sa.cast(labels[name.removeprefix(catalog.LABEL_PREFIX)].astext, TEXT)
+    elif name in catalog.PERIODS:
+        value = orm.constant(func.date_trunc(name, func.timezone("UTC", DATE)))
+    else:
+        value = sa.column(group_column(name))
+    return value.label(f"group_{position}")  # a label's name is a user's text
 
 
 def group_keys(group_by: Sequence[str]) -> list[str]:
     return [key for name in group_by for key in _BAND_KEYS.get(name, (name,))]
 
 
-def group_values(group_by: Sequence[str], row: Sequence[Any]) -> list[Any]:
-    """The values of `group_keys`, from a row that starts with the grouping."""
-    return [value for pair in zip(group_by, row, strict=False) for value in _values(*pair)]
+def group_values(group_by: Sequence[str], row: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `group_keys` as an answer writes them, from a row of a `grouped` query."""
+    values: dict[str, Any] = {}
+    for n, name in enumerate(group_by):
+        values |= _keys_and_values(name, row[f"group_{n}"])
+    return values
 
 
 @lru_cache(maxsize=1024)
-def _values(name: str, cell: Any) -> tuple[Any, ...]:
-    if name in PERIODS and cell:
-        return (cell.isoformat()[: len("2026-12" if name == "month" else "2026-12-01")],)
+def _keys_and_values(name: str, cell: Any) -> dict[str, Any]:
+    if name in catalog.PERIODS and cell:
+        return {name: cell.isoformat()[: len("2026-12" if name == "month" else "2026-12-01")]}
     if name not in _BAND_KEYS:
-        return (cell,)
+        return {name: cell}
     if cell is None:
-        return (format_band(None), None, None, None)[: len(_BAND_KEYS[name])]
+        return dict.fromkeys(_BAND_KEYS[name]) | {name: format_band(None)}
     if name == "input_bases":
-        return format_band(cell, bases=True), *band_limits(cell)
+        low, high = band_limits(cell)
+        return {name: format_band(cell, bases=True), "bases_min": low, "bases_max": high}
     band, basis = (cell - READ_BANDS, "read") if cell >= READ_BANDS - 1 else (cell, "declared")
-    return format_band(band), *band_limits(band), basis
+    low, high = band_limits(band)
+    return {name: format_band(band), "input_min": low, "input_max": high, "input_basis": basis}

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Collection
 from typing import Any, NamedTuple
 
-from app.model import peaks
+import sqlalchemy as sa
+from sqlmodel import col
+
+from app.model import catalog, peaks
 from app.model.history import (
     COLUMNS,
     KILL_WINDOW,
@@ -17,22 +20,21 @@ from app.model.history import (
     unpack_history,
 )
 from app.model.task import MIB
+from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.expressions import (
-    ADVICE_HELD,
-    ADVICE_PEAK,
-    ADVICE_STATUS,
-    ADVISES,
-    MEMORY_LIMIT,
-    RETRY_BY_NAME,
-)
-from app.store.read.filters import COUNTED, KILLED, Filters, Parameters, where
+from app.store.read import expressions
+from app.store.read.expressions import NEWEST_FIRST, RETRY_BY_NAME, task
+from app.store.read.filters import Filters, select_tasks
+from app.store.tables import ExcludedRunRow
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
 _PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipeline or user
 _CHUNK = 1000
 _NEWEST = "ORDER BY dated_at DESC, received_at DESC"
+_COUNTED = orm.sql(expressions.COUNTED)
+_KILLED = orm.sql(expressions.KILLED)
+_STATUS = orm.sql(expressions.ADVICE_STATUS)
 
 # By each runner's defaults, a task shorter than this is sampled twice at most. Tasks that 0.1.0
 # stored have no method, so their source stands for it.
@@ -45,8 +47,8 @@ _UNDERSAMPLED = f"""
         WHEN source IN ('nextflow', 'snakemake') THEN 3 END
 """
 _EXPRESSIONS = {
-    "succeeded": f"({ADVICE_STATUS} = 'succeeded')::int",
-    "timed_out": f"({ADVICE_STATUS} = 'timed_out')::int",
+    "succeeded": f"({_STATUS} = 'succeeded')::int",
+    "timed_out": f"({_STATUS} = 'timed_out')::int",
     "inferred": "(status_inferred AND job_status IS NULL)::int",
     "older": "older",
     "undersampled": f"coalesce({_UNDERSAMPLED}, false)::int",
@@ -54,9 +56,9 @@ _EXPRESSIONS = {
     "bytes": "CASE WHEN input_basis = 'declared' THEN input_bytes END",
     "bases": "input_bases",
     "read_size": "CASE WHEN input_basis = 'read' THEN input_bytes END",
-    "peak": ADVICE_PEAK,
-    "memory_limit": MEMORY_LIMIT,
-    "runtime": f"greatest({ADVICE_HELD}, runtime_seconds)",
+    "peak": orm.sql(expressions.ADVICE_PEAK),
+    "memory_limit": orm.sql(expressions.MEMORY_LIMIT),
+    "runtime": f"greatest({orm.sql(expressions.ADVICE_HELD)}, runtime_seconds)",
     "time_limit": "requested_runtime_seconds",
     "cores": "cpu_cores",
     "requested_cores": "coalesce(requested_cpus, allocated_cpus)",
@@ -77,7 +79,16 @@ _NUMBERS = ", ".join(f"coalesce(({_EXPRESSIONS[name]})::float8, 'NaN')" for name
 _ROW = f"""ARRAY[{_NUMBERS}] AS numbers, {_EXPRESSIONS["input_format"]} AS input_format,
     id, pipeline, source, "user", dated_at, received_at"""
 # A job's verdict can turn a command's success into an end that says nothing about its needs.
-_INFORMATIVE = f"(job_status IS NULL OR job_status = 'succeeded' OR job_{KILLED})"
+_INFORMATIVE = task.job_status.is_(None) | task.job_status.in_(("succeeded", *catalog.KILLED))
+_USABLE = orm.constant(expressions.NOT_STUB & expressions.ADVISES & _INFORMATIVE)
+
+
+class Parameters(list[Any]):
+    """The arguments of one statement. Users' values reach its SQL only through here."""
+
+    def add(self, value: Any) -> str:
+        self.append(value)
+        return f"${len(self)}"
 
 
 class Selection(NamedTuple):
@@ -99,16 +110,13 @@ async def read_recipe(
 
     `older_with` adds older successes that have one of these size columns, and this format.
     """
-    # Until it has analysed the workspace, the planner expects one row, and would as soon sort all
-    # of the workspace's tasks for each band as read a few in the order of an index.
-    await connection.execute("SET LOCAL enable_sort = off")
     parameters = Parameters()
     usable = _usable(selection, parameters)
     workspace = parameters.add(selection.workspace)
     # One ordered index scan for each name; `= ANY` would sort all of their tasks.
     recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
     successes = [f"{recipe} AND {usable} AND status = 'succeeded'" for recipe in recipes]
-    kills = [f"{recipe} AND {usable} AND {KILLED}" for recipe in recipes]
+    kills = [f"{recipe} AND {usable} AND {_KILLED}" for recipe in recipes]
     parts = ["TABLE recent", _latest(kills, KILL_WINDOW)]
     parts += (_older_peaks(recipe, usable) for recipe in recipes)
     if older_with:
@@ -119,7 +127,7 @@ async def read_recipe(
 
 async def read_family(connection: Connection, selection: Selection, family: str) -> History:
     parameters = Parameters()
-    condition = f"{_usable(selection, parameters)} AND {COUNTED}"
+    condition = f"{_usable(selection, parameters)} AND {_COUNTED}"
     recent = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
     return (await _fetch(connection, recent, ["TABLE recent"], parameters))[0]
 
@@ -138,22 +146,22 @@ async def stream_replay(
     connection: Connection, filters: Filters, see: str, limit: int
 ) -> AsyncIterator[list[tuple[Any, ...]]]:
     """The latest tasks, newest first and in chunks: a backtest's `Entry`, then `COLUMNS`."""
-    parameters = Parameters()
     started = "started_at, finished_at - make_interval(secs => runtime_seconds), submitted_at"
     decided = started if see == "start" else f"submitted_at, {started}"
-    cursor = await connection.cursor(
-        f"""
-        SELECT recipe, family, source, queue, requested_memory_bytes, date_part('epoch', dated_at),
-            CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
-                THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
-            {", ".join((_EXPRESSIONS | {"older": "0"})[name] for name in COLUMNS)}
-        FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
-            AND {_usable(Selection(filters.workspace), parameters)}
-            AND (status = 'succeeded' OR {KILLED})
-        {_NEWEST} LIMIT {limit:d}
-        """,
-        *parameters,
+    columns = f"""
+        recipe, family, source, queue, requested_memory_bytes, date_part('epoch', dated_at),
+        CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
+            THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
+        {", ".join((_EXPRESSIONS | {"older": "0"})[name] for name in COLUMNS)}
+    """
+    excluded = sa.select(col(ExcludedRunRow.run)).filter_by(workspace=filters.workspace)
+    query = select_tasks(filters, sa.literal_column(columns)).where(
+        task.recipe.is_not(None),
+        expressions.SUCCEEDED | expressions.KILLED,
+        _USABLE,
+        task.run.is_(None) | task.run.not_in(excluded),
     )
+    cursor = await connection.cursor(*orm.arguments(query.order_by(*NEWEST_FIRST).limit(limit)))
     while rows := await cursor.fetch(_CHUNK):
         yield [tuple(row) for row in rows]
 
@@ -165,12 +173,7 @@ def _usable(selection: Selection, parameters: Parameters) -> str:
         if value is not None
     ]
     excluded = f"SELECT run FROM excluded_run WHERE {terms[0]}"
-    terms += [
-        "stub IS NOT TRUE",
-        ADVISES,
-        _INFORMATIVE,
-        f"(run IS NULL OR run NOT IN ({excluded}))",
-    ]
+    terms += [orm.sql(_USABLE), f"(run IS NULL OR run NOT IN ({excluded}))"]
     return " AND ".join(terms)
 
 
@@ -198,7 +201,7 @@ def _latest(conditions: list[str], count: int, skip: int = 0, then: str = "true"
 
 def _older_peaks(recipe: str, usable: str) -> str:
     """Walks the index task_samples from band to band, and so reads little however old they are."""
-    indexed = f"{recipe} AND {COUNTED}"
+    indexed = f"{recipe} AND {_COUNTED}"
 
     def highest(band: str) -> str:
         return f"""

@@ -1,35 +1,73 @@
-"""Nearest-rank statistics of one metric, by any grouping: exact, or quickly from histograms."""
+"""Nearest-rank statistics of one metric by any grouping, and the tasks that charts draw.
+
+Statistics are exact, or come quickly from histograms. Charts get a bounded choice of tasks that
+never hides the worst cases.
+"""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+from sqlalchemy import func
+from sqlalchemy.dialects import postgresql
+
 from app.model.catalog import METRICS, Metric
+from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.expressions import MEMORY_LIMIT, flushed
-from app.store.read.filters import (
+from app.store.db.orm import Expression
+from app.store.read.expressions import (
     COUNTED,
     KILLED,
+    MEMORY_LIMIT,
+    METRIC_KILLS,
+    METRIC_VALUES,
+    NEWEST_FIRST,
+    NOT_STUB,
+    OUT_OF_MEMORY,
+    SAMPLE_OR_KILL,
+    SUCCEEDED,
+    flushed,
+    mib_in_bytes,
+    task,
+)
+from app.store.read.filters import (
     READ_BANDS,
     Filters,
-    Parameters,
-    group_clauses,
     group_column,
     group_keys,
     group_values,
-    where,
+    grouped,
+    select_tasks,
 )
-from app.store.summaries import definitions
-from app.store.summaries.definitions import STATISTICS
-from app.store.summaries.rows import summary_for, summary_rows
+from app.store.summaries.definitions import STATISTICS, merged, percentiles, statistic
+from app.store.summaries.rows import summary_for, summary_rows, total
+from app.store.tables import BIGINT, DOUBLE, INTEGER
 
 FIGURES = ("min", "mean", "p50", "p90", "p95", "p99", "max")
 _FRACTIONS = (0.5, 0.9, 0.95, 0.99)
 _ROWS_PER_YIELD = 100  # to the event loop, so that a long answer does not delay ingest
 _WHOLE_FROM = 10_000  # rounding a smaller estimate could put it more than 1% off
+
+LATEST = 1000
+LATEST_KILLS = 200
+Point = dict[str, Any]
+_POINT = orm.select_list(
+    **{name: task[name] for name in ("id", "name", "recipe", "status", "pipeline", "received_at")},
+    **{name: task[name] for name in ("input_bytes", "input_basis", "input_bases", "input_format")},
+    **{name: task[name] for name in ("peak_memory_bytes", "requested_memory_bytes")},
+    **{name: task[name] for name in ("runtime_seconds", "requested_runtime_seconds", "gpu_pct")},
+    dated=sa.cast(sa.extract("epoch", task.dated_at), DOUBLE),
+    memory_limit=MEMORY_LIMIT,
+    gpu_peak_bytes=mib_in_bytes(task.gpu_peak_mem_used),
+    gpu_card_bytes=mib_in_bytes(task.gpu_mem),
+)
+# Always true. It lets the index task_samples, which starts with the band, find a peak.
+_BANDS = [offset + band for offset in (0, READ_BANDS) for band in range(-1, 54)]
+_ANY_BAND = orm.constant(task.input_band.in_(_BANDS) | task.input_band.is_(None))
 
 
 class Stats(NamedTuple):
@@ -52,16 +90,22 @@ async def query_stats(
     exact: bool = True,
 ) -> Stats:
     """Rows describe succeeded tasks that have the value, with kills counted beside them."""
-    exact = exact or not summary_for(filters, map(group_column, group_by), STATISTICS[metric])
-    read = _read_tasks if exact else _read_histograms
-    found = await read(connection, metric, filters, group_by, limit + 1)
-    keys, rows = row_keys(group_by), []
+    exact = exact or not summary_for(filters, [*map(group_column, group_by), *STATISTICS[metric]])
+    if exact:
+        query = select_tasks(filters).where(COUNTED)
+    else:
+        query = await summary_rows(connection, filters, STATISTICS[metric], group_by)
+    figures, condition = _of_tasks(metric) if exact else _of_histograms(metric)
+    query = grouped(query.add_columns(figures).where(condition), group_by)
+    found, rows = await orm.execute(connection, query.limit(limit + 1)), []
     for start in range(0, min(len(found), limit), _ROWS_PER_YIELD):
         chunk = found[start : min(start + _ROWS_PER_YIELD, limit)]
         for row, ranked in zip(chunk, _percentiles(chunk, exact), strict=True):
-            figures = _figures(row, ranked, METRICS[metric], exact)
-            values = (*group_values(group_by, row), row["count"], *figures, row["kills"])
-            rows.append(dict(zip(keys, values, strict=True)))
+            answer = group_values(group_by, row)
+            answer["count"] = row["count"]
+            answer.update(zip(FIGURES, _figures(row, ranked, METRICS[metric], exact), strict=True))
+            answer["out_of_memory"] = row["kills"]
+            rows.append(answer)
         await asyncio.sleep(0)
     undated = await _count_undated(connection, metric, filters) if filters.windowed else 0
     return Stats(exact, len(found) > limit, undated, rows)
@@ -71,70 +115,53 @@ async def busiest_recipes(
     connection: Connection, filters: Filters, limit: int
 ) -> tuple[list[str], int]:
     """The recipes with the most counted tasks, and how many recipes there are in all."""
-    parameters = Parameters()
-    totals = await summary_rows(connection, filters, parameters, ("recipe", "status", "stub"))
-    rows = await connection.fetch(
-        f"""
-        SELECT recipe, count(*) OVER () FROM {totals}
-        WHERE status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND recipe IS NOT NULL
-        GROUP BY recipe ORDER BY sum(tasks) DESC, recipe LIMIT {limit:d}
-        """,
-        *parameters,
+    query = await summary_rows(connection, filters, ("recipe", "status", "stub", "tasks"))
+    rows = await orm.execute(
+        connection,
+        query.add_columns(total.recipe, func.count().over().label("recipes"))
+        .where(SAMPLE_OR_KILL, total.recipe.is_not(None))
+        .group_by(total.recipe)
+        .order_by(func.sum(total.tasks).desc(), total.recipe)
+        .limit(limit),
     )
-    return [row[0] for row in rows], rows[0][1] if rows else 0
+    return [row["recipe"] for row in rows], rows[0]["recipes"] if rows else 0
 
 
-async def _read_tasks(
-    connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
-) -> list[Any]:
-    column, parameters = METRICS[metric].column, Parameters()
-    groups, positions = group_clauses(group_by, parameters)
-    sample = "FILTER (WHERE status = 'succeeded')"
-    # A kill says nothing about a GPU that was never measured.
-    kills = "" if column.startswith("gpu_") else " OR status = 'out_of_memory'"
-    return await connection.fetch(
-        f"""
-        SELECT {groups} count({column}) {sample} AS count, avg({column}) {sample} AS mean,
-            percentile_disc(ARRAY{[0, *_FRACTIONS, 1]}::float8[])
-                WITHIN GROUP (ORDER BY {column}) {sample} AS ranked,
-            count(*) FILTER (WHERE status = 'out_of_memory') AS kills
-        FROM task WHERE {where(filters, parameters)} AND {COUNTED}
-            AND ({column} IS NOT NULL{kills})
-        {f"GROUP BY {positions} ORDER BY {positions}" if positions else "HAVING count(*) > 0"}
-        LIMIT {limit:d}
-        """,
-        *parameters,
+@cache
+def _of_tasks(metric: str) -> tuple[Expression, Expression]:
+    """A group's figures, and the condition on the rows that they are taken of."""
+    value, fractions = METRIC_VALUES[metric], postgresql.array([0.0, *_FRACTIONS, 1.0])
+    ranked = func.percentile_disc(sa.cast(fractions, sa.ARRAY(DOUBLE))).within_group(value)
+    figures = orm.select_list(
+        count=func.count(value).filter(SUCCEEDED),
+        mean=func.avg(value).filter(SUCCEEDED),
+        ranked=ranked.filter(SUCCEEDED),
+        kills=func.count().filter(OUT_OF_MEMORY),
     )
+    return figures, orm.constant(value.is_not(None) | METRIC_KILLS[metric])
 
 
-async def _read_histograms(
-    connection: Connection, metric: str, filters: Filters, group_by: Sequence[str], limit: int
-) -> list[Any]:
-    column, parameters = METRICS[metric].column, Parameters()
-    groups, positions = group_clauses(group_by, parameters)
-    totals = await summary_rows(connection, filters, parameters, (), group_by, STATISTICS[metric])
-    return await connection.fetch(
-        f"""
-        SELECT {groups} sum({column}_count) AS count,
-            {flushed(f"sum({column}_sum)")} / nullif(sum({column}_count), 0) AS mean,
-            min({column}_min) AS min, max({column}_max) AS max,
-            string_agg({column}_bins, '') AS bins, sum({column}_kills) AS kills
-        FROM {totals} WHERE {column}_count + {column}_kills > 0
-        {f"GROUP BY {positions} ORDER BY {positions}" if positions else "HAVING count(*) > 0"}
-        LIMIT {limit:d}
-        """,
-        *parameters,
+@cache
+def _of_histograms(metric: str) -> tuple[Expression, Expression]:
+    def part(name: str) -> Expression:
+        return total[statistic(metric, name)]
+
+    figures = orm.select_list(
+        count=func.sum(part("count")),
+        mean=flushed(func.sum(part("sum"))) / func.nullif(func.sum(part("count")), 0),
+        min=func.min(part("min")),
+        max=func.max(part("max")),
+        bins=merged(part("bins")),
+        kills=func.sum(part("kills")),
     )
+    return figures, orm.constant(part("count") + part("kills") > 0)
 
 
 async def _count_undated(connection: Connection, metric: str, filters: Filters) -> int:
-    column, parameters = METRICS[metric].column, Parameters()
-    undated = filters.left_out_by_window()
-    totals = await summary_rows(connection, undated, parameters, measures=STATISTICS[metric])
-    count: int = await connection.fetchval(
-        f"SELECT coalesce(sum({column}_count + {column}_kills), 0) FROM {totals}", *parameters
-    )
-    return count
+    count, kills = statistic(metric, "count"), statistic(metric, "kills")
+    rows = await summary_rows(connection, filters.left_out_by_window(), (count, kills))
+    query = rows.add_columns(func.sum(total[count] + total[kills]))
+    return await connection.fetchval(*orm.arguments(query)) or 0
 
 
 def _percentiles(rows: list[Any], exact: bool) -> list[list[Any] | None]:
@@ -142,7 +169,7 @@ def _percentiles(rows: list[Any], exact: bool) -> list[list[Any] | None]:
     if exact:
         return [row["ranked"] for row in rows]
     bins = [row["bins"] for row in rows if row["count"]]
-    estimates = iter(definitions.percentiles(bins, _FRACTIONS) if bins else ())
+    estimates = iter(percentiles(bins, _FRACTIONS) if bins else ())
     return [[row["min"], *next(estimates), row["max"]] if row["count"] else None for row in rows]
 
 
@@ -158,27 +185,8 @@ def _figures(row: Any, ranked: list[Any] | None, metric: Metric, exact: bool) ->
     return [low, int(mean) if mean == int(mean) else mean, *middle, high]
 
 
-LATEST = 1000
-LATEST_KILLS = 200
-
-Point = dict[str, Any]
-
-_SELECT = f"""
-    SELECT id, name, recipe, status, pipeline, extract(epoch FROM dated_at)::float8 AS dated,
-        received_at, input_bytes, input_basis, input_bases, input_format,
-        peak_memory_bytes, {MEMORY_LIMIT} AS memory_limit,
-        requested_memory_bytes, runtime_seconds, requested_runtime_seconds,
-        gpu_peak_mem_used::bigint << 20 AS gpu_peak_bytes, gpu_mem::bigint << 20 AS gpu_card_bytes,
-        gpu_pct
-    FROM task
-"""
-# Always true. It lets the index task_samples, which starts with the band, find a peak.
-_BANDS = ",".join(str(offset + band) for offset in (0, READ_BANDS) for band in range(-1, 54))
-_ANY_BAND = f"(input_band IN ({_BANDS}) OR input_band IS NULL)"
-
-
 async def latest_points(connection: Connection, filters: Filters) -> list[Point]:
-    return await _latest(connection, filters, f"(status = 'succeeded' OR {KILLED})", LATEST)
+    return await _latest(connection, filters, SUCCEEDED | KILLED, LATEST)
 
 
 async def latest_kills(connection: Connection, filters: Filters) -> list[Point]:
@@ -189,34 +197,31 @@ async def highest_points(
     connection: Connection, filters: Filters, bands: Sequence[dict[str, Any]]
 ) -> list[Point]:
     """The task behind the `max` of each of these rows of peak memory by input size or bases."""
-    parameters = Parameters()
-    parts = [
-        f"""
-        ({_SELECT} WHERE {where(_in_band(filters, band), parameters)} AND {_ANY_BAND}
-            AND {COUNTED} AND status = 'succeeded' AND peak_memory_bytes = {band["max"]:d} LIMIT 1)
-        """
-        for band in bands
-        if band["count"]
-    ]
-    rows = await connection.fetch(" UNION ALL ".join(parts), *parameters) if parts else []
-    return [dict(row) for row in rows]
-
-
-async def _latest(connection: Connection, filters: Filters, status: str, count: int) -> list[Point]:
-    parameters = Parameters()
-    rows = await connection.fetch(
-        f"""
-        {_SELECT} WHERE {where(filters, parameters)} AND stub IS NOT TRUE AND {status}
-        ORDER BY dated_at DESC, received_at DESC LIMIT {count:d}
-        """,
-        *parameters,
+    if not (bands := [band for band in bands if band["count"]]):
+        return []
+    wanted = orm.unnest(
+        "wanted",
+        band=orm.array([_band_number(band) for band in bands], INTEGER),
+        peak=orm.array([band["max"] for band in bands], BIGINT),
     )
-    return [dict(row) for row in rows]
+    band = task.bases_band if "bases_min" in bands[0] else task.input_band
+    query = select_tasks(filters, _POINT).where(COUNTED, SUCCEEDED, _ANY_BAND)
+    query = query.where(
+        band.is_not_distinct_from(wanted.c.band), task.peak_memory_bytes == wanted.c.peak
+    )
+    highest = wanted.join(query.limit(1).lateral("highest"), sa.true())
+    points = sa.select(sa.literal_column("highest.*")).select_from(highest)
+    return await orm.fetch_dicts(connection, points)
 
 
-def _in_band(filters: Filters, row: dict[str, Any]) -> Filters:
-    low = row["bases_min"] if "bases_min" in row else row["input_min"]
-    band = None if low is None else low.bit_length() - 1
-    if "bases_min" in row:
-        return replace(filters, bases_bands=[band])
-    return replace(filters, input_bands=[band], input_basis=row["input_basis"])
+async def _latest(
+    connection: Connection, filters: Filters, status: Expression, count: int
+) -> list[Point]:
+    query = select_tasks(filters, _POINT).where(NOT_STUB, status)
+    return await orm.fetch_dicts(connection, query.order_by(*NEWEST_FIRST).limit(count))
+
+
+def _band_number(row: dict[str, Any]) -> int | None:
+    low: int | None = row["bases_min"] if "bases_min" in row else row["input_min"]
+    offset = READ_BANDS if "bases_min" not in row and row["input_basis"] == "read" else 0
+    return None if low is None else low.bit_length() - 1 + offset

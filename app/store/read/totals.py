@@ -6,27 +6,51 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from app.model.catalog import METRICS
-from app.store.db.database import Connection
-from app.store.read.expressions import MEMORY_LIMIT, RETRY_BY_NAME
-from app.store.read.filters import Filters, Parameters, where
-from app.store.summaries.definitions import STATISTICS
-from app.store.summaries.rows import summary_rows
+import sqlalchemy as sa
+from sqlalchemy import func
+from sqlalchemy.dialects import postgresql
 
+from app.store.db import orm
+from app.store.db.database import Connection
+from app.store.read.expressions import (
+    MEMORY_LIMIT,
+    NOT_STUB,
+    OUT_OF_MEMORY,
+    RETRY_BY_NAME,
+    SUCCEEDED,
+    task,
+)
+from app.store.read.filters import Filters, select_tasks
+from app.store.summaries.definitions import statistic
+from app.store.summaries.rows import count_where, summary_rows, total
+
+_UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
 _GAPS = ("no_size", "read_size", "no_request", "no_gpu_figures")
+_GAP_COUNTS = orm.select_list(
+    succeeded=count_where(SUCCEEDED),
+    no_peak=count_where(SUCCEEDED, total.tasks - total.with_peak),
+    **{gap: count_where(SUCCEEDED, total[gap]) for gap in _GAPS},
+    out_of_memory=count_where(OUT_OF_MEMORY),
+)
+_STATUS_COUNT = orm.select_list(status=total.status, tasks=func.sum(total.tasks))
+_PEAK_AND_LIMIT = postgresql.array([task.peak_memory_bytes, func.coalesce(MEMORY_LIMIT, 0)])
+_RECIPE_USE = orm.select_list(
+    tasks=func.count(),
+    succeeded=func.count().filter(SUCCEEDED),
+    out_of_memory=func.count().filter(OUT_OF_MEMORY),
+    highest=func.max(_PEAK_AND_LIMIT).filter(SUCCEEDED, task.peak_memory_bytes.is_not(None)),
+    highest_limit=func.max(MEMORY_LIMIT),
+    killed_at_bytes=func.max(MEMORY_LIMIT).filter(OUT_OF_MEMORY),
+    runtime_seconds=func.sum(task.runtime_seconds),
+)
+_ATTEMPT = (task.run, task.recipe, task.source, task.name, task.native_id, task.attempt)
 
 
 async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
     """How many succeeded tasks lack each figure that advice and the waste report need."""
-    parameters = Parameters()
-    totals = await summary_rows(connection, filters, parameters, ("status", "stub"))
-    counts = {"succeeded": "tasks", "no_peak": "tasks - with_peak"} | {gap: gap for gap in _GAPS}
-    sums = {n: f"sum({count}) FILTER (WHERE status = 'succeeded')" for n, count in counts.items()}
-    sums["out_of_memory"] = "sum(tasks) FILTER (WHERE status = 'out_of_memory')"
-    (row,) = await connection.fetch(
-        f"SELECT {', '.join(sums.values())} FROM {totals} WHERE stub IS NOT TRUE", *parameters
-    )
-    return {name: count or 0 for name, count in zip(sums, row, strict=True)}
+    rows = await summary_rows(connection, filters, ("status", "stub", "tasks", "with_peak", *_GAPS))
+    (counts,) = await orm.fetch_dicts(connection, rows.add_columns(_GAP_COUNTS).where(NOT_STUB))
+    return counts
 
 
 async def count_undated(connection: Connection, filters: Filters) -> int:
@@ -40,41 +64,27 @@ async def count_statuses(
     connection: Connection, filters: Filters, metric: str | None = None
 ) -> dict[str, int]:
     """With `metric`, only the tasks that its statistics describe."""
-    parameters = Parameters()
     if metric:
-        sample = f"{METRICS[metric].column}_count"
-        totals = await summary_rows(connection, filters, parameters, measures=STATISTICS[metric])
-        count = await connection.fetchval(f"SELECT sum({sample}) FROM {totals}", *parameters)
+        sample = statistic(metric, "count")
+        rows = await summary_rows(connection, filters, [sample])
+        count = await connection.fetchval(*orm.arguments(rows.add_columns(func.sum(total[sample]))))
         return {"succeeded": count} if count else {}
-    totals = await summary_rows(connection, filters, parameters, ("status",))
-    rows = await connection.fetch(
-        f"SELECT coalesce(status, 'unknown'), sum(tasks) FROM {totals} GROUP BY 1", *parameters
-    )
-    return {row[0]: row[1] for row in rows}
-
-
-_UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
+    rows = await summary_rows(connection, filters, ("status", "tasks"))
+    found = await orm.execute(connection, rows.add_columns(_STATUS_COUNT).group_by(total.status))
+    return {row["status"] or "unknown": row["tasks"] for row in found}
 
 
 async def use_by_recipe(
     connection: Connection, filters: Filters, limit: int
 ) -> list[dict[str, Any]]:
     """Each recipe's highest peak with that task's limit, and its highest limit that killed."""
-    parameters = Parameters()
-    rows = await connection.fetch(
-        f"""
-        SELECT recipe, count(*) AS tasks,
-            count(*) FILTER (WHERE status = 'succeeded') AS succeeded,
-            count(*) FILTER (WHERE status = 'out_of_memory') AS out_of_memory,
-            max(ARRAY[peak_memory_bytes, coalesce({MEMORY_LIMIT}, 0)]) FILTER (
-                WHERE status = 'succeeded' AND peak_memory_bytes IS NOT NULL) AS highest,
-            max({MEMORY_LIMIT}) AS highest_limit,
-            max({MEMORY_LIMIT}) FILTER (WHERE status = 'out_of_memory') AS killed_at_bytes,
-            sum(runtime_seconds) AS runtime_seconds
-        FROM task WHERE {where(filters, parameters)} AND recipe IS NOT NULL
-        GROUP BY recipe ORDER BY runtime_seconds DESC NULLS LAST, recipe LIMIT {limit:d}
-        """,
-        *parameters,
+    rows = await orm.execute(
+        connection,
+        select_tasks(filters, task.recipe, _RECIPE_USE)
+        .where(task.recipe.is_not(None))
+        .group_by(task.recipe)
+        .order_by(sa.column("runtime_seconds").desc().nulls_last(), task.recipe)
+        .limit(limit),
     )
     recipes = []
     for row in rows:
@@ -91,26 +101,18 @@ async def recovered_attempts(
     latest: dict[tuple[Any, ...], int] = {}
     # Each of the two is found by an index.
     for key, own in (
-        ("run", [task for task in failed if task["run"]]),
-        ("native_id", [task for task in failed if not task["run"] and task["native_id"]]),
+        ("run", [one for one in failed if one["run"]]),
+        ("native_id", [one for one in failed if not one["run"] and one["native_id"]]),
     ):
         if not own:
             continue
-        parameters = Parameters()
-        values = {name: sorted({task[name] for task in own}) for name in (key, "recipe")}
-        rows = await connection.fetch(
-            f"""
-            SELECT run, recipe, source, name, native_id, attempt FROM task
-            WHERE {where(replace(scope, values=scope.values | values), parameters)}
-                AND status = 'succeeded' AND attempt > 1
-            ORDER BY attempt
-            """,
-            *parameters,
-        )
-        latest |= {_work(dict(row)): row["attempt"] for row in rows}
-    return {task["id"] for task in failed if latest.get(_work(task), 0) > task["attempt"]}
+        values = {name: sorted({one[name] for one in own}) for name in (key, "recipe")}
+        query = select_tasks(replace(scope, values=scope.values | values), *_ATTEMPT)
+        query = query.where(SUCCEEDED, task.attempt > 1).order_by(task.attempt)
+        latest |= {_work(row): row["attempt"] for row in await orm.fetch_dicts(connection, query)}
+    return {one["id"] for one in failed if latest.get(_work(one), 0) > one["attempt"]}
 
 
-def _work(task: dict[str, Any]) -> tuple[Any, ...]:
-    by_name = task["source"] in RETRY_BY_NAME or not task["native_id"]
-    return task["run"], task["recipe"], task["name"] if by_name else task["native_id"]
+def _work(row: dict[str, Any]) -> tuple[Any, ...]:
+    by_name = row["source"] in RETRY_BY_NAME or not row["native_id"]
+    return row["run"], row["recipe"], row["name"] if by_name else row["native_id"]

@@ -1,4 +1,7 @@
-"""The UTC days, months and years that summaries are kept for."""
+"""The UTC days, months and years that summaries are kept for, and which of them are current.
+
+Writers mark the days that they change. Readers leave out every period that holds a marked day.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import secrets
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from app.store.db.database import Connection
 
@@ -98,4 +101,34 @@ async def changed_days(connection: Connection, workspace: str) -> list[datetime]
     rows = await connection.fetch(
         "SELECT DISTINCT day FROM changed_day WHERE workspace = $1 ORDER BY day", workspace
     )
-    return [day_of(row[0]) for row in rows]
+    return [day_of(row["day"]) for row in rows]
+
+
+async def stored_periods(connection: Connection, workspace: str, summary: str) -> list[Period]:
+    rows = await connection.fetch(
+        "SELECT span, start_at, end_at FROM summary_period WHERE workspace = $1 AND summary = $2",
+        workspace,
+        summary,
+    )
+    return [_period(row) for row in rows]
+
+
+async def current_periods(connection: Connection, workspace: str, summary: str) -> list[Period]:
+    """Those in which no task has changed since they were summarised."""
+    rows = await connection.fetch(
+        """
+        SELECT span, start_at, end_at,
+            EXISTS (SELECT FROM changed_day WHERE workspace = $1) AS marks
+        FROM summary_period WHERE workspace = $1 AND summary = $2
+        """,
+        workspace,
+        summary,
+    )
+    if not rows or not rows[0]["marks"]:
+        return [_period(row) for row in rows]
+    changed = await changed_days(connection, workspace)
+    return [period for period in map(_period, rows) if not period.contains_any(changed)]
+
+
+def _period(row: Any) -> Period:
+    return Period(row["span"], day_of(row["start_at"]), row["end_at"])

@@ -1,30 +1,38 @@
-"""Summary rows and tasks as one relation, so that a report is written once for both.
+"""Reading, building and dropping the rows of summaries.
 
-A task appears as a summary row of its own. Whatever has no current summary is read from the tasks:
-today, changed days, the edges of a time window, and tasks that are pending or running.
+Summary rows and tasks are read as one relation, so that a report is written once for both. A task
+appears as a summary row of its own. Whatever has no current summary is read from the tasks: today,
+changed days, the edges of a time window, and tasks that are pending or running.
+
+A period's summary is dropped before the marks in it are, and a build reads tasks after that. So a
+change is always either in the summary or still marked, wherever a process may die.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+import sqlalchemy as sa
+from sqlalchemy import func
+
 from app.settings import DEFAULT_WORKSPACE
 from app.store.advice_config import list_queues
+from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.filters import Filters, Parameters, group_column, where
-from app.store.summaries import definitions
+from app.store.db.orm import Expression, Select
+from app.store.read.expressions import ENDED, OPEN, task
+from app.store.read.filters import Filters, conditions, group_column, select_tasks
 from app.store.summaries.definitions import (
     BUILD_ORDER,
-    DERIVED_KEYS,
-    PIPELINE_DAYS,
+    MEASURES,
+    OF_TASK,
     SUMMARIES,
-    SUMS,
-    Measures,
     Summary,
-    fits_summary,
-    limits_of,
+    compacted,
+    fit_classes,
+    merged,
 )
 from app.store.summaries.periods import (
     DAY,
@@ -35,73 +43,70 @@ from app.store.summaries.periods import (
     Period,
     changed_days,
     cover,
+    current_periods,
     day_of,
+    stored_periods,
 )
+from app.store.tables import TIME, summary_table
 
-OPEN = "status IN ('pending', 'running')"  # as in the index task_open
-ENDED = f"({OPEN}) IS NOT TRUE"
+# What `summary_rows` selects from. It has only the columns that were asked for.
+TOTALS = summary_table.to_metadata(sa.MetaData(), name="totals")
+total = TOTALS.c
+
+_LOCK = 0x73756D6D  # "summ"
+_FROM_TOTALS = sa.select().select_from(TOTALS)
+_IN_GAP = orm.constant(
+    ENDED & (task.dated_at >= sa.column("start_at")) & (task.dated_at < sa.column("end_at"))
+)
+_ZERO: Expression = sa.literal_column("0")
+_STORED = dict(summary_table.c.items())
+
+
+def count_where(condition: Expression, measure: Expression = total.tasks) -> Expression:
+    return func.coalesce(func.sum(measure).filter(condition), 0)
+
+
+def sum_where(condition: Expression, amount: Expression) -> Expression:
+    """0 where there is no such task, and null where there are some but none has the figures."""
+    return sa.case((func.bool_or(condition), func.sum(amount).filter(condition)), else_=0)
 
 
 def summary_for(
-    filters: Filters,
-    columns: Iterable[str],
-    measures: Measures,
-    among: Sequence[Summary] = SUMMARIES,
+    filters: Filters, columns: Iterable[str], among: Sequence[Summary] = SUMMARIES
 ) -> Summary | None:
     """The smallest summary that can answer, if any can."""
-    keys = (filters.columns() | set(columns)) - {"dated_at"}
-    fitting = (s for s in among if keys <= set(s.keys) and measures.keys() <= s.measures.keys())
-    return next(fitting, None)
+    needed = filters.columns().union(columns)
+    return next((s for s in among if needed <= {"dated_at", *s.keys, *s.measures}), None)
 
 
 async def summary_rows(
     connection: Connection,
     filters: Filters,
-    parameters: Parameters,
-    keys: Collection[str] = (),
+    columns: Iterable[str],
     group_by: Sequence[str] = (),
-    measures: Measures = SUMS,
     *,
     only: Summary | None = None,
     apart: datetime | None = None,
-) -> str:
-    """SQL for a FROM clause, with `keys`, `measures` and the columns that `group_by` reads.
+) -> Select:
+    """A query on `TOTALS` to add columns to, which may read `columns` and group by `group_by`.
 
     The connection must hold one snapshot, as `Database.reading` does. `only` is for a summary
-    with keys of its own. With `apart`, no row mixes work submitted before that time and since.
+    of fit classes. With `apart`, no row mixes work submitted before that time and since.
     """
-    keys = list(dict.fromkeys([*keys, *map(group_column, group_by)]))
-    selected = _of_task(keys, measures, only.own_keys if only else {})
-    from_tasks = f"SELECT {selected} FROM task WHERE {where(filters, parameters)}"
-    if summary := summary_for(filters, keys, measures, [only] if only else SUMMARIES):
+    columns = list(dict.fromkeys([*columns, *map(group_column, group_by)]))
+    tasks = select_tasks(filters, _of_task(columns, only))
+    if summary := summary_for(filters, columns, [only] if only else SUMMARIES):
         by_day = "day" in group_by or "week" in group_by
         spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
-        periods = await current_periods(connection, filters.workspace, summary)
+        periods = await current_periods(connection, filters.workspace, summary.name)
         if apart:
             mixed = await _mixed_periods(connection, filters.workspace, summary, apart)
-            periods = [period for period in periods if period[:2] not in mixed]
+            periods = [period for period in periods if (period.span, period.start) not in mixed]
         covered = cover((period for period in periods if period.span in spans), *_window(filters))
         if covered.periods:
-            parts = ended_rows(filters, parameters, summary, covered, keys, measures)
-            parts.append(f"{from_tasks} AND {OPEN}")
-            return f"({' UNION ALL '.join(parts)}) totals"
-    return f"({from_tasks}) totals"
-
-
-async def stored_periods(connection: Connection, workspace: str, summary: Summary) -> list[Period]:
-    rows = await connection.fetch(
-        "SELECT span, start_at, end_at FROM summary_period WHERE workspace = $1 AND summary = $2",
-        workspace,
-        summary.name,
-    )
-    return [Period(span, day_of(start), end) for span, start, end in rows]
-
-
-async def current_periods(connection: Connection, workspace: str, summary: Summary) -> list[Period]:
-    """Those in which no task has changed since they were summarised."""
-    periods = await stored_periods(connection, workspace, summary)
-    changed = await changed_days(connection, workspace) if periods else []
-    return [period for period in periods if not period.contains_any(changed)]
+            parts = [*_ended_rows(filters, summary, covered, columns), tasks.where(OPEN)]
+            return _FROM_TOTALS.add_cte(sa.union_all(*parts).cte(TOTALS.name))
+    return _FROM_TOTALS.add_cte(tasks.cte(TOTALS.name))
 
 
 async def _mixed_periods(
@@ -116,47 +121,38 @@ async def _mixed_periods(
         summary.name,
         moment,
     )
-    return {(span, day_of(start)) for span, start in rows}
+    return {(row["span"], day_of(row["dated_at"])) for row in rows}
 
 
-def ended_rows(
-    filters: Filters,
-    parameters: Parameters,
-    summary: Summary,
-    covered: Cover,
-    keys: Collection[str],
-    measures: Measures,
-) -> list[str]:
-    """SELECT statements for the tasks that have ended. A summary row is dated at its start."""
-    add, parts = parameters.add, []
+def _ended_rows(
+    filters: Filters, summary: Summary, covered: Cover, columns: Sequence[str]
+) -> list[Select]:
+    """Queries that together give the tasks that have ended. A summary row is dated at its start."""
     timeless = replace(filters, since=None, until=None, undated=False)
-    columns = ", ".join(f'"{name}"' for name in (*keys, *measures))
+    row, parts = summary_table.c, []
+    stored = sa.select(orm.select_list(**{name: _STORED[name] for name in columns}))
+    stored = stored.where(
+        *conditions(timeless, summary_table), orm.equals(row.summary, summary.name)
+    )
     for span in SPANS:
         if starts := [period.start for period in covered.periods if period.span == span]:
-            parts.append(f"""
-                SELECT {columns} FROM summary WHERE {where(timeless, parameters, summary=True)}
-                    AND summary = '{summary.name}' AND span = '{span}'
-                    AND dated_at = ANY({add(starts)}::timestamptz[])
-            """)
+            in_periods = row.dated_at == sa.any_(orm.array(starts, TIME))
+            parts.append(stored.where(orm.equals(row.span, span), in_periods))
     if covered.gaps:
-        lows, highs = (f"{add(side)}::timestamptz[]" for side in zip(*covered.gaps, strict=True))
-        # ORDER BY leads the planner to an index by date, even with no statistics to go by.
-        parts.append(f"""
-            SELECT {_of_task(keys, measures, summary.own_keys)}
-            FROM unnest({lows}, {highs}) AS gap (start_at, end_at), LATERAL (
-                SELECT * FROM task WHERE {where(timeless, parameters)} AND {ENDED}
-                    AND dated_at >= start_at AND dated_at < end_at
-                ORDER BY dated_at OFFSET 0
-            ) task
-        """)
+        lows, highs = (orm.array(side, TIME) for side in zip(*covered.gaps, strict=True))
+        gaps = orm.unnest("gap", start_at=lows, end_at=highs)
+        # OFFSET keeps this one index scan for each gap. No statistics tell how short the gaps are.
+        in_gap = select_tasks(timeless, orm.ALL_COLUMNS).where(_IN_GAP).offset(_ZERO)
+        tasks = in_gap.lateral("task")
+        parts.append(sa.select(_of_task(columns, summary)).select_from(gaps, tasks))
     return parts
 
 
-def _of_task(keys: Collection[str], measures: Measures, own_keys: Mapping[str, str]) -> str:
-    derived = {**DERIVED_KEYS, **own_keys}
-    columns = {name: derived.get(name, f'"{name}"') for name in keys}
-    columns |= {name: measure.of_task for name, measure in measures.items()}
-    return ", ".join(f'{expression} AS "{name}"' for name, expression in columns.items())
+def _of_task(columns: Sequence[str], summary: Summary | None) -> Expression:
+    values = OF_TASK
+    if summary and summary.fit_class is not None:
+        values = OF_TASK | {"fit_class": summary.fit_class}
+    return orm.select_list(**{name: values[name] for name in columns})
 
 
 def _window(filters: Filters) -> tuple[datetime, datetime]:
@@ -164,9 +160,6 @@ def _window(filters: Filters) -> tuple[datetime, datetime]:
         return UNDATED, UNDATED + DAY
     earliest = UNDATED + DAY if filters.windowed else UNDATED
     return max(filters.since or earliest, earliest), filters.until or FOREVER
-
-
-_LOCK = 0x73756D6D  # "summ"
 
 
 async def lock(connection: Connection, workspace: str) -> bool:
@@ -227,7 +220,7 @@ async def days_with_tasks(
 
 async def wanted_summaries(connection: Connection, workspace: str) -> list[Summary]:
     """In the order in which to build them."""
-    return [*BUILD_ORDER, fits_summary(limits_of(await list_queues(connection, workspace)))]
+    return [*BUILD_ORDER, fit_classes(*await list_queues(connection, workspace)).summary]
 
 
 async def drop_changed(connection: Connection, workspace: str) -> None:
@@ -243,7 +236,7 @@ async def drop_changed(connection: Connection, workspace: str) -> None:
     )
     days = [day_of(row[0]) for row in marks]
     for summary in wanted if days else ():
-        periods = await stored_periods(connection, workspace, summary)
+        periods = await stored_periods(connection, workspace, summary.name)
         await drop(connection, workspace, summary, [p for p in periods if p.contains_any(days)])
 
 
@@ -282,42 +275,23 @@ async def build(
 ) -> None:
     """Summarise some days, or one month or year, from finer summaries where there are any."""
     changed = await changed_days(connection, workspace)
-    done = await stored_periods(connection, workspace, summary)  # by another replica meanwhile
+    done = await stored_periods(connection, workspace, summary.name)  # by another replica
     if not (periods := [p for p in periods if p not in done and not p.contains_any(changed)]):
         return
     await drop(connection, workspace, summary, periods)
     span = periods[0].span
     source = summary.source if summary.source and span != "year" else summary
     spans = SPANS[: SPANS.index(span) + 1]
-    finer = [p for p in await current_periods(connection, workspace, source) if p.span in spans]
+    current = await current_periods(connection, workspace, source.name)
+    finer = [period for period in current if period.span in spans]
     covered = Cover([], [])
     for period in periods:
         own = cover(finer, period.start, period.end)
         covered = Cover(covered.periods + own.periods, covered.gaps + own.gaps)
 
-    parameters = Parameters()
-    keys, measures = ("dated_at", *summary.keys), summary.measures
-    parts = ended_rows(Filters(workspace), parameters, source, covered, keys, measures)
-    names = ", ".join(f'"{key}"' for key in summary.keys)
-    combined, stored = [], []
-    for name, (_, _, combine) in measures.items():
-        merged = combine == "merge"
-        aggregate = f"string_agg({name}, '')" if merged else f"{combine}({name})"
-        combined.append(f"{aggregate} AS {name}")
-        stored.append(definitions.compacted(name) if merged else name)
-    await connection.execute(
-        f"""
-        INSERT INTO summary (workspace, summary, span, dated_at, number, {names},
-            {", ".join(measures)})
-        SELECT {parameters.add(workspace)}::text, '{summary.name}', '{span}', start_at,
-            row_number() OVER (), {names}, {", ".join(stored)}
-        FROM (
-            SELECT date_trunc('{span}', dated_at, 'UTC') AS start_at, {names}, {", ".join(combined)}
-            FROM ({" UNION ALL ".join(parts)}) totals GROUP BY 1, {names}
-        ) grouped
-        """,
-        *parameters,
-    )
+    columns = ("dated_at", *summary.keys, *summary.measures)
+    rows = sa.union_all(*_ended_rows(Filters(workspace), source, covered, columns))
+    await orm.execute(connection, _insert(workspace, summary, span, rows.subquery()))
     await connection.executemany(
         "INSERT INTO summary_period (workspace, summary, span, start_at, end_at) "
         "VALUES ($1, $2, $3, $4, $5)",
@@ -325,27 +299,18 @@ async def build(
     )
 
 
-async def find_unmarked(connection: Connection, workspace: str, period: Period) -> list[datetime]:
-    """The days whose tasks were changed without a mark, by an earlier release or by hand."""
-    rows = await connection.fetch(
-        f"""
-        SELECT day FROM (
-            SELECT date_trunc('day', dated_at, 'UTC') AS day, count(*) AS tasks,
-                max(changed_at) AS changed
-            FROM task WHERE workspace = $1 AND dated_at >= $2 AND dated_at < $3
-                AND duplicate_of IS NULL AND {ENDED}
-            GROUP BY 1
-        ) counted FULL JOIN (
-            SELECT dated_at AS day, sum(tasks) AS tasks, max(changed) AS changed FROM summary
-            WHERE workspace = $1 AND summary = '{PIPELINE_DAYS.name}' AND span = 'day'
-                AND dated_at >= $2 AND dated_at < $3
-            GROUP BY 1
-        ) summarised USING (day)
-        WHERE (counted.tasks, counted.changed)
-            IS DISTINCT FROM (summarised.tasks, summarised.changed)
-        """,
-        workspace,
-        period.start,
-        period.end,
-    )
-    return [day_of(row[0]) for row in rows]
+def _insert(workspace: str, summary: Summary, span: str, rows: sa.Subquery) -> sa.Insert:
+    start = orm.constant(func.date_trunc(span, sa.column("dated_at"), "UTC"))
+    keys: list[Expression] = [sa.column(key) for key in summary.keys]
+    sums = [MEASURES[name].combine(sa.column(name)).label(name) for name in summary.measures]
+    query = sa.select(start.label("dated_at"), *keys, *sums).select_from(rows)
+    groups = query.group_by(start, *keys).subquery()
+    values: dict[str, Expression] = {
+        "workspace": sa.literal(workspace),
+        "summary": sa.literal(summary.name),
+        "span": sa.literal(span),
+        "number": func.row_number().over(),
+        **dict(groups.c.items()),
+        **{name: compacted(name) for name in summary.measures if MEASURES[name].combine is merged},
+    }
+    return sa.insert(summary_table).from_select(list(values), sa.select(*values.values()))

@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from app.model.catalog import DIMENSIONS
 from app.model.reports import Report, key_of, without_import
 from app.model.resolve import resolve
 from app.model.task import Task
 from app.store.db.database import Connection, Database, transact
 from app.store.db.planner import IN_WORKSPACE
 from app.store.import_log import prune_reports, take_part
-from app.store.read.filters import COLUMNS, DATED
 from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.job_events import forget_jobs
 from app.store.write.reports import Change, lock_reports, revise, stored_reports
 
 _BATCH = 2000
 # What has no date ages from its arrival.
-_OLD = (f"{DATED} AND dated_at < $2", "dated_at = '-infinity' AND received_at < $2")
+_OLD = ("dated_at > '-infinity' AND dated_at < $2", "dated_at = '-infinity' AND received_at < $2")
 _OLD_RUN = f"""
     dated_at < $2 AND status IS DISTINCT FROM 'running' AND NOT EXISTS (
         SELECT FROM task WHERE {IN_WORKSPACE} AND run = run.id
@@ -41,7 +41,7 @@ async def delete_where(
 ) -> Deleted:
     """Delete a task by its id, a run, a recipe's tasks, or a user's tasks and runs."""
     delete = partial(_count if dry_run else _delete, database, workspace, value)
-    tasks = await delete("task", f"{COLUMNS.get(name, 'id')} = $2")
+    tasks = await delete("task", f'"{DIMENSIONS.get(name, "id")}" = $2')
     of_runs = {"run": "id = $2", "user": '"user" = $2'}.get(name)
     return Deleted(tasks, await delete("run", of_runs) if of_runs else 0)
 

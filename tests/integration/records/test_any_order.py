@@ -9,6 +9,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
+from app.store.db.orm import sql
 from app.store.read import expressions as work
 from tests.support.senders import (
     ACCOUNTS,
@@ -193,8 +194,8 @@ class Outcome(NamedTuple):
 
 def outcome(workspace):
     query = f"""
-        SELECT id, {work.WORK}, {work.CHARGED}, {work.HELD_SECONDS},
-            {work.ADVISES}, {work.ADVICE_STATUS}, {work.ADVICE_PEAK}
+        SELECT id, {sql(work.WORK)}, {sql(work.CHARGED)}, {sql(work.HELD_SECONDS)},
+            {sql(work.ADVISES)}, {sql(work.ADVICE_STATUS)}, {sql(work.ADVICE_PEAK)}
         FROM task WHERE workspace = $1
     """
     roles = {id: rest for id, *rest in workspace.server.sql(query, workspace.admin.workspace)}

@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -205,9 +206,9 @@ def test_capacity_follows_the_queues_and_never_reads_a_summary_of_earlier_ones(s
         "UPDATE task SET peak_memory_bytes = 9, changed_at = now()",
     ],
 )
-def test_the_check_finds_what_an_earlier_release_changed_without_a_mark(server, summarised, change):
+def test_a_rebuild_finds_what_was_changed_without_a_mark(server, summarised, change):
     server.sql(f"{change} WHERE workspace = $1 AND id LIKE '%a'", summarised.workspace)
-    summarise(server, summarised, summaries.check)
+    summarise(server, summarised, partial(summaries.bring_up_to_date, rebuild=True))
     assert_equals_recount(summarised, QUESTIONS[:2])
 
 

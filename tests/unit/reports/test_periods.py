@@ -4,7 +4,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.store.read.waste import Version, in_order
+from app.store.read.versions import Version, in_order
 from app.store.summaries.periods import DAY, SPANS, cover, period_of
 
 START = datetime(2023, 11, 1, tzinfo=UTC)

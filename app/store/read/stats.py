@@ -210,7 +210,7 @@ async def highest_points(
         band.is_not_distinct_from(wanted.c.band), task.peak_memory_bytes == wanted.c.peak
     )
     highest = wanted.join(query.limit(1).lateral("highest"), sa.true())
-    points = sa.select(sa.literal_column("highest.*")).select_from(highest)
+    points: orm.Select = sa.select(sa.literal_column("highest.*")).select_from(highest)
     return await orm.fetch_dicts(connection, points)
 
 

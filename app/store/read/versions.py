@@ -14,7 +14,7 @@ from sqlalchemy import func
 from app.model.task import MIB
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.db.orm import Expression
+from app.store.db.orm import Expression, Select
 from app.store.read.expressions import (
     NEWEST_FIRST,
     SAMPLE,
@@ -61,7 +61,7 @@ _VERSION = orm.select_list(
     tasks=func.sum(total.tasks),
     versions=func.count().over(partition_by=(total.pipeline, total.recipe)),
 )
-_OF_SEVERAL = (
+_OF_SEVERAL: Select = (
     sa.select(*map(sa.column, Version._fields))
     .where(sa.column("versions") > 1)
     .order_by(sa.column("pipeline"), sa.column("recipe"))

@@ -75,7 +75,6 @@ async def run_service(
             every(0.5, database.end_silent_backends),
             every(0.5, drain.run_pass),
             every(0.5, keyring.refresh, when=lambda: database.up),
-            every(0.5, keyring.save),
             every(5, keyring.save_uses),
             every(0.5, lambda: service.gauges.refresh(ingest.commits + drain.moved)),
             every(1, lambda: continue_backfills(database), lambda: database.writable),
@@ -91,7 +90,6 @@ async def run_service(
             yield service
         finally:
             await stop(jobs)
-            await keyring.save()
             for last_job, seconds in ((drain.run_pass, 15), (keyring.save_uses, 2)):
                 with suppress(DatabaseAway, QueryTooSlow, TimeoutError):
                     async with asyncio.timeout(seconds):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import secrets
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -109,7 +110,10 @@ _USE_PRECISION = timedelta(minutes=1)
 
 
 class Keyring:
-    """The tokens that are not revoked, by hash: in memory, and on disk beside the spool."""
+    """The tokens that are not revoked, by hash: in memory, and on disk beside the spool.
+
+    The file has a line of JSON with all of them, and then a line for each that was made since.
+    """
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
@@ -120,14 +124,15 @@ class Keyring:
         )
         self._grants: dict[str, Grant] = {}
         self._checksum: object = None  # of the token table, when `_grants` was read from it
-        self._unsaved = self._cannot_save = False
+        self._saved = False
         self._refreshing = asyncio.Lock()
         self._last_uses: dict[tuple[str, str], datetime] = {}
         self._unsaved_uses: set[tuple[str, str]] = set()
         self.loaded = False  # whether this replica has ever had the tokens from Postgres
         with suppress(FileNotFoundError, msgspec.MsgspecError):
-            self._grants = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Grant])
-            self.loaded = True
+            for line in self._path.read_bytes().splitlines():
+                self._grants |= msgspec.json.decode(line, type=dict[str, Grant])
+                self.loaded = True
 
     def known(self) -> dict[str, Grant]:
         return self._grants | self._configured
@@ -163,25 +168,31 @@ class Keyring:
         """Cache a new token. Reading them all for each would make a long list quadratic."""
         hashed = tokens.hash_secret(secret)
         async with self._refreshing, self._database.control() as connection:
-            self._grants |= await tokens.unrevoked_grants(connection, hash=hashed)
-            self._checksum, self._unsaved = None, True
+            new = await tokens.unrevoked_grants(connection, hash=hashed)
+            self._grants |= new
+            self._checksum = None
+            with suppress(OSError):  # the next refresh writes the whole file, or says why not
+                await asyncio.to_thread(self._append, new)
+
+    def _append(self, grants: dict[str, Grant]) -> None:
+        with self._path.open("r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(b"\n" + msgspec.json.encode(grants))
+            file.flush()
+            os.fsync(file.fileno())
 
     async def refresh(self) -> None:
         # One at a time, or an older reading could bring back a token that was just revoked.
-        async with self._refreshing, self._database.control() as connection:
-            if (checksum := await tokens.checksum(connection)) != self._checksum:
-                self._grants = await tokens.unrevoked_grants(connection)
-                self._checksum, self._unsaved, self.loaded = checksum, True, True
-        await self.save()
-
-    async def save(self) -> None:
         async with self._refreshing:
-            if self._unsaved:
-                text = msgspec.json.encode(self._grants)
+            async with self._database.control() as connection:
+                if changed := (checksum := await tokens.checksum(connection)) != self._checksum:
+                    self._grants = await tokens.unrevoked_grants(connection)
+                    self._checksum, self._saved, self.loaded = checksum, False, True
+            if not self._saved:
                 try:
+                    text = msgspec.json.encode(self._grants)
                     await asyncio.to_thread(write_private, self._path, text)
-                    self._unsaved = self._cannot_save = False
+                    self._saved = True
                 except OSError as error:
-                    if not self._cannot_save:
+                    if changed:
                         log.error("Cannot keep the tokens' hashes for an outage: %s", error)
-                    self._cannot_save = True

@@ -37,16 +37,16 @@ def _http_url(url: str) -> str:
     return url.rstrip("/")
 
 
-Size = Annotated[int, BeforeValidator(lambda v: parse_bytes(str(v))), Field(gt=0)]
-Span = Annotated[
+_Size = Annotated[int, BeforeValidator(lambda v: parse_bytes(str(v))), Field(gt=0)]
+_Span = Annotated[
     timedelta,
     BeforeValidator(lambda v: parse_span(v) if isinstance(v, str) else v),
     Field(gt=timedelta(0)),
 ]
 DeletingSpan = Annotated[
-    Span, BeforeValidator(lambda v: unambiguous(v) if isinstance(v, str) else v)
+    _Span, BeforeValidator(lambda v: unambiguous(v) if isinstance(v, str) else v)
 ]
-HttpUrl = Annotated[str, AfterValidator(_http_url)]
+_HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
 class Settings(BaseSettings):
@@ -72,7 +72,7 @@ class Settings(BaseSettings):
     migrate_at_start: bool = True
     """If false, an old schema stops the start until `taskgauge migrate` has run."""
 
-    public_url: HttpUrl | None = None
+    public_url: _HttpUrl | None = None
     """The address that users see, with any path prefix. By default it comes from each request."""
     anonymous_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] | None = None
     """A workspace that needs no token to read."""
@@ -82,45 +82,45 @@ class Settings(BaseSettings):
     """`debug` adds probes, scrapes and `progress` calls that succeed. `warning` and `error` drop
     the line for each request."""
 
-    max_body_bytes: Size = 32 * 2**20
+    max_body_bytes: _Size = 32 * 2**20
     """The [limit](limits.md) on a body that reports tasks."""
-    max_import_bytes: Size = 4 * 2**30
+    max_import_bytes: _Size = 4 * 2**30
     """The limit on an imported file."""
     job_requests_per_hour: Annotated[int, Field(ge=1)] = 2_000_000
     """The [limit](limits.md#sharing-among-tokens) on the requests of one `job` token."""
-    job_bytes_per_day: Size = 4 * 2**30
+    job_bytes_per_day: _Size = 4 * 2**30
     """The limit on what one `job` token stores."""
-    sender_timeout: Span = timedelta(seconds=30)
+    sender_timeout: _Span = timedelta(seconds=30)
     """How long a sender may stall."""
-    query_timeout: Span = timedelta(seconds=30)
+    query_timeout: _Span = timedelta(seconds=30)
     """How long a query may run."""
-    write_timeout: Annotated[Span, Field(ge=timedelta(seconds=1))] = timedelta(seconds=20)
+    write_timeout: Annotated[_Span, Field(ge=timedelta(seconds=1))] = timedelta(seconds=20)
     """How long a transaction that stores live reports may take. The
     [limits on statements and locks](../operations/outages.md#time-limits) follow from it."""
     read_connections: Annotated[int, Field(ge=1, le=100)] = 4
     """How many queries run at once. A replica opens at most 8 connections more."""
-    spool_after: Span = timedelta(seconds=1)
+    spool_after: _Span = timedelta(seconds=1)
     """How long a report waits for Postgres before it is [spooled](../operations/outages.md)."""
-    spool_max_bytes: Annotated[Size, Field(ge=2**16)] = 2**30
+    spool_max_bytes: Annotated[_Size, Field(ge=2**16)] = 2**30
     """The size at which the spool is full."""
 
-    silent_run_timeout: Span = timedelta(minutes=10)
+    silent_run_timeout: _Span = timedelta(minutes=10)
     """The silence after which a `-with-tower` run and its open tasks are `lost`."""
-    silent_task_timeout: Span = timedelta(days=14)
+    silent_task_timeout: _Span = timedelta(days=14)
     """The same for runs and tasks whose source sends no heartbeat."""
     retention: DeletingSpan | None = None
     """Tasks older than this are [deleted](../operations/deleting.md). By default none is."""
 
-    gauge_window: Span = timedelta(days=7)
+    gauge_window: _Span = timedelta(days=7)
     """The time that the [gauges](metrics.md) cover."""
-    gauge_interval: Span = timedelta(seconds=60)
+    gauge_interval: _Span = timedelta(seconds=60)
     """The longest pause between two snapshots of the gauges."""
     gauge_max_series: Annotated[int, Field(ge=10, le=100_000)] = 5000
     """The cap on a workspace's series for recipes."""
 
-    advice_floor_bytes: Size = 64 * 2**20
+    advice_floor_bytes: _Size = 64 * 2**20
     """The least memory that [advice](../guides/advice.md) names."""
-    advice_step_bytes: Size = 16 * 2**20
+    advice_step_bytes: _Size = 16 * 2**20
     """Advice is rounded up to a multiple of this."""
 
     @model_validator(mode="before")

@@ -22,7 +22,7 @@ from app.store.write import deletion
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
 
 
-class Selection(BaseModel):
+class DeletionQuery(BaseModel):
     """Exactly one of these. Unlike in a filter, an empty value or `*` never means everything."""
 
     model_config = ConfigDict(extra="forbid")
@@ -35,7 +35,7 @@ class Selection(BaseModel):
     dry_run: bool = Field(False, description="Count, and delete nothing")
 
 
-class Deleted(BaseModel):
+class DeletedCounts(BaseModel):
     tasks: int
     runs: int
     before: datetime | None = Field(None, description="In a dry run, the time that `before` means")
@@ -47,10 +47,10 @@ class RunCorrection(BaseModel):
     stub: Literal[False] = Field(description="The run did real work, whatever was reported")
 
 
-@router.delete("/tasks", response_model=Deleted, response_model_exclude_none=True)
+@router.delete("/tasks", response_model=DeletedCounts, response_model_exclude_none=True)
 async def delete_tasks(
-    request: Request, grant: Admin, selection: Annotated[Selection, Query()]
-) -> Deleted:
+    request: Request, grant: Admin, selection: Annotated[DeletionQuery, Query()]
+) -> DeletedCounts:
     """Delete tasks for good, a few thousand at a time."""
     chosen = selection.model_dump(exclude_none=True, exclude={"dry_run"})
     if len(chosen) != 1 or len(request.query_params.multi_items()) != len(request.query_params):
@@ -59,13 +59,13 @@ async def delete_tasks(
     database, dry_run = service_of(request).database, selection.dry_run
     if before := parsed("before", selection.before, lambda text: parse_moment(unambiguous(text))):
         tasks, runs = await deletion.prune(database, before, grant.workspace, dry_run=dry_run)
-        return Deleted(tasks=tasks, runs=runs, before=before if dry_run else None)
+        return DeletedCounts(tasks=tasks, runs=runs, before=before if dry_run else None)
     name, value = chosen.popitem()
     value = parse_recipe(value).canonical if name == "recipe" else value
     tasks, runs = await deletion.delete_where(
         database, grant.workspace, name, value, dry_run=dry_run
     )
-    return Deleted(tasks=tasks, runs=runs)
+    return DeletedCounts(tasks=tasks, runs=runs)
 
 
 @router.patch("/runs/{id:path}", responses=problems(404))

@@ -30,8 +30,8 @@ router = APIRouter(
 
 
 MOST_JOBS = 1000
-Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^\x00]*$")]
-Amount = Annotated[int, Field(ge=0, le=2**53)]
+_Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^\x00]*$")]
+_Amount = Annotated[int, Field(ge=0, le=2**53)]
 
 
 def _read_size(given: object) -> object:
@@ -39,7 +39,7 @@ def _read_size(given: object) -> object:
 
 
 # In bytes, or text such as `30GB`.
-Size = Annotated[Amount, BeforeValidator(_read_size, json_schema_input_type=Amount | str)]
+Size = Annotated[_Amount, BeforeValidator(_read_size, json_schema_input_type=_Amount | str)]
 
 
 class Mode(BaseModel):
@@ -50,12 +50,12 @@ class Mode(BaseModel):
 
 
 class Sizing(Mode):
-    pipeline: Name | None = Field(None, description="Use only this pipeline's history")
+    pipeline: _Name | None = Field(None, description="Use only this pipeline's history")
     input_bytes: Size | None = Field(
         None, description="In bytes, or such as `30GB`", examples=[8888944]
     )
-    input_bases: Amount | None = None
-    input_format: Name | None = Field(None, description="Prefer history of this format")
+    input_bases: _Amount | None = None
+    input_format: _Name | None = Field(None, description="Prefer history of this format")
     requested_memory_bytes: Size | None = Field(
         None, description="What you would otherwise ask for. If always enough, it caps the advice"
     )
@@ -73,9 +73,9 @@ class Sizing(Mode):
 
 
 class OneRecipe(Sizing):
-    recipe: Name = Field(description="In any spelling", examples=["-a velvet"])
-    source: Name | None = Field(None, description="Use only this source's history")
-    user: Name | None = Field(None, description="Use only this user's history")
+    recipe: _Name = Field(description="In any spelling", examples=["-a velvet"])
+    source: _Name | None = Field(None, description="Use only this source's history")
+    user: _Name | None = Field(None, description="Use only this user's history")
 
     def job_for(self, grant: Grant) -> Job:
         if grant.user and self.user not in (None, grant.user):
@@ -116,13 +116,13 @@ async def get_recommendations(
     return Recommendations(rows=rows)
 
 
-Names = Annotated[list[Name], Field(max_length=MAX_RECIPES)]
+_Names = Annotated[list[_Name], Field(max_length=MAX_RECIPES)]
 _COMMAS = BeforeValidator(lambda values: [v.strip() for text in values for v in text.split(",")])
 
 
 class ConfigQuery(BaseQuery, Sizing):
-    recipe: Names = Field([], description="Default: every recipe of `pipeline` and `source`")
-    source: Name | None = Field(None, description="Picks the recipes, when none is named")
+    recipe: _Names = Field([], description="Default: every recipe of `pipeline` and `source`")
+    source: _Name | None = Field(None, description="Picks the recipes, when none is named")
     set: Annotated[list[Setting], _COMMAS] = Field(
         [],
         description="What to write; repeat it or use commas. Default: `memory` for Nextflow and "
@@ -131,17 +131,17 @@ class ConfigQuery(BaseQuery, Sizing):
     min_memory_bytes: Size | None = Field(
         None, description="The least to request, such as `2GB`. Default: the runner's own floor"
     )
-    skip: list[Name] = Field(
+    skip: list[_Name] = Field(
         [], max_length=100, description="Recipes to leave out. `*` is any text, and `|` means or"
     )
     attempt: int = Field(1, ge=1, le=10, description="Doubles memory for each earlier attempt")
     pipeline_checked: bool = Field(
         False, description="The pipeline's source was searched for `reads_memory` and `aliased`"
     )
-    reads_memory: Names = Field(
+    reads_memory: _Names = Field(
         [], description="Processes or rules that read their own request, and are left alone"
     )
-    aliased: Names = Field([], description="Processes that are also included under another name")
+    aliased: _Names = Field([], description="Processes that are also included under another name")
 
     def request(self, grant: Grant) -> ConfigRequest:
         checked = self.pipeline_checked or self.reads_memory or self.aliased

@@ -19,9 +19,9 @@ router = APIRouter(prefix="/api/v1", tags=["Advice"], responses=problems())
 
 _CHANGING = problems(400, 408, 409, 413)
 _TEXT = r"^[^\x00]*$"
-QueueName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", examples=["small"])]
-Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_TEXT)]
-Named = Annotated[str, Query(min_length=1, max_length=2 * MAX_TEXT, pattern=_TEXT)]
+_QueueName = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", examples=["small"])]
+_Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_TEXT)]
+_Named = Annotated[str, Query(min_length=1, max_length=2 * MAX_TEXT, pattern=_TEXT)]
 
 
 def _not_zero(size: int) -> int:
@@ -30,16 +30,16 @@ def _not_zero(size: int) -> int:
     return size
 
 
-Memory = Annotated[Size, AfterValidator(_not_zero)]
+_Memory = Annotated[Size, AfterValidator(_not_zero)]
 
 
-class Limits(Body):
+class QueueLimits(Body):
     """A missing limit is no limit, except that a queue without GPU memory has no GPUs."""
 
-    memory_bytes: Memory | None = Field(None, examples=[24 * 2**30])
+    memory_bytes: _Memory | None = Field(None, examples=[24 * 2**30])
     runtime_seconds: int | None = Field(None, gt=0, le=10**10)
     cpus: int | None = Field(None, gt=0, le=10**7)
-    gpu_memory_bytes: Memory | None = None
+    gpu_memory_bytes: _Memory | None = None
     default: bool = Field(False, description="Takes the jobs that have too little history")
     scheduler_name: str | None = Field(
         None,
@@ -48,7 +48,7 @@ class Limits(Body):
     )
 
 
-class ListedQueue(Limits):
+class ListedQueue(QueueLimits):
     name: str
 
 
@@ -57,8 +57,8 @@ class Queues(BaseModel):
 
 
 class Alias(Body):
-    recipe: Text = Field(examples=["ALIGN_OLD"])
-    target: Text = Field(examples=["ALIGN"])
+    recipe: _Text = Field(examples=["ALIGN_OLD"])
+    target: _Text = Field(examples=["ALIGN"])
 
 
 class ListedAlias(BaseModel):
@@ -71,8 +71,8 @@ class Aliases(BaseModel):
 
 
 class Exclusion(Body):
-    run: Text = Field(description="The run's id, or its name")
-    reason: Text | None = None
+    run: _Text = Field(description="The run's id, or its name")
+    reason: _Text | None = None
 
 
 class ExcludedRun(BaseModel):
@@ -94,7 +94,7 @@ async def list_queues(request: Request, grant: AdviceReader) -> Any:
 
 
 @router.put("/queues/{name}", response_model=ListedQueue, responses=_CHANGING | problems(404))
-async def put_queue(request: Request, grant: Admin, name: QueueName, limits: Limits) -> Any:
+async def put_queue(request: Request, grant: Admin, name: _QueueName, limits: QueueLimits) -> Any:
     """Define a queue, or replace all its limits."""
     queue = Queue(name, **limits.model_dump())
     return (
@@ -103,7 +103,7 @@ async def put_queue(request: Request, grant: Admin, name: QueueName, limits: Lim
 
 
 @router.delete("/queues/{name}", response_model=ListedQueue, responses=problems(404))
-async def delete_queue(request: Request, grant: Admin, name: QueueName) -> Any:
+async def delete_queue(request: Request, grant: Admin, name: _QueueName) -> Any:
     """Remove a queue."""
     return (
         await advice_config.delete_queue(service_of(request).database, grant.workspace, name)
@@ -127,7 +127,7 @@ async def put_alias(request: Request, grant: Admin, alias: Alias) -> Any:
 
 
 @router.delete("/aliases", response_model=ListedAlias, responses=problems(404))
-async def delete_alias(request: Request, grant: Admin, recipe: Named) -> Any:
+async def delete_alias(request: Request, grant: Admin, recipe: _Named) -> Any:
     """Give a recipe its own advice again."""
     return await advice_config.delete_alias(service_of(request).database, grant.workspace, recipe)
 
@@ -148,6 +148,6 @@ async def exclude_run(request: Request, grant: Admin, exclusion: Exclusion) -> A
 
 
 @router.delete("/excluded-runs", response_model=ExcludedRun, responses=problems(404, 409))
-async def include_run(request: Request, grant: Admin, run: Named) -> Any:
+async def include_run(request: Request, grant: Admin, run: _Named) -> Any:
     """Let advice use a run again."""
     return await advice_config.include_run(service_of(request).database, grant.workspace, run)

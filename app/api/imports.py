@@ -27,7 +27,7 @@ from app.services.imports import NoRoom
 from app.services.undo import undo as undo_import
 from app.services.workers import WorkerDied
 from app.sources.common.decoding import BadInput
-from app.sources.common.options import DateOrder, Options
+from app.sources.common.options import BadOption, DateOrder, Options
 from app.store import import_log, ranks
 from app.store.read.lists import export_pages
 from app.support.tabular import csv_lines
@@ -40,7 +40,7 @@ NDJSON = "application/x-ndjson"
 _PROGRESS_SECONDS = 0.5
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
-Name = Annotated[str, Field(max_length=MAX_TEXT)]
+_Name = Annotated[str, Field(max_length=MAX_TEXT)]
 ImportId = Annotated[str, Path(max_length=64)]
 
 
@@ -49,29 +49,31 @@ class ImportQuery(BaseModel):
 
     dry_run: bool = Field(False, description="Report what would happen, and store nothing")
     progress: bool = Field(False, description="Answer with NDJSON: the report, as it grows")
-    filename: Name | None = Field(None, description="For the list, and for `recipe_pattern`")
-    recipe: Name | None = Field(None, description="Names the work where the file does not")
+    filename: _Name | None = Field(None, description="For the list, and for `recipe_pattern`")
+    recipe: _Name | None = Field(None, description="Names the work where the file does not")
     force_recipe: bool = Field(False, description="`recipe` holds even where the file names one")
-    recipe_pattern: Name | None = Field(None, description="A regular expression for the recipe")
-    pipeline: Name | None = Field(None, description="That the tasks belong to")
-    account: Name | None = Field(None, description="Who pays, where the file does not say")
-    user: Name | None = Field(None, description="Whose tasks they are, where the file does not say")
-    label: list[Name] = Field([], max_length=MAX_PAIRS, description="`key=value`, for every task")
-    encoding: Name | None = Field(
+    recipe_pattern: _Name | None = Field(None, description="A regular expression for the recipe")
+    pipeline: _Name | None = Field(None, description="That the tasks belong to")
+    account: _Name | None = Field(None, description="Who pays, where the file does not say")
+    user: _Name | None = Field(
+        None, description="Whose tasks they are, where the file does not say"
+    )
+    label: list[_Name] = Field([], max_length=MAX_PAIRS, description="`key=value`, for every task")
+    encoding: _Name | None = Field(
         None, description="Of the file, where it cannot be told", examples=["utf-8"]
     )
-    timezone: Name | None = Field(None, description="Of times without one", examples=["UTC"])
+    timezone: _Name | None = Field(None, description="Of times without one", examples=["UTC"])
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2026")
     year: int | None = Field(
         None, ge=1971, le=2999, description="Of the first date in a file that names none"
     )
     basis: Basis | None = Field(None, description="`read` marks sizes as bytes read")
-    map: list[Name] = Field([], max_length=100, description="`field=column`")
+    map: list[_Name] = Field([], max_length=100, description="`field=column`")
     columns: str | None = Field(
         None, max_length=8192, description="Comma-separated names, for a table with no header"
     )
-    schedd: Name | None = Field(None, description="Supplies or overrides HTCondor's schedd")
-    cluster: Name | None = Field(None, description="Supplies or overrides the scheduler's cluster")
+    schedd: _Name | None = Field(None, description="Supplies or overrides HTCondor's schedd")
+    cluster: _Name | None = Field(None, description="Supplies or overrides the scheduler's cluster")
     keep_arguments: bool = Field(False, description="Store HTCondor jobs' arguments")
 
     def options(self, workspace: str) -> Options:
@@ -91,9 +93,8 @@ class ImportQuery(BaseModel):
         )
         try:
             options.check()
-        except BadInput as error:
-            field, _, cause = str(error).partition(" ")
-            raise Invalid(field, cause) from None
+        except BadOption as error:
+            raise Invalid(error.option, error.cause) from None
         return options
 
 
@@ -135,12 +136,12 @@ class Import(BaseModel):
     notes: list[ImportNote]
 
 
-class Imports(BaseModel):
+class ImportList(BaseModel):
     rows: list[Import]
     next: str | None = Field(description="The `cursor` for the next page; null on the last")
 
 
-class Undone(BaseModel):
+class UndoneImport(BaseModel):
     id: str
     deleted: int = Field(description="Tasks")
     later_imports: dict[str, int] = Field(
@@ -213,7 +214,7 @@ def _explained(report: ImportReport | None) -> Iterator[None]:
         raise refusal from error
 
 
-@router.get("/imports", response_model=Imports, responses=problems())
+@router.get("/imports", response_model=ImportList, responses=problems())
 async def list_imports(
     request: Request, grant: WorkspaceReader, query: Annotated[Paging, Query()]
 ) -> Response:
@@ -226,12 +227,12 @@ async def list_imports(
     return json_response({"rows": page, "next": page[-1].id if page != rows else None})
 
 
-@router.delete("/imports/{id}", response_model=Undone, responses=problems(404, 409))
-async def undo(request: Request, grant: Admin, id: ImportId, dry_run: bool = False) -> Undone:
+@router.delete("/imports/{id}", response_model=UndoneImport, responses=problems(404, 409))
+async def undo(request: Request, grant: Admin, id: ImportId, dry_run: bool = False) -> UndoneImport:
     """Delete the tasks that an import created. Tasks that it only added to stay."""
     database = service_of(request).database
     undone = await undo_import(database, grant.workspace, id, dry_run=dry_run)
-    return Undone(id=id, **undone._asdict())
+    return UndoneImport(id=id, **undone._asdict())
 
 
 _EXPORT_COLUMNS = (

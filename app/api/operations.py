@@ -36,7 +36,7 @@ class Ready(Storage, Alive):
     pass
 
 
-class State(Storage):
+class ServiceState(Storage):
     version: str
     workspace: str
     scope: Scope
@@ -68,9 +68,9 @@ async def readyz(request: Request, tokens: bool = False) -> Ready:
 
 
 @router.get("/api/v1/status", responses=problems())
-async def status(request: Request, grant: Reader) -> State:
+async def status(request: Request, grant: Reader) -> ServiceState:
     """The token's workspace, this replica's state, and the last data from each source."""
-    return State(**await health.status(service_of(request), grant))
+    return ServiceState(**await health.status(service_of(request), grant))
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())

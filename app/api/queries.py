@@ -107,7 +107,7 @@ async def get_stats(
 T = TypeVar("T")
 
 
-class Page(BaseModel, Generic[T]):
+class ListPage(BaseModel, Generic[T]):
     rows: list[T]
     next: str | None = Field(description="The `cursor` for the next page; null on the last")
 
@@ -151,7 +151,7 @@ class ListedValue(BaseModel):
     value: str
 
 
-@router.get("/tasks", response_model=Page[ListedTask])
+@router.get("/tasks", response_model=ListPage[ListedTask])
 async def list_tasks(
     request: Request, grant: Reader, query: Annotated[TaskPaging, Query()]
 ) -> Response:
@@ -162,7 +162,7 @@ async def list_tasks(
     return json_response({"rows": [task_to_wire(row) for row in page.rows], "next": page.next})
 
 
-@router.get("/runs", response_model=Page[ListedRun])
+@router.get("/runs", response_model=ListPage[ListedRun])
 async def list_runs(
     request: Request, grant: Reader, query: Annotated[RunPaging, Query()]
 ) -> Response:
@@ -173,7 +173,7 @@ async def list_runs(
     return json_response(page._asdict())
 
 
-@router.get("/recipes", response_model=Page[ListedRecipe])
+@router.get("/recipes", response_model=ListPage[ListedRecipe])
 async def list_recipes(
     request: Request, grant: Reader, query: Annotated[NamePaging, Query()]
 ) -> Response:
@@ -184,7 +184,7 @@ async def list_recipes(
     return json_response(page._asdict())
 
 
-@router.get("/values/{name}", response_model=Page[ListedValue])
+@router.get("/values/{name}", response_model=ListPage[ListedValue])
 async def list_values(
     request: Request, grant: Reader, name: DimensionName, query: Annotated[NamePaging, Query()]
 ) -> Response:

@@ -57,7 +57,7 @@ async def authorize(request: Request, token: str | None, scope: Scope, *others: 
     return grant
 
 
-class Needs(SecurityBase):
+class TokenCheck(SecurityBase):
     def __init__(self, *scopes: Scope, unbound: bool = False) -> None:
         self._scopes, self._unbound = scopes, unbound
         self.scheme_name = "token"
@@ -71,11 +71,11 @@ class Needs(SecurityBase):
         return grant
 
 
-Writer = Annotated[Grant, Security(Needs("write"), scopes=["write", "job"])]
+Writer = Annotated[Grant, Security(TokenCheck("write"), scopes=["write", "job"])]
 # Advice draws on everybody's tasks, but may name them only if `grant.sees_tasks`.
-AdviceReader = Annotated[Grant, Security(Needs("read", "job"), scopes=["read", "job"])]
+AdviceReader = Annotated[Grant, Security(TokenCheck("read", "job"), scopes=["read", "job"])]
 # The token may be bound to a user, so the route must take its filters from the grant.
-Reader = Annotated[Grant, Security(Needs("read"), scopes=["read"])]
+Reader = Annotated[Grant, Security(TokenCheck("read"), scopes=["read"])]
 # For answers that cannot be narrowed to one user.
-WorkspaceReader = Annotated[Grant, Security(Needs("read", unbound=True), scopes=["read"])]
-Admin = Annotated[Grant, Security(Needs("admin"), scopes=["admin"])]
+WorkspaceReader = Annotated[Grant, Security(TokenCheck("read", unbound=True), scopes=["read"])]
+Admin = Annotated[Grant, Security(TokenCheck("admin"), scopes=["admin"])]

@@ -49,8 +49,12 @@ STATUS_OF_CODE = {
     "busy": 503,
     "unavailable": 503,
 }
-# For a problem that names no code, such as the framework's own: the last one of its status.
-_CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()}
+# For a problem that names no code, such as the framework's own.
+_CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()} | {
+    401: "token_unknown",
+    403: "forbidden",
+    503: "unavailable",
+}
 
 _MEANINGS = {
     400: "The request or its body cannot be read",

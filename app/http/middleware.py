@@ -14,7 +14,7 @@ from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.http.auth import Needs
+from app.http.auth import TokenCheck
 from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problem_response
 from app.services.sharing import Turns
 from app.settings import Settings
@@ -180,7 +180,7 @@ async def _check_token(scope: Scope) -> None:
         return
     dependant = getattr(scope.get("route"), "dependant", None)
     for dependency in dependant.dependencies if dependant else ():
-        if isinstance(dependency.call, Needs):
+        if isinstance(dependency.call, TokenCheck):
             try:
                 await dependency.call(Request(scope))
             except HANDLED as error:

@@ -30,14 +30,14 @@ _WASTEFUL_RECIPES = 15
 _RECIPES_OF_RUN = 200
 _MOST_BANDS = 120  # more than there can be
 
-Row = dict[str, Any]
+_Row = dict[str, Any]
 # What lies along the bottom of a chart. Sizes of different kinds never share one.
-Axis = Literal["declared", "bases", "read", "order"]
+ChartAxis = Literal["declared", "bases", "read", "order"]
 
 
 class Arrivals(NamedTuple):
     has_tasks: bool
-    runs: list[Row]
+    runs: list[_Row]
     open_tasks: dict[str, int]
     # These are the whole workspace's, and so unknown to a token that is bound to a user.
     sources: Mapping[str, datetime] | None = None
@@ -64,29 +64,31 @@ async def read_arrivals(database: Database, viewer: Grant) -> Arrivals:
         )
 
 
-class Findings(NamedTuple):
+class OverviewFindings(NamedTuple):
     gaps: dict[str, int]
     waste: Waste
 
 
-async def read_findings(database: Database, filters: Filters, sort: Sort) -> Findings | None:
+async def read_findings(
+    database: Database, filters: Filters, sort: Sort
+) -> OverviewFindings | None:
     """None if this takes too long, since the rest of the overview is still worth showing."""
     with suppress(QueryTooSlow):
         async with database.reading(replica=True) as connection:
             waste = await waste_report(connection, filters, ["recipe"], sort, _WASTEFUL_RECIPES)
-            return Findings(await totals.count_gaps(connection, filters), waste)
+            return OverviewFindings(await totals.count_gaps(connection, filters), waste)
     return None
 
 
 class RunDetails(NamedTuple):
-    run: Row
+    run: _Row
     statuses: dict[str, int]
-    recipes: list[Row]
+    recipes: list[_Row]
     more_recipes: bool
     tasks: lists.Page
 
 
-async def read_run(
+async def run_details(
     database: Database,
     viewer: Grant,
     id: str,
@@ -143,7 +145,7 @@ async def find_tasks(
     return FoundTasks(tasks, runs, choices)
 
 
-async def read_task(database: Database, viewer: Grant, id: str) -> Row:
+async def task_details(database: Database, viewer: Grant, id: str) -> _Row:
     async with database.reading() as connection:
         tasks = (await lists.list_tasks(connection, Filters.of(viewer, ids=[id]), 1)).rows
         await _describe_tasks(connection, viewer, tasks)
@@ -155,7 +157,7 @@ async def read_task(database: Database, viewer: Grant, id: str) -> Row:
 class RecipeDetails(NamedTuple):
     points: list[Point]
     sampled: bool  # whether `points` are only the latest tasks, the latest kills and the highest
-    axis: Axis
+    axis: ChartAxis
     group: str  # what the bands are of
     memory_bands: stats.Stats
     metric_bands: stats.Stats
@@ -164,8 +166,8 @@ class RecipeDetails(NamedTuple):
     gpu_uses: dict[str, int]  # how many tasks held a GPU that was busy, idle or not measured
 
 
-async def read_recipe(
-    database: Database, viewer: Grant, scope: dict[str, str], axis: Axis | None, metric: str
+async def recipe_details(
+    database: Database, viewer: Grant, scope: dict[str, str], axis: ChartAxis | None, metric: str
 ) -> RecipeDetails:
     """`scope` has the `recipe`, and any filters that narrow it."""
     filters = Filters.of(viewer, {name: [value] for name, value in scope.items()})
@@ -214,21 +216,21 @@ async def _recipe_choices(
     return choices
 
 
-def axes_of(points: Sequence[Point]) -> list[Axis]:
+def axes_of(points: Sequence[Point]) -> list[ChartAxis]:
     """Those that these tasks have. The first is the default: a true size that many of them have."""
-    counts = {axis: len(place(axis, points)) for axis in get_args(Axis)}
+    counts = {axis: len(place_points(axis, points)) for axis in get_args(ChartAxis)}
     present = [axis for axis, count in counts.items() if count or axis == "order"]
     return sorted(present, key=lambda axis: 4 * counts[axis] < len(points))
 
 
-def _size_on(axis: Axis, point: Point) -> int | None:
+def _size_on(axis: ChartAxis, point: Point) -> int | None:
     """None also for a size of 0, which a logarithmic axis has no place for."""
     if axis == "bases":
         return point["input_bases"] or None
     return (point["input_bytes"] or None) if point["input_basis"] == axis else None
 
 
-def place(axis: Axis, points: Sequence[Point]) -> list[tuple[int, Point]]:
+def place_points(axis: ChartAxis, points: Sequence[Point]) -> list[tuple[int, Point]]:
     if axis == "order":
         return list(enumerate(sorted(points, key=lambda p: (p["dated"], p["received_at"])), 1))
     return [(size, point) for point in points if (size := _size_on(axis, point))]
@@ -248,7 +250,7 @@ async def value_choices(connection: Connection, viewer: Grant, name: str) -> lis
     return [row["value"] for row in found.rows]
 
 
-async def _describe_tasks(connection: Connection, viewer: Grant, tasks: list[Row]) -> None:
+async def _describe_tasks(connection: Connection, viewer: Grant, tasks: list[_Row]) -> None:
     """Add to each task its `title`, its `run_name`, and whether a retry `recovered` it."""
     recovered = await totals.recovered_attempts(connection, Filters.of(viewer), tasks)
     run_names = {}
@@ -261,7 +263,7 @@ async def _describe_tasks(connection: Connection, viewer: Grant, tasks: list[Row
         task["recovered"] = task["id"] in recovered
 
 
-def task_title(task: Row) -> str:
+def task_title(task: _Row) -> str:
     """Only some sources put the recipe in a task's name. Others give a row's number, or nothing."""
     recipe, name = task["recipe"], task["name"]
     if recipe and name and not name.startswith(recipe):

@@ -46,7 +46,7 @@ class UsageRow(BaseModel):
 USAGE_FIGURES = tuple(UsageRow.model_fields)
 
 
-class Usage(NamedTuple):
+class UsageReport(NamedTuple):
     undated: int
     currency: str | None
     total: dict[str, Any]
@@ -64,7 +64,9 @@ class Usage(NamedTuple):
         return notes
 
 
-async def usage_report(connection: Connection, filters: Filters, group_by: Sequence[str]) -> Usage:
+async def usage_report(
+    connection: Connection, filters: Filters, group_by: Sequence[str]
+) -> UsageReport:
     """Rows are in the order of their keys."""
     prices = await read_prices(connection, filters.workspace)
     # Only where a price differs by them, since each multiplies the rows.
@@ -84,7 +86,7 @@ async def usage_report(connection: Connection, filters: Filters, group_by: Seque
         for sums in (row, total):
             sums |= {n: (sums[n] or 0) + part[n] for n in USAGE_FIGURES if part[n] is not None}
     undated = await totals.count_undated(connection, filters)
-    return Usage(undated, prices.currency if prices else None, total, list(rows.values()))
+    return UsageReport(undated, prices.currency if prices else None, total, list(rows.values()))
 
 
 def _cost(part: dict[str, Any], kind: str, prices: Prices | None) -> float | None:

@@ -10,12 +10,12 @@ from app.model.catalog import IDLE_GPU_PERCENT
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
-from app.services.pages import Axis, task_title
+from app.services.pages import ChartAxis, task_title
 from app.sizing.recommendation import Recommendation
 from app.store.read.stats import Point
 from app.web.rendering import split_name
 
-AXIS_TITLES: dict[Axis, str] = {
+AXIS_TITLES: dict[ChartAxis, str] = {
     "declared": "Input size",
     "bases": "Input bases",
     "read": "Bytes read",
@@ -87,7 +87,7 @@ _MEASURES = (
 
 
 def describe_charts(
-    axis: Axis,
+    axis: ChartAxis,
     placed: Sequence[tuple[int, Point]],
     curve: Sequence[Advised],
     asked: Advised | None,
@@ -137,7 +137,9 @@ def count_kills_without_limit(placed: Sequence[tuple[int, Point]]) -> int:
     )
 
 
-def _utilisation_series(axis: Axis, placed: Sequence[tuple[int, Point]]) -> list[dict[str, Any]]:
+def _utilisation_series(
+    axis: ChartAxis, placed: Sequence[tuple[int, Point]]
+) -> list[dict[str, Any]]:
     measured = [(x, p["gpu_pct"], p) for x, p in placed if p["gpu_pct"] is not None]
     return [
         _marks_series(kind, name, name, marks, axis, "{:.0f}%".format)
@@ -150,7 +152,7 @@ def _utilisation_series(axis: Axis, placed: Sequence[tuple[int, Point]]) -> list
 
 
 def _task_series(
-    measure: _Measure, axis: Axis, placed: Sequence[tuple[int, Point]]
+    measure: _Measure, axis: ChartAxis, placed: Sequence[tuple[int, Point]]
 ) -> list[dict[str, Any]]:
     """A kill is drawn at the limit that killed it: the task needed more than that."""
     succeeded = [(x, p) for x, p in placed if p["status"] == "succeeded" and p[measure.used]]
@@ -172,7 +174,7 @@ def _marks_series(
     name: str,
     verb: str,
     marks: Sequence[tuple[int, Any, Point]],
-    axis: Axis,
+    axis: ChartAxis,
     spell: Spell,
 ) -> dict[str, Any]:
     hover = [
@@ -183,7 +185,7 @@ def _marks_series(
 
 
 def _advice_series(
-    measure: _Measure, axis: Axis, kind: str, name: str, advised: Sequence[Advised]
+    measure: _Measure, axis: ChartAxis, kind: str, name: str, advised: Sequence[Advised]
 ) -> list[dict[str, Any]]:
     marks = [(x, y) for x, advice in advised if (y := getattr(advice, measure.advised))]
     hover = [[f"Request {measure.spell(y)}", *_size_line(axis, x)] for x, y in marks]
@@ -197,7 +199,7 @@ def _series(
     return {"kind": kind, "name": name, "x": across, "y": up, "hover": hover}
 
 
-def _size_line(axis: Axis, size: float) -> list[str]:
+def _size_line(axis: ChartAxis, size: float) -> list[str]:
     spell = format_bases if axis == "bases" else format_bytes
     return [] if axis == "order" else [f"{AXIS_TITLES[axis]} {spell(size)}"]
 
@@ -215,7 +217,7 @@ def _limits(
     return [{"y": y, "name": f"{', '.join(names[y])}: {measure.spell(y)}"} for y in shown]
 
 
-def _bottom(axis: Axis, places: Sequence[float]) -> dict[str, Any]:
+def _bottom(axis: ChartAxis, places: Sequence[float]) -> dict[str, Any]:
     if axis == "order":
         margin = 0.5 + max(places) / 50
         scale = {"type": "linear", "range": [1 - margin, max(places) + margin], "ticks": []}

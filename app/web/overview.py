@@ -16,7 +16,7 @@ from app.services.pages import read_arrivals, read_findings, value_choices
 from app.store.read import lists
 from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, chosen_filters, page
-from app.web.session import Viewer
+from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
@@ -27,7 +27,7 @@ _WINDOWS: dict[Window, str] = {"24h": "24 hours", "7d": "7 days", "30d": "30 day
 @router.get("/")
 async def overview_page(
     request: Request,
-    viewer: Viewer,
+    viewer: PageReader,
     window: Window = "all",
     sort: Literal["memory", "cores", "gpu", "cost"] = "memory",
 ) -> Response:
@@ -51,7 +51,7 @@ async def overview_page(
 
 @router.get("/recipes")
 async def recipes_page(
-    request: Request, viewer: Viewer, query: Annotated[NamePaging, Query()]
+    request: Request, viewer: PageReader, query: Annotated[NamePaging, Query()]
 ) -> Response:
     filters, similar = query.filters(viewer), []
     words = " ".join(filters.words)

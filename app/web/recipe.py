@@ -22,7 +22,7 @@ from app.model.units import parse_bytes, parse_decimal
 from app.services.advice import Job, recommend
 from app.services.config import ConfigRequest, write_config
 from app.services.errors import Invalid, NotFound
-from app.services.pages import Axis, axes_of, place, read_recipe
+from app.services.pages import ChartAxis, axes_of, place_points, recipe_details
 from app.services.service import Service
 from app.sizing.config.runners import Language
 from app.sizing.history import Question
@@ -31,7 +31,7 @@ from app.store.read.stats import Point
 from app.web import charts
 from app.web.charts import AXIS_TITLES
 from app.web.rendering import PageRoute, page
-from app.web.session import Viewer
+from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
@@ -56,7 +56,7 @@ class RecipePageQuery(BaseModel):
     name: Words
     pipeline: Words = ""
     input_format: Words = ""
-    axis: Axis | None = None
+    axis: ChartAxis | None = None
     runner: Literal["nextflow", "snakemake", "htcondor", "sbatch"] = "nextflow"
     table: MetricName = "peak-memory"
     size: Words = ""
@@ -68,7 +68,7 @@ class RecipePageQuery(BaseModel):
         chosen = {"pipeline": self.pipeline, "input_format": self.input_format.lower()}
         return {"recipe": recipe} | {name: value for name, value in chosen.items() if value}
 
-    def job(self, axis: Axis, size: int | None) -> Job:
+    def job(self, axis: ChartAxis, size: int | None) -> Job:
         question = Question(input_bases=size) if axis == "bases" else Question(input_bytes=size)
         question = replace(question, input_format=self.input_format.lower() or None)
         if self.aim == "least_waste":
@@ -80,13 +80,13 @@ class RecipePageQuery(BaseModel):
 
 @router.get("/recipe")
 async def recipe_page(
-    request: Request, viewer: Viewer, view: Annotated[RecipePageQuery, Query()]
+    request: Request, viewer: PageReader, view: Annotated[RecipePageQuery, Query()]
 ) -> Response:
     service, scope = service_of(request), view.scope()
-    found = await read_recipe(service.database, viewer, scope, view.axis, view.table)
+    found = await recipe_details(service.database, viewer, scope, view.axis, view.table)
     axis, drawn = found.axis, found.points
     size, size_fault = _read_size(view.size, axis)
-    placed = place(axis, drawn)
+    placed = place_points(axis, drawn)
     places = [x for x, _ in placed]
     sized = axis in ("declared", "bases")
     along = _curve_places([*places, size] if size and sized else places, sized)
@@ -139,7 +139,7 @@ async def _config(service: Service, workspace: str, view: RecipePageQuery, job: 
     return None
 
 
-def _read_size(text: str, axis: Axis) -> tuple[int | None, str | None]:
+def _read_size(text: str, axis: ChartAxis) -> tuple[int | None, str | None]:
     """The size, or else what is wrong with it."""
     if not (text := text.strip()):
         return None, None

@@ -15,7 +15,7 @@ from app.services.reports import savings_report, usage_report
 from app.sizing.savings import FEWEST_TASKS
 from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, chosen_filters, page
-from app.web.session import Viewer
+from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
@@ -30,7 +30,7 @@ class UsagePageQuery(TaskQuery):
 
 @router.get("/usage")
 async def usage_page(
-    request: Request, viewer: Viewer, query: Annotated[UsagePageQuery, Query()]
+    request: Request, viewer: PageReader, query: Annotated[UsagePageQuery, Query()]
 ) -> Response:
     async with service_of(request).database.reading(replica=True) as connection:
         usage = await usage_report(connection, query.filters(viewer), [query.by])
@@ -52,7 +52,7 @@ async def usage_page(
 
 @router.get("/savings")
 async def savings_page(
-    request: Request, viewer: Viewer, query: Annotated[SavingsQuery, Query()]
+    request: Request, viewer: PageReader, query: Annotated[SavingsQuery, Query()]
 ) -> Response:
     database, report, fault = service_of(request).database, None, None
     async with database.reading() as connection:

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Query, Request, Response
 from app.http.query import Paging, RunPaging
 from app.http.request import service_of
 from app.model.task import OPEN_STATUSES, Status
-from app.services.pages import read_run
+from app.services.pages import run_details
 from app.store.read import lists
 from app.web.rendering import PageRoute, chosen_filters, page
-from app.web.session import Viewer
+from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
@@ -35,7 +35,7 @@ class RunPageQuery(Paging):
 
 @router.get("/runs")
 async def runs_page(
-    request: Request, viewer: Viewer, query: Annotated[RunPaging, Query()]
+    request: Request, viewer: PageReader, query: Annotated[RunPaging, Query()]
 ) -> Response:
     filters = query.filters(viewer)
     async with service_of(request).database.reading() as connection:
@@ -45,10 +45,10 @@ async def runs_page(
 
 @router.get("/runs/{id:path}")
 async def run_page(
-    request: Request, viewer: Viewer, id: str, query: Annotated[RunPageQuery, Query()]
+    request: Request, viewer: PageReader, id: str, query: Annotated[RunPageQuery, Query()]
 ) -> Response:
     database = service_of(request).database
-    found = await read_run(database, viewer, id, query.status, query.limit, query.cursor)
+    found = await run_details(database, viewer, id, query.status, query.limit, query.cursor)
     progress = _progress(found.run, found.statuses)
     return await page(
         request, "run.html", progress=progress, status=query.status, **found._asdict()

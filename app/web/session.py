@@ -42,7 +42,7 @@ async def _viewer(request: Request) -> Grant:
 
 
 # The token may be bound to a user, so a page must take its filters from the grant.
-Viewer = Annotated[Grant, Depends(_viewer)]
+PageReader = Annotated[Grant, Depends(_viewer)]
 
 
 @router.get("/login")

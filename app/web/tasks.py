@@ -12,10 +12,10 @@ from app.model.task import STATUSES
 from app.model.wire import task_to_wire
 from app.services.pages import (
     find_tasks,
-    read_task,
+    task_details,
 )
 from app.web.rendering import PageRoute, chosen_filters, page
-from app.web.session import Viewer
+from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
@@ -25,7 +25,7 @@ _STATUSES = {name: name.replace("_", " ").capitalize() for name in reversed(STAT
 
 @router.get("/tasks")
 async def tasks_page(
-    request: Request, viewer: Viewer, query: Annotated[TaskPaging, Query()]
+    request: Request, viewer: PageReader, query: Annotated[TaskPaging, Query()]
 ) -> Response:
     database, filters = service_of(request).database, query.filters(viewer)
     shown, others = _split(chosen_filters(query))
@@ -38,8 +38,8 @@ async def tasks_page(
 
 
 @router.get("/task")
-async def task_page(request: Request, viewer: Viewer, id: str) -> Response:
-    task = await read_task(service_of(request).database, viewer, id)
+async def task_page(request: Request, viewer: PageReader, id: str) -> Response:
+    task = await task_details(service_of(request).database, viewer, id)
     return await page(request, "task.html", task=task, fields=task_to_wire(task))
 
 

@@ -20,6 +20,15 @@ CUT_OFF = "the last record is cut off"
 DateOrder = Literal["dmy", "mdy"]
 
 
+class BadOption(BadInput):
+    def __init__(self, option: str, cause: str) -> None:
+        super().__init__(option, cause)
+        self.option, self.cause = option, cause
+
+    def __str__(self) -> str:
+        return f"{self.option} {self.cause}."
+
+
 class Options(msgspec.Struct, kw_only=True, frozen=True):
     workspace: str = "default"
     filename: str | None = None
@@ -49,15 +58,15 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
         try:
             self.zone  # noqa: B018
         except (KeyError, ValueError, OSError):
-            raise BadInput("timezone must be a name such as Europe/Berlin or UTC.") from None
+            raise BadOption("timezone", "must be a name such as Europe/Berlin or UTC") from None
         try:
             re.compile(self.recipe_pattern or "")
         except (re.error, OverflowError, RecursionError) as error:
-            raise BadInput(f"recipe_pattern is not a regular expression: {error}.") from None
+            raise BadOption("recipe_pattern", f"is not a regular expression: {error}") from None
         if self.encoding and not _is_character_set(self.encoding):
-            raise BadInput("encoding must be a name such as utf-8, utf-16-le or cp1252.")
+            raise BadOption("encoding", "must be a name such as utf-8, utf-16-le or cp1252")
         if self.force_recipe and not self.recipe:
-            raise BadInput("force_recipe needs a recipe.")
+            raise BadOption("force_recipe", "needs a recipe")
 
     def match_recipe(self, *texts: str | None) -> str | None:
         """The pattern's groups, or its whole match, in the first text that it is found in."""

@@ -2,7 +2,7 @@
 
 
 class Refusal(Exception):
-    """Each kind has a `code` from the table in docs/reference/errors.md."""
+    """Each kind has a `code` from the table in docs/reference/tasks.md."""
 
     code: str
 

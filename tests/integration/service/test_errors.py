@@ -10,7 +10,7 @@ from tests.harness import ROOT, Client
 
 
 def test_the_manual_lists_each_code_with_its_status():
-    rows = re.findall(r"^\| (\d+) \|(.*?)\|", (ROOT / "docs/reference/errors.md").read_text(), re.M)
+    rows = re.findall(r"^\| (\d+) \|(.*?)\|", (ROOT / "docs/reference/tasks.md").read_text(), re.M)
     listed = {code: int(status) for status, codes in rows for code in re.findall(r"\w+", codes)}
     assert listed == STATUS_OF_CODE
     assert {kind.code for kind in Refusal.__subclasses__()} <= listed.keys()

@@ -79,6 +79,8 @@ class Cells:
         """Bytes. A bare number counts in `unit`."""
         if unit == 1 and len(text) < 20 and text.isascii() and text.isdigit():
             return int(text)
+        if text[:-1].isdigit() and text[-1] in "KMGT":  # as schedulers write nearly every size
+            return parse_bytes(text)
         text = self._plain(text, whole=unit == 1)
         if not _NUMBER.fullmatch(text):
             return parse_bytes(text)

@@ -75,10 +75,10 @@ def read_jobs(
         values |= {"source": source, "executor": source, "id": f"{source}:{values['id']}"}
         _settle_times(values)
         name = values.get("name")
-        given = read_columns(mapped, row.cells, problems)
+        given = read_columns(mapped, row.cells, problems) if mapped else {}
         own = given.get("recipe") or values.get("recipe") or name
         values |= given
-        texts = [row.cells.get(column) for column in searched] or [name]
+        texts = map(row.cells.get, searched) if searched else [name]
         options.name_work(values, own and _NEXTFLOW_TAG.sub(r"\1", own), *texts)
         values["ranks"] = values["ranks"] or None
         task = build_task(values, problems)

@@ -102,7 +102,7 @@ class Row(msgspec.Struct, gc=False):
         first = sent[0]
         if self.task.finished_at is None:
             first = next((report for report in sent if not report.imports), first)
-        return first.received_at, next(iter(first.imports), None), sent[0].sender.token
+        return first.received_at, first.imports[0] if first.imports else None, sent[0].sender.token
 
 
 def resolve(key: str, reports: Sequence[Report], runs: Runs) -> list[Row]:

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from dateutil import parser as dates
@@ -43,6 +43,9 @@ class Cells:
         self._zone = options.zone
         self._date_order = options.date_order
         self._separator = separator
+        # Requests and time limits recur from row to row, and a job's times in its steps.
+        for name in ("size", "seconds", "wall_clock"):
+            setattr(self, name, lru_cache(256)(getattr(self, name)))
 
     def _plain(self, text: str, *, whole: bool = False) -> str:
         """Respell a leading number with a decimal point and no digit groups."""

@@ -20,7 +20,7 @@ from app.store import ranks
 from app.store.db.database import Connection
 from app.store.db.planner import IN_WORKSPACE
 from app.store.tables import EARLIEST_TIME, LATEST_TIME
-from app.store.write.rows import delete_rows, fetch_rows, to_task
+from app.store.write.rows import array, delete_rows, fetch_rows, to_task
 from app.store.write.runs import fetch_runs
 from app.store.write.upsert import insert_rows
 
@@ -35,7 +35,8 @@ _OUTLINED = (
 )
 _OUTLINE = ", ".join(f'"{name}"' for name in (*_OUTLINED, "part_of", "duplicate_of", "digest"))
 _NEARBY = f"""
-    SELECT t.* FROM unnest($2::text[], $3::float8[], $4::float8[]) AS job (number, since, until),
+    SELECT t.* FROM unnest($2::text::text[], $3::text::float8[], $4::text::float8[])
+        AS job (number, since, until),
         LATERAL (
             SELECT {_OUTLINE} FROM task WHERE {IN_WORKSPACE} AND {{}}
                 AND {LATEST_TIME} >= to_timestamp(since) AND {EARLIEST_TIME} <= to_timestamp(until)
@@ -112,12 +113,12 @@ async def load(
         return entries
     found = await connection.fetch(
         f"""
-        SELECT r.* FROM unnest($2::text[]) AS wanted (key), LATERAL (
+        SELECT r.* FROM unnest($2::text::text[]) AS wanted (key), LATERAL (
             SELECT key, reports FROM report
             WHERE {IN_WORKSPACE} AND key BETWEEN wanted.key AND wanted.key ORDER BY key LIMIT 1) r
         """,
         workspace,
-        list(entries),
+        array(list(entries)),
     )
     for key, text in found:
         entries[key].text, entries[key].reports = text, _decode(text)
@@ -240,7 +241,7 @@ async def _nearby(connection: Connection, workspace: str, spans: Iterable[_Span]
     for has_server, query in _OF_NUMBER.items():
         if own := [span for span in merged if span.has_server == has_server]:
             bounds = ((s.number, s.since - s.look_back - ZONES, s.until + ZONES) for s in own)
-            rows += await connection.fetch(query, workspace, *zip(*bounds, strict=True))
+            rows += await connection.fetch(query, workspace, *map(array, zip(*bounds, strict=True)))
     by_number: defaultdict[str, list[_Span]] = defaultdict(list)
     for span in merged if rows else ():
         by_number[span.number].append(span)
@@ -318,11 +319,12 @@ async def _write(
         await connection.execute(
             """
             INSERT INTO report (workspace, key, reports)
-            SELECT $1, unnest($2::text[]), unnest($3::text[])
+            SELECT $1, unnest($2::text::text[]), unnest($3::text[])
             ON CONFLICT (workspace, key) DO UPDATE SET reports = excluded.reports
             """,
             workspace,
-            *zip(*changed, strict=True),
+            array([key for key, _ in changed]),
+            [text for _, text in changed],
         )
 
 

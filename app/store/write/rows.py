@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 from asyncpg import Record
 
 from app.model.task import FIELDS, OPEN_STATUSES, Task
@@ -14,11 +16,27 @@ from app.store.db.planner import IN_WORKSPACE
 from app.store.summaries.periods import mark_changed
 
 ONE_TASK = f"{IN_WORKSPACE} AND id = $2"
+_ESCAPE = re.compile(r"\\(u....|.)")
 
 
 def summarised_at(row: str) -> str:
     """SQL for the date under which the summaries hold a row. They hold no open tasks."""
     return f"CASE WHEN {row}.status IN {OPEN_STATUSES} THEN NULL ELSE {row}.dated_at END"
+
+
+def array(column: Sequence[Any]) -> str:
+    """A Postgres array literal. This is several times quicker than asyncpg's own encoding.
+
+    It is JSON in other brackets, except that Postgres takes control characters as they are.
+    """
+    text = msgspec.json.encode(column).decode()[1:-1]
+    if "\\" in text:
+        text = _ESCAPE.sub(_unescape_control, text)
+    return f"{{{text}}}"
+
+
+def _unescape_control(escape: re.Match[str]) -> str:
+    return escape[0] if escape[1] in '"\\' else msgspec.json.decode(f'"{escape[0]}"', type=str)
 
 
 def to_task(row: Record) -> Task:
@@ -41,12 +59,12 @@ async def fetch_rows(
     # primary key to the planner, unless it is asked for a range in that key's order.
     rows = await connection.fetch(
         f"""
-        SELECT t.* FROM unnest($2::text[]) AS wanted (id), LATERAL (
+        SELECT t.* FROM unnest($2::text::text[]) AS wanted (id), LATERAL (
             SELECT {columns} FROM task WHERE {IN_WORKSPACE} AND id BETWEEN wanted.id AND wanted.id
             ORDER BY id LIMIT 1 {"FOR UPDATE" if lock else ""}) t
         """,
         workspace,
-        wanted,
+        array(wanted),
     )
     return {row["id"]: row for row in rows}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -27,7 +26,7 @@ from app.model.task import (
 from app.store import ranks
 from app.store.db.database import Connection
 from app.store.summaries.periods import first_unmarked_day, mark_changed
-from app.store.write.rows import summarised_at, update_rows
+from app.store.write.rows import array, summarised_at, update_rows
 
 _SQL_TYPES: dict[type[inspect.Type], str] = {
     inspect.IntType: "bigint",
@@ -58,7 +57,6 @@ _CORRECTED_STATUS = f"""CASE
         AND t.peak_method IS DISTINCT FROM '{PARTIAL}'
     THEN nullif(CASE {_IS_SMALL} WHEN true THEN 'failed' WHEN false THEN 'out_of_memory' END,
         t.status) END"""
-_ESCAPE = re.compile(r"\\(u....|.)")
 
 
 class Arrival(NamedTuple):
@@ -79,7 +77,7 @@ async def upsert_tasks(
         return {}
     columns = _columns(workspace, arrivals, {})
     statement = _statement(tuple(columns), first_unmarked_day())
-    changed = await connection.fetch(statement, *map(_array, columns.values()))
+    changed = await connection.fetch(statement, *map(array, columns.values()))
     await mark_changed(connection, [(workspace, day) for row in changed for day in row[2:4] if day])
     await update_rows(connection, workspace, "status = $3", [(r[0], r[4]) for r in changed if r[4]])
     return {row[0]: row[1] for row in changed}
@@ -98,7 +96,7 @@ async def insert_rows(
     names, arrays = _unnested(columns)
     dates = await connection.fetch(
         f"INSERT INTO task ({names}) SELECT {arrays} RETURNING {summarised_at('task')}",
-        *map(_array, columns.values()),
+        *map(array, columns.values()),
     )
     await mark_changed(connection, [(workspace, row[0]) for row in dates])
 
@@ -123,21 +121,6 @@ def _unnested(columns: Iterable[str]) -> tuple[str, str]:
     """In the select list, unnest streams. In FROM, each array would be copied to a store first."""
     arrays = (f"unnest(${n}::text::{_TYPES[c]}[]) AS {c}" for n, c in enumerate(columns, 1))
     return ", ".join(f'"{name}"' for name in columns), ", ".join(arrays)
-
-
-def _array(column: Sequence[Any]) -> str:
-    """A Postgres array literal. This is several times quicker than asyncpg's own encoding.
-
-    It is JSON in other brackets, except that Postgres takes control characters as they are.
-    """
-    text = msgspec.json.encode(column).decode()[1:-1]
-    if "\\" in text:
-        text = _ESCAPE.sub(_unescape_control, text)
-    return f"{{{text}}}"
-
-
-def _unescape_control(escape: re.Match[str]) -> str:
-    return escape[0] if escape[1] in '"\\' else msgspec.json.decode(f'"{escape[0]}"', type=str)
 
 
 def _has_values(name: str, column: Sequence[Any]) -> bool:

@@ -182,7 +182,9 @@ def _credit(entry: Entry, report: Report, written: Written) -> str | None:
     """Count the row that a report went into, or say why there is none."""
     if entry.is_crowded:
         return links.TOO_MANY_RELATED
-    rows = [row for row in entry.rows if any(_is_like(report, other) for other in row.reports)]
+    rows = entry.rows
+    if len(entry.reports) > 1:
+        rows = [row for row in rows if any(_is_like(report, other) for other in row.reports)]
     if not rows:
         return NOT_YOURS
     written.tasks.add(id := rows[0].task.id)

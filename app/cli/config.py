@@ -1,22 +1,45 @@
-"""`taskgauge config`"""
+"""`taskgauge config`, and what it learns from a pipeline's source and profiles.
+
+The source is searched as text, not parsed. Where that errs, a process is left alone needlessly.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import yaml
 
 from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import memory_option, option
-from app.cli.pipeline_source import scan_nextflow, scan_snakemake
 from app.cli.recommend import NOTHING_KNOWN, Question
 from app.support.errors import UserError
 
-_SCANNERS = {"nextflow": scan_nextflow, "snakemake": scan_snakemake}
+_TASK_MEMORY = re.compile(r"\btask\s*\??\.\s*(?:memory|getMemory)\b")
+_DEFINITION = re.compile(r"^\s*(?:process\s+(\w+)|workflow(?:\s+\w+)?)\s*\{", re.MULTILINE)
+_INCLUDE = re.compile(r"\binclude\s*\{([^}]*)\}")
+_SELECTOR = re.compile(r"""\bwith(Name|Label)\s*:\s*(?:'([^']*)'|"([^"]*)"|(\w+))\s*\{""")
+
+# A wrapper's code is elsewhere, and those for Java tools and sorting do read the request.
+_RESOURCES_MEMORY = re.compile(
+    r"""\bresources\s*(?:\.get\(|\.|\[{1,2}|\$)\s*['"]?mem|\bresources\[mem|^\s*wrapper\s*:""",
+    re.MULTILINE,
+)
+_RULE = re.compile(
+    r"^[ \t]*(?:(?:rule|checkpoint)\s+(\w+)\s*:|use\s+rule\s+(\w+)\b.*?\bas\s+(\w+))", re.MULTILINE
+)
+
 # Snakemake refuses a rule that has two spellings of its memory.
 _MEMORY = ("mem", "mem_mb", "mem_mib")
+
+
+class Findings(NamedTuple):
+    reads_memory: list[str]
+    aliased: list[str]
 
 
 def config(
@@ -64,13 +87,95 @@ def config(
     parameters: dict[str, Any] = {"recipe": recipe, "source": source, "set": set_, "skip": skip}
     parameters |= {"min_memory_bytes": min_memory, "attempt": attempt}
     if pipeline_dir:
-        if language not in _SCANNERS:
+        scan = {"nextflow": _scan_nextflow, "snakemake": _scan_snakemake}.get(language)
+        if scan is None:
             raise UserError("--pipeline-dir is for Nextflow and Snakemake.")
-        parameters |= {"pipeline_checked": True} | _SCANNERS[language](pipeline_dir)._asdict()
+        parameters |= {"pipeline_checked": True} | scan(pipeline_dir)._asdict()
     text = service.call("GET", f"config/{language}", params=parameters | question.parameters()).text
     if language == "snakemake" and (profiles := (keep_profile or []) + _own_profile(pipeline_dir)):
         text = _keep_profiles(text, profiles)
     print(text, end="")
+
+
+def _scan_nextflow(folder: Path) -> Findings:
+    bodies: dict[str, str] = {}
+    aliases: list[tuple[str, str]] = []
+    for path, text in _read(folder, "*.nf"):
+        for match, body in _sections(_DEFINITION, text):
+            if name := match[1]:
+                templates = re.findall(r"""\btemplate\s*\(?\s*['"]([^'"]+)""", body)
+                body += _referenced(templates, path.parent / "templates", folder / "templates")
+                bodies[name] = bodies.get(name, "") + body
+        for names in _INCLUDE.findall(text):
+            aliases += re.findall(r"(\w+)\s+as\s+(\w+)", names)
+    if not bodies:
+        raise UserError(f"No Nextflow process is defined under {folder}.")
+    aliases = [(name, alias) for name, alias in aliases if name in bodies]
+    bodies |= {alias: bodies.get(alias, "") + bodies[name] for name, alias in aliases}
+
+    readers = {name for name, body in bodies.items() if _TASK_MEMORY.search(body)}
+    for _, text in _read(folder, "*.config"):
+        for match, block in _sections(_SELECTOR, text):
+            if re.search(r"\bext\b", block) and _TASK_MEMORY.search(block):
+                readers |= _selected(match, bodies)
+    readers |= {alias for name, alias in aliases if name in readers}
+    return Findings(sorted(readers), sorted({name for name, _ in aliases}))
+
+
+def _scan_snakemake(folder: Path) -> Findings:
+    rules: list[tuple[str, str | None, str]] = []  # the name, the rule that it reuses, the text
+    for path, text in _read(folder, "Snakefile", "snakefile", "*.smk"):
+        for match, body in _sections(_RULE, text):
+            scripts = re.findall(r"""\b(?:script|notebook)\s*:\s*['"]([^'"]+)""", body)
+            rules.append((match[1] or match[3], match[2], body + _referenced(scripts, path.parent)))
+    if not rules:
+        raise UserError(f"No Snakemake rule is defined under {folder}.")
+    readers = {name for name, _, body in rules if _RESOURCES_MEMORY.search(body)}
+    readers |= {name for name, reused, _ in rules if reused in readers}
+    return Findings(sorted(readers), [])
+
+
+def _selected(selector: re.Match[str], bodies: dict[str, str]) -> set[str]:
+    """The processes that a config selector may mean, going by the last part of each choice."""
+    pattern = selector[2] or selector[3] or selector[4] or ""
+    last_parts = [choice.rpartition(":")[2].strip("()^$ ") for choice in pattern.split("|")]
+    globs = [part.replace(".*", "*") for part in last_parts]
+
+    def names(process: str) -> list[str]:
+        if selector[1] == "Name":
+            return [process]
+        return re.findall(r"""\blabel\s*\(?\s*['"](\w+)""", bodies[process])
+
+    return {one for one in bodies for name in names(one) for glob in globs if fnmatch(name, glob)}
+
+
+def _sections(start: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each match, with the text from there to the next."""
+    matches = list(start.finditer(text))
+    for match, following in zip(matches, [*matches[1:], None], strict=False):
+        yield match, text[match.end() : following.start() if following else None]
+
+
+def _referenced(names: list[str], *folders: Path) -> str:
+    paths = (folder / name for name in names for folder in folders)
+    return "\n".join(_text(path) for path in paths if path.is_file())
+
+
+def _read(folder: Path, *patterns: str) -> Iterator[tuple[Path, str]]:
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a directory.")
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != "work" and not name.startswith(".")]
+        for path in (Path(parent, name) for name in files):
+            if any(fnmatch(path.name, pattern) for pattern in patterns):
+                yield path, _text(path)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _own_profile(folder: Path | None) -> list[Path]:
@@ -94,7 +199,7 @@ def _keep_profiles(config: str, paths: Sequence[Path]) -> str:
     """
     others: dict[str, Any] = {}
     for path in paths:
-        others |= _load(path)
+        others |= _load_profile(path)
     ours = yaml.safe_load(config)
     if "retries" in ours:
         ours["retries"] = max(ours["retries"], others.get("retries", 0))
@@ -113,7 +218,7 @@ def _keep_profiles(config: str, paths: Sequence[Path]) -> str:
     return "\n".join([*header, yaml.safe_dump(ours, sort_keys=False, width=10**9)])
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _load_profile(path: Path) -> dict[str, Any]:
     if (file := _profile_file(path)) is None:
         raise UserError(f"{path} is not a Snakemake profile: it has no config.yaml.")
     try:

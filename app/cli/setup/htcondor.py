@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from app.cli.setup.files import Setup, cron_line, fill_templates
-from app.cli.setup.install import DEFAULT_INSTALLER, Installer
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer, cron_line, fill_templates
 from app.support.errors import UserError
 
 _INSTRUCTIONS = """\
@@ -27,4 +26,4 @@ def setup(*, installer: Installer = DEFAULT_INSTALLER) -> None:
     files = fill_templates(site, AGENT=f"'{site.folder}/taskgauge-agent'")
     import_line = cron_line("*/10", site, "taskgauge-import")
     instructions = _INSTRUCTIONS.format(import_line=import_line, folder=site.folder)
-    installer.install(site, Setup(files, instructions, needs_agent=True, imports_history=True))
+    installer.install(site, files, instructions, imports_history=True)

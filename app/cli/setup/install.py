@@ -1,27 +1,50 @@
-"""The options that every runner's setup takes, and the writing of its files and tokens."""
+"""What every runner's setup shares: its options, its templates, and the writing of its files."""
 
 from __future__ import annotations
 
 import getpass
+import os
 import re
 import shlex
 import stat
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from cyclopts import Parameter
 
-from app.agent.bundle import bundle
+from app.agent.bundle import FILE_NAME, bundle
 from app.cli.client import DEFAULT_SERVICE, Connection, Refused
 from app.cli.options import option
-from app.cli.setup.files import AGENT_FILE, File, Setup, Site, config_home
 from app.support.errors import UserError
 from app.support.paths import write_private
 from app.support.version import VERSION
 
 # Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
 _PLAIN_URL = re.compile(r"https?://[\w.:/~\[\]-]+", re.ASCII)
+
+
+class Site(NamedTuple):
+    runner: str
+    url: str  # as the compute nodes reach the service
+    folder: Path  # absolute; where the files go
+    token_file: Path  # absolute; read when a job runs, so that no generated file holds the token
+
+    @property
+    def import_token_file(self) -> Path:
+        """Cron's own token, for the scheduler's accounting."""
+        return self.token_file.with_name(f"import-{self.token_file.name}")
+
+    @property
+    def has_default_token(self) -> bool:
+        """Then the files need not name it, and serve other users too, each with their own."""
+        return self.token_file == (_config_home() / "token").resolve()
+
+
+class File(NamedTuple):
+    text: str
+    executable: bool = False
 
 
 @Parameter(name="*")
@@ -46,16 +69,23 @@ class Installer:
                 "The URL must be like https://HOST:PORT/PATH, with no password or query."
             )
         folder = self.dir or Path(f"taskgauge-{runner}")
-        token_file = self.token_file or config_home() / "token"
+        token_file = self.token_file or _config_home() / "token"
         return Site(runner, url, folder.resolve(), token_file.resolve())
 
-    def install(self, site: Site, setup: Setup) -> None:
-        files = setup.files | ({AGENT_FILE: File(bundle(VERSION))} if setup.needs_agent else {})
+    def install(
+        self,
+        site: Site,
+        files: dict[str, File],
+        instructions: str,
+        *,
+        imports_history: bool = False,
+    ) -> None:
+        """`files` are by path within the folder. With `imports_history`, cron gets a token too."""
         try:
             if not self.force:
                 _refuse_to_replace(site.folder, files)
             print(_provide_job_token(self.service, site))
-            if setup.imports_history:
+            if imports_history:
                 print(_provide_import_token(self.service, site))
             for name, file in files.items():
                 path = site.folder / name
@@ -71,10 +101,43 @@ class Installer:
                 f"Only this machine reaches {site.url}. "
                 "For others, run this again with --public-url."
             )
-        print(f"\n{setup.instructions.strip()}")
+        print(f"\n{instructions.strip()}")
 
 
 DEFAULT_INSTALLER = Installer()
+
+
+def fill_templates(site: Site, **values: str) -> dict[str, File]:
+    """`@NAME@` in a template becomes `values[NAME]`, which the caller has quoted."""
+    values |= {
+        "URL": shlex.quote(site.url),
+        "TOKEN_FILE": shlex.quote(str(site.token_file)),
+        "IMPORT_TOKEN_FILE": shlex.quote(str(site.import_token_file)),
+    }
+    filled = {}
+    for folder in ("common", site.runner):
+        for template in resources.files(__package__).joinpath("templates", folder).iterdir():
+            text = re.sub(r"@([A-Z_]+)@", lambda name: values[name[1]], template.read_text("utf-8"))
+            filled[template.name] = File(text, executable=text.startswith("#!"))
+    return dict(sorted(filled.items())) | agent_file()
+
+
+def agent_file() -> dict[str, File]:
+    return {FILE_NAME: File(bundle(VERSION))}
+
+
+def command(site: Site, script: str) -> str:
+    return shlex.quote(str(site.folder / script))
+
+
+def cron_line(minutes: str, site: Site, script: str) -> str:
+    """To cron, a bare percent sign ends the command."""
+    return f"{minutes} * * * * " + command(site, script).replace("%", r"\%")
+
+
+def _config_home() -> Path:
+    """Where the agent and the Snakemake plugin look for a token."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "taskgauge")
 
 
 def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 from typing import Annotated
 
+from app.agent.bundle import FILE_NAME
 from app.cli.options import option
-from app.cli.setup.files import AGENT_FILE, File, Setup, Site
-from app.cli.setup.install import DEFAULT_INSTALLER, Installer
+from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, Site, agent_file
 from app.sizing.config.nextflow import MEASURE_INPUTS, closure, quote
 
 CONFIG_FILE = "taskgauge.config"
@@ -52,7 +52,8 @@ Then size the next run by what was recorded:
     taskgauge config nextflow --pipeline NAME --pipeline-dir DIR > sizes.config
     nextflow run PIPELINE -c {path} -c sizes.config
 If you use Wave, Fusion or Seqera Platform, do not use this file: see docs/guides/seqera.md."""
-    installer.install(site, Setup({CONFIG_FILE: File(text)}, instructions, needs_agent=hook))
+    files = {CONFIG_FILE: File(text)} | (agent_file() if hook else {})
+    installer.install(site, files, instructions)
 
 
 def _endpoint(site: Site) -> str:
@@ -89,7 +90,7 @@ def _for_each_task(parts: list[str]) -> str:
 
 
 def _hook(site: Site) -> str:
-    agent, url = shlex.quote(str(site.folder / AGENT_FILE)), shlex.quote(site.url)
+    agent, url = shlex.quote(str(site.folder / FILE_NAME)), shlex.quote(site.url)
     command = f"python3 -I {agent} hook $$ --url {url} </dev/null >/dev/null 2>&1"
     if not site.has_default_token:
         command = f"TASKGAUGE_TOKEN_FILE={shlex.quote(str(site.token_file))} {command}"

@@ -7,8 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
-from app.cli.setup.files import Setup, command, cron_line, fill_templates
-from app.cli.setup.install import DEFAULT_INSTALLER, Installer
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer, command, cron_line, fill_templates
 from app.sizing.config.plan import RETRIES
 from app.sizing.config.slurm import TABLE_TITLE
 
@@ -44,7 +43,7 @@ def setup(*, installer: Installer = DEFAULT_INSTALLER) -> None:
         sbatch=command(site, "taskgauge-sbatch"),
         refresh_line=cron_line("15", site, "taskgauge-refresh"),
     )
-    installer.install(site, Setup(files, instructions, needs_agent=True, imports_history=True))
+    installer.install(site, files, instructions, imports_history=True)
 
 
 def _lua_string(path: Path) -> str:

@@ -9,8 +9,7 @@ from typing import Annotated
 import yaml
 
 from app.cli.options import option
-from app.cli.setup.files import File, Setup
-from app.cli.setup.install import DEFAULT_INSTALLER, Installer
+from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer
 
 
 def setup(
@@ -44,7 +43,7 @@ Then size the next run by what was recorded:
     mkdir -p sizes
     taskgauge config snakemake --pipeline NAME --pipeline-dir . > sizes/config.yaml
     snakemake --profile {folder} --workflow-profile sizes"""
-    installer.install(site, Setup(files, instructions))
+    installer.install(site, files, instructions)
 
 
 def _plugin_source() -> Path:

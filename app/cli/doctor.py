@@ -61,14 +61,14 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
         yield Check("FAIL", "url", _unreachable(error))
         return
 
-    yield from _database(_body(ready), state)
+    yield from _storage(ready, state)
     now = _clock(ready)
     if abs(skew := (datetime.now(UTC) - now).total_seconds()) > _CLOCK_SLACK_SECONDS:
         way = "ahead of" if skew > 0 else "behind"
         yield Check(
             "note", "clock", f"This machine is {format_seconds(abs(skew))} {way} the service."
         )
-    if state.get("database") == "up" and state["schema_revision"]:
+    if state and state["database"] == "up" and state["schema_revision"]:
         yield _schema(state)
         yield from _sources(state, now)
     if state and state["version"] != VERSION:
@@ -145,26 +145,27 @@ def _token(
     )
 
 
-def _database(ready: dict[str, Any], state: dict[str, Any]) -> Iterator[Check]:
-    known = ready | state
-    if known.get("database") == "up":
+def _storage(ready: httpx.Response, state: dict[str, Any]) -> Iterator[Check]:
+    """`/readyz` tells this to any token, unless the spool is full."""
+    storage = state or (ready.json() if ready.is_success else None)
+    if storage and storage["database"] == "up":
         yield Check("ok", "database", "answering")
-    elif "database" in known:
-        problem = known.get("storing_problem") or "Postgres is not answering."
+        if not storage["storing"]:
+            problem = storage["storing_problem"]
+            yield Check("FAIL", "storing", f"Accepted tasks are not reaching Postgres. {problem}")
+    elif storage:
+        problem = storage["storing_problem"] or "Postgres is not answering."
         yield Check("FAIL", "database", f"{problem} The service's log says more.")
-    waiting = f"Task reports waiting for Postgres: {known.get('spooled_tasks')}."
-    if age := known.get("oldest_spooled_seconds"):
-        waiting += f" The oldest has waited {format_seconds(age)}."
-    if known.get("database") == "up" and known.get("storing") is False:
-        problem = known["storing_problem"]
-        yield Check("FAIL", "storing", f"Accepted tasks are not reaching Postgres. {problem}")
-    if "spooled_tasks" not in ready:
-        yield Check("FAIL", "spool", f"Full, so tasks are being refused. {ready.get('message')}")
-    elif known["spooled_tasks"]:
+    if not (storage and ready.is_success):
+        yield Check("FAIL", "spool", f"Full, so tasks are being refused. {ready.json()['message']}")
+    elif storage["spooled_tasks"]:
+        waiting = f"Task reports waiting for Postgres: {storage['spooled_tasks']}."
+        if age := storage["oldest_spooled_seconds"]:
+            waiting += f" The oldest has waited {format_seconds(age)}."
         yield Check("note", "spool", f"{waiting} They are safe.")
     else:
         yield Check("ok", "spool", "empty")
-    for loss in state.get("spool_losses", ()):
+    for loss in state["spool_losses"] if state else ():
         yield Check("note", "damage", loss)
 
 

@@ -113,12 +113,12 @@ def test_a_connection_that_goes_silent_holds_no_lock_for_long(cluster, tool, tmp
         assert first.post_tasks(task("the-locked-task"))["spooled"]
         assert proxy.silenced.wait(30)
         for n in range(5):
-            first.post_tasks(task("the-locked-task", attempt=n))
+            first.post_tasks(task("the-locked-task", peak_memory_bytes=2**31 + n))
             other.post_tasks(task(f"t{n}"))
 
         wait_for_recovery(first)
         assert (len(stored(direct, first)), len(stored(direct, other))) == (1, 5)
-        assert first.tasks()[0]["attempt"] == 4
+        assert first.tasks()[0]["peak_memory_bytes"] == 2**31 + 4
         if not at(b"COMMIT"):
             assert "backends of Postgres whose connections went silent" in server.log.read_text()
 
@@ -147,12 +147,12 @@ def test_a_locked_row_holds_up_only_the_batches_that_need_it(quick):
     wait_for_recovery(api)
     with held(url, "SELECT FROM task WHERE id = 'locked' FOR UPDATE"):
         for n in range(3):
-            api.post_tasks(task("locked", attempt=n + 1))
+            api.post_tasks(task("locked", peak_memory_bytes=2**31 + n))
             api.post_tasks(task(f"t{n}"))
             other.post_tasks(task(f"t{n}"))
         wait_until(lambda: (len(stored(url, api)), len(stored(url, other))) == (4, 3), 60)
     wait_for_recovery(api)
-    assert api.tasks(id="locked")[0]["attempt"] == 3
+    assert api.tasks(id="locked")[0]["peak_memory_bytes"] == 2**31 + 2
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ _DIMENSIONS = {
     "run": "A run's id",
     "source": "Where the record came from, such as `nextflow` or `slurm`",
     "queue": "The queue or partition that the task ran in",
+    "qos": "Slurm's quality of service",
     "site": "The cluster, site or cloud zone",
     "glidein_site": "HTCondor's glidein site",
     "machine": "The host that the task ran on",

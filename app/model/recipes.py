@@ -136,3 +136,12 @@ def _join(parts: list[str]) -> str:
         return parts[0]
     spelled = (f"-p {shlex.quote(part[3:])}" if part[:3] == "-a " else part for part in parts)
     return " ".join(sorted(spelled))
+
+
+# Postgres reads this expression alike, and the Slurm controller's Lua has the same two rules.
+ID_IN_NAME = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]+"
+
+
+def name_pattern(name: str) -> str:
+    """A job's name without its sample ids and counters: `align_0412` gives `align_#`."""
+    return re.sub(ID_IN_NAME, "#", name)

@@ -51,7 +51,7 @@ _FILLS_LIMIT = 0.9
 _GRANTED = {"requested_memory_bytes": "allocated_memory_bytes", "requested_cpus": "allocated_cpus"}
 ALLOCATION = (
     *("queue", *_GRANTED, *_GRANTED.values(), "requested_gpus", "requested_gpu_type"),
-    *("node_count", "ntasks"),
+    *("node_count", "ntasks", "qos"),
 )
 SETTLED = (
     *("user", "account", "site", "machine", "held_seconds", "requested_runtime_seconds"),

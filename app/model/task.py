@@ -105,6 +105,8 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     started_at: Moment | None = None
     finished_at: Moment | None = None
     clock_suspect: bool = False
+    alive_at: Moment | None = None  # when it was last known to be running
+    error_action: Text | None = None  # what its runner did about its failure, such as `retry`
 
     input_bytes: Amount | None = None
     input_basis: Basis | None = None
@@ -129,6 +131,12 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     allocated_cpus: Cores | None = None  # more than asked for, on a whole node or with threads
     requested_gpus: Cores | None = None
     requested_gpu_type: Text | None = None
+    used_gpus: Count | None = None  # how many of its cards it used
+    # What it would have asked for with no advice.
+    original_memory_bytes: Amount | None = None
+    original_cpus: Cores | None = None
+    original_runtime_seconds: Seconds | None = None
+    sizing: Text | None = None  # what a runner's plugin found safe to change, or why nothing is
     node_count: Count | None = None
     ntasks: Count | None = None  # a job's parallel tasks, such as MPI ranks
     cost: Money | None = None  # as the runner reckons it
@@ -137,6 +145,7 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     executor: Text | None = None
     native_id: Text | None = None  # the executor's own job id
     queue: Text | None = None
+    qos: Text | None = None
     site: Text | None = None
     glidein_site: Text | None = None
     machine: Text | None = None

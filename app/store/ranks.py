@@ -23,7 +23,8 @@ _SLOT_ORDER = """
     requested_gpu_type executor native_id queue site glidein_site machine machine_type price_model
     spot_interruptions gpu_name gpu_driver gpu_mem gpu_active_time gpu_pct gpu_peak gpu_pct_mem
     gpu_peak_mem gpu_avg_mem gpu_peak_mem_used gpu_avg_mem_bw_util gpu_peak_mem_bw_util
-    account cost held_seconds node_count ntasks allocated_cpus
+    account cost held_seconds node_count ntasks allocated_cpus original_memory_bytes original_cpus
+    original_runtime_seconds qos error_action sizing used_gpus alive_at
 """
 _COLUMN_WIDTH = 61
 

@@ -98,7 +98,11 @@ task_table = sa.Table(
     SQLModel.metadata,
     sa.Column("workspace", TEXT),
     *map(_field, FIELDS),
-    *(sa.Column(name, BIGINT, nullable=False) for name in ranks.COLUMNS),
+    *(sa.Column(name, BIGINT, nullable=False) for name in ranks.COLUMNS[:3]),
+    *(
+        sa.Column(name, BIGINT, nullable=False, server_default=sa.text("0"))
+        for name in ranks.COLUMNS[3:]
+    ),
     # First arrival. Tasks of one batch are a microsecond apart, which keeps a file's order.
     sa.Column("received_at", TIME, nullable=False),
     sa.Column("changed_at", TIME, nullable=False),

@@ -34,7 +34,7 @@ from app.model.units import parse_time
 
 MAX_EXTRA_BYTES = 2048
 
-_TIMES = ("submitted_at", "started_at", "finished_at")
+_TIMES = ("submitted_at", "started_at", "finished_at", "alive_at")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMERIC = re.compile(r"[+-]?\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
 # Sources write 0 for these when they mean "not measured" or "not set".
@@ -45,6 +45,7 @@ _ZERO_IS_UNKNOWN = (
     "requested_runtime_seconds",
     "requested_cpus",
     "allocated_cpus",
+    *("original_memory_bytes", "original_cpus", "original_runtime_seconds"),
     "node_count",
     "ntasks",
 )
@@ -80,7 +81,7 @@ def _is_storable(task: Task) -> bool:
         return False
     if not joined.isascii() and any(len(text.encode()) > MAX_TEXT_BYTES for text in texts):
         return False
-    for moment in (task.submitted_at, task.started_at, task.finished_at):
+    for moment in (task.submitted_at, task.started_at, task.finished_at, task.alive_at):
         if moment and not (1 < moment.year < 9999 and _is_real_zone(moment.tzinfo)):
             return False
     return True

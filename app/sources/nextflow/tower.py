@@ -17,6 +17,7 @@ import msgspec
 from app.model import peaks
 from app.model.batch import Batch, Problem, Run
 from app.model.ids import digest, nextflow_run_id, nextflow_task_id
+from app.model.links import SCHEDULERS
 from app.model.task import CACHED_RANKS, GPU_FIELDS, MIB, Rank, Status, Task
 from app.model.units import parse_bytes
 from app.sources.common.decoding import MAX_TASKS, TooLarge
@@ -165,6 +166,8 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
         del values["exit_code"]
     if (native_id := get("nativeId")) is not None:
         values["native_id"] = str(native_id) if type(native_id) is int else native_id
+    if str(get("executor")) in SCHEDULERS:
+        values.pop("site", None)  # there a site is a cluster, which no cloud zone names
 
     name = get("name")
     process, _, suffix = name.partition(" (") if isinstance(name, str) else (None, "", "")

@@ -142,3 +142,9 @@ def test_one_run_of_a_job_under_two_ids_counts_once(api):
     api.post_tasks(fused | {"status": "succeeded", "executor": "slurm", "native_id": "7"})
     upload(api, "JobID|JobName|State|Start|Elapsed\n" + "".join(runs))
     assert sorted(task["status"] for task in api.tasks()) == ["cancelled", "succeeded"]
+
+
+def test_a_cloud_zone_is_not_taken_for_another_cluster(api):
+    Launch(api).progress(launched(1, cloudZone="eu-west-1a"))
+    upload(api, sacct(job(1)))
+    assert [(task["source"], task["site"]) for task in api.tasks()] == [("nextflow", "core")]

@@ -20,6 +20,8 @@ _BLANK: dict[str, Any] = {
     "inferred": False,
     "older": False,  # one of the OLDER_PEAKS
     "undersampled": False,  # the task was too short for its peak to be sampled more than twice
+    "one_node": False,  # the job had several nodes, and its peak may be that of only one
+    "page_cache": False,  # the peak is a scheduler's, which can include the page cache
     "input_format": "",
     "bytes": None,  # declared
     "bases": None,
@@ -30,6 +32,10 @@ _BLANK: dict[str, Any] = {
     "time_limit": None,
     "cores": None,
     "requested_cores": None,
+    # The own request: what the task would have asked for with no advice.
+    "own_memory": None,
+    "own_runtime": None,
+    "own_cores": None,
     "nodes": None,
     "ntasks": None,
     "gpus": None,

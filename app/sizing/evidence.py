@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from app.model.task import Basis
 from app.model.units import format_bases, format_bytes
 from app.sizing.history import Axis, Question, Samples, best_known
-from app.sizing.memory import MemoryAdvice
+from app.sizing.memory import MemoryAdvice, Rounding
 from app.sizing.trend import size_explains
 from app.sizing.warnings import AdviceWarning, Names, count_tasks, find_warnings
 
@@ -19,6 +19,9 @@ class Evidence(BaseModel):
     summary: str = Field(description="One plain sentence, which includes each warning.")
     reason: Literal["no_history", "too_little_history"] | None = Field(
         None, description="Why `memory_bytes` is null."
+    )
+    decided_by: str | None = Field(
+        None, description="Which floor, cap or forecast gave `memory_bytes`. More may be added."
     )
     confident: bool = Field(
         False, description="False: `memory_bytes` is only an estimate, and a warning says why."
@@ -49,6 +52,7 @@ def explain(
 ) -> Evidence:
     evidence = Evidence(
         summary="",
+        decided_by=_decided_by(advice),
         confident=advice.amount is not None and advice.doubt is None,
         warnings=find_warnings(advice, question, names or Names()),
         family=family if advice.doubt == "family" else None,
@@ -67,6 +71,16 @@ def explain(
     clauses += (one.message[0].lower() + one.message[1:-1] for one in evidence.warnings)
     evidence.summary = "; ".join(clauses) + "."
     return evidence
+
+
+def _decided_by(advice: MemoryAdvice) -> str | None:
+    if advice.amount is None:
+        return None
+    if advice.instead_of:
+        return "own_request"
+    if advice.kill and advice.amount - advice.kill.ask <= Rounding().step:
+        return "kill"
+    return "filled_limit" if advice.fills_limit else "forecast"
 
 
 def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:

@@ -29,7 +29,11 @@ class Question:
     input_format: str | None = None
     confidence: float = DEFAULT_CONFIDENCE
     strategy: Strategy = "confidence"
+    # The own request, for the whole job.
     requested_memory_bytes: int | None = None
+    requested_cpus: int | None = None
+    requested_runtime_seconds: float | None = None
+    can_retry: bool = True  # false: a kill ends the job
 
     @property
     def fewest_tasks(self) -> int:

@@ -124,7 +124,18 @@ def _distinct(jobs: Sequence[Row]) -> list[Row]:
             job.links = Links(twin.task.id)
         else:
             others.append(job)
+    # An array's task is known by its index while it waits, and by its raw id once it has started.
+    by_raw_id = {job.task.submitted_at: job for job in jobs if not _is_known_by_index(job.task)}
+    for job in jobs:
+        twin = by_raw_id.get(job.task.submitted_at)
+        waits = _is_known_by_index(job.task) and not job.task.started_at
+        if waits and twin and twin.standing >= job.standing and _may_be_one(job, twin):
+            job.links = Links(twin.links.duplicate_of or twin.task.id)
     return [job for job in jobs if not job.links.duplicate_of]
+
+
+def _is_known_by_index(job: Task) -> bool:
+    return "_" in (job.native_id or "") and f":{job.native_id}:" in job.id
 
 
 def _may_be_one(a: Row, b: Row) -> bool:

@@ -6,7 +6,7 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -34,6 +34,10 @@ _PARTS = re.compile(f"(?:{_PART}){{1,5}}")
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)\b")
 _FULL_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?\b|(?=.*\b\d{4}\b).*[A-Za-z]{3}")
+# A spreadsheet counts days from this one. Only the years 2000 to 2099 are taken for such dates.
+_SERIAL_ORIGIN = datetime.fromisoformat("1899-12-30")
+_SERIAL_DATE = re.compile(r"\d{5}([.,]\d{1,20})?", re.ASCII)
+_SERIAL_DAYS = range(36526, 73051)
 
 
 class Cells:
@@ -103,6 +107,8 @@ class Cells:
 
     def wall_clock(self, text: str) -> datetime:
         """A time as written, with a zone only if it has one."""
+        if _SERIAL_DATE.fullmatch(text) and int(text[:5]) in _SERIAL_DAYS:
+            return _SERIAL_ORIGIN + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
         if _NUMBER.fullmatch(text):
             if not float(text) > 1e8:
                 raise ValueError("is too small for epoch seconds; write it like 2026-12-01 10:00")

@@ -35,6 +35,8 @@ from app.model.units import parse_time
 MAX_EXTRA_BYTES = 2048
 
 _TIMES = ("submitted_at", "started_at", "finished_at", "alive_at")
+_BILLED_BY = ("user", "account", "queue", "qos", "requested_gpu_type")
+_NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMERIC = re.compile(r"[+-]?\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
 # Sources write 0 for these when they mean "not measured" or "not set".
@@ -197,6 +199,9 @@ def _pairs(name: str, value: Any, problems: list[Problem]) -> dict[str, str] | N
 
 
 def _derive(task: Task) -> None:
+    for name in _BILLED_BY:
+        if (text := getattr(task, name)) and _NO_BREAK_SPACE.search(text):
+            setattr(task, name, " ".join(text.split()) or None)
     if task.recipe and not task.recipe.isspace():
         task.recipe_as_sent = task.recipe_as_sent or task.recipe
         task.recipe, family = parse_recipe(task.recipe)

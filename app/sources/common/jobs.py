@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Task
+from app.sources.common.clocks import settle_clock_change
 from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
@@ -17,6 +18,9 @@ from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
 Values = dict[str, Any]
 
 TIMES = ("submitted_at", "started_at", "finished_at")
+_LONGEST_RUN = 1e9  # seconds
+_BRIEF_SECONDS = 60  # a job that truly ran for no time has ended within this
+_EPOCH_OR_BLANK = re.compile(r"\d{9,}[\d.]*|0?").fullmatch
 _NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
 
 
@@ -64,9 +68,12 @@ def read_jobs(
         values["site"] = options.cluster or values.get("site")
         # A scheduler counts whole seconds, so a runner's own run time is the better one.
         values["ranks"] = dict.fromkeys(("runtime_seconds", "cpu_cores"), Rank.ROUNDED)
-        if not options.timezone and any(":" in row.cells.get(name, "") for name in time_columns):
-            values["ranks"] |= dict.fromkeys(TIMES, Rank.ROUNDED)
-            zone_assumed = True
+        if not all(map(_EPOCH_OR_BLANK, (row.cells.get(name, "") for name in time_columns))):
+            if options.timezone:
+                settle_clock_change(values, options.zone, values.get("runtime_seconds"))
+            else:
+                values["ranks"] |= dict.fromkeys(TIMES, Rank.ROUNDED)
+                zone_assumed = True
         try:
             finish(row, values, problems)
         except NoTask as cause:
@@ -99,12 +106,33 @@ def job_key(job: str, moment: datetime | None, *names: str | None) -> str:
     return f"{job[:40]}:{digest(seconds, *((name or '').partition('.')[0] for name in names))}"
 
 
+def gpu_type(counts: Mapping[str, float]) -> str | None:
+    """A job's one GPU model, or each of several with its count, as in `a100=2,v100=1`."""
+    models = sorted(model for model, count in counts.items() if model and count)
+    if len(models) > 1:
+        return ",".join(f"{model}={counts[model]:.0f}" for model in models)
+    return models[0] if models else None
+
+
+def lost_its_run_time(values: Values) -> bool:
+    """A scheduler that has lost touch with a job's node ends the job with a run time of zero."""
+    start, end = values.get("started_at"), values.get("finished_at")
+    held = (end - start).total_seconds() if start and end else 0
+    return values.get("runtime_seconds") == 0 and held > _BRIEF_SECONDS
+
+
 def _settle_times(values: Values) -> None:
+    start, end = values.get("started_at"), values.get("finished_at")
     if values.get("status") in OPEN_STATUSES:
+        elapsed = values.get("runtime_seconds") or 0
+        is_usable = start and start.year < 9000 and 0 <= elapsed < _LONGEST_RUN
+        if values["status"] == "running" and start and is_usable:
+            values["alive_at"] = start + timedelta(seconds=elapsed)
         for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at", "held_seconds"):
             values.pop(name, None)
         return
-    start, end = values.get("started_at"), values.get("finished_at")
+    if "held_seconds" not in values and lost_its_run_time(values):
+        del values["runtime_seconds"]
     if start and end and start <= end:
         values.setdefault("runtime_seconds", (end - start).total_seconds())
     values.setdefault("held_seconds", values.get("runtime_seconds"))

@@ -53,6 +53,8 @@ class _AdReader:
             return
         execution, values = _execution(ad, epoch=epoch or "epochwritedate" in ad.texts, lone=lone)
         values |= _job_values(ad)
+        if values.get("status") == "running":  # condor_q says when it asked
+            values["alive_at"] = _moment(ad.number("servertime", "lastjobleaserenewal"))
         counted = "numjobstarts" in ad.texts or not execution
         if named and named[4] and not values["submitted_at"]:
             values["submitted_at"] = _moment(int(named[4]))
@@ -93,6 +95,7 @@ def _job_values(ad: Ad) -> dict[str, Any]:
         "user": ad.text("owner"),
         "account": _account(ad),
         "submitted_at": _moment(ad.number("qdate")),
+        "original_memory_bytes": scaled(ad.number("taskgaugeownmemory"), MIB),
         "requested_cpus": ad.number("requestcpus"),
         "requested_gpus": ad.number("requestgpus"),
         "requested_runtime_seconds": ad.number("allowedexecuteduration", "allowedjobduration"),
@@ -101,7 +104,7 @@ def _job_values(ad: Ad) -> dict[str, Any]:
 
 def _account(ad: Ad) -> str | None:
     """`AccountingGroup` is the group with the user's name appended, or the user's name alone."""
-    if group := ad.text("acctgroup"):
+    if group := (ad.text("acctgroup") or "").strip():
         return group
     name, user = ad.text("accountinggroup") or "", ad.text("acctgroupuser", "owner")
     return None if name == user else name.removesuffix(f".{user}") or None
@@ -226,11 +229,12 @@ def _usage(ad: Ad, outcome: dict[str, Any], began: float | None, starts: int) ->
         ranks |= rough("runtime_seconds")
     cpu = (ad.number("remoteusercpu") or 0) + (ad.number("remotesyscpu") or 0)
     gpus = ad.number("gpusprovisioned", "requestgpus")
+    busy = events.gpu_percent(ad.number("gpusaverageusage", "gpususage"), gpus)
     return values | {
         "runtime_seconds": events.run_seconds(reported, elapsed),
         "cpu_seconds": cpu or None,
         "cpu_cores": None if cpu else ad.number("cpususage") or None,
-        "gpu_pct": events.gpu_percent(ad.number("gpusaverageusage", "gpususage"), gpus),
+        "gpu_pct": busy or None if "MIG-" in (ad.text("assignedgpus") or "") else busy,
         "gpu_peak_mem_used": scaled(ad.number("gpusmemoryusage")),
     }
 

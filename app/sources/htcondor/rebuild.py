@@ -19,7 +19,7 @@ import msgspec
 
 from app.model import peaks
 from app.model.reports import Sender
-from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task
+from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task, has_ended
 from app.model.units import EPOCH
 from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import UNNAMED
@@ -29,6 +29,7 @@ from app.sources.htcondor.events import Event, Naming, confirm, run_seconds
 _JOB_FIELDS = (
     *("user", "submitted_at", "pipeline", "arguments", "labels", "input_bytes", "input_bases"),
     *("account", "requested_cpus", "requested_gpus", "requested_runtime_seconds"),
+    "original_memory_bytes",
 )
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -119,8 +120,16 @@ def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
         sources += [job | {"attempt": execution.number}, shared]
         sources.append(_inferred(execution, sources, last=execution is found[-1]))
         tasks.append(task := _task(f"{key}:{execution.number}", sources))
+        task.alive_at = None if has_ended(task) else _last_seen(execution, task, zone)
         _explain_stop(task, execution)
     return tasks
+
+
+def _last_seen(execution: Execution, task: Task, zone: int | None) -> datetime | None:
+    moments = [task.started_at, *(_utc(event, zone) for event in execution.logged)]
+    asked = filter(None, (_seconds(ad, "alive_at") for ad in execution.ads))
+    moments += (EPOCH + timedelta(seconds=seconds) for seconds in asked)
+    return max(filter(None, moments), default=None)
 
 
 def _explain_stop(task: Task, execution: Execution) -> None:
@@ -261,6 +270,8 @@ def _task(key: str, sources: Sequence[Values]) -> Task:
     used, total = values.get("gpu_peak_mem_used"), values.get("gpu_mem")
     if used is not None and total and used <= total:
         values["gpu_peak_mem"] = round(100 * used / total, 4)
+    if values.get("gpu_pct") == 0 and "MIG" in values.get("gpu_name", ""):
+        del values["gpu_pct"]  # the driver gives no utilisation for a slice
     values.setdefault("peak_method", peaks.SCHEDULER)
     return build_task(values | {"id": key, "ranks": values["ranks"] or None}, [])
 

@@ -180,7 +180,16 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
         values["resource_allocation"] = json_pairs("resourceAllocation", granted, problems)
         if isinstance(granted, dict):
             values["allocated_memory_bytes"] = _scale(granted.get("memoryMiB"), 1 / MIB)
+            values |= _granted_gpus(granted)
     return values
+
+
+def _granted_gpus(granted: dict[str, Any]) -> dict[str, Any]:
+    """`acceleratorName` is the model. `acceleratorType` may say no more than `GPU`."""
+    names = (granted.get(key) for key in ("acceleratorName", "acceleratorType"))
+    model = next((name for name in names if name and str(name).lower() != "gpu"), None)
+    values = {"requested_gpus": granted.get("acceleratorCount"), "requested_gpu_type": model}
+    return {field: value for field, value in values.items() if value is not None}
 
 
 def settle_status(task: Task) -> None:

@@ -10,6 +10,8 @@ from itertools import groupby, islice
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Status, Task
@@ -22,6 +24,7 @@ from app.sources.common.columns import (
     unread_columns,
 )
 from app.sources.common.decoding import BadInput
+from app.sources.common.fields import infer_ending
 from app.sources.common.options import CUT_OFF, Options, assumed, at_line, skipped
 from app.sources.common.table import (
     ALIGNED,
@@ -35,6 +38,7 @@ from app.sources.common.table import (
     read_rows,
 )
 from app.sources.common.text import Text
+from app.sources.slurm.arrays import with_waiting_tasks
 from app.sources.slurm.usage import JobStep, Resources, StepReader
 
 # sacct prints steps right after their job. This many rows stay open for files sorted since.
@@ -54,11 +58,13 @@ _JOB_ID = re.compile(r"(\d{1,12}(?:[_+](?:\d{1,12}|\[[\d,:%.-]*\]?))?)(?:\.([\w+
 _RERUN_STATES = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
 _NO_VALUE = MISSING | {"unlimited", "partition_limit", "invalid", "0?", "none assigned"}
 _EXIT = re.compile(r"(\d{1,3}):(\d{1,3})")
+_KILL_SIGNALS = (9, 12, 15, 24)  # SIGKILL, SIGUSR2, SIGTERM and SIGXCPU
 _FIGURE = re.compile(r"\d[\w:.?-]*|Unknown|None|UNLIMITED|Partition_Limit|INVALID").fullmatch
 _FIGURES = "submit eligible start end elapsed timelimit reqmem maxrss ncpus nnodes totalcpu"
 _MEMORY_COLUMNS = {"maxrss", "averss", "tresusageintot", "tresusageinmax", "tresusageinave"}
 
 _OUR_TAG = re.compile(r"tg:([^:\s]+)(?::(\d{0,16})(?::\S*)?)?")  # as `config sbatch` writes it
+_OWN_MEMORY = re.compile(r"(?:^|[\s,;])tg-own:(\d{1,16})(?![^\s,;])")
 _SNAKEMAKE_RUN = re.compile(r"(?:[\w-]+_)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SNAKEMAKE_RULE = re.compile(r"(?:rule|group)_([\w-]+?)(_wildcards_.*)?")
 
@@ -82,7 +88,10 @@ _LAYOUT = Layout(
     checks=dict.fromkeys(_FIGURES.split(), _FIGURE)
     | dict.fromkeys(("jobid", "jobidraw"), _JOB_ID.fullmatch)
     | {"state": lambda text: _state(text) in _STATUSES, "exitcode": _EXIT.fullmatch},
-    loose=("jobname", "constraints", "comment", "submitline", "workdir", "reqtres", "alloctres"),
+    loose=(
+        *("jobname", "constraints", "comment", "admincomment", "submitline", "workdir"),
+        *("reqtres", "alloctres"),
+    ),
     multiline=("submitline",),
 )
 
@@ -104,8 +113,8 @@ def _read_jobs(
 ) -> Iterator[Task | Problem]:
     """Read rows in any of sacct's layouts. Their cells are keyed by folded column name."""
     reader = _JobReader(options, Cells(options, separator))
-    yield from jobs.read_jobs(
-        reader.gather(rows),
+    items = jobs.read_jobs(
+        reader.gather(with_waiting_tasks(rows)),
         "slurm",
         reader.columns,
         reader.finish,
@@ -114,6 +123,7 @@ def _read_jobs(
         searched=("jobname", "comment"),
         state_column="state",
     )
+    yield from (_with_whole_exit_code(item) if isinstance(item, Task) else item for item in items)
     if reader.ended and not reader.measured:
         if _MEMORY_COLUMNS.isdisjoint(columns):
             yield assumed(None, "no job has a peak; add MaxRSS and NTasks to sacct's format")
@@ -128,13 +138,14 @@ class _JobReader:
     def __init__(self, options: Options, cells: Cells) -> None:
         self._options, self._cells = options, cells
         self._resources = Resources(cells)
-        self._steps = StepReader(cells, self._resources)
+        self._steps = StepReader(cells, self._resources, options.zone)
         self.ended = self.measured = self.has_steps = False  # true once it holds for any job
         self._mapped_peak = "peak_memory_bytes" in (c.field for c in mapped_columns(options, cells))
         self.columns = [
             Column("user", "user", str),
             Column("account", "account", str),
             Column("partition", "queue", str),
+            Column("qos", "qos", str),
             Column("nodelist", "machine", str),
             Column("submit", "submitted_at", cells.time),
             Column("start", "started_at", cells.time),
@@ -157,8 +168,7 @@ class _JobReader:
             given = {k: cell for k, cell in row.cells.items() if cell.lower() not in _NO_VALUE}
             match = _JOB_ID.fullmatch(given.get("jobid") or given.get("jobidraw", ""))
             if not match or "[" in match[1]:
-                cause = "array tasks that have not started" if match else "the row has no job id"
-                yield skipped(row.line, cause)
+                yield skipped(row.line, "the row has no job id")
                 continue
             key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
             job = held.setdefault(key, _JobRecord(row.line))
@@ -188,7 +198,14 @@ class _JobReader:
         if not all(starts):
             first.rerun = first.rerun or states[0] in _RERUN_STATES
         elif starts[0] != starts[1] and "PENDING" not in states:
-            (first if starts[0] < starts[1] else second).rerun = True
+            earlier = first if starts[0] < starts[1] else second
+            # Pieces from `sacct --truncate` adjoin. They keep one id, and are added up when stored.
+            is_piece = (
+                "submit" in earlier.cells
+                and _state(earlier.cells.get("state")) not in _RERUN_STATES
+            )
+            if not (is_piece and self._wall_clock(earlier.cells.get("end")) >= max(starts)):
+                earlier.rerun = True
 
     def finish(self, job: _JobRecord, values: jobs.Values, problems: list[Problem]) -> None:
         if not (row := job.cells):
@@ -197,6 +214,8 @@ class _JobReader:
             raise jobs.NoTask("State is not one of Slurm's job states")
         values |= self._resources.read(row, problems) | self._identity(job, row)
         values |= _outcome(job, row, values)
+        if own := _OWN_MEMORY.search(f"{row.get('admincomment', '')} {row.get('comment', '')}"):
+            values["original_memory_bytes"] = int(own[1])
         names = _names(row, values["status"], problems)
         # Under Snakemake's executor, the batch step is a Snakemake that waits for the rule's step.
         usage = self._steps.usage(job.steps, values, problems, with_batch="run" in names)
@@ -237,7 +256,7 @@ class _JobReader:
 
 def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict[str, Any]:
     """The job's name and recipe, and what else our tag or Snakemake's comment says."""
-    name, comment = row.get("jobname"), row.get("comment", "")
+    name, comment = row.get("jobname"), _OWN_MEMORY.sub("", row.get("comment", "")).strip(" ,;")
     if tag := _OUR_TAG.fullmatch(comment) or _OUR_TAG.fullmatch(name or ""):
         size = {"input_bytes": int(tag[2]), "input_basis": "declared"} if tag[2] else {}
         ranks = {"input_bytes": Rank.EXACT} if size else {}
@@ -269,7 +288,8 @@ def _outcome(job: _JobRecord, row: dict[str, str], values: dict[str, Any]) -> di
 def _drop_zeros(values: dict[str, Any]) -> None:
     """sacct prints zeros for a job that has not run, and for usage that it did not gather."""
     total, user, system = (values.pop(name, 0) for name in ("totalcpu", "usercpu", "systemcpu"))
-    values["cpu_seconds"] = total or round(user + system, 3) or None
+    of_steps = values.pop("stepcpu", 0)
+    values["cpu_seconds"] = round(max(total or user + system, of_steps), 3) or None
     # End less Start is no stand-in for Elapsed, which leaves out the time spent suspended.
     elapsed = values["held_seconds"] = values.get("runtime_seconds")
     values["runtime_seconds"] = None if values["status"] == "cancelled" and not elapsed else elapsed
@@ -286,6 +306,18 @@ def _exit_code(text: str) -> int:
     if not (match := _EXIT.fullmatch(text)):
         raise ValueError("must be a code and a signal, such as 1:0")
     return int(match[1]) or (128 + int(match[2]) if 0 < int(match[2]) < 125 else 0)
+
+
+def _with_whole_exit_code(task: Task) -> Task:
+    """Before 25.11, sacct takes 128 off an exit code, so `9:0` is 137 or a program's own 9.
+
+    The file does not tell its version. It is 137 where the state or the figures show a kill.
+    """
+    if task.exit_code is None or task.exit_code not in _KILL_SIGNALS:
+        return task
+    whole = replace(task, exit_code=task.exit_code + 128)
+    infer_ending(whole, from_scheduler=True)
+    return task if whole.status == "failed" else whole
 
 
 # sacct as it prints by default: columns of fixed width, with `+` at the end of a cut cell.
@@ -435,7 +467,8 @@ def _step_name(start: str, count: int) -> str:
     return next((name for name in _NAMED_STEPS if shown and name.startswith(shown)), str(count))
 
 
-# The efficiency report of Snakemake's Slurm executor, which has sacct's steps but no jobs.
+# The efficiency report of Snakemake's Slurm executor, which has sacct's steps. Only its first
+# layout also has a row for the job.
 
 
 _MAX_STEPS = 10_000
@@ -446,7 +479,7 @@ _NO_STATE = (
 
 
 def is_efficiency_header(columns: list[str]) -> bool:
-    return {"jobid", "mainjobid", "requestedmem_mb"} <= set(columns)
+    return {"jobid", "requestedmem_mb"} <= set(columns)
 
 
 def read_efficiency_report(
@@ -464,9 +497,15 @@ def _with_jobs(rows: Iterable[Row | Problem], cells: Cells) -> Iterator[Row | Pr
             yield from group
             continue
         steps = [row for row in islice(group, _MAX_STEPS) if isinstance(row, Row)]
+        own = steps[0]
+        if "mainjobid" not in own.cells and own.cells["jobid"] == job and "maxrss" not in own.cells:
+            del steps[0]
+            own.cells["comment"] = own.cells.get("rulename") or own.cells.get("comment", "")
+        else:
+            own = Row(own.line, _job_cells(job, steps, cells))
         for step in steps:  # a spreadsheet takes the id 7150.0 for a number
             step.cells["jobid"] = f"{job}.{step.cells['jobid'].partition('.')[2] or 0}"
-        yield Row(steps[0].line, _job_cells(job, steps, cells))
+        yield own
         yield from steps
 
 

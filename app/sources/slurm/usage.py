@@ -6,14 +6,16 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any, NamedTuple
 
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import MIB, Rank
+from app.sources.common.clocks import settle_clock_change
 from app.sources.common.columns import Cells, Column, read_columns
+from app.sources.common.jobs import gpu_type
 
 Tres = dict[str, float]
 
@@ -23,6 +25,11 @@ _GRES = re.compile(
     r"(?:^|,|PER_NODE:)(?:gres[:/])?(?:gpu|7696487)"
     r"(?::(?!\d+(?:[,(]|$))([\w.+-]+))?(?:[:=](\d{1,9}))?(?=[,(]|$)"
 )
+_MIG_SLICE = re.compile(r"\dg\.\d+gb", re.IGNORECASE)
+_CPU_TIME = re.compile(r"(?:^|,)cpu=([\d-]+:[\d:.]+)")
+# Slurm marks a request for each core by the top bit of its MiB, which sacct has at times printed.
+_PER_CORE_FLAGS = (2**63, 2**31)
+_FLAGGED = re.compile(r"(\d{7,19})([MG])[cn]?")
 
 
 class Resources:
@@ -48,20 +55,27 @@ class Resources:
 
         def memory(text: str) -> float:
             """Before 21.08, ReqMem ended in `c` for each core or `n` for each node."""
+            if each := _flagged_per_core(text):
+                return each * (allocated_cpus or cpus or 1)
             times = {"c": allocated_cpus or cpus, "n": nodes}.get(text[-1]) or 1
             return round(self._cells.size(text.rstrip("cn"), MIB) * times)
 
         requested = read_columns([Column("reqmem", "ReqMem", memory)], row, problems)
         per_node = {key: count * (nodes or 1) for key, count in found.get("reqgres", {}).items()}
         lists = (granted, found.get("allocgres", {}), asked, per_node)
-        models = [key.partition(":")[2] for tres in (asked, per_node, *lists) for key in tres]
+        # A size that is still this large has the flag, but was rounded past recovery.
+        sizes = (requested.get("ReqMem"), asked.get("mem"))
+        size = next((size for size in sizes if size and size < min(_PER_CORE_FLAGS) * MIB), None)
+        # The request spells a model as its user does, but only the allocation shows a mixture.
+        models = [_gpu_models(tres) for tres in (asked, per_node, *lists)]
+        mixed = (each for each in models[2:] if each and "=" in each)
         return {
-            "requested_memory_bytes": requested.get("ReqMem") or asked.get("mem"),
+            "requested_memory_bytes": size,
             "allocated_memory_bytes": granted.get("mem"),
             "requested_cpus": cpus,
             "allocated_cpus": allocated_cpus or None,
             "requested_gpus": next(filter(None, map(_gpu_count, lists)), None),
-            "requested_gpu_type": next(filter(None, models), None),
+            "requested_gpu_type": next(mixed, None) or next(filter(None, models), None),
             "node_count": nodes or None,
             "ntasks": found.get("ntasks") or None,
         }
@@ -93,6 +107,18 @@ def _gres(text: str) -> Tres:
     return entries
 
 
+def _flagged_per_core(text: str) -> int | None:
+    """The bytes for each core, if ReqMem has the flag."""
+    if not (match := _FLAGGED.fullmatch(text)):
+        return None
+    mebibytes = int(match[1]) * (1024 if match[2] == "G" else 1)
+    return next(((mebibytes - flag) * MIB for flag in _PER_CORE_FLAGS if mebibytes > flag), None)
+
+
+def _gpu_models(tres: Tres) -> str | None:
+    return gpu_type({key.partition(":")[2]: n for key, n in tres.items() if f"{_GPU}:" in key})
+
+
 def _gpu_count(tres: Tres) -> float:
     """A site may track the total, each model, or both."""
     return tres.get(_GPU) or sum(n for key, n in tres.items() if key.startswith(f"{_GPU}:"))
@@ -105,7 +131,7 @@ def _gpu_count(tres: Tres) -> float:
 
 
 _READ_LATER = (
-    *("state", "start", "end", "maxrss"),
+    *("state", "start", "end", "elapsed", "elapsedraw", "maxrss"),
     *("alloccpus", "ncpus", "allocnodes", "nnodes", "alloctres", "allocgres"),
 )
 _TASKS_UNKNOWN = Problem(
@@ -145,8 +171,13 @@ class _Peak(NamedTuple):
 
 
 class StepReader:
-    def __init__(self, cells: Cells, resources: Resources) -> None:
-        self._cells, self._resources = cells, resources
+    def __init__(self, cells: Cells, resources: Resources, zone: tzinfo) -> None:
+        self._cells, self._resources, self._zone = cells, resources, zone
+        self._times = [
+            Column("start", "started_at", cells.time),
+            Column("end", "finished_at", cells.time),
+            *(Column(name, "elapsed", cells.seconds) for name in ("elapsedraw", "elapsed")),
+        ]
         usage = ("TRESUsageInTot", "TRESUsageInMax", "TRESUsageInAve")
         self._columns = [
             Column("maxrss", "MaxRSS", cells.size),
@@ -159,7 +190,14 @@ class StepReader:
 
     def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> JobStep:
         kept = {column: row[column] for column in _READ_LATER if column in row}
-        return JobStep(name, kept, read_columns(self._columns, row, problems))
+        figures = read_columns(self._columns, row, problems)
+        with suppress(ValueError):
+            if name and (total := self._cells.seconds(row.get("totalcpu", "0"))):
+                figures["cpu_seconds"] = total
+            # Slurm 25.05 prints a TotalCPU of zero for a step, and leaves it out of the job's.
+            elif listed := _CPU_TIME.search(row.get("tresusageintot", "")):
+                figures["listed_cpu_seconds"] = self._cells.seconds(listed[1])
+        return JobStep(name, kept, figures)
 
     def usage(
         self,
@@ -174,11 +212,13 @@ class StepReader:
         for name in ("read_bytes", "written_bytes"):
             if sizes := [step.figures[name] for step in steps if name in step.figures]:
                 values[name] = round(sum(sizes))
+        if listed := sum(step.figures.get("listed_cpu_seconds", 0) for step in steps):
+            values["stepcpu"] = listed + sum(step.figures.get("cpu_seconds", 0) for step in steps)
         counts = [step.figures.get("NTasks", 0) for step in steps]
         if all(step.tasks for step in steps):
             values["ntasks"] = job["ntasks"] or max(counts, default=0) or None
         measured = [(step, self._step_peak(step, job, problems)) for step in steps]
-        peak = self._job_peak([pair for pair in measured if pair[1].bytes], with_batch)
+        peak = self._job_peak([pair for pair in measured if pair[1].bytes], job, with_batch)
         if peak:
             values |= {"peak_memory_bytes": round(peak.bytes), "peak_method": peak.method}
             values["ranks"] |= {} if peak.exact else {"peak_memory_bytes": Rank.ROUNDED}
@@ -202,26 +242,33 @@ class StepReader:
             return _Peak(largest, peaks.PARTIAL)
         return _Peak(largest, exact=exact)
 
-    def _job_peak(self, measured: list[tuple[JobStep, _Peak]], with_batch: bool) -> _Peak | None:
+    def _job_peak(
+        self, measured: list[tuple[JobStep, _Peak]], job: dict[str, Any], with_batch: bool
+    ) -> _Peak | None:
         if not measured:
             return None
-        highest = max(peak for _, peak in measured)
+        largest, highest = max(measured, key=lambda pair: pair[1])
         numbered = [(step, peak) for step, peak in measured if step.name[:1].isdigit()]
         together = self._side_by_side(numbered)
         if with_batch:
             together += sum(peak.bytes for step, peak in measured if step.name == "batch")
         if any(peak.method == peaks.PARTIAL for _, peak in measured):
             return _Peak(max(together, highest.bytes), peaks.PARTIAL)
-        return _Peak(together, peaks.SUMMED) if together > highest.bytes else highest
+        if together > highest.bytes:
+            return _Peak(together, peaks.SUMMED)
+        return highest._replace(method=peaks.PARTIAL) if _misses_nodes(largest, job) else highest
 
     def _side_by_side(self, measured: list[tuple[JobStep, _Peak]]) -> float:
         """The highest sum of the peaks of steps that ran at one moment, as after `srun ... &`."""
         changes: list[tuple[datetime, float]] = []
+        start = None
         for step, peak in measured if len(measured) > 1 else ():
-            with suppress(KeyError, ValueError):
-                start, end = (self._cells.time(step.row[name]) for name in ("start", "end"))
-                if start < end:
-                    changes += [(start, peak.bytes), (end, -peak.bytes)]
+            # Steps are numbered in the order in which they start.
+            times = read_columns(self._times, step.row, []) | {"submitted_at": start}
+            settle_clock_change(times, self._zone, times.get("elapsed"))
+            start, end = times.get("started_at"), times.get("finished_at")
+            if start and end and start < end:
+                changes += [(start, peak.bytes), (end, -peak.bytes)]
         highest, held = max((peak.bytes for _, peak in measured), default=0), 0.0
         for _, change in sorted(changes):  # within one second, ends come before starts
             held += change
@@ -236,7 +283,7 @@ class StepReader:
         problems: list[Problem],
     ) -> None:
         """Slurm sums a task's figures over its cards; ours are for one card."""
-        memories, percents = [], []
+        memories, percents, every_node = [], [], False
         for step in steps:
             memory, percent = map(step.of_largest_task, ("gres/gpumem", "gres/gpuutil"))
             tasks = step.figures.get("NTasks") or 1
@@ -247,12 +294,15 @@ class StepReader:
                 cards = max(math.ceil(self._gpus(step, job) / tasks), math.ceil(percent / 100), 1)
                 memories.append((int(memory / cards // MIB), cards))
                 percents.append(round(percent / cards, 4))
+                every_node = every_node or not _misses_nodes(step, job)
         if not memories:
             return
         memory, cards = max(memories)
         values["gpu_peak_mem_used"] = memory or None
         lists = (tres for step in steps for tres in step.figures.values() if isinstance(tres, dict))
-        if any("gres/gpuutil" in tres for tres in lists):
+        # The driver gives no utilisation for a MIG slice, and Slurm then prints 0.
+        is_blank = not max(percents) and _MIG_SLICE.search(job["requested_gpu_type"] or "")
+        if every_node and not is_blank and any("gres/gpuutil" in tres for tres in lists):
             values["gpu_peak"] = max(percents)
         if cards > 1:
             values["ranks"] |= dict.fromkeys(("gpu_peak_mem_used", "gpu_peak"), Rank.ROUNDED)
@@ -264,3 +314,8 @@ class StepReader:
         step_nodes = own["node_count"] or (1 if step.name == "batch" else nodes)
         gpus: float = own["requested_gpus"] or (job["requested_gpus"] or 0) * step_nodes / nodes
         return gpus
+
+
+def _misses_nodes(step: JobStep, job: dict[str, Any]) -> bool:
+    """A job's script runs on its first node, and what it starts elsewhere may go unmeasured."""
+    return step.name in ("batch", "interactive") and (job["node_count"] or 1) > 1

@@ -94,7 +94,7 @@ def test_slurm_requests_are_resolved(memory, expected):
 def test_a_slurm_jobs_peak_comes_from_its_steps_wherever_they_stand():
     steps = [job("12.batch", peak="100K"), job("12.0", peak="2M"), job("12.extern", peak="0")]
     text = SACCT + steps[0] + job() + job("13_4", "TIMEOUT") + "".join(steps[1:])
-    read = Read(text + job("9.batch") + job("13_[5-9%2]", "PENDING"), cluster="Alpha")
+    read = Read(text + job("9.batch") + job("13_[5,7,9...", "PENDING"), cluster="Alpha")
     first, second = read.tasks
     assert first.id == "slurm:alpha:12:2026-03-01T10:00:00"
     assert (first.peak_memory_bytes, first.runtime_seconds) == (2 * MIB, 86430)
@@ -226,7 +226,8 @@ def test_a_bad_value_is_dropped_and_a_bad_row_skipped_with_its_line():
         ("01/02/2026 10:00", {"date_order": "dmy"}, "02-01 10"),
         ("01/02/2026 10:00", {"date_order": "mdy"}, "01-02 10"),
         ("01/02/2026 10:00", {}, None),
-        ("46054.4", {}, None),
+        ("46054.4", {}, "02-01 09"),
+            ("4605.4", {}, None),
     ],
 )
 def test_times_are_read_and_never_guessed(cell, options, expected):

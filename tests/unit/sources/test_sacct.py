@@ -55,7 +55,7 @@ def test_a_steps_peak_covers_all_its_tasks_whatever_columns_there_are(cells, gib
         ("0", {"NNodes": 2, "AllocCPUS": 8}, "partial", True),
         ("0", {"NNodes": 1, "AllocCPUS": 8}, "scheduler", True),
         ("0", {"NNodes": 1, "AllocCPUS": 1}, "scheduler", False),
-        ("batch", {"NNodes": 2, "AllocCPUS": 8}, "scheduler", False),
+        ("batch", {"NNodes": 2, "AllocCPUS": 8}, "partial", False),
     ],
 )
 def test_a_total_that_cannot_be_known_is_flagged(name, shape, method, warned):
@@ -100,7 +100,7 @@ def test_memory_in_an_old_tres_list_is_in_mebibytes():
     ("cells", "count", "model"),
     [
         ({"AllocTRES": "gres/gpu:a100=2,gres/gpu=2,gres/gpumem=0"}, 2, "a100"),
-        ({"AllocTRES": "gres/gpu:a100=1,gres/gpu:v100=2"}, 3, "a100"),
+        ({"AllocTRES": "gres/gpu:a100=1,gres/gpu:v100=2"}, 3, "a100=1,v100=2"),
         ({"ReqTRES": "gres/gpu:1g.10gb=1"}, 1, "1g.10gb"),
         ({"AllocGRES": "gpu:4"}, 4, None),
         ({"AllocGRES": "7696487:2"}, 2, None),
@@ -140,6 +140,62 @@ def test_a_gpu_that_was_not_sampled_is_unknown_and_one_that_idled_is_not():
     assert use("gres/gpumem=0,gres/gpuutil=0") == (None, None)
     assert use("gres/gpumem=300M,gres/gpuutil=0") == (300, 0)
     assert use("gres/gpumem=300M") == (300, None)
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "peak"),
+    [
+        ({"AllocTRES": "gres/gpu:a100_1g.10gb=1"}, "0", None),
+        ({"AllocTRES": "gres/gpu=2", "NNodes": 2}, "batch", None),
+        ({"AllocTRES": "gres/gpu=2", "NNodes": 2}, "0", 0),
+    ],
+)
+def test_a_zero_says_nothing_of_a_mig_slice_or_of_unmeasured_nodes(cells, name, peak):
+    use = step(name, TRESUsageInMax="gres/gpumem=300M,gres/gpuutil=0")
+    assert Read(table(job(**cells), use)).task.gpu_peak == peak
+
+
+@pytest.mark.parametrize(
+    ("cells", "recipe", "own"),
+    [
+        ({"AdminComment": "site note tg-own:4096"}, "solve", 4096),
+        ({"Comment": "tg:align:5 tg-own:4096"}, "align", 4096),
+        ({"Comment": "not-tg-own:4096 tg-own:4G"}, "solve", None),
+    ],
+)
+def test_a_comment_gives_the_own_request(cells, recipe, own):
+    task = Read(table(job(QOS="free", **cells))).task
+    assert (task.recipe, task.original_memory_bytes, task.qos) == (recipe, own, "free")
+
+
+def test_a_running_job_was_alive_at_its_start_plus_elapsed():
+    task = Read(table(job(State="RUNNING", Start=f"{DAY}08:00", Elapsed="02:30:00"))).task
+    assert (task.alive_at.isoformat(), task.held_seconds) == (f"{DAY}10:30:00+00:00", None)
+
+
+@pytest.mark.parametrize(
+    ("listed", "indexes"),
+    [("[3-5%2]", [3, 4, 5]), ("[1,4-8:2]", [1, 4, 6, 8]), ("[1,3,5...", []), ("[1-999999]", [])],
+)
+def test_each_waiting_task_of_an_array_counts_or_the_row_is_noted(listed, indexes):
+    read = Read(table(job(JobID=f"7_{listed}", JobIDRaw=7, State="PENDING", Submit=f"{DAY}07:00")))
+    assert [task.id for task in read.tasks] == [f"slurm::7_{i}:{DAY}07:00:00" for i in indexes]
+    assert read.faults == ([] if indexes else [(2, "skipped")])
+
+
+@pytest.mark.parametrize(
+    ("printed", "elapsed", "peak", "code", "status"),
+    [
+        ("9:0", "00:10:00", "1020M", 137, "out_of_memory"),
+        ("12:0", "00:58:40", "10M", 140, "timed_out"),
+        ("15:0", "01:00:00", "10M", 143, "timed_out"),
+        ("9:0", "00:10:00", "10M", 9, "failed"),
+    ],
+)
+def test_an_exit_code_gets_back_the_128_that_sacct_took_off(printed, elapsed, peak, code, status):
+    cells = {"State": "FAILED", "Timelimit": "01:00:00", "ReqMem": "1G", "Elapsed": elapsed}
+    task = Read(table(job(ExitCode=printed, **cells), step("batch", MaxRSS=peak))).task
+    assert (task.exit_code, task.status) == (code, status)
 
 
 @pytest.mark.parametrize("columns", [("Submit", "Start"), ("Start",), ("End",), ("Submit",), ()])

@@ -41,6 +41,7 @@ class ServiceState(Storage):
     workspace: str
     scope: Scope
     user: str | None = Field(description="The user to whom the token is bound")
+    only_account: str | None = Field(description="The account whose work alone the token sees")
     expires_at: datetime | None = Field(description="When the token expires")
     schema_revision: str | None = None
     expected_revision: str

@@ -32,9 +32,9 @@ class Connection:
     url: Annotated[str | None, option("the service (default: TASKGAUGE_URL, or the local one)")] = (
         None
     )
-    token: Annotated[str | None, option("default: TASKGAUGE_TOKEN, which `ps` does not show")] = (
-        None
-    )
+    token: Annotated[
+        str | None, option("default: TASKGAUGE_TOKEN, or ~/.config/taskgauge/token")
+    ] = None
     data_dir: DataDir = None
 
     def target(self) -> Target:
@@ -101,5 +101,5 @@ def _check(response: httpx.Response) -> None:
         message = f"{response.url.host} answered {response.status_code}. Is TASKGAUGE_URL right?"
         code = None
     if response.status_code == 401:
-        message += " (commands take it from TASKGAUGE_TOKEN)"
+        message += " (commands take it from TASKGAUGE_TOKEN or ~/.config/taskgauge/token)"
     raise Refused(message, response.status_code, code)

@@ -126,6 +126,8 @@ def _token(
         about = f"{state['scope']} access to the workspace {state['workspace']}"
         if state["user"]:
             about += f", as {state['user']}"
+        if state["only_account"]:
+            about += f", for the account {state['only_account']}"
         if state["expires_at"]:
             about += f", until {datetime.fromisoformat(state['expires_at']):%Y-%m-%d %H:%M} UTC"
         if not token:

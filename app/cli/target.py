@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.support.errors import UserError
-from app.support.paths import ADMIN_TOKEN_FILE, URL_FILE, default_data_dir
+from app.support.paths import ADMIN_TOKEN_FILE, URL_FILE, config_dir, default_data_dir
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -19,7 +19,10 @@ class Target(NamedTuple):
 
 
 def find_target(url: str | None, token: str | None, data_dir: Path | None = None) -> Target:
-    """On the service's own machine, its data directory supplies the URL and the admin token."""
+    """On the service's own machine, its data directory supplies the URL and the admin token.
+
+    The last place to look for a token is the file that `setup` writes.
+    """
     data_dir = data_dir or default_data_dir()
     local_url = _read(data_dir / URL_FILE)
     url = (url or os.environ.get("TASKGAUGE_URL") or local_url or DEFAULT_URL).rstrip("/")
@@ -27,6 +30,8 @@ def find_target(url: str | None, token: str | None, data_dir: Path | None = None
     # This machine's admin token is not for any other service.
     if not token and url.replace("//localhost:", "//127.0.0.1:") == local_url:
         token = _read(data_dir / ADMIN_TOKEN_FILE)
+    if not token and not os.environ.get("TASKGAUGE_TOKEN_FILE"):
+        token = _read(config_dir() / "token")
     if token and not (token.isascii() and token.isprintable()):
         raise UserError("The token holds characters that no token has. Copy it again.")
     return Target(url, token)
@@ -39,5 +44,5 @@ def secret_variable(name: str) -> str | None:
 
 def _read(path: Path) -> str | None:
     with suppress(OSError):
-        return path.read_text().strip()
+        return path.read_text("utf-8-sig", "replace").strip()
     return None

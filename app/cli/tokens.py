@@ -46,7 +46,10 @@ def create_token(
     *,
     scope: Annotated[
         Scope,
-        option("write reports tasks; job also asks for advice; read reads; admin does everything"),
+        option(
+            "write reports tasks; job also asks for advice; user also reads that user's work; "
+            "read reads; admin does everything"
+        ),
     ],
     name: Annotated[str, option("what it is for")] = "",
     workspace: Annotated[str | None, option("default: the admin's own")] = None,
@@ -62,7 +65,9 @@ def create_token(
             group=_WHOSE,
         ),
     ] = None,
-    account: Annotated[str | None, option("who pays for its tasks, where they do not say")] = None,
+    account: Annotated[
+        str | None, option("who pays for its tasks; a read token sees only this account's work")
+    ] = None,
     expires: Annotated[str | None, option("a span such as 90d, or a date (UTC)", _expiry)] = None,
     service: Connection = DEFAULT_SERVICE,
 ) -> None:

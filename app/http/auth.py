@@ -32,7 +32,7 @@ def presented_token(request: Request) -> str | None:
 
 
 async def authorize(request: Request, token: str | None, scope: Scope, *others: Scope) -> Grant:
-    """Accept a token with one of these scopes, or with `admin`. `job` may do what `write` may."""
+    """Accept a token whose scope allows one of these."""
     service = service_of(request)
     if token is None:
         if scope == "read" and service.settings.anonymous_workspace:
@@ -46,7 +46,7 @@ async def authorize(request: Request, token: str | None, scope: Scope, *others: 
     if service.keyring.expired(grant):
         detail = f"The token expired at {grant.expires_at:%Y-%m-%d %H:%M} UTC. Ask for a new one."
         raise ApiError(401, detail, code="token_expired", headers=_CHALLENGE)
-    if grant.scope not in (scope, *others, "admin") and (scope, grant.scope) != ("write", "job"):
+    if not any(map(grant.allows, (scope, *others))):
         detail = f"This needs the scope {scope}, and the token has {grant.scope}."
         raise ApiError(403, detail, code="wrong_scope")
     # Once for each request, and never for Nextflow's own routes, where a refusal ends the pipeline.
@@ -65,17 +65,19 @@ class TokenCheck(SecurityBase):
 
     async def __call__(self, request: Request) -> Grant:
         grant = await authorize(request, presented_token(request), *self._scopes)
-        if self._unbound and grant.user is not None:
-            detail = "This covers the whole workspace, and the token is bound to one user."
+        if self._unbound and not grant.sees_tasks:
+            detail = (
+                "This covers the whole workspace, and the token is bound to a user or an account."
+            )
             raise ApiError(403, detail)
         return grant
 
 
-Writer = Annotated[Grant, Security(TokenCheck("write"), scopes=["write", "job"])]
+Writer = Annotated[Grant, Security(TokenCheck("write"), scopes=["write", "job", "user"])]
 # Advice draws on everybody's tasks, but may name them only if `grant.sees_tasks`.
-AdviceReader = Annotated[Grant, Security(TokenCheck("read", "job"), scopes=["read", "job"])]
-# The token may be bound to a user, so the route must take its filters from the grant.
-Reader = Annotated[Grant, Security(TokenCheck("read"), scopes=["read"])]
-# For answers that cannot be narrowed to one user.
+AdviceReader = Annotated[Grant, Security(TokenCheck("read", "job"), scopes=["read", "job", "user"])]
+# The token may be bound to a user or an account, so the route must take its filters from it.
+Reader = Annotated[Grant, Security(TokenCheck("read"), scopes=["read", "user"])]
+# For answers that cannot be narrowed to one user or account.
 WorkspaceReader = Annotated[Grant, Security(TokenCheck("read", unbound=True), scopes=["read"])]
 Admin = Annotated[Grant, Security(TokenCheck("admin"), scopes=["admin"])]

@@ -7,7 +7,8 @@ import msgspec
 
 WORKSPACE_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
-Scope = Literal["write", "read", "admin", "job"]
+Scope = Literal["write", "read", "admin", "job", "user"]
+_INCLUDED: dict[Scope, tuple[Scope, ...]] = {"job": ("write",), "user": ("write", "job", "read")}
 
 
 class Grant(msgspec.Struct, frozen=True):
@@ -16,13 +17,26 @@ class Grant(msgspec.Struct, frozen=True):
     root: bool = False  # may manage the tokens of every workspace
     id: str | None = None  # the token's; None for an anonymous reader
     user: str | None = None  # what it sends is this user's, and it reads only this user's work
-    account: str | None = None  # for the tasks that it sends, where they name none
+    account: str | None = None  # who pays for the tasks that it sends; but see `only_account`
     expires_at: datetime | None = None
+
+    def allows(self, scope: Scope) -> bool:
+        return self.scope in (scope, "admin") or scope in _INCLUDED.get(self.scope, ())
+
+    @property
+    def only_account(self) -> str | None:
+        """A lab's view: a `read` token with an account sees that account's work and no other."""
+        return self.account if self.scope == "read" else None
 
     @property
     def sees_tasks(self) -> bool:
         """Whether an answer may name any task, run or user of the workspace."""
-        return self.scope in ("read", "admin") and self.user is None
+        return self.allows("read") and self.user is None and self.only_account is None
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether users' own jobs hold it, so that its requests and what it stores are capped."""
+        return self.scope in ("job", "user")
 
     @property
     def is_trusted(self) -> bool:

@@ -28,7 +28,11 @@ class TokenRequest(BaseModel):
     user: _Name | None = Field(
         None, description="What the token sends is this user's, and it reads only this user's work"
     )
-    account: _Name | None = Field(None, description="Who pays for its tasks, where they do not say")
+    account: _Name | None = Field(
+        None,
+        description="Who pays for its tasks, where they do not say. "
+        "A read token sees only this account's work",
+    )
     expires_at: AwareDatetime | None = Field(
         None, description="No later than the caller's own expiry", examples=["2099-01-01T00:00:00Z"]
     )

@@ -43,6 +43,10 @@ class ConfigRequest(NamedTuple):
     def user(self) -> str | None:
         return self.viewer.user if self.viewer else None
 
+    @property
+    def only_account(self) -> str | None:
+        return self.viewer.only_account if self.viewer else None
+
 
 async def write_config(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
@@ -95,6 +99,7 @@ async def _all_recipes(
     values = {key: [text] for key, text in given.items() if text}
     # A token that is bound to a user lists only that user's recipes, but a pipeline is shared.
     filters = Filters(workspace, values, only_user=None if request.pipeline else request.user)
+    filters = replace(filters, only_account=request.only_account)
     async with advice.reading(request.viewer, replica=True) as connection:
         recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
     if count > MAX_RECIPES and not runner.takes_busiest:
@@ -118,7 +123,9 @@ async def _check_known(
         if await has_tasks(connection, workspace, table.recipe):
             return
         known, _ = await busiest_recipes(
-            connection, Filters(workspace, only_user=request.user), MAX_RECIPES
+            connection,
+            Filters(workspace, only_user=request.user, only_account=request.only_account),
+            MAX_RECIPES,
         )
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
     raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")

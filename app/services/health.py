@@ -17,7 +17,7 @@ from app.support.version import VERSION
 
 # Longer than a report waits in a spool that is being drained as it fills.
 _BACKLOG_SECONDS = 30
-_OF_THE_TOKEN = ("workspace", "scope", "user", "expires_at")
+_OF_THE_TOKEN = ("workspace", "scope", "user", "only_account", "expires_at")
 
 
 def why_not_ready(service: Service, *, need_tokens: bool) -> str | None:

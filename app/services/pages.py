@@ -39,7 +39,7 @@ class Arrivals(NamedTuple):
     has_tasks: bool
     runs: list[_Row]
     open_tasks: dict[str, int]
-    # These are the whole workspace's, and so unknown to a token that is bound to a user.
+    # These are the whole workspace's, and so unknown to a token that is bound to a user or account.
     sources: Mapping[str, datetime] | None = None
     problems: Sequence[Any] | None = None
     more_problems: bool = False
@@ -54,7 +54,7 @@ async def read_arrivals(database: Database, viewer: Grant) -> Arrivals:
             runs=(await lists.list_runs(connection, everything, _LATEST_RUNS)).rows,
             open_tasks=await totals.count_statuses(connection, open_tasks),
         )
-        if viewer.user is not None:
+        if not viewer.sees_tasks:
             return arrivals
         kinds = await activity.problem_kinds(connection, viewer.workspace, _PROBLEM_KINDS + 1)
         return arrivals._replace(

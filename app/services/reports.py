@@ -164,7 +164,7 @@ async def savings_report(
 
 
 async def _run_id(connection: Connection, filters: Filters, parameter: str, name: str) -> str:
-    ids = await find_runs(connection, filters.workspace, name, filters.only_user)
+    ids = await find_runs(connection, filters, name)
     if len(ids) != 1:
         cause = "is the name of several runs; give an id" if ids else "is no run's id or name"
         raise Invalid(parameter, f"{cause}. See: taskgauge runs")

@@ -39,12 +39,12 @@ class JobLimits:
 
     def count_request(self, grant: Grant) -> None:
         """Raises `RateLimited`."""
-        if grant.scope == "job":
+        if grant.is_limited:
             self._requests.spend(grant, 1)
 
     def count_stored(self, grant: Grant, *records: object) -> None:
         """Call it before storing. The size is that of parsed records, however they were sent."""
-        if grant.scope == "job" and any(records):
+        if grant.is_limited and any(records):
             self._volume.spend(grant, len(msgspec.msgpack.encode(records)))
 
 

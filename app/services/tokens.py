@@ -42,6 +42,8 @@ async def create_token(
 ) -> dict[str, Any]:
     if scope == "admin" and user:
         raise Invalid("user", "cannot be set on an admin token, which could make an unbound one")
+    if scope == "user" and not user:
+        raise Invalid("user", "is required with the scope user")
     if expires_at and expires_at <= database.now():
         raise Invalid("expires_at", "must be in the future")
     if caller.expires_at and (expires_at is None or expires_at > caller.expires_at):

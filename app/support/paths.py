@@ -1,4 +1,4 @@
-"""What lives where in the data directory."""
+"""What lives where in the data directory, and where a user's own files are."""
 
 from __future__ import annotations
 
@@ -17,6 +17,11 @@ def default_data_dir() -> Path:
     return Path(
         os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "taskgauge"
     )
+
+
+def config_dir() -> Path:
+    """Holds the `token` that commands, the agent and the runners' plugins use by default."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "taskgauge")
 
 
 def write_private(path: Path, content: bytes) -> None:

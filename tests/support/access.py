@@ -1,8 +1,13 @@
 """Walking every route, and reading what `doctor` prints."""
 
+import importlib
+import pkgutil
 import re
 
 import httpx
+from fastapi import FastAPI
+
+from app import web
 
 # They hold no data.
 OPEN = re.compile(r"/healthz|/readyz|/taskgauge_agent.py")
@@ -15,6 +20,16 @@ def operations(server):
             if not OPEN.fullmatch(path):
                 [needs] = operation["security"]
                 yield method, path, needs["token"], operation
+
+
+def pages():
+    """Every page, described like an operation. A new module of pages is found by its `router`."""
+    app = FastAPI()
+    for module in pkgutil.iter_modules(web.__path__, "app.web."):
+        if router := getattr(importlib.import_module(module.name), "router", None):
+            app.include_router(router)
+    paths = app.openapi()["paths"]
+    return {path: methods["get"] for path, methods in paths.items() if "get" in methods}
 
 
 def fillings(path, operation, value):

@@ -37,12 +37,14 @@ class GpuCondition(NamedTuple):
 
 
 class Viewer(Protocol):
-    """Who is asking. A token that is bound to a user sees only that user's work."""
+    """Who is asking. A token may see only one user's work, or only one account's."""
 
     @property
     def workspace(self) -> str: ...
     @property
     def user(self) -> str | None: ...
+    @property
+    def only_account(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,14 @@ class Filters:
     words: list[str] = field(default_factory=list)  # each is part of the recipe's name
     gpu_uses: list[str] = field(default_factory=list)  # keys of GPU_USES
     only_user: str | None = None
+    only_account: str | None = None
     undated: bool = False  # only the tasks that have no usable date
 
     @classmethod
     def of(cls, viewer: Viewer, values: dict[str, list[str]] | None = None, **more: Any) -> Filters:
         """Filters for a request are always made here, so that none can forget the binding."""
-        return cls(viewer.workspace, values or {}, only_user=viewer.user, **more)
+        more |= {"only_user": viewer.user, "only_account": viewer.only_account}
+        return cls(viewer.workspace, values or {}, **more)
 
     def left_out_by_window(self) -> Filters:
         return replace(self, since=None, until=None, undated=True)
@@ -86,6 +90,7 @@ class Filters:
             "gpu_use": self.gpu_uses,
             "recipe": self.words,
             "user": self.only_user is not None,
+            "account": self.only_account is not None,
             "input_band": self.input_bands or self.input_basis,
             "bases_band": self.bases_bands,
             "sizes": any(size is not None for size in sizes),
@@ -107,6 +112,8 @@ def visible(filters: Filters, table: sa.FromClause) -> Iterator[Expression]:
     yield orm.equals(table.c.workspace, filters.workspace)
     if filters.only_user is not None:
         yield orm.equals(table.c.user, filters.only_user)
+    if filters.only_account is not None:
+        yield orm.equals(table.c.account, filters.only_account)
 
 
 def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expression]:

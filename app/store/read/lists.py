@@ -34,7 +34,7 @@ from app.store.read.expressions import (
 from app.store.read.filters import Filters, conditions, in_range, one_of, select_tasks, visible
 from app.store.summaries.periods import UNDATED
 from app.store.summaries.rows import count_where, summary_rows, total
-from app.store.tables import metadata, task_table
+from app.store.tables import ExcludedRunRow, metadata, task_table
 
 T = TypeVar("T")
 
@@ -123,7 +123,7 @@ async def list_runs(
 ) -> Page:
     """Newest first. Only the catalog's `RUN_FILTERS` apply."""
     run = _RUNS.c
-    query = _visible_runs(filters.workspace, filters.only_user)
+    query = _visible_runs(filters.workspace, filters.only_user, filters.only_account)
     for name, values in filters.values.items():
         query = query.where(one_of(run.id if name == "run" else run[name], values))
     query = query.where(*in_range(run.dated_at, filters.since, filters.until))
@@ -138,7 +138,7 @@ async def list_runs(
 
 
 @lru_cache(maxsize=256)
-def _visible_runs(workspace: str, only_user: str | None) -> Select:
+def _visible_runs(workspace: str, only_user: str | None, only_account: str | None) -> Select:
     """Under one id, each user's token has a run of its own. The shared one has all other tasks."""
     run, other = _RUNS.c, _RUNS.alias("other")
     is_shared = run.owner == ""
@@ -150,7 +150,7 @@ def _visible_runs(workspace: str, only_user: str | None) -> Select:
         (is_shared, (task.user == run.user) | ~another.where(other.c.owner == task.user)),
         else_=task.user == run.owner,
     )
-    viewer = Filters(workspace, only_user=only_user)
+    viewer = Filters(workspace, only_user=only_user, only_account=only_account)
     tasks = sa.select().where(*visible(viewer, task_table), task.run == run.id, belongs)
     has_tasks = tasks.add_columns(sa.true()).correlate(_RUNS).limit(1).scalar_subquery()
     count = tasks.add_columns(func.count()).correlate(_RUNS).label("tasks")
@@ -159,6 +159,8 @@ def _visible_runs(workspace: str, only_user: str | None) -> Select:
     query = sa.select(_RUN_COLUMNS, run.dated_at, run.owner, count).where(
         run.workspace == workspace, run.status.is_not(None) | ~another | stands_alone
     )
+    if only_account is not None:  # a run has no account of its own
+        query = query.where(has_tasks)
     if only_user is None:
         return query
     return query.where((run.user == only_user) | (run.user.is_(None) & has_tasks))
@@ -214,17 +216,17 @@ async def has_tasks(connection: Connection, workspace: str, recipe: str) -> bool
     return bool(await connection.fetchval(query, workspace, recipe))
 
 
-async def find_runs(
-    connection: Connection, workspace: str, text: str, only_user: str | None = None
-) -> list[str]:
-    """The id of the run that has this id, or else of up to two runs that have this name."""
-    seen = 'workspace = $1 AND ($3::text IS NULL OR "user" = $3)'
-    is_id = f"""
-        SELECT EXISTS (SELECT FROM task WHERE {seen} AND run = $2)
-            OR EXISTS (SELECT FROM run WHERE {seen} AND id = $2)
-            OR EXISTS (SELECT FROM excluded_run WHERE workspace = $1 AND run = $2 AND $3 IS NULL)
-    """
-    if await connection.fetchval(is_id, workspace, text, only_user):
-        return [text]
-    named = f"SELECT DISTINCT id FROM run WHERE {seen} AND name = $2 LIMIT 2"
-    return [row["id"] for row in await connection.fetch(named, workspace, text, only_user)]
+async def find_runs(connection: Connection, filters: Filters, text: str) -> list[str]:
+    """The id of the visible run that has this id, or else of up to two that have this name."""
+    workspace, run = filters.workspace, _RUNS.c
+    runs = _visible_runs(workspace, filters.only_user, filters.only_account)
+    runs = runs.with_only_columns(run.id).distinct()
+    tasks = sa.select(task.id).where(*visible(filters, task_table), task.run == text)
+    with_id = [tasks, runs.where(run.id == text)]
+    if filters.only_user is None and filters.only_account is None:
+        with_id.append(sa.select(ExcludedRunRow).filter_by(workspace=workspace, run=text))
+    for query in with_id:
+        if await orm.execute(connection, query.limit(1)):
+            return [text]
+    named = await orm.execute(connection, runs.where(run.name == text).limit(2))
+    return [row["id"] for row in named]

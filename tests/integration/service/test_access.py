@@ -9,6 +9,8 @@ from tests.support.access import fillings, operations
 
 def test_every_route_refuses_no_token_a_wrong_scope_and_a_revoked_token(server, api):
     clients = {scope: server.client(scope, api.workspace) for scope in ("read", "write", "job")}
+    own = api.post("/api/v1/tokens", json={"scope": "user", "user": "ada"}).json()
+    clients["user"] = Client(server.url, own["token"])
     revoked = api.post("/api/v1/tokens", json={"scope": "admin"}).json()
     assert Client(server.url, revoked["token"]).get("/api/v1/tasks").status_code == 200
     assert api.delete(f"/api/v1/tokens/{revoked['id']}").status_code == 200

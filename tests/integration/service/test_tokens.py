@@ -1,4 +1,4 @@
-"""The scope `job`, and tokens that expire or are bound to a user."""
+"""The scopes `job` and `user`, and tokens that expire or are bound to a user or an account."""
 
 import csv
 import json
@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.harness import ADMIN_TOKEN, Client, wait_until
+from tests.harness import ADMIN_TOKEN, Client, taskgauge_in_process, wait_until
 from tests.replay import Launch, tower_task
-from tests.support.access import fillings, findings, operations
+from tests.support.access import fillings, findings, operations, pages
 from tests.support.parts import task
 
 MARK = "of-another-user"
@@ -20,7 +20,20 @@ ADVICE = {
     "/api/v1/size-steps",
     "/api/v1/queues",
 }
-PAGES = ("/", "/recipes", "/recipe?name=align", "/runs", "/tasks", "/savings", "/usage")
+# Each route and page is asked with every one of these that it has the parameters for.
+QUERIES = [
+    {},
+    {"recipe": "align"},
+    {"name": "align"},
+    {"since": "1d"},
+    {"group_by": "user"},
+    {"group_by": "account"},
+    {"by": "user"},
+    {"id": f"{MARK}-1"},
+    {"recipe": MARK[:-1]},  # a near miss, for suggestions
+    {"name": MARK[:-1]},
+    {"q": f"{MARK[:-1]}x"},
+]
 
 
 def make(api, **wanted):
@@ -83,41 +96,72 @@ def test_what_a_bound_token_sends_is_its_users(api):
     assert (kept["user"], kept["peak_memory_bytes"]) == ("bob", 2**30)
 
 
-def test_no_route_or_page_shows_a_bound_token_the_work_of_another(server, api):
+@pytest.mark.parametrize(
+    "bound", [{"scope": "user", "user": "ada"}, {"scope": "read", "account": "soil"}], ids=str
+)
+def test_no_route_or_page_shows_a_bound_token_the_work_of_another(server, api, bound):
     run, imported = others_work(api)
-    api.post_tasks(task("mine", user="ada", runtime_seconds=60))
-    ada, leaks, shown = make(api, scope="read", user="ada"), [], set()
+    api.post_tasks(task("mine", user="ada", account="soil", run="ours", runtime_seconds=60))
+    ada, leaks, shown = make(api, **bound), [], set()
 
-    def look(path, **params):
-        if MARK in api.get(path, params=params or None).text:
+    def look(path, params):
+        if path not in shown and MARK in api.get(path, params=params).text:
             shown.add(path)
-        reply = ada.get(path, params=params or None)
+        reply = ada.get(path, params=params)
         assert reply.status_code < 500, path
-        # Advice draws on everybody's history, and may name the pipelines and queues in it.
-        advising = path.startswith(("/recipe?", "/api/v1/config", *ADVICE))
-        if (f"{MARK}-" if advising else MARK) in reply.text:
+        text = reply.text.replace(f"{MARK}-1", "") if "id" in params else reply.text  # an echo
+        # Advice on a named recipe may pool others' history, and name its pipelines and queues.
+        advising = path.startswith(("/api/v1/config", *ADVICE)) or path == "/recipe"
+        if (f"{MARK}-" if advising and "align" in params.values() else MARK) in text:
             leaks.append((path, params))
 
-    for method, template, _, operation in operations(server):
+    reads = {path: one for method, path, _, one in operations(server) if method == "get"}
+    for template, operation in (reads | pages()).items():
         names = {parameter["name"] for parameter in operation.get("parameters", [])}
-        queries = [{}, {"recipe": "align"}, {"since": "1d"}, {"group_by": "user"}]
         for path in {p for value in (run, imported) for p in fillings(template, operation, value)}:
-            for query in queries if method == "get" else ():
+            for query in QUERIES:
                 if query.keys() <= names:
-                    look(path, **query)
-    for page in (*PAGES, f"/runs/{run}"):
-        look(page)
+                    look(path, query)
     assert not leaks, leaks
-    assert {"/api/v1/tasks", "/api/v1/runs", "/api/v1/imports", "/runs", "/tasks"} <= shown
+    assert {"/api/v1/tasks", "/api/v1/runs", "/api/v1/imports", "/runs", "/usage"} <= shown
+    assert {"/task", "/recipe", f"/runs/{run}"} <= shown
 
+    assert [row["id"] for row in ada.rows("/api/v1/runs")] == ["ours"]
+    compared = ada.get("/api/v1/savings", params={"before_run": run, "after_run": "ours"})
+    assert "before_run is no run's id or name" in compared.text.replace("`", "")
     assert [row["id"] for row in ada.tasks()] == ["mine"]
     assert ada.tasks(user=MARK) == ada.tasks(id=f"{MARK}-1") == []
     assert [row["count"] for row in ada.stats()] == [1]
     assert ada.get("/tasks").status_code == 200
     assert ada.get("/task", params={"id": f"{MARK}-1"}).status_code == 404
     assert ada.get("/metrics").status_code == 403
-    advice = [client.json("/api/v1/recommendation", recipe="align") for client in (ada, api)]
-    assert advice[0]["memory_bytes"] == advice[1]["memory_bytes"]
+
+
+def test_a_read_token_with_a_user_and_an_account_sees_what_has_both(api):
+    whose = [("ada", "soil"), ("ada", "sea"), ("ada", None), ("bob", "soil")]
+    api.post_tasks(*(task(f"{user}-{lab}", user=user, account=lab) for user, lab in whose))
+
+    def seen(**bound):
+        return {row["id"] for row in make(api, **bound).tasks()}
+
+    assert seen(scope="read", account="soil") == {"ada-soil", "bob-soil"}
+    assert seen(scope="read", account="soil", user="ada") == {"ada-soil"}
+    assert seen(scope="user", account="soil", user="ada") == {"ada-soil", "ada-sea", "ada-None"}
+
+
+def test_commands_report_and_read_with_the_users_token_file(api, tmp_path, monkeypatch):
+    assert api.post("/api/v1/tokens", json={"scope": "user"}).status_code == 422
+    api.post_tasks(task("bobs", user="bob"))
+    (tmp_path / "taskgauge").mkdir()
+    token = make(api, scope="user", user="ada").token
+    (tmp_path / "taskgauge/token").write_text(f"\ufeff{token}\r\n")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    table = "recipe,peak_memory_bytes\nmine,5\n"
+    assert taskgauge_in_process("import", "-", input=table, url=api.url).returncode == 0
+    listing = taskgauge_in_process("tasks", "--format", "csv", url=api.url).stdout.splitlines()
+    assert [(row["recipe"], row["user"]) for row in csv.DictReader(listing)] == [("mine", "ada")]
+    chosen = taskgauge_in_process("tasks", url=api.url, token_file=tmp_path / "absent")
+    assert "Send a read token" in chosen.stderr
 
 
 def test_a_token_and_its_sessions_expire(server, api, stranger):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -35,6 +35,7 @@ _RULE = re.compile(
 
 # Snakemake refuses a rule that has two spellings of its memory.
 _MEMORY = ("mem", "mem_mb", "mem_mib")
+_WRITTEN = ("retries", "set-resources", "set-threads")
 
 
 class Findings(NamedTuple):
@@ -92,8 +93,8 @@ def config(
             raise UserError("--pipeline-dir is for Nextflow and Snakemake.")
         parameters |= {"pipeline_checked": True} | scan(pipeline_dir)._asdict()
     text = service.call("GET", f"config/{language}", params=parameters | question.parameters()).text
-    if language == "snakemake" and (profiles := (keep_profile or []) + _own_profile(pipeline_dir)):
-        text = _keep_profiles(text, profiles)
+    if language == "snakemake":
+        text = _keep_profiles(text, keep_profile or _site_profile(), _own_profile(pipeline_dir))
     print(text, end="")
 
 
@@ -180,8 +181,17 @@ def _text(path: Path) -> str:
 
 def _own_profile(folder: Path | None) -> list[Path]:
     """The profile that Snakemake reads unasked, until `--workflow-profile` names ours."""
-    paths = [folder / "profiles/default", folder / "workflow/profiles/default"] if folder else []
+    paths = [
+        (folder or Path()) / name for name in ("profiles/default", "workflow/profiles/default")
+    ]
     return [path for path in paths if _profile_file(path)][:1]
+
+
+def _site_profile() -> list[Path]:
+    name = os.environ.get("SNAKEMAKE_PROFILE")
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folders = (Path(), home / "snakemake", Path("/etc/xdg/snakemake")) if name else ()
+    return [path for folder in folders if _profile_file(path := folder / str(name))][:1]
 
 
 def _profile_file(path: Path) -> Path | None:
@@ -191,14 +201,18 @@ def _profile_file(path: Path) -> Path | None:
     return path if path.is_file() else next(found, None)
 
 
-def _keep_profiles(config: str, paths: Sequence[Path]) -> str:
+def _keep_profiles(config: str, sites: list[Path], own: list[Path]) -> str:
     """Carry other Snakemake profiles' settings into ours, which changes only what it sets.
 
     Of two profiles that have the same key, Snakemake takes the later and ignores the other, so ours
     would otherwise remove a site's retries and the resources of each rule that it does not mention.
     """
+    if not (sites or own):
+        return config
     others: dict[str, Any] = {}
-    for path in paths:
+    for path in sites:
+        others |= {key: value for key, value in _load_profile(path).items() if key in _WRITTEN}
+    for path in own:  # ours takes its place, so all of it is needed
         others |= _load_profile(path)
     ours = yaml.safe_load(config)
     if "retries" in ours:
@@ -212,10 +226,8 @@ def _keep_profiles(config: str, paths: Sequence[Path]) -> str:
     if "set-threads" in ours:
         ours["set-threads"] = others.get("set-threads", {}) | ours["set-threads"]
     header = [line for line in config.splitlines() if line.startswith("#")]
-    header += [
-        f"# It keeps the settings of {str(path)!r}. Pass that as --profile." for path in paths
-    ]
-    return "\n".join([*header, yaml.safe_dump(ours, sort_keys=False, width=10**9)])
+    header += [f"# It keeps the settings of {str(path)!r}." for path in (*sites, *own)]
+    return "\n".join([*header, yaml.safe_dump(others | ours, sort_keys=False, width=10**9)])
 
 
 def _load_profile(path: Path) -> dict[str, Any]:
@@ -225,9 +237,9 @@ def _load_profile(path: Path) -> dict[str, Any]:
         profile = yaml.safe_load(file.read_bytes()) or {}
         if profile.get("__use_yte__"):
             raise ValueError("it is a template, whose values only Snakemake can work out")
-        kept: dict[str, Any] = {}
+        kept: dict[str, Any] = dict(profile)
         for key in profile.keys() & {"retries", "restart-times"}:
-            kept["retries"] = int(profile[key])
+            kept["retries"] = int(kept.pop(key))
         if threads := profile.get("set-threads"):
             kept["set-threads"] = _mapping(threads)
         if resources := profile.get("set-resources"):

@@ -17,32 +17,31 @@ def setup(
     pipeline: Annotated[
         str | None, option("the name to record the workflow under (default: that of its directory)")
     ] = None,
+    size: Annotated[bool, option("also lower each job's memory by its input size")] = False,
     installer: Installer = DEFAULT_INSTALLER,
 ) -> None:
-    """Write the logger plugin, and a profile with which Snakemake reports its jobs."""
+    """Write the logger plugin, with which Snakemake reports its jobs and can size them."""
     site = installer.site("snakemake")
-    settings = {"logger": ["taskgauge"], "logger-taskgauge-url": site.url}
-    if not site.has_default_token:
-        settings["logger-taskgauge-token-file"] = str(site.token_file)
-    if pipeline:
-        settings["logger-taskgauge-pipeline"] = pipeline
-    profile = yaml.safe_dump(settings, sort_keys=False)
+    token_file = None if site.has_default_token else str(site.token_file)
+    settings = {"url": site.url, "token_file": token_file, "pipeline": pipeline}
+    settings["size"] = "yes" if size else None
+    options = {f"logger-taskgauge-{k.replace('_', '-')}": v for k, v in settings.items() if v}
+    profile = yaml.safe_dump({"logger": ["taskgauge"]} | options, sort_keys=False)
     header = "# Written by `taskgauge setup snakemake`. It holds no token.\n"
     files = {"config.yaml": File(header + profile)}
     source = _plugin_source()
     for path in (source / "pyproject.toml", *sorted(source.glob("snakemake_*/*.py"))):
         files[f"plugin/{path.relative_to(source)}"] = File(path.read_text(encoding="utf-8"))
-
-    folder = shlex.quote(str(site.folder))
+    files["plugin/snakemake_logger_plugin_taskgauge/installed.py"] = File(
+        f"{header}SETTINGS = {settings!r}\n"
+    )
     instructions = f"""
 Install the plugin where Snakemake is installed. It needs nothing that Snakemake does not have:
-    pip install {shlex.quote(str(site.folder / "plugin"))}
-Record a run, naming your own profile too if you have one:
-    snakemake --profile {folder}
-Then size the next run by what was recorded:
-    mkdir -p sizes
-    taskgauge config snakemake --pipeline NAME --pipeline-dir . > sizes/config.yaml
-    snakemake --profile {folder} --workflow-profile sizes"""
+    pip install --force-reinstall --no-deps {shlex.quote(str(site.folder / "plugin"))}
+Then add this option to any run. Your profiles stay as they are:
+    snakemake --logger taskgauge"""
+    if not size:
+        instructions += "\nTo have jobs sized as well, run this command again with --size."
     installer.install(site, files, instructions)
 
 

@@ -3,11 +3,9 @@
 import csv
 import getpass
 import json
-import os
 import re
 import signal
 import socket
-import stat
 import uuid
 from collections import Counter
 from contextlib import suppress
@@ -17,27 +15,30 @@ from typing import Any
 
 from .local import Sampler
 from .sender import Sender, Task
-from .slurm import Accounting, submitted_jobs
+from .sizing import Sizer, input_bytes, job_key
+from .slurm import RUN_ID, Accounting, slurm_request, submitted_jobs
 
 _MIB = 2**20
-_ANNOTATION = re.compile(r" \((?:update|before update|access: \w+)\)$")
+# These mean something else to sbatch, and the report of that must replace them.
+_UNTIL_SUBMITTED = dict.fromkeys(("requested_memory_bytes", "original_memory_bytes"), "rounded")
 _NO_OUTPUT = re.compile(r"Job (\d+) +completed successfully, but")
 _EXIT = re.compile(r"non-zero exit status (\d+)\.|died with <Signals\.(\w+): \d+>")
 
 
 class Jobs:
-    def __init__(self, started: LogRecord, pipeline: str | None, sender: Sender) -> None:
+    def __init__(self, started: LogRecord, pipeline: str, sender: Sender, sizer: Sizer) -> None:
         header = vars(started)
         self._common = {
             "source": "snakemake",
             "run": str(header.get("workflow_id") or uuid.uuid4()),
-            "pipeline": pipeline or _pipeline_name(header.get("snakefile_main")),
+            "pipeline": pipeline,
             "user": header.get("user") or getpass.getuser(),
         }
-        self._sender = sender
+        self._sender, self._sizer = sender, sizer
         self._sampler = Sampler()
         self._accounting = Accounting(sender.send)
         self._open: dict[int, Task] = {}
+        self._on_slurm: dict[int, Task] = {}  # what each job asks for if it goes there
         self._benchmarks: dict[int, str | None] = {}
         self._attempts: Counter[int] = Counter()
         self._exit_codes: dict[int | None, int] = {}  # by thread
@@ -63,9 +64,15 @@ class Jobs:
                 }
                 self._end(fields["jobid"], record.created, failure)
             case None:
+                # Slurm's accounting knows the run by this id alone.
+                if match := RUN_ID.match(record.getMessage()):
+                    self._common["run"] = match[1]
                 for jobid, native_id in submitted_jobs(record.getMessage()).items():
                     if task := self._open.get(jobid):
-                        task |= {"executor": "slurm", "native_id": native_id}
+                        task |= self._on_slurm[jobid] | {
+                            "executor": "slurm",
+                            "native_id": native_id,
+                        }
                         self._sender.send(task)
 
     def close(self) -> None:
@@ -83,6 +90,7 @@ class Jobs:
             return  # a target such as `all`, which runs nothing
         self._attempts[jobid] += 1
         wildcards = ", ".join(f"{key}={value}" for key, value in sorted(job["wildcards"].items()))
+        own = self._sizer.own.get(job_key(rule, job["wildcards"]), {})
         self._open[jobid] = self._common | {
             "id": f"snakemake:{self._common['run']}:{jobid}:{self._attempts[jobid]}",
             "recipe": rule,
@@ -90,12 +98,19 @@ class Jobs:
             "attempt": self._attempts[jobid],
             "status": "running",
             "submitted_at": job["created"],
-            "input_bytes": _input_bytes(job["input"]),
+            "input_bytes": input_bytes(job["input"]),
             "requested_memory_bytes": _amount(resources, "mem_mb", 10**6),
+            "ranks": _UNTIL_SUBMITTED,
             "requested_runtime_seconds": _amount(resources, "runtime", 60),
             "requested_gpus": _amount(resources, "gpu", 1),
             "requested_cpus": job["threads"],
+            "original_memory_bytes": _amount(own, "mem_mb", 10**6),
+            "sizing": self._sizer.verdicts.get(rule),
         }
+        self._on_slurm[jobid] = slurm_request(resources, job["threads"])
+        if own:
+            original = slurm_request(own, job["threads"])["requested_memory_bytes"]
+            self._on_slurm[jobid]["original_memory_bytes"] = original
         self._benchmarks[jobid] = job.get("benchmark")
         self._sampler.start(jobid)
         self._sender.send(self._open[jobid])
@@ -104,6 +119,7 @@ class Jobs:
         if (task := self._open.pop(jobid, None)) is None:
             return
         usage, benchmark = self._sampler.stop(jobid), self._benchmarks.pop(jobid)
+        del self._on_slurm[jobid]
         task |= outcome | {"finished_at": moment}
         if task["status"] == "succeeded" and benchmark:
             task |= _read_benchmark(benchmark)
@@ -119,7 +135,7 @@ class Jobs:
         self._sender.send(task)
 
 
-def _pipeline_name(snakefile: object) -> str:
+def pipeline_name(snakefile: object) -> str:
     folder = Path(str(snakefile)).absolute().parent if snakefile else Path.cwd()
     return (folder.parent if folder.name == "workflow" else folder).name
 
@@ -127,17 +143,6 @@ def _pipeline_name(snakefile: object) -> str:
 def _amount(resources: Any, name: str, unit: int) -> int | None:
     value = resources.get(name)
     return round(value * unit) if isinstance(value, int | float) else None
-
-
-def _input_bytes(paths: list[str]) -> int | None:
-    """As `input.size` counts them in a profile, which cannot tell the size of a directory."""
-    try:
-        found = [os.stat(_ANNOTATION.sub("", path)) for path in paths]
-    except OSError:
-        return None  # in remote storage, or not there yet
-    if not found or not all(stat.S_ISREG(file.st_mode) for file in found):
-        return None
-    return sum(file.st_size for file in found)
 
 
 def _read_benchmark(path: str) -> Task:

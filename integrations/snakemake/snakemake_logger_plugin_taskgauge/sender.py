@@ -11,7 +11,8 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 Task = dict[str, Any]
 
@@ -38,10 +39,27 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
+class Service(NamedTuple):
+    url: str
+    token: str
+
+    def call(self, path: str, query: dict[str, str], body: object = None) -> Any:
+        if not self.url.startswith(("http://", "https://")):
+            raise ValueError("set --logger-taskgauge-url to an http:// or https:// address")
+        if not (self.token and self.token.isascii() and self.token.isprintable()):
+            raise ValueError("there is no usable token. See: taskgauge setup snakemake")
+        request = urllib.request.Request(
+            f"{self.url.rstrip('/')}/api/v1/{path}?{urlencode(query)}",
+            None if body is None else json.dumps(body).encode(),
+            {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
+        )
+        with urllib.request.build_opener(_NoRedirects).open(request, timeout=30) as reply:
+            return json.load(reply)
+
+
 class Sender:
-    def __init__(self, url: str, token: str) -> None:
-        self._url = f"{url.rstrip('/')}/api/v1/tasks?partial=true"
-        self._token = token
+    def __init__(self, service: Service) -> None:
+        self._service = service
         self._outbox = OUTBOX.absolute()
         self._waiting: dict[str, Task] = {}  # by id; a later report replaces an earlier one
         self._lock = threading.Lock()
@@ -66,11 +84,11 @@ class Sender:
                 draft = self._outbox / f"{uuid.uuid4().hex}.tmp"
                 draft.write_text("".join(f"{json.dumps(task)}\n" for task in unsent))
                 draft.rename(draft.with_suffix(".ndjson"))
-                _warn(f"{len(unsent)} jobs wait in {self._outbox} for the next run")
+                warn(f"{len(unsent)} jobs wait in {self._outbox} for the next run")
             for path in self._kept:
                 path.unlink(missing_ok=True)
         except OSError as error:
-            _warn(f"{len(unsent)} jobs were not recorded: {error}")
+            warn(f"{len(unsent)} jobs were not recorded: {error}")
 
     def _load_outbox(self) -> list[Path]:
         loaded = []
@@ -80,7 +98,7 @@ class Sender:
                     self.send(json.loads(line))
                 loaded.append(path)
             except (OSError, ValueError, KeyError, TypeError) as error:
-                _warn(f"cannot read {path}: {error!r}")
+                warn(f"cannot read {path}: {error!r}")
         return loaded
 
     def _work(self) -> None:
@@ -97,7 +115,7 @@ class Sender:
                 return True
             if fault := self._post(batch):
                 if fault != self._fault:
-                    _warn(f"jobs are not being recorded: {fault}")
+                    warn(f"jobs are not being recorded: {fault}")
                 self._fault = fault
                 return False
             with self._lock:
@@ -107,15 +125,8 @@ class Sender:
 
     def _post(self, tasks: list[Task]) -> str | None:
         """Says what went wrong, if sending again may help."""
-        if not self._url.startswith(("http://", "https://")):
-            return "set --logger-taskgauge-url to an http:// or https:// address"
-        if not (self._token and self._token.isascii() and self._token.isprintable()):
-            return "there is no usable token. See: taskgauge setup snakemake"
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
-            request = urllib.request.Request(self._url, json.dumps(tasks).encode(), headers)
-            with urllib.request.build_opener(_NoRedirects).open(request, timeout=30) as reply:
-                refused = json.load(reply).get("errors")
+            refused = self._service.call("tasks", {"partial": "true"}, tasks).get("errors")
         except urllib.error.HTTPError as error:
             if error.code != 422:
                 return f"the service answered {error.code} {error.reason}"
@@ -123,9 +134,9 @@ class Sender:
         except (OSError, ValueError, HTTPException) as error:
             return str(error)
         if refused:
-            _warn("the service refused some jobs. See: taskgauge problems")
+            warn("the service refused some jobs. See: taskgauge problems")
         return None
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     print(f"taskgauge: {message}", file=sys.stderr)

@@ -102,10 +102,11 @@ def test_the_profile_keeps_a_sites_settings_and_is_safe_without_a_size(api, snak
     (folder / "profiles/default").mkdir(parents=True)
     (folder / "profiles/default/config.yaml").write_text(
         "retries: 5\nset-resources:\n  - on:mem=1GB\n  - on:licence=7\n  - other:mem_mb=33\n"
+        "default-resources: {seats: 4}\n"
     )
     (folder / "Snakefile").write_text(
         "rule other:\n    input: 'on'\n    output: 'done'\n"
-        "    shell: 'echo {resources[mem_mb]} >> seen; touch done'\n"
+        "    shell: 'echo {resources[mem_mb]} {resources.seats} >> seen; touch done'\n"
         "rule on:\n    input: 'profiles'\n    output: 'on'\n"
         "    shell: 'echo {resources.mem_mb} {resources.runtime} {resources.licence} {threads} '\n"
         "           '>> seen; test $(wc -l < seen) = 6; touch on'\n"
@@ -116,7 +117,65 @@ def test_the_profile_keeps_a_sites_settings_and_is_safe_without_a_size(api, snak
     (unknown,) = api.json("/api/v1/size-steps", language="snakemake", recipe="on")["unknown_size"]
     mb, minutes = math.ceil(unknown["memory_bytes"] / 1e6), unknown["runtime_seconds"] // 60
     attempts = [f"{factor * mb} {factor * minutes} 7 2" for factor in (1, 2, 4, 8, 8, 8)]
-    assert (folder / "seen").read_text().splitlines() == [*attempts, "33"]
+    assert (folder / "seen").read_text().splitlines() == [*attempts, "33 4"]
+
+
+SIZED = """
+rule all:
+    input: "lowered", "needy", "heap", "coded", "broken"
+rule lowered:
+    input: "resources/in"
+    output: "lowered"
+    resources: mem="30GB"
+    shell: "cat resources/in > {output}; echo {resources.seats} {threads} >> {output}"
+rule needy:
+    output: "needy"
+    resources: mem_mb=lambda wildcards, attempt: 30_000 * attempt
+    shell: "echo >> tries; test $(wc -l < tries) = 2; touch {output}"
+rule heap:
+    output: "heap"
+    resources: mem_mb=30_000
+    shell: "echo {resources.mem_mb} > {output}"
+rule coded:
+    output: "coded"
+    resources: mem_mb=30_000
+    params: heap=lambda wildcards, resources: resources.mem_mb
+    shell: "echo {params.heap} > {output}"
+rule broken:
+    output: "broken"
+    resources: mem_mb=100
+    shell: "false"
+"""
+
+
+def test_the_plugin_sizes_safe_rules_and_gives_a_failure_its_own_request(api, snakemake, folder):
+    for rule in ("lowered", "needy", "heap", "coded", "broken"):
+        own = {"pipeline": "flow", "source": "snakemake", "requested_memory_bytes": 30 * 10**9}
+        api.post_tasks(*steady(rule, 60, 4 * GIB, runtime_seconds=900, **own))
+    for name, text in {
+        "Snakefile": SIZED,
+        "resources/in": "",
+        "profiles/default/config.yaml": "default-resources: {seats: 7}\nset-threads: {lowered: 3}",
+    }.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    assert api.cli("setup", "snakemake", "--size", "--dir", folder / "connect").returncode == 0
+    plugin = {"PYTHONPATH": str(folder / "connect/plugin")}
+    output = snakemake("--logger", "taskgauge", "--keep-going", env=plugin, fails=True)
+    assert "2 jobs asked for less memory, and 1 ran again" in output, output
+    written = [(folder / name).read_text().strip() for name in ("lowered", "heap", "coded")]
+    assert written == ["7 3", "30000", "30000"]
+
+    def attempts(rule):
+        tasks = sorted((t for t in api.tasks(recipe=rule) if t["sizing"]), key=lambda t: t["id"])
+        return [(t["status"], t["requested_memory_bytes"] / 1e9) for t in tasks]
+
+    ((_, lowered),) = attempts("lowered")
+    assert 4 < lowered < 12
+    assert attempts("needy") == [("failed", lowered), ("succeeded", 30)]
+    assert attempts("broken") == [("failed", 0.1)]
+    assert api.tasks(recipe="lowered")[0]["original_memory_bytes"] == 30 * 10**9
+    assert api.tasks(recipe="heap")[0]["sizing"].startswith("left alone: its command reads")
 
 
 KINDS = """
@@ -165,10 +224,12 @@ def test_jobs_of_every_kind_outlast_a_service_that_hangs(api, snakemake, folder)
 
 
 SACCT = """\
-7|FAILED|1790000000|1790000065||1-00:01:02|node1|short
-7.batch|FAILED|1790000000|1790000065|139264K|00:01.500|node1|
-7.0|OUT_OF_MEMORY|1790000001|1790000064|189440.50K|00:02|node1|
-8_2|RUNNING|1790000000|Unknown||00:00:00|node1|short
+7|FAILED|1790000000|1790000065||1-00:01:02|node1|short|Core||
+7.batch|FAILED|1790000000|1790000065|139264K|00:01.500|node1||core|1|139264K
+7.0|OUT_OF_MEMORY|1790000001|1790000064|189440.50K|00:02|node1||core|1|189440K
+8_2|RUNNING|1790000000|Unknown||00:00:00|node1|short|core||
+9|COMPLETED|1790000000|1790000065||00:01|node1|short|core||
+9.0|COMPLETED|1790000000|1790000065|300K|00:01|node1||core|8|200K
 """
 
 
@@ -178,11 +239,18 @@ def test_the_plugin_reads_slurms_accounting(tool, tmp_path):
         "import json, sys\nfrom snakemake_logger_plugin_taskgauge.slurm import *\n"
         "array = 'Submitted array job with Snakemake IDs 4,9 and SLURM job ID 8. The individual "
         "task IDs are 1-2.'\n"
-        "print(json.dumps([read_sacct(sys.argv[1]), submitted_jobs(array)]))"
+        "mpi = dict(mem_mb=1000, mem_mb_per_cpu=2000, tasks=8, nodes=2, gres='gpu:a100:2')\n"
+        "request = slurm_request(mpi | {'clusters': 'Edge'}, 2)\n"
+        "print(json.dumps([read_sacct(sys.argv[1]), submitted_jobs(array), request]))"
     )
     done = run_snakemake(python, tmp_path, "-c", script, SACCT)
-    jobs, array = json.loads(done.stdout)
-    assert list(jobs) == ["7"] and array == {"4": "8_1", "9": "8_2"}
+    jobs, array, request = json.loads(done.stdout)
+    assert list(jobs) == ["7", "9"] and array == {"4": "8_1", "9": "8_2"}
+    assert (jobs["9"]["peak_memory_bytes"], jobs["7"]["site"]) == (1600 * 1024, "core")
+    assert request == {
+        "requested_memory_bytes": 32_000 * MIB, "requested_cpus": 16, "requested_gpus": 4,
+        "requested_gpu_type": "a100", "node_count": 2, "ntasks": 8, "site": "edge", "ranks": None,
+    }  # fmt: skip
     wanted = {"status": "out_of_memory", "peak_memory_bytes": 189440.5 * 1024, "queue": "short"}
     assert jobs["7"]["peak_method"] == peaks.SCHEDULER
     assert jobs["7"].items() >= (wanted | {"runtime_seconds": 65, "cpu_seconds": 86462}).items()

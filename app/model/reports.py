@@ -21,9 +21,12 @@ NOT_YOURS = "belongs to a user other than the token's"
 TOO_MANY_REPORTS = f"has more than the limit of {MAX_REPORTS} different reports from one token"
 _NOT_YOUR_ACCOUNT = "is not the token's; only the scheduler's record can charge another account"
 
-# The ids of a key's further tasks: a job's first command, an attempt, a row under another recipe.
+# The ids of a key's further tasks: a job's first command, an attempt, a later job with the same
+# number, a row under another recipe.
 _DERIVED_ID = re.compile(
-    rf"{COMMAND_PREFIX}((?:{'|'.join(JOB_PREFIXES)}).*)|(.*)#attempt-\d+|(row:\w+:\d+):\w+", re.S
+    rf"{COMMAND_PREFIX}((?:{'|'.join(JOB_PREFIXES)}).*)|(.*)#(?:attempt-\d+|job-[\d-]{{10}})"
+    r"|(row:\w+:\d+):\w+",
+    re.S,
 )
 
 # Not sent as such: a row from before its reports were kept, an attempt that was rebuilt from
@@ -124,4 +127,7 @@ def without_import(reports: list[Report], import_id: str) -> list[Report]:
 
 def _subject(report: Report) -> tuple[object, ...]:
     task = report.task
-    return report.kind, task.id, task.source, task.attempt, progress(task)
+    # `app.model.pieces` needs a scheduler's records of different times to stay apart.
+    is_dated = task.source in ("slurm", "lsf", "pbs", "sge") and task.status != "pending"
+    started = task.started_at if is_dated else None
+    return report.kind, task.id, task.source, task.attempt, progress(task), started

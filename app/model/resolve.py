@@ -21,7 +21,8 @@ from app.model.batch import Run
 from app.model.catalog import KILLED
 from app.model.ids import digest
 from app.model.peaks import PARTIAL
-from app.model.reports import COMMAND_PREFIX, JOB_PREFIXES, Report, progress
+from app.model.pieces import by_job, job_suffix, join_pieces
+from app.model.reports import COMMAND_PREFIX, JOB_PREFIXES, Report, key_of, progress
 from app.model.runs import RunKey, with_run
 from app.model.task import (
     FAR_BELOW_LIMIT,
@@ -110,7 +111,10 @@ def resolve(key: str, reports: Sequence[Report], runs: Runs) -> list[Row]:
     heard = _heard(sorted(reports, key=attrgetter("received_at")), runs)
     if all(report.kind == "benchmark" for report in heard):
         return []
-    rows = _job(key, heard) if key.startswith(JOB_PREFIXES) else _variants(key, heard)
+    if key.startswith(JOB_PREFIXES):
+        rows = [row for id, own in by_job(key, heard).items() for row in _job(id, own)]
+    else:
+        rows = _variants(key, heard)
     for row in rows:
         if run := row.task.run:
             for owner in sorted({"", *(report.sender.user or "" for report in row.reports)}):
@@ -164,7 +168,8 @@ def checked_kill(task: Task) -> Task:
 def possible_ids(key: str, tasks: Iterable[Task]) -> set[str]:
     """Every id that a task of this key can have, given these reports."""
     if key.startswith(JOB_PREFIXES):
-        return {key, COMMAND_PREFIX + key}
+        ids = {key, *(id for task in tasks for id in (task.id, key + job_suffix(task)))}
+        return ids | {COMMAND_PREFIX + id for id in ids if id.startswith(key)}
     return {key, *(id for task in tasks for id in (task.id, key + _variant(task)[1]))}
 
 
@@ -274,6 +279,7 @@ def _record(views: list[tuple[Task, Report]]) -> Task:
     """All that is said of a job, with the settled values from whoever has the most authority."""
     if len(views) == 1:
         return views[0][0]
+    views = _with_pieces_joined(views)
     ranked = sorted(((_authority(*view), view[0]) for view in views), key=lambda view: view[0])
     if ranked[-1][0][0]:
         ranked = [(a, without(t, ALLOCATION) if t.status == "pending" else t) for a, t in ranked]
@@ -284,16 +290,25 @@ def _record(views: list[tuple[Task, Report]]) -> Task:
     return replace(record, stub=word.stub)
 
 
+def _with_pieces_joined(views: list[tuple[Task, Report]]) -> list[tuple[Task, Report]]:
+    """Only among senders of one standing, so that none can lengthen a better one's record."""
+    joined: list[tuple[Task, Report]] = []
+    for standing in sorted({report.sender.standing for _, report in views}):
+        tasks, reports = zip(*(v for v in views if v[1].sender.standing == standing), strict=True)
+        joined += zip(join_pieces(tasks), reports, strict=True)
+    return joined
+
+
 def _job(key: str, reports: list[Report]) -> list[Row]:
     if len(reports) == 1 and (only := reports[0].task).source != "agent" and only.id == key:
         return [Row(only, reports, only)]
-    is_command = [r.task.source == "agent" or r.task.id != key for r in reports]
+    is_command = [_is_command(report.task) for report in reports]
     views, commands = [], []
     for task, report in _statements(reports):
-        if task.source == "agent" or task.id != key:
+        if _is_command(task):
             commands.append(task)
         else:
-            views.append((task, report))
+            views.append((task if task.id == key else replace(task, id=key), report))
     record = _record(views) if views else None
     if not commands:
         assert record
@@ -322,6 +337,10 @@ def _job(key: str, reports: list[Report]) -> list[Row]:
         command = without(command, ["status"])
     merged = settle(merge(record, command), record, (*SETTLED, *_IDENTITY))
     return [Row(merged, reports, record, links)]
+
+
+def _is_command(task: Task) -> bool:
+    return task.source == "agent" or task.id.partition("#job-")[0] != key_of(task.id)
 
 
 def _job_did_more(job: Task, command: Task) -> bool:

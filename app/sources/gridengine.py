@@ -27,11 +27,19 @@ _ANY_LIMIT = 37
 _KILLED = (137, 138, 140, 152)  # by SIGKILL, or by the signals that warn of a limit
 # Of several memory requests the later here is taken. Each holds for a slot.
 _MEMORY = ("virtual_free", "mem_free", "h_data", "s_vmem", "h_vmem", "m_mem_free", "h_rss")
-_REQUEST = re.compile(r"(?:^|(?<=[ ,]))(\w{1,20})=([\w.:]{1,30})(?=[ ,]|$)")
+_GPUS = ("gpu_card", "cuda", "ngpus", "gpus", "gpu")  # as sites name the resource
+_REQUEST = re.compile(r"(?:^|(?<=[ ,]))(\w{1,20})=([\w.:-]{1,30})(?=[ ,]|$)")
+_COUNT = re.compile(r"\d{1,5}(\.\d+)?", re.ASCII).fullmatch
 _MAX_PARALLEL = 10_000
 _VIRTUAL = Problem(
     "requested_memory_bytes",
     "h_vmem limits virtual memory, of which a job needs more than its resident peak",
+    "assumed",
+)
+_GPUS_FOR_THE_JOB = Problem(
+    "requested_gpus",
+    "was taken to be for the whole job; if the site counts GPUs for each slot, map "
+    "requested_gpus=gpus_times_slots",
     "assumed",
 )
 _UNCOUNTED = Problem(
@@ -129,6 +137,13 @@ class _Reader:
             values["requested_memory_bytes"] = asked["memory"] * values.get("requested_cpus", 1)
         if "h_vmem" in given:
             problems.append(_VIRTUAL)
+        gpus = (float(given[name]) for name in _GPUS if _COUNT(given.get(name, "")))
+        if count := max(gpus, default=0):
+            slots = values.get("requested_cpus", 1)
+            values |= {"requested_gpus": count, "requested_gpu_type": given.get("gpu_type")}
+            cells["gpus_times_slots"] = f"{count * slots:f}"
+            if slots > 1:
+                problems.append(_GPUS_FOR_THE_JOB)
 
     def _code(self, text: str) -> float:
         """qacct explains a code, as in `137 (Killed)` or `37 : qmaster enforced ...`."""

@@ -18,7 +18,7 @@ from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column
 from app.sources.common.jobs import program_of
 from app.sources.common.options import CUT_OFF, Options, assumed, skipped
-from app.sources.common.table import Row, group_rows, read_lines, unfold
+from app.sources.common.table import MAX_LINE, Row, group_rows, read_lines, unfold
 from app.sources.common.text import MAX_RECORD, Text
 
 # A job's termination reason without its `TERM_`. Any other reason is a failure.
@@ -32,8 +32,13 @@ _STATUSES = {
     reason: status for status, reasons in _REASONS_BY_STATUS.items() for reason in reasons.split()
 }
 _ARRAY_RANGE = re.compile(r"\[[\d,:-]+\](%\d+)?$")
-_RESERVED = re.compile(r"rusage\[[^]]{0,500}?\bmem=([\d.]{1,20})([KMGT]B?)?(/job)?", re.IGNORECASE)
-_GPUS = re.compile(r"\bngpus_physical=(\d{1,5})[\d.]*(/task|/host)?")
+_RESERVED = re.compile(
+    r"rusage\[[^]]{0,500}?\bmem=(\d{1,20}(?:\.\d{0,20})?) ?([KMGT]B?)?(/job|/task|/host)?",
+    re.IGNORECASE,
+)
+# In a resource requirement, or in the text of `-gpu`.
+_GPUS = re.compile(r"\b(?:ngpus_physical|ngpus_excl_[pt]|num)=(\d{1,5})[\d.]*(/task|/host)?")
+_GPU_MODEL = re.compile(r"\bgmodel=([\w.-]+)")
 _UNKNOWN_UNIT = Problem(
     "requested_memory_bytes",
     "rusage[mem=] is in the site's own unit, and for a job or for each slot; say which with a "
@@ -118,21 +123,26 @@ def _finish(
 
 def _read_requirement(cells: dict[str, str], values: jobs.Values) -> bool:
     """Add what the resource requirement asks for. False if its memory is ambiguous."""
-    requirement, slots = cells.get("requirement", ""), values.get("requested_cpus", 1)
-    if gpus := _GPUS.search(requirement):
-        each = slots if gpus[2] == "/task" else values.get("node_count", 1)
-        values["requested_gpus"] = int(gpus[1]) * each
-    if not (reserved := _RESERVED.search(requirement)):
+    effective, asked = cells.get("requirement", ""), cells.get("asked", "")
+    slots, hosts = values.get("requested_cpus", 1), values.get("node_count", 1)
+    if gpus := _GPUS.search(both := f"{effective} {asked}"):
+        model = _GPU_MODEL.search(both)
+        values["requested_gpus"] = int(gpus[1]) * (slots if gpus[2] == "/task" else hosts)
+        values["requested_gpu_type"] = model and model[1]
+    reserved = [found for found in map(_RESERVED.search, (effective, asked)) if found]
+    if not reserved or "requested_memory_bytes" in values:
         return True
-    try:
-        amount = float(reserved[1])
-    except ValueError:
-        return False
+    amount = float(reserved[0][1])
     cells["mem"], cells["mem_times_slots"] = f"{amount:f}", f"{amount * slots:f}"
-    if not (reserved[2] and (slots == 1 or reserved[3])):
-        return False
-    values["requested_memory_bytes"] = round(amount * parse_bytes(f"1{reserved[2]}"))
-    return True
+    # The effective requirement leaves out a unit that the user named.
+    for number, unit, scope in (found.groups() for found in reserved):
+        times = {"/job": 1, "/task": slots, "/host": hosts}.get(scope or "", slots == 1)
+        if unit and times:
+            values["requested_memory_bytes"] = round(
+                float(number) * parse_bytes(f"1{unit}") * times
+            )
+            return True
+    return False
 
 
 # LSF's `lsb.acct`: a line for each event, with quoted fields and several counted lists.
@@ -143,13 +153,14 @@ ACCOUNTING_MARKER = re.compile(r'"JOB_FINISH" "\d[\d.]*" \d')
 # The fields of JOB_FINISH in their order. `-` stands for one that is not read.
 _BEFORE_HOSTS = [
     *("-", "-", "finished", "job", "-", "-", "slots", "submitted", "-", "-", "started"),
-    *("user", "queue", "requirement", *["-"] * 8),
+    *("user", "queue", "asked", *["-"] * 8),
 ]
 _AFTER_HOSTS = [
     *("status", "-", "name", "command", "user_time", "system_time", *["-"] * 17),
     *("-", "project", "exit", "-", "-"),
 ]
-_BEFORE_REASON, _BEFORE_EXTENSIONS = 7, 14  # fields between those that are read
+# Fields between those that are read.
+_BEFORE_REASON, _BEFORE_EXTENSIONS, _BEFORE_RUN_TIME = 7, 14, 9
 _STATES_BY_NUMBER = {"64": "DONE", "192": "DONE", "32": "EXIT"}
 # By the number in `exitInfo`. The reasons that are left out are plain failures.
 _REASONS_BY_NUMBER = {
@@ -237,9 +248,14 @@ def _read_limits(fields: Iterator[str]) -> dict[str, str]:
         _take(fields, 5)
         _take_list(fields, width=2)
     run_limit, _, _, requirement = _take(fields, 4)
-    if "select[" not in requirement:  # the job never started, or these are other fields
-        return {}
-    return {"run_limit": run_limit if int(run_limit) > 0 else "", "requirement": requirement}
+    cells = {}
+    if "select[" in requirement:  # else the job never started, or these are other fields
+        cells = {"run_limit": run_limit if int(run_limit) > 0 else "", "requirement": requirement}
+    # runTime leaves out the time spent suspended. It stands between two directories.
+    later = list(islice(fields, _BEFORE_RUN_TIME - 1, _BEFORE_RUN_TIME + 2))
+    if [field.isdecimal() for field in later] == [False, True, False] and int(later[1]):
+        cells["run_time"] = later[1]
+    return cells
 
 
 def _take(fields: Iterator[str], count: int) -> list[str]:
@@ -266,6 +282,7 @@ _LABELLED = re.compile(r", ?(Job ?Name|User|Project|Status|Queue) ?<(.*?)>(?=,|$
 _COMMAND = re.compile(r", ?Command ?<")
 _EVENT = re.compile(r"(\w{3} \w{3} +\d\d? \d\d:\d\d(?::\d\d)?(?: \d{4})?): (?:\[\d+\] )?(.*)")
 _REQUIREMENT = re.compile(r"RES_REQ ?<.*")
+_REQUESTED = re.compile(r"Requested ?(?:Resources|GPU) ?<(.*?)>(?=[,;])")
 _BACCT_HOSTS = re.compile(r"(?:<[\w.*-]+> ?)+")
 _REASON = re.compile(r"TERM_([A-Z_]+)")
 # CPU_T, WAIT, TURNAROUND, STATUS, HOG_FACTOR, MEM and SWAP.
@@ -301,7 +318,7 @@ def _parse_bacct(indented: str) -> dict[str, str] | None:
 
 def _parse_event(time: str, what: str) -> dict[str, str]:
     if what.startswith("Submitted"):
-        return {"submitted": time}
+        return {"submitted": time, "asked": " ".join(_REQUESTED.findall(what))}
     if what.startswith("Completed"):
         reason = _REASON.search(what)
         return {"finished": time, "reason": reason[1] if reason else ""}
@@ -372,6 +389,7 @@ _REPORT_TIME = re.compile(
 _DIRECTIVE = re.compile(
     r"#BSUB +(?:-P +[\"']?(?P<project>[\w.@-]+)|-W +(?P<run_limit>(?:\d+:)?\d+)(?:\s|$))"
 )
+_REQUESTING = re.compile(r"#BSUB\b.*? -(?:gpu|R) +(.*)")
 _ENDING = re.compile(
     r"TERM_(?P<reason>[A-Z_]+):|(?P<done>Successfully completed\.)"
     r"|(?P<exited>Exited)(?: with exit code (?P<exit>\d+)\.| with signal|\.?$)"
@@ -413,6 +431,8 @@ class _Report:
             )
             for pattern in patterns:
                 self.cells = _found(pattern, line) | self.cells
+            if self.part == "script" and (asked := _REQUESTING.match(line)):
+                self.cells["asked"] = f"{self.cells.get('asked', '')} {asked[1]}"[:MAX_LINE]
             if self.part == "heading" and (host := _REPORT_HOST.match(line)):
                 self._hosts += [host[1]] if len(self._hosts) < _MAX_HOSTS else []
                 self.cells |= {"queue": host[2]} if host[2] else {}

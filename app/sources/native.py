@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from app.model.batch import Problem
 from app.model.task import DEFAULT_SOURCE, FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
 from app.model.wire import STORE_FIELDS
+from app.sources.common.clocks import is_local_time, settle_clock_change
 from app.sources.common.columns import (
     Cells,
     Column,
@@ -245,6 +246,9 @@ def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | 
         given = {name: _unguard(cell) for name, cell in row.cells.items()}
         problems: list[Problem] = []
         item = _item(read_columns(columns, given, problems))
+        times = (given.get(c.name, "") for c in columns if c.field in ("started_at", "finished_at"))
+        if options.timezone and any(map(is_local_time, times)):
+            settle_clock_change(item, options.zone, item.get("runtime_seconds"))
         if not exported and fold(item.get("recipe", "")) in _TOTALS:
             yield skipped(row.line, "a row of totals")
             continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
@@ -23,8 +24,12 @@ _KILLS: dict[int, Status] = {-26: "out_of_memory", -27: "out_of_memory", -29: "t
 _KILLS[-31] = "out_of_memory"
 # Torque's codes for memory and time mean other things in PBS, so the figures must agree.
 _TORQUE_KILLS = (-10, -11)
+_NEVER_STARTED = (-1, -2, -3)
 _SIGNALLED = 256
 _CHUNK_COUNT = re.compile(r"\d{1,7}(?=:|$)")
+# In `exec_host`: PBS's `n1/0*8` is eight cores, and Torque lists them, as in `n1/0-3,7`.
+_CORES = re.compile(r"[/,](\d{1,7})(?:([-*])(\d{1,7}))?")
+_GPU_MODEL = re.compile(r":gpu_?(?:type|model)=([\w.-]+)")
 
 
 def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
@@ -69,10 +74,15 @@ def _finish(row: Row, values: jobs.Values, problems: list[Problem]) -> None:
     # The time of creation holds from the queue to the end, so a listing merges with the log.
     values["id"] = jobs.job_key(job[1], values.get("submitted_at"), job[2], values.get("user"))
     if cells["job_state"] == "rerun":
-        if not values.get("runtime_seconds"):
+        was_lost = jobs.lost_its_run_time(values) and values.get("exit_code") not in _NEVER_STARTED
+        if not (values.get("runtime_seconds") or was_lost):
             raise jobs.NoTask("an attempt that was put back in the queue before it ran")
         values["id"] += f":{cells.get('start', '')[:20]}"
-    _add_requests(cells.get("resource_list.nodes", ""), values)
+    _add_cores(cells, values)
+    _add_gpus(cells, values)
+    per_process = values.pop("pmem", 0) * values.get("requested_cpus", 1)
+    virtual = values.pop("vmem", None)
+    values.setdefault("requested_memory_bytes", per_process or virtual)
     values["status"] = _status(cells["job_state"], values)
     if values["status"] is None:
         problems.append(Problem("status", f"the job has no exit status, or {CUT_OFF}"))
@@ -87,19 +97,47 @@ def _finish(row: Row, values: jobs.Values, problems: list[Problem]) -> None:
         values["finished_at"] = start + timedelta(seconds=runtime)
 
 
-def _add_requests(nodes: str, values: jobs.Values) -> None:
-    """Torque asks for `2:ppn=8:gpus=1+node7:ppn=4`, beside an `ncpus` that is only a default."""
-    for key, field in (("ppn", "requested_cpus"), ("gpus", "requested_gpus")):
-        if f":{key}=" not in nodes:
-            continue
-        values[field] = 0
-        for chunk in nodes.split("+"):
-            count, each = _CHUNK_COUNT.match(chunk), re.search(rf":{key}=(\d{{1,7}})", chunk)
-            default = 1 if key == "ppn" else 0
-            values[field] += (int(count[0]) if count else 1) * (int(each[1]) if each else default)
-    per_process = values.pop("pmem", 0) * values.get("requested_cpus", 1)
-    virtual = values.pop("vmem", None)
-    values.setdefault("requested_memory_bytes", per_process or virtual)
+def _add_cores(cells: dict[str, str], values: jobs.Values) -> None:
+    """Torque's `nodes` stands beside an `ncpus` that is only a default."""
+    nodes = cells.get("resource_list.nodes", "")
+    if ":ppn=" in nodes:
+        values["requested_cpus"] = _total(nodes, "ppn", default=1)
+    held = sum(
+        int(last) if sign == "*" else int(last or first) - int(first) + 1
+        for first, sign, last in _CORES.findall(cells.get("exec_host", ""))
+    )
+    asked = _total(cells.get("resource_list.select", ""), "ncpus") or _total(
+        nodes, "ppn", default=1
+    )
+    if cores := values.get("requested_cpus") or asked or held:
+        values["requested_cpus"] = cores
+        values["allocated_cpus"] = held if held > cores else None
+
+
+def _add_gpus(cells: dict[str, str], values: jobs.Values) -> None:
+    """`Resource_List.ngpus` is there only if the site has made it a resource of the whole job."""
+    select, listed = cells.get("resource_list.select", ""), cells.get("exec_gpus")
+    values["requested_gpus"] = (
+        _total(cells.get("resource_list.nodes", ""), "gpus")
+        or values.get("requested_gpus")
+        or _total(cells.get("exec_vnode", ""), "ngpus")
+        or _total(select, "ngpus")
+        or (listed.count("+") + 1 if listed else values.get("requested_gpus"))
+    )
+    models: Counter[str] = Counter()
+    for chunk in select.split("+"):
+        if model := _GPU_MODEL.search(f":{chunk}"):
+            models[model[1]] += _total(chunk, "ngpus")
+    values["requested_gpu_type"] = jobs.gpu_type(models)
+
+
+def _total(chunks: str, key: str, default: int = 0) -> int:
+    """The sum of one resource over a list such as `2:ppn=8:gpus=1+node7:ppn=4`."""
+    total = 0
+    for chunk in filter(None, chunks.split("+")):
+        count, each = _CHUNK_COUNT.match(chunk), re.search(rf"(?:^|:){key}=(\d{{1,7}})", chunk)
+        total += (int(count[0]) if count else 1) * (int(each[1]) if each else default)
+    return total
 
 
 def _status(state: str, values: jobs.Values) -> Status | None:

@@ -26,6 +26,10 @@ from app.sources.common.text import Text
 
 # Dictionaries are Python's repr, which can hold objects, so they are searched and not parsed.
 _ENTRY = re.compile(r"""\b(\w*)\W?['"]: '?(\d{1,20}(?:\.\d{1,30})?(?:e-?\d\d?)?)'?(?=[,}])""")
+_GRES = re.compile(
+    r"""(?:'gres': '|--gres[= ])gpu(?::(?!\d+\b(?![.\w]))([\w.-]+))?(?::(\d{1,5}))?\b"""
+)
+_GPU_MODEL = re.compile(r"'gpu_model': '([\w.-]+)'")
 _WILDCARD = re.compile(r"'(\w{1,100})': '([^']{0,200})'")
 
 # A process this small that waits this long with this little CPU runs its work elsewhere.
@@ -124,10 +128,21 @@ def _extended(cells: dict[str, str]) -> dict[str, Any]:
         values["requested_memory_bytes"] = round(resources["mem_mib"] * MIB)
     elif "mem_mb" in resources:
         values["requested_memory_bytes"] = round(resources["mem_mb"] * 10**6)
+    if "mem_mb_per_cpu" in resources:  # the Slurm executor prefers it, and sbatch reads MiB
+        cores = resources.get("cpus_per_task") or resources.get("_cores", 1)
+        tasks = resources.get("tasks") or 1
+        values["requested_memory_bytes"] = round(resources["mem_mb_per_cpu"] * cores * tasks * MIB)
     if "runtime" in resources:
         values["requested_runtime_seconds"] = resources["runtime"] * 60
-    values["requested_gpus"] = resources.get("gpu", resources.get("nvidia_gpu"))
-    return values
+    return values | _gpus(cells.get("resources", ""), resources)
+
+
+def _gpus(text: str, resources: dict[str, float]) -> dict[str, Any]:
+    """`gpu` is a count for the job, and `gres` one for each node."""
+    count, model = resources.get("gpu", resources.get("nvidia_gpu")), _GPU_MODEL.search(text)
+    if not count and (gres := _GRES.search(text)):
+        count, model = int(gres[2] or 1) * resources.get("nodes", 1), gres
+    return {"requested_gpus": count, "requested_gpu_type": model[1] if model and count else None}
 
 
 def _entries(text: str) -> list[tuple[str, float]]:

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime, tzinfo
 from itertools import product
 from typing import Any
+
+_EPOCH_OR_NONE = re.compile(r"\d{9,}[\d.]*|0?")
+_OFFSET = re.compile(r":.*(?:Z|[+-]\d\d:?\d\d)$")
+
+
+def is_local_time(text: str) -> bool:
+    """Whether a cell holds a time that means nothing without a zone."""
+    return not (_EPOCH_OR_NONE.fullmatch(text) or _OFFSET.search(text[:64]))
 
 
 def settle_clock_change(values: dict[str, Any], zone: tzinfo, elapsed: float | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from app.model.batch import Problem
 from app.model.ids import digest
 from app.model.task import OPEN_STATUSES, Rank, Task
-from app.sources.common.clocks import settle_clock_change
+from app.sources.common.clocks import is_local_time, settle_clock_change
 from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
@@ -20,7 +20,6 @@ Values = dict[str, Any]
 TIMES = ("submitted_at", "started_at", "finished_at")
 _LONGEST_RUN = 1e9  # seconds
 _BRIEF_SECONDS = 60  # a job that truly ran for no time has ended within this
-_EPOCH_OR_BLANK = re.compile(r"\d{9,}[\d.]*|0?").fullmatch
 _NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
 
 
@@ -68,7 +67,7 @@ def read_jobs(
         values["site"] = options.cluster or values.get("site")
         # A scheduler counts whole seconds, so a runner's own run time is the better one.
         values["ranks"] = dict.fromkeys(("runtime_seconds", "cpu_cores"), Rank.ROUNDED)
-        if not all(map(_EPOCH_OR_BLANK, (row.cells.get(name, "") for name in time_columns))):
+        if any(is_local_time(row.cells.get(name, "")) for name in time_columns):
             if options.timezone:
                 settle_clock_change(values, options.zone, values.get("runtime_seconds"))
             else:

@@ -206,9 +206,9 @@ def exit_values(code: float | None, signal: float | None) -> dict[str, Any]:
 
 def gpu_percent(usage: float | None, count: float | None) -> float | None:
     """HTCondor counts one busy GPU as 1.0; ours is the mean over the job's devices."""
-    if usage is None or count == 0:
+    if usage is None or not count:
         return None
-    percent = round(100 * usage / (count or 1), 4)
+    percent = round(100 * usage / count, 4)
     return 100.0 if 100 < percent <= 110 else percent
 
 

@@ -19,6 +19,7 @@ from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, ro
 
 _MAX_BODY = 500  # lines that are looked at
 _MAX_OPEN_JOBS = 100_000
+_LATE = 60  # seconds by which an event may be written out of order
 
 _OPENING = re.compile(
     r"(\d{3}) \((\d{1,10})\.(-?\d{1,10})\.-?\d{1,10}\) "
@@ -83,6 +84,11 @@ def read_log(text: Text, options: Options) -> Iterator[Located | Problem]:
         event.clock, offset = events.clock_of(local, options)
         event.offset = 0 if opening[11] else offset
         event.year_guessed = not (opening[4] or opening[7] or options.year)
+        job = jobs.get((cluster, proc)) if kind != "submit" else None
+        if job and job.order - event.clock > _LATE and options.timezone and not opening[11]:
+            # The clock has gone back, so this is the second time that it shows this hour.
+            repeated = local.replace(tzinfo=options.zone, fold=1).utcoffset() or timedelta()
+            event.offset = int(repeated.total_seconds())
         if _track_job(jobs, event, body[0]):
             yield from events.emit(line, event, options, [])
     if years.guessed:

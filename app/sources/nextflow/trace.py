@@ -10,6 +10,7 @@ from typing import Any
 
 from app.model.batch import Problem, Run
 from app.model.task import Rank, Task
+from app.sources.common.clocks import is_local_time, settle_clock_change
 from app.sources.common.columns import (
     MISSING,
     Cells,
@@ -90,7 +91,10 @@ def _read_tasks(
             continue
         given = {name: cell for name, cell in row.cells.items() if cell != "-"}
         problems: list[Problem] = []
-        raw = _tower_task(read_columns(columns, given, problems))
+        raw = read_columns(columns, given, problems)
+        if options.timezone and _has_local_times(given):
+            _settle_clock_change(raw, options)
+        raw = _tower_task(raw)
         if not (raw.get("name") or raw.get("process") or options.recipe):
             yield skipped(row.line, "the row has no name or process; give a recipe")
             continue
@@ -102,9 +106,20 @@ def _read_tasks(
         task = tower.read_task(raw, problems, run=run, rank=rank, fallback_id=fallback)
         yield tower.with_options(task, read_columns(extras, given, problems), options, problems)
         yield from at_line(row.line, problems)
-        local_times = local_times or any(":" in given.get(name, "") for name in _TIMES)
+        local_times = local_times or _has_local_times(given)
     if local_times and not options.timezone:
         yield ASSUMED_UTC
+
+
+def _has_local_times(cells: dict[str, str]) -> bool:
+    return any(is_local_time(cells.get(name, "")) for name in _TIMES)
+
+
+def _settle_clock_change(raw: dict[str, Any], options: Options) -> None:
+    names = dict(zip(("submitted_at", "started_at", "finished_at"), _TIMES, strict=True))
+    times = {field: raw[name] for field, name in names.items() if name in raw}
+    settle_clock_change(times, options.zone, raw.get("realtime", 0) / 1000)
+    raw.update((names[field], moment) for field, moment in times.items())
 
 
 def _columns(cells: Cells) -> list[Column]:

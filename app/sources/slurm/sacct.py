@@ -199,13 +199,14 @@ class _JobReader:
             first.rerun = first.rerun or states[0] in _RERUN_STATES
         elif starts[0] != starts[1] and "PENDING" not in states:
             earlier = first if starts[0] < starts[1] else second
-            # Pieces from `sacct --truncate` adjoin. They keep one id, and are added up when stored.
-            is_piece = (
-                "submit" in earlier.cells
-                and _state(earlier.cells.get("state")) not in _RERUN_STATES
-            )
-            if not (is_piece and self._wall_clock(earlier.cells.get("end")) >= max(starts)):
-                earlier.rerun = True
+            earlier.rerun = earlier.rerun or not self._is_truncated(earlier.cells, max(starts))
+
+    def _is_truncated(self, row: dict[str, str], next_start: str) -> bool:
+        """Pieces from `sacct --truncate` keep one id, and are added up when they are stored."""
+        state, end = _state(row.get("state")), self._wall_clock(row.get("end"))
+        if not end or "submit" not in row or state in _RERUN_STATES:
+            return False
+        return end == next_start or _STATUSES.get(state) == "running"
 
     def finish(self, job: _JobRecord, values: jobs.Values, problems: list[Problem]) -> None:
         if not (row := job.cells):

@@ -227,7 +227,7 @@ def test_a_bad_value_is_dropped_and_a_bad_row_skipped_with_its_line():
         ("01/02/2026 10:00", {"date_order": "mdy"}, "01-02 10"),
         ("01/02/2026 10:00", {}, None),
         ("46054.4", {}, "02-01 09"),
-            ("4605.4", {}, None),
+        ("4605.4", {}, None),
     ],
 )
 def test_times_are_read_and_never_guessed(cell, options, expected):

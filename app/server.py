@@ -26,6 +26,7 @@ from app.api import (
     imports,
     nextflow,
     operations,
+    prices,
     queries,
     reports,
     tasks,
@@ -84,7 +85,7 @@ def _add_routes(app: FastAPI) -> None:
         app.include_router(router)
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
-    for api in (queries, advice, advice_config, backtest, reports, imports, tokens, admin):
+    for api in (queries, advice, advice_config, backtest, reports, prices, imports, tokens, admin):
         app.include_router(api.router)
     app.include_router(nextflow.pull_router)
     app.include_router(operations.router)

@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -35,6 +36,13 @@ def _http_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.username:
         raise ValueError("must be a plain URL such as https://example.org/taskgauge")
     return url.rstrip("/")
+
+
+def _zone_name(name: str) -> str:
+    # Postgres takes a name such as CET for a fixed offset, with no daylight saving.
+    if name != "UTC" and not ("/" in name and name in available_timezones()):
+        raise ValueError("must be UTC or a zone's name, such as Europe/Berlin")
+    return name
 
 
 _Size = Annotated[int, BeforeValidator(lambda v: parse_bytes(str(v))), Field(gt=0)]
@@ -76,6 +84,8 @@ class Settings(BaseSettings):
     """The address that users see, with any path prefix. By default it comes from each request."""
     anonymous_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] | None = None
     """A workspace that needs no token to read."""
+    timezone: Annotated[str, AfterValidator(_zone_name)] = "UTC"
+    """Where days and months begin, such as `Europe/Berlin`. Use the scheduler's zone."""
     log_format: Literal["text", "json"] = "text"
     """`text` or `json`."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,4 +1,4 @@
-"""The usage, waste, savings and capacity reports, and the prices that they use."""
+"""The usage, waste, savings and capacity reports."""
 
 from __future__ import annotations
 
@@ -9,27 +9,27 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.http.auth import Admin, Reader
-from app.http.errors import ApiError, invalid, problems
+from app.http.auth import Reader
+from app.http.errors import invalid, problems
 from app.http.query import GROUP_NAMES, ReportQuery, SavingsQuery, Values, parse_each, parse_groups
 from app.http.render import TEXT_FORMATS, Format, Undated, formatters_for, render, undated_notes
 from app.http.request import UNTIL_HANG_UP, service_of
-from app.model.catalog import IDLE_GPU_PERCENT, SIZES
-from app.model.prices import Prices
+from app.model import calendar
+from app.model.catalog import IDLE_GPU_PERCENT, PERIODS, SIZES
 from app.model.units import parse_bytes
 from app.services.reports import (
     USAGE_FIGURES,
     Savings,
+    Uncharged,
     UsageRow,
     savings_report,
     usage_report,
     waste_report,
 )
 from app.sizing.savings import Saving
-from app.store import prices
 from app.store.read import versions, waste
 from app.store.read.capacity import query_capacity
-from app.store.read.filters import group_keys
+from app.store.read.filters import Filters, group_keys
 from app.store.read.totals import count_undated
 
 router = APIRouter(
@@ -84,11 +84,13 @@ class WasteRow(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    tasks: int = Field(description="That have ended, in any way. A job counts once")
-    reserved_gib_hours: float | None = Field(description="By succeeded tasks with a peak")
-    unused_gib_hours: float | None
-    unmeasured_tasks: int = Field(description="Succeeded, but lack a request, peak or run time")
-    reserved_core_hours: float | None = Field(description="By succeeded tasks with CPU use")
+    tasks: int = Field(description="That ended in the period, in any way. A job counts once")
+    reserved_gib_hours: float | None = Field(description="Held in the period, as in usage")
+    measured_gib_hours: float | None = Field(description="The reserved hours of tasks with a peak")
+    unused_gib_hours: float | None = Field(description="Of the measured hours")
+    unmeasured_tasks: int = Field(description="Lack a request, a peak or a time")
+    reserved_core_hours: float | None
+    measured_core_hours: float | None
     unused_core_hours: float | None
     reserved_gpu_hours: float | None
     measured_gpu_hours: float | None = Field(description="The reserved hours whose use is known")
@@ -171,7 +173,21 @@ async def get_waste(
     if sort == "cost" and not currency:
         notes.append("There are no prices, so this is ranked by unused memory.")
     finding = "held a GPU" if sort == "gpu" else "have finished tasks that match"
-    return _ranking(query, report._asdict(), [*groups, *shown], finding, notes)
+    columns = [*groups, *shown]
+    if query.format == "csv":
+        columns += _add_periods(report.rows, filters)
+    return _ranking(query, report._asdict(), columns, finding, notes)
+
+
+def _add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:
+    """Says in each row which time it covers, since a file outlives its query. Names the columns."""
+    columns, zone = ["period_start", "period_end"], calendar.zone()
+    for row in rows:
+        own = [calendar.named_bounds(name, row[name]) for name in PERIODS if row.get(name)]
+        starts, ends = zip((filters.since, filters.until), *own, strict=True)
+        limits = max(filter(None, starts), default=None), min(filter(None, ends), default=None)
+        row |= {name: at and at.astimezone(zone) for name, at in zip(columns, limits, strict=True)}
+    return columns
 
 
 @router.get("/waste/cards", response_model=SmallerCards, responses=TEXT_FORMATS)
@@ -233,6 +249,7 @@ class UsageAnswer(BaseModel):
     truncated: bool
     undated: Undated
     currency: str | None
+    uncharged: list[Uncharged] = Field(description="What the total leaves out, and why")
     total: UsageRow = Field(description="Of all rows, also those past `limit`")
     rows: list[UsageRow] = Field(description="In the order of their keys")
 
@@ -241,7 +258,7 @@ class UsageAnswer(BaseModel):
 async def get_usage(
     request: Request, grant: Reader, query: Annotated[UsageQuery, Query()]
 ) -> Response:
-    """Reserved and used hours and their cost. What was reserved is charged, however it ended."""
+    """The hours that were held in a period and their cost, however the work ended."""
     filters, groups = query.filters(grant), parse_groups(query.group_by, ["account"])
     async with service_of(request).database.reading(replica=True) as connection:
         usage = await usage_report(connection, filters, groups)
@@ -249,7 +266,9 @@ async def get_usage(
     rows, notes = usage.rows[: query.limit], usage.notes()
     if truncated := len(usage.rows) > query.limit:
         notes.append(f"These are the first {query.limit} rows. The total covers all.")
-    if query.format == "table":
+    if query.format == "csv":
+        figures += _add_periods(rows, filters)
+    elif query.format == "table":
         figures = [name for name in _USAGE_COLUMNS.split() if usage.total[name] is not None]
         if keys and len(usage.rows) > 1:
             rows.append(dict.fromkeys(keys, "") | {keys[0]: "(total)"} | usage.total)
@@ -339,28 +358,3 @@ def _machine_size(text: str) -> int:
     if not 0 < (size := parse_bytes(text)) <= 2**53:
         raise ValueError("must be more than 0 and at most 8 PiB")
     return size
-
-
-@router.get("/prices", responses=problems(404))
-async def get_prices(request: Request, grant: Reader) -> Prices:
-    """The prices of a core-hour, a GiB-hour and a GPU-hour."""
-    async with service_of(request).database.reading() as connection:
-        found = await prices.read_prices(connection, grant.workspace)
-    if found is None:
-        raise ApiError(404, "No prices are set. An admin sets them with: taskgauge prices set")
-    return found
-
-
-@router.put("/prices", responses=problems(408, 413))
-async def put_prices(request: Request, grant: Admin, wanted: Prices) -> Prices:
-    """Replace all prices. Reports apply the current prices to past work too."""
-    async with service_of(request).database.writing() as connection:
-        await prices.put_prices(connection, grant.workspace, wanted)
-    return wanted
-
-
-@router.delete("/prices", status_code=204)
-async def delete_prices(request: Request, grant: Admin) -> None:
-    """Remove all prices, so that money is null in every report."""
-    async with service_of(request).database.writing() as connection:
-        await prices.delete_prices(connection, grant.workspace)

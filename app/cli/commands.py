@@ -34,7 +34,7 @@ COMMANDS = {
     "waste": ("reports:waste", "Rank what was reserved but not used"),
     "usage": ("reports:usage", "Show who reserved and used what, and what it cost"),
     "savings": ("reports:savings", "Compare what was reserved before and after a change"),
-    "prices": ("reports:PRICES", "Set the prices of cores, memory and GPUs"),
+    "prices": ("prices:PRICES", "Set the prices of cores, memory and GPUs"),
     "alias": ("advice:ALIAS", "Let advice treat one recipe as another"),
     "exclude": ("advice:EXCLUDE", "Keep a run out of advice"),
     "token": ("tokens:TOKEN", "Create, list or revoke tokens"),

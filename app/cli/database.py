@@ -12,6 +12,7 @@ import msgspec
 from pydantic import ValidationError
 
 from app.cli.options import DataDir, option
+from app.model import calendar
 from app.model.token_request import TokenRequest
 from app.model.units import format_bytes
 from app.postgres import backup as dumps
@@ -48,6 +49,7 @@ def summarise(
     data_dir: DataDir = None,
 ) -> None:
     async def update(database: Database) -> None:
+        calendar.use_zone(load_settings().timezone)
         async with database.bulk(deadline=60) as connection:
             known = await list_workspaces(connection)
         if workspace and workspace not in known:

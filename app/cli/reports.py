@@ -1,30 +1,19 @@
-"""Statistics and reports, which the service lays out, and the prices that they use."""
+"""Statistics and reports, which the service lays out."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter, validators
+from cyclopts import Parameter
 
-from app.cli.client import DEFAULT_SERVICE, Connection, Refused, given, suggest_recipes
+from app.cli.client import DEFAULT_SERVICE, Connection, suggest_recipes
 from app.cli.options import Confidence, Filters, Format, Strategy, option, size_option
-from app.cli.output import print_rows, warn
+from app.cli.output import warn
 from app.model.catalog import GROUPS, METRICS
 from app.support.errors import UserError
-from app.support.tabular import Formatter
 
 _RANKINGS = ("memory", "cores", "gpu", "cost", "kills", "retries")
-_RATES = ("core_hour", "gib_hour", "gpu_hour")
-_PRICE_COLUMNS: dict[str, Formatter] = {
-    "queue": str,
-    "gpu_model": str,
-    **dict.fromkeys(_RATES, "{:g}".format),
-    "currency": str,
-}
-_OVERRIDE = Group("Override", validator=validators.mutually_exclusive)
-Queue = Annotated[str | None, option("only for tasks that ran in this queue", group=_OVERRIDE)]
-GpuModel = Annotated[str | None, option("only for this model, such as A100", group=_OVERRIDE)]
 
 
 @Parameter(name="*")
@@ -154,81 +143,3 @@ def backtest(
 ) -> None:
     options = {"as": as_, "min_memory_bytes": min_memory, "see": see, "limit": limit}
     report.show("backtest", confidence=confidence, strategy=strategy, **options)
-
-
-def set_prices(
-    *,
-    currency: Annotated[str | None, option("such as EUR, USD or SU; needed the first time")] = None,
-    core_hour: Annotated[float | None, option("the price of one core for an hour")] = None,
-    gib_hour: Annotated[float | None, option("the price of one GiB of memory for an hour")] = None,
-    gpu_hour: Annotated[float | None, option("the price of one GPU for an hour")] = None,
-    queue: Queue = None,
-    gpu_model: GpuModel = None,
-    format: Format = "table",
-    service: Connection = DEFAULT_SERVICE,
-) -> None:
-    """Set some prices, and keep the others."""
-    prices = _read_prices(service)
-    rates = given({"core_hour": core_hour, "gib_hour": gib_hour, "gpu_hour": gpu_hour})
-    if (queue or gpu_model) and not prices:
-        raise UserError("Set the general prices before an override.")
-    if currency:
-        prices["currency"] = currency
-    if gpu_model:
-        if list(rates) != ["gpu_hour"]:
-            raise UserError("With --gpu-model, give --gpu-hour and no other price.")
-        prices["gpu_models"][gpu_model] = gpu_hour
-    elif queue:
-        prices["queues"].setdefault(queue, {}).update(rates)
-    else:
-        prices.update(rates)
-    _print_prices(format, service.call("PUT", "prices", json=prices).json())
-
-
-def delete_prices(
-    *,
-    queue: Queue = None,
-    gpu_model: GpuModel = None,
-    format: Format = "table",
-    service: Connection = DEFAULT_SERVICE,
-) -> None:
-    """Remove one override, or else all prices."""
-    if queue is None and gpu_model is None:
-        service.call("DELETE", "prices")
-        _print_prices(format, {})
-        return
-    prices = _read_prices(service)
-    overrides = prices["queues" if queue else "gpu_models"] if prices else {}
-    if overrides.pop(queue or gpu_model, None) is None:
-        raise UserError("There is no such override. See: taskgauge prices list")
-    _print_prices(format, service.call("PUT", "prices", json=prices).json())
-
-
-def list_prices(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
-    """Show the prices."""
-    _print_prices(format, _read_prices(service))
-
-
-PRICES = {"set": set_prices, "delete": delete_prices, "list": list_prices}
-
-
-def _read_prices(service: Connection) -> dict[str, Any]:
-    try:
-        return dict(service.call("GET", "prices").json())
-    except Refused as refusal:
-        if refusal.code != "not_found":
-            raise
-        return {}
-
-
-def _print_prices(format: str, prices: dict[str, Any]) -> None:
-    print_rows(format, _price_rows(prices) if prices else [], _PRICE_COLUMNS, "No prices are set.")
-
-
-def _price_rows(prices: dict[str, Any]) -> list[dict[str, Any]]:
-    blank = dict.fromkeys(_PRICE_COLUMNS) | {"currency": prices["currency"]}
-    return [
-        blank | {rate: prices[rate] for rate in _RATES},
-        *(blank | {"queue": name} | rates for name, rates in prices["queues"].items()),
-        *(blank | {"gpu_model": name, "gpu_hour": p} for name, p in prices["gpu_models"].items()),
-    ]

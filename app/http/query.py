@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from app.http.errors import invalid
 from app.http.render import Format
-from app.model import catalog
+from app.model import calendar, catalog
 from app.model.recipes import parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
@@ -191,14 +191,7 @@ def _gpu_condition(text: str) -> GpuCondition:
 
 def _period(period: str, text: str) -> tuple[datetime, datetime]:
     try:
-        start = datetime.strptime(text, "%Y-%m" if period == "month" else "%Y-%m-%d").replace(
-            tzinfo=UTC
-        )
-        if period == "month":
-            return start, (start + timedelta(days=31)).replace(day=1)
-        if period == "week":
-            start -= timedelta(days=start.weekday())
-        return start, start + timedelta(days=7 if period == "week" else 1)
+        return calendar.named_bounds(period, text)
     except (ValueError, OverflowError):
         example = "2026-12" if period == "month" else "2026-12-01"
         raise invalid([{"field": period, "cause": f"must look like {example}"}]) from None

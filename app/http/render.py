@@ -25,6 +25,9 @@ TEXT_FORMATS: dict[int | str, dict[str, Any]] = {
 }
 
 
+_DIGITS = {"cost": 2, "hours": 6}
+
+
 def json_response(content: Any) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
@@ -47,7 +50,7 @@ def render(
         if isinstance(value, int)
     }
     if format == "csv":
-        return Response(to_csv(columns, answer["rows"]), media_type="text/csv", headers=headers)
+        return Response(_csv(answer, columns), media_type="text/csv", headers=headers)
     shown = [name for name in columns if name not in not_in_table]
 
     def table(width: int | None) -> str:
@@ -56,6 +59,21 @@ def render(
         return text + "".join(f"{textwrap.fill(n, width) if width else n}\n" for n in notes)
 
     return _TableResponse(table, headers)
+
+
+def _csv(answer: Mapping[str, Any], columns: Sequence[str]) -> str:
+    """Money is rounded, and each row has its currency."""
+    if "currency" not in answer:
+        return to_csv(columns, answer["rows"])
+    digits = {name: _DIGITS[end] for name, end in _endings(columns).items() if end in _DIGITS}
+    rows = (
+        row
+        | {"currency": answer["currency"]}
+        # Adding 0.0 turns -0.0 into 0.0.
+        | {name: round(row[name], n) + 0.0 for name, n in digits.items() if row[name] is not None}
+        for row in answer["rows"]
+    )
+    return to_csv([*columns, "currency"], rows)
 
 
 class _TableResponse(Response):
@@ -86,9 +104,12 @@ _BY_ENDING: dict[str, Formatter] = {
 
 
 def formatters_for(columns: Iterable[str]) -> dict[str, Formatter]:
+    return {name: _BY_ENDING[end] for name, end in _endings(columns).items() if end in _BY_ENDING}
+
+
+def _endings(columns: Iterable[str]) -> dict[str, str]:
     """A column's name ends in its unit."""
-    endings = {name: name.rpartition("_")[2] for name in columns if not name.startswith("label.")}
-    return {name: _BY_ENDING[ending] for name, ending in endings.items() if ending in _BY_ENDING}
+    return {name: name.rpartition("_")[2] for name in columns if not name.startswith("label.")}
 
 
 Undated = Annotated[

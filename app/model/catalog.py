@@ -81,7 +81,7 @@ FILTERS = RUN_FILTERS | {
     "bases_max": Filter("Inputs must have fewer bases than this", int),
     "gpu": Filter("`idle`, `busy`, `unmeasured`, or a test on a `gpuMetrics` key such as `pct<5`"),
     "label": Filter("`name:value` or `name=value`"),
-    "day": Filter("A UTC day, such as `2026-12-01`", str),
+    "day": Filter("Such as `2026-12-01`", str),
     "week": Filter("Any day of a week that starts on Monday", str),
     "month": Filter("Such as `2026-12`", str),
 }

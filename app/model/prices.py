@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
+from datetime import UTC, datetime
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -10,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from app.model.task import MAX_TEXT
 
 MAX_OVERRIDES = 200
+ALWAYS = datetime.min.replace(tzinfo=UTC)  # the date of first prices that state none
 
 Price = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False, strict=True)]
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=r"^[^\x00-\x1f]*$")]
@@ -21,6 +24,15 @@ class Hours(NamedTuple):
     core: float | None = None
     gib: float | None = None
     gpu: float | None = None
+
+
+class Share(NamedTuple):
+    """The price of an hour of a unit of `Hours`, or of the fraction of it that one GPU model is."""
+
+    unit: str
+    price: float | None  # None where no price applies
+    gpu_model: str | None = None
+    fraction: float = 1
 
 
 class Rates(BaseModel):
@@ -40,6 +52,12 @@ class Prices(Rates):
     queues: dict[_Name, Rates] = Field(
         default={}, max_length=MAX_OVERRIDES, description="By the queue that a task ran in"
     )
+    qos: dict[_Name, Rates] = Field(
+        default={},
+        max_length=MAX_OVERRIDES,
+        description="By a task's quality of service. It wins over a GPU model's and a queue's",
+        examples=[{"scavenger": {"core_hour": 0}}],
+    )
     gpu_models: dict[_Name, Price] = Field(
         default={},
         max_length=MAX_OVERRIDES,
@@ -55,18 +73,27 @@ class Prices(Rates):
         return self
 
     def cost(
-        self, hours: Hours, queue: str | None = None, gpu_model: str | None = None
+        self,
+        hours: Hours,
+        queue: str | None = None,
+        gpu_model: str | None = None,
+        qos: str | None = None,
     ) -> float | None:
-        """None where none of the hours is known."""
-        if hours == Hours():
-            return None
-        own = self.queues.get(queue or "", _NO_OVERRIDE)
-        rates = (
-            _first(own.core_hour, self.core_hour),
-            _first(own.gib_hour, self.gib_hour),
-            _first(self._gpu_price(gpu_model), own.gpu_hour, self.gpu_hour),
-        )
-        return sum((amount or 0) * rate for amount, rate in zip(hours, rates, strict=True))
+        """What a task's hours cost. None where none of them is known."""
+        return cost_of(hours, self.shares(queue, gpu_model, qos))
+
+    def shares(self, queue: str | None, gpu_model: str | None, qos: str | None) -> list[Share]:
+        """The price of each thing that a task holds: its cores, its memory, and each GPU model."""
+        by_qos, by_queue = _override(self.qos, qos), _override(self.queues, queue)
+        shares = [
+            Share("core", _first(by_qos.core_hour, by_queue.core_hour, self.core_hour)),
+            Share("gib", _first(by_qos.gib_hour, by_queue.gib_hour, self.gib_hour)),
+        ]
+        for model, fraction in _models(gpu_model):
+            own = self._gpu_price(model)
+            price = _first(by_qos.gpu_hour, own, by_queue.gpu_hour, self.gpu_hour)
+            shares.append(Share("gpu", price, model, fraction))
+        return shares
 
     def _gpu_price(self, gpu_model: str | None) -> float | None:
         """The longest name that matches. Whole words, so that `A10` is not taken for an A100."""
@@ -77,11 +104,56 @@ class Prices(Rates):
         return self.gpu_models[max(names, key=len)] if names else None
 
 
+class PriceHistory(NamedTuple):
+    """Each list of prices holds from its date until the next. The first also holds before."""
+
+    dates: list[datetime]
+    lists: list[Prices]
+
+    @property
+    def currency(self) -> str:
+        return self.lists[0].currency
+
+    @property
+    def changes(self) -> list[datetime]:
+        return self.dates[1:]
+
+    def index_at(self, moment: datetime) -> int:
+        return bisect_right(self.changes, moment)
+
+    def at(self, moment: datetime) -> Prices:
+        return self.lists[self.index_at(moment)]
+
+
+def cost_of(hours: Hours, shares: list[Share]) -> float | None:
+    if hours == Hours():
+        return None
+    return float(sum((getattr(hours, s.unit) or 0) * s.fraction * (s.price or 0) for s in shares))
+
+
 _NO_OVERRIDE = Rates()
 
 
-def _first(*prices: float | None) -> float:
-    return next((price for price in prices if price is not None), 0.0)
+def _override(overrides: dict[str, Rates], name: str | None) -> Rates:
+    """In any case, though the same spelling comes first."""
+    if name is None:
+        return _NO_OVERRIDE
+    alike = (rates for key, rates in overrides.items() if key.casefold() == name.casefold())
+    return overrides.get(name) or next(alike, _NO_OVERRIDE)
+
+
+def _models(gpu_model: str | None) -> list[tuple[str | None, float]]:
+    """Each model in a text such as `a100=2,v100=1`, with its fraction of the GPUs."""
+    found = [re.fullmatch(r"(.*)=([1-9]\d{0,8})", part) for part in (gpu_model or "").split(",")]
+    counts = [(match[1] or None, int(match[2])) for match in found if match]
+    if len(counts) < len(found):
+        return [(gpu_model or None, 1)]
+    gpus = sum(count for _, count in counts)
+    return [(model, count / gpus) for model, count in counts]
+
+
+def _first(*prices: float | None) -> float | None:
+    return next((price for price in prices if price is not None), None)
 
 
 def _words(name: str) -> str:

@@ -127,7 +127,7 @@ def resolve(key: str, reports: Sequence[Report], runs: Runs) -> list[Row]:
     return rows
 
 
-def settle(task: Task, record: Task, slots: Iterable[str] = SETTLED) -> Task:
+def settle(task: Task, record: Task, slots: Sequence[str] = SETTLED) -> Task:
     """The task with the record's word on whose job it was, who pays, and what was held when."""
     values = {slot: value for slot in slots if (value := getattr(record, slot)) is not None}
     ranks = (task.ranks or {}) | {slot: min(rank_of(record, slot), Rank.EXACT) for slot in values}
@@ -135,11 +135,14 @@ def settle(task: Task, record: Task, slots: Iterable[str] = SETTLED) -> Task:
     for requested, granted in _GRANTED.items():
         if granted not in values and (getattr(task, granted) or 0) < values.get(requested, 0):
             setattr(task, granted, None)
-    ours, theirs = task.finished_at, record.finished_at
-    if "held_seconds" in values and theirs and not record.clock_suspect:  # noqa: SIM102
-        if task.clock_suspect or not ours or abs((ours - theirs).total_seconds()) > ZONES:
-            task.finished_at, task.clock_suspect = theirs, False
+    if "held_seconds" in values:
+        # Hours are counted back from the end, and a quality of service may be free.
+        if record.finished_at and not record.clock_suspect:
+            task.finished_at, task.clock_suspect = record.finished_at, False
             ranks["finished_at"] = rank_of(record, "finished_at")
+        task.qos = record.qos
+    elif "held_seconds" in slots and record.alive_at and record.started_at:
+        task.started_at, task.alive_at = record.started_at, record.alive_at
     return task
 
 

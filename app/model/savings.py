@@ -16,6 +16,7 @@ class Attempts(NamedTuple):
     size: str | None  # the kind of size, and its step
     queue: str | None
     gpu_model: str | None
+    qos: str | None
     outcome: Literal["succeeded", "killed", "other"]
     tasks: int
     retries: int

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from app.model import calendar
 
 _SIZE = re.compile(r"(\d{1,20}|\d{0,20}[.,]\d{1,20}) ?(?:([KMGTP])I?)?B?", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)([smhdw])")
@@ -41,12 +43,12 @@ def parse_span(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def parse_time(value: str | float) -> datetime:
-    """Read ISO 8601 (UTC where it names no zone), epoch seconds or epoch milliseconds."""
+def parse_time(value: str | float, zone: tzinfo = UTC) -> datetime:
+    """Read ISO 8601 (in `zone` where it names none), epoch seconds or epoch milliseconds."""
     try:
         if isinstance(value, str) and not _NUMBER.fullmatch(value.strip()):
             moment = datetime.fromisoformat(value.strip().upper().removesuffix(" UTC"))
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+            return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
         number = float(value)
         if number >= _FIRST_MILLISECOND:
             return EPOCH + timedelta(milliseconds=number)
@@ -68,7 +70,7 @@ def parse_moment(text: str) -> datetime:
         raise ValueError("could be a date or a number of seconds; write it like 2026-12-01")
     try:
         # In a URL, the plus sign of a zone arrives as a space.
-        return parse_time(re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", text))
+        return parse_time(re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", text), calendar.zone())
     except ValueError as error:
         raise ValueError(f"{error}, or a span such as 30d") from None
 

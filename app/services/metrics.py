@@ -180,9 +180,9 @@ _SPECS = (
     _Spec("gpu_utilization_ratio", "Mean GPU utilisation", "gpu-utilization", "gpu_model", 100),
 )
 _USAGE = {
-    "reserved_seconds": "Cores, GiB or GPUs times the time that ended tasks held them",
+    "reserved_seconds": "Cores, GiB or GPUs times the time that tasks held them",
     "unused_seconds": "The part of the reserved time that was measured as unused",
-    "reserved_cost": "The cost of what ended tasks reserved",
+    "reserved_cost": "The cost of what tasks reserved",
     "unused_cost": "The cost of what was measured as unused",
 }
 MEANINGS = {

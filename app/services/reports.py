@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.model.prices import Hours, Prices
+from app.model.prices import Hours, PriceHistory, Share, cost_of
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
-from app.store.prices import read_prices
+from app.store.prices import read_price_history, read_prices
 from app.store.read import hours, totals
 from app.store.read.filters import Filters, group_keys
-from app.store.read.hours import query_hours
+from app.store.read.hours import PRICE_KEYS, query_hours
 from app.store.read.lists import find_runs
 from app.store.read.waste import Sort, query_waste
 
@@ -27,8 +29,8 @@ class UsageRow(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    tasks: int = Field(description="That have ended, in any way. A job counts once")
-    reserved_core_hours: float | None = Field(description="For as long as they were held")
+    tasks: int = Field(description="That ended in the period, in any way. A job counts once")
+    reserved_core_hours: float | None = Field(description="Held in the period, by running jobs too")
     used_core_hours: float | None = Field(description="By the tasks whose use was measured")
     unused_core_hours: float | None = Field(description="Likewise")
     reserved_gib_hours: float | None
@@ -41,14 +43,38 @@ class UsageRow(BaseModel):
     unused_cost: float | None = Field(description="The part of `cost` that was measured as unused")
     runner_cost: float | None = Field(description="As runners report it, in their own currency")
     untimed_tasks: int = Field(description="Not charged, since their time is unknown")
+    tasks_without_cpus: int = Field(description="Their cores are unknown, and so not charged")
+    tasks_without_memory: int = Field(description="Likewise for their memory")
+    unpriced_core_hours: float | None = Field(description="Reserved, where no price applies")
+    unpriced_gib_hours: float | None
+    unpriced_gpu_hours: float | None
+
+
+class Uncharged(BaseModel):
+    cause: Literal["no_time", "no_request", "no_price"]
+    unit: str | None = Field(None, description="`core`, `gib` or `gpu`")
+    queue: str | None = None
+    gpu_model: str | None = None
+    tasks: int | None = Field(None, description="Where the time or the request is unknown")
+    hours: float | None = Field(None, description="Where no price applies")
 
 
 USAGE_FIGURES = tuple(UsageRow.model_fields)
+_COUNTS = [name for name, field in UsageRow.model_fields.items() if field.annotation is int]
+_UNITS = {"core": "core", "gib": "GiB", "gpu": "GPU"}
+_REQUESTS = {"core": "cpus", "gib": "memory"}
+_UNKNOWN = {
+    None: ", since their time is unknown",
+    "core": " for cores, since their request is unknown",
+    "gib": " for memory, since their request is unknown",
+}
+_MOST_NAMED = 5
 
 
 class UsageReport(NamedTuple):
     undated: int
     currency: str | None
+    uncharged: list[dict[str, Any]]
     total: dict[str, Any]
     rows: list[dict[str, Any]]
 
@@ -57,41 +83,85 @@ class UsageReport(NamedTuple):
         notes = [f"Money is in {self.currency}." if self.currency else "No prices are set."]
         if self.total["runner_cost"] is not None:
             notes.append("The runners' own cost is in their currency, and is no part of the cost.")
-        if untimed := self.total["untimed_tasks"]:
-            notes.append(f"{untimed:,} tasks are not charged, since their time is unknown.")
+        for one in self.uncharged:
+            if one["tasks"]:
+                notes.append(f"{one['tasks']:,} tasks are not charged{_UNKNOWN[one['unit']]}.")
+        for unit, name in _UNITS.items():
+            if hours := self.total[f"unpriced_{unit}_hours"]:
+                notes.append(f"{hours:,.2f} {name}-hours have no price{self._places(unit)}.")
         if self.undated:
             notes.append(f"The period leaves out {self.undated:,} tasks with no date.")
         return notes
+
+    def _places(self, unit: str) -> str:
+        own = (one for one in self.uncharged if one["hours"] and one["unit"] == unit)
+        names = (" in ".join(filter(None, (one["gpu_model"], one["queue"]))) for one in own)
+        places = list(filter(None, names))
+        more = " and elsewhere" if len(places) > _MOST_NAMED else ""
+        return f" ({', '.join(places[:_MOST_NAMED])}{more})" if places else ""
 
 
 async def usage_report(
     connection: Connection, filters: Filters, group_by: Sequence[str]
 ) -> UsageReport:
     """Rows are in the order of their keys."""
-    prices = await read_prices(connection, filters.workspace)
-    # Only where a price differs by them, since each multiplies the rows.
-    priced_by = ["queue"] if prices and prices.queues else []
-    priced_by += ["priced_gpu"] if prices and prices.gpu_models else []
-    parts = await query_hours(connection, filters, list(dict.fromkeys([*group_by, *priced_by])))
-    keys = group_keys(group_by)
-    total = dict.fromkeys(USAGE_FIGURES) | {"tasks": 0, "untimed_tasks": 0}
-    rows: dict[tuple[Any, ...], dict[str, Any]] = {}
+    prices = await read_price_history(connection, filters.workspace)
+    groups = list(dict.fromkeys([*group_by, *PRICE_KEYS])) if prices else group_by
+    parts = await query_hours(connection, filters, groups, prices.changes if prices else ())
+    uncharged = _price(parts, prices) if prices else []
+    keys, rows = group_keys(group_by), defaultdict(list)
     for part in parts:
-        part |= {
-            "cost": _cost(part, "reserved", prices),
-            "unused_cost": _cost(part, "unused", prices),
-        }
-        group = {key: part[key] for key in keys}
-        row = rows.setdefault(tuple(group.values()), group | dict.fromkeys(USAGE_FIGURES))
-        for sums in (row, total):
-            sums |= {n: (sums[n] or 0) + part[n] for n in USAGE_FIGURES if part[n] is not None}
-    undated = await totals.count_undated(connection, filters)
-    return UsageReport(undated, prices.currency if prices else None, total, list(rows.values()))
+        rows[tuple(part[key] for key in keys)].append(part)
+    summed = [dict(zip(keys, group, strict=True)) | _sum(own) for group, own in rows.items()]
+    total = _sum(summed)
+    if untimed := total["untimed_tasks"]:
+        uncharged.insert(0, Uncharged(cause="no_time", tasks=untimed))
+    return UsageReport(
+        undated=await totals.count_undated(connection, filters),
+        currency=prices.currency if prices else None,
+        uncharged=[one.model_dump() for one in uncharged],
+        total=total,
+        rows=summed,
+    )
 
 
-def _cost(part: dict[str, Any], kind: str, prices: Prices | None) -> float | None:
-    hours = Hours._make(part[f"{kind}_{unit}_hours"] for unit in Hours._fields)
-    return prices.cost(hours, part.get("queue"), part.get("priced_gpu")) if prices else None
+def _price(parts: list[dict[str, Any]], prices: PriceHistory) -> list[Uncharged]:
+    """Adds money and unpriced hours to each part, and returns what the money leaves out."""
+
+    @cache
+    def shares_at(index: int, *place: str | None) -> list[Share]:
+        return prices.lists[index].shares(*place)
+
+    unknown: Counter[str] = Counter()
+    unpriced: defaultdict[tuple[str, str | None, str | None], float] = defaultdict(float)
+    for part in parts:
+        shares = shares_at(part["price_index"], *(part[key] for key in PRICE_KEYS))
+        for name, kind in (("cost", "reserved"), ("unused_cost", "unused")):
+            hours = Hours._make(part[f"{kind}_{unit}_hours"] for unit in Hours._fields)
+            part[name] = cost_of(hours, shares)
+        for unit, price, gpu_model, fraction in shares:
+            if price and unit in _REQUESTS:
+                unknown[unit] += part[f"tasks_without_{_REQUESTS[unit]}"]
+            elif price is None and (reserved := part[f"reserved_{unit}_hours"]):
+                name = f"unpriced_{unit}_hours"
+                part[name] = part.get(name, 0) + reserved * fraction
+                unpriced[unit, part["queue"], gpu_model] += reserved * fraction
+    largest_first = sorted(unpriced.items(), key=lambda item: -item[1])
+    return [
+        *(Uncharged(cause="no_request", unit=unit, tasks=n) for unit, n in unknown.items() if n),
+        *(
+            Uncharged(cause="no_price", unit=unit, queue=queue, gpu_model=model, hours=amount)
+            for (unit, queue, model), amount in largest_first
+        ),
+    ]
+
+
+def _sum(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    sums: dict[str, Any] = {}
+    for name in USAGE_FIGURES:
+        known = [value for part in parts if (value := part.get(name)) is not None]
+        sums[name] = sum(known) if known or name in _COUNTS else None
+    return sums
 
 
 class Waste(NamedTuple):
@@ -104,7 +174,7 @@ class Waste(NamedTuple):
 async def waste_report(
     connection: Connection, filters: Filters, group_by: Sequence[str], sort: Sort, limit: int
 ) -> Waste:
-    prices = await read_prices(connection, filters.workspace)
+    prices = await read_price_history(connection, filters.workspace)
     rows = await query_waste(connection, filters, group_by, sort, limit + 1, prices)
     undated = await totals.count_undated(connection, filters)
     return Waste(len(rows) > limit, undated, prices.currency if prices else None, rows[:limit])

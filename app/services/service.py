@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
+from app.model import calendar
 from app.services.advice import Advice
 from app.services.backfill import continue_backfills
 from app.services.background import every, stop
@@ -63,6 +64,7 @@ async def run_service(
     settings: Settings, url: str, why_down: Callable[[], str | None]
 ) -> AsyncIterator[Service]:
     """Starts with or without Postgres. Raises `UserError` where waiting would not help."""
+    calendar.use_zone(settings.timezone)
     spool = Spool(settings.data_dir / SPOOL_DIR, settings.spool_max_bytes)
     async with Database(url, settings, why_down) as database:
         service = Service(settings, database, spool)

@@ -8,17 +8,20 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import groupby
 
 from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
+from app.store.prices import read_price_history
 from app.store.summaries import rows
 from app.store.summaries.definitions import Summary
 from app.store.summaries.periods import (
     DAY,
+    FOREVER,
     UNDATED,
     Period,
     day_of,
@@ -88,17 +91,19 @@ async def refresh(database: Database, workspace: str) -> None:
     async with _step(database, workspace) as connection:
         await rows.drop_changed(connection, workspace)
         today = await _today(connection)
-        days = await rows.days_with_tasks(connection, workspace, today)
+        days = _local_days(await rows.days_with_tasks(connection, workspace, today), today)
+        prices = await read_price_history(connection, workspace)
+        is_kept = partial(_is_kept, today=today, price_dates=prices.changes if prices else ())
         wanted, ends = await rows.wanted_summaries(connection, workspace), {}
         for summary in wanted:
             stored = await stored_periods(connection, workspace, summary.name)
-            unwanted = [period for period in stored if not _is_kept(summary, period, today)]
+            unwanted = {period for period in stored if not is_kept(summary, period)}
             await rows.drop(connection, workspace, summary, unwanted)
-            ends[summary.name] = {period[:2]: period.end for period in stored}
+            ends[summary.name] = {p[:2]: p.end for p in stored if p not in unwanted}
     for periods in _steps(days, today):
         for summary in wanted:
             missing = [p for p in periods if ends[summary.name].get(p[:2], UNDATED) < p.end]
-            if missing := [period for period in missing if _is_kept(summary, period, today)]:
+            if missing := [period for period in missing if is_kept(summary, period)]:
                 async with _step(database, workspace) as connection:
                     await rows.build(connection, workspace, summary, missing)
 
@@ -135,7 +140,19 @@ async def _has_summaries_or_needs_them(database: Database, workspace: str) -> bo
 
 async def _today(connection: Connection) -> datetime:
     """The first day that is not summarised. Neither clock can move it forward alone."""
-    return day_of(min(datetime.now(UTC), await rows.database_time(connection)) - _SETTLING)
+    unmarked = day_of(min(datetime.now(UTC), await rows.database_time(connection)) - _SETTLING)
+    return period_of("day", unmarked, FOREVER).start
+
+
+def _local_days(utc_days: list[datetime], today: datetime) -> list[datetime]:
+    """The starts of the days before today that overlap them, in order."""
+    starts = set()
+    for moment in utc_days:
+        end = moment + DAY
+        while moment < min(end, today):
+            _, start, moment = period_of("day", moment, today)
+            starts.add(start)
+    return sorted(starts)
 
 
 def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:
@@ -150,7 +167,14 @@ def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:
         yield [year]
 
 
-def _is_kept(summary: Summary, period: Period, today: datetime) -> bool:
+def _is_kept(
+    summary: Summary, period: Period, today: datetime, price_dates: Sequence[datetime]
+) -> bool:
+    """A month in which the prices changed keeps its days, since a bill cannot use it whole."""
+    if not period.fits_calendar():
+        return False
     if period.span == "day":
-        return summary.all_days or not UNDATED < period.start < today - RECENT_DAYS * DAY
+        is_old = UNDATED < period.start < today - RECENT_DAYS * DAY
+        is_split = period_of("month", period.start, today).is_cut_by(price_dates)
+        return summary.all_days or is_split or not is_old
     return summary.years or period.span == "month"

@@ -114,7 +114,7 @@ def _sum(groups: Iterable[Attempts], prices: Prices | None) -> Floats:
     """GiB-hours, core-hours and money."""
     total = np.zeros(3)
     for group in groups:
-        cost = prices and prices.cost(group.hours, group.queue, group.gpu_model)
+        cost = prices and prices.cost(group.hours, group.queue, group.gpu_model, group.qos)
         total += (group.hours.gib or 0, group.hours.core or 0, cost or 0)
     return total
 

@@ -55,6 +55,16 @@ _TYPES: dict[type[inspect.Type], sa.types.TypeEngine[Any]] = {
 }
 EARLIEST_TIME = "LEAST(submitted_at, started_at, finished_at)"
 LATEST_TIME = "GREATEST(submitted_at, started_at, finished_at)"
+# A killed task often cannot report its run time, but its runner knows when it began and ended.
+HELD_SECONDS = (
+    "coalesce(job_held_seconds, held_seconds, runtime_seconds, "
+    "CASE WHEN NOT clock_suspect AND finished_at >= started_at "
+    "THEN extract(epoch FROM finished_at - started_at)::float8 END)"
+)
+# Classes of tasks by the seconds that they were held. Class n lies below LENGTHS[n].
+LENGTHS = tuple(3600 * 4**n for n in range(14))
+LENGTH_CLASS = f"width_bucket({HELD_SECONDS}, '{{{','.join(map(str, LENGTHS))}}}'::float8[])"
+LONG = f"{HELD_SECONDS} >= {LENGTHS[0]}"
 _COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
 _DATED_AT = """
     CASE WHEN clock_suspect THEN '-infinity'
@@ -140,6 +150,13 @@ task_table = sa.Table(
         *("workspace", "native_id", sa.text(LATEST_TIME), sa.text(EARLIEST_TIME)),
         postgresql_where=sa.text("native_id IS NOT NULL"),
     ),
+    # Finds the tasks that cross a moment. Short ones end soon after it, so need no index.
+    sa.Index(
+        "task_by_length",
+        *("workspace", sa.text(LENGTH_CLASS), "dated_at"),
+        postgresql_where=sa.text(LONG),
+    ),
+    _index("unfinished", "alive_at", "alive_at IS NOT NULL AND finished_at IS NULL"),
     _index("open", "status", "status IN ('pending', 'running')"),
     _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
     _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
@@ -314,7 +331,7 @@ summary_table = sa.Table(
     sa.Column("dated_at", TIME, primary_key=True),  # the start of its period
     sa.Column("number", INTEGER, primary_key=True, autoincrement=False),
     # Keys
-    *_columns(TEXT, "pipeline pipeline_version source queue status user account"),
+    *_columns(TEXT, "pipeline pipeline_version source queue qos status user account"),
     *_columns(TEXT, "recipe family input_format size_step gpu_name priced_gpu gpu_use"),
     *_columns(BOOLEAN, "stub charged retry memory_known"),
     *_columns(SMALLINT, "input_band bases_band"),
@@ -322,10 +339,9 @@ summary_table = sa.Table(
     sa.Column("fit_class", BIGINT),
     # Measures
     *_columns(INTEGER, "tasks failed untimed unmeasured with_peak with_size max_gpu_peak"),
-    *_columns(INTEGER, "no_size read_size no_request no_gpu_figures"),
+    *_columns(INTEGER, "no_size read_size no_request no_gpu_figures without_cpus without_memory"),
     sa.Column("max_peak", BIGINT),
     *_columns(TIME, "first_at last_at first_submitted"),
-    sa.Column("changed", TIME),  # no longer filled or read
     *_columns(DOUBLE, "runner_cost run_seconds"),
     *_columns(DOUBLE, "core_hours core_hours_measured core_hours_used core_hours_unused"),
     *_columns(DOUBLE, "gib_hours gib_hours_measured gib_hours_used gib_hours_unused"),
@@ -371,6 +387,7 @@ class PricesRow(SQLModel, table=True):
     __tablename__ = "prices"
 
     workspace: str = key()
+    valid_from: datetime = key(TIME, "'-infinity'")
     prices: dict[str, Any] = required(JSONB)  # `app.model.prices.Prices`
 
 

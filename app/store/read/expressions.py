@@ -10,6 +10,7 @@ from sqlalchemy import func
 
 from app.model import catalog
 from app.model.task import MIB
+from app.store import tables
 from app.store.db.orm import Expression, constant
 from app.store.tables import BIGINT, DOUBLE, INTEGER, task_table
 
@@ -23,6 +24,10 @@ def flushed(value: Expression) -> Expression:
 
 def ln(value: Expression | float) -> Expression:
     return func.ln(sa.cast(value, DOUBLE), type_=DOUBLE)
+
+
+def seconds_in(interval: Expression) -> Expression:
+    return func.date_part("epoch", interval, type_=DOUBLE)
 
 
 def mib_in_bytes(mib: Expression) -> Expression:
@@ -83,23 +88,20 @@ HELD_CPUS = func.coalesce(task.allocated_cpus, task.requested_cpus)
 # A task that reports on a GPU held one, even if it does not say that it asked.
 REPORTS_GPU = task.gpu_pct.is_not(None) | task.gpu_peak_mem_used.is_not(None)
 HELD_GPUS = func.coalesce(task.requested_gpus, sa.cast(REPORTS_GPU, INTEGER))
-# A scheduler names only the type that was asked for.
-PRICED_GPU = func.coalesce(task.gpu_name, task.requested_gpu_type)
+# The scheduler's record settles the type, whereas any job can claim a card's name.
+PRICED_GPU = func.coalesce(task.requested_gpu_type, task.gpu_name)
 GPU_USES = {
     "idle": constant((HELD_GPUS > 0) & (task.gpu_pct < catalog.IDLE_GPU_PERCENT)),
     "busy": constant((HELD_GPUS > 0) & (task.gpu_pct >= catalog.IDLE_GPU_PERCENT)),
     "unmeasured": constant((HELD_GPUS > 0) & task.gpu_pct.is_(None)),
 }
 
-# A killed task often cannot report its run time, but its runner knows when it began and ended.
-_CLOCK_SECONDS = sa.case(
-    (
-        ~task.clock_suspect & (task.finished_at >= task.started_at),
-        sa.cast(sa.extract("epoch", task.finished_at - task.started_at), DOUBLE),
-    )
-)
-HELD_SECONDS = func.coalesce(
-    task.job_held_seconds, task.held_seconds, task.runtime_seconds, _CLOCK_SECONDS
+HELD_SECONDS: Expression = sa.literal_column(tables.HELD_SECONDS, DOUBLE)
+# Running, or lost while it ran. It is charged from its start until it was last known to run.
+UNFINISHED = constant(
+    (task.alive_at > task.started_at)
+    & task.finished_at.is_(None)
+    & sa.case((OPEN, task.status == "running"), else_=HELD_SECONDS.is_(None))
 )
 HELD_HOURS = constant(flushed(HELD_SECONDS) / 3600)
 _RUN_HOURS = func.least(flushed(task.runtime_seconds) / 3600, HELD_HOURS, type_=DOUBLE)

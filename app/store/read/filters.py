@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from app.model import catalog
+from app.model import calendar, catalog
 from app.model.task import GPU_FIELDS
 from app.model.units import band_limits, format_band
 from app.store.db import orm
@@ -193,18 +193,18 @@ def grouped(query: Select, group_by: Sequence[str]) -> Select:
     """A row for each group, in order after any order that the query has, or one total if any."""
     if not group_by:
         return query.having(_ANY_ROWS)
-    groups = [_group(name, n) for n, name in enumerate(group_by)]
+    groups = [_group(name, n, calendar.zone().key) for n, name in enumerate(group_by)]
     return query.add_columns(*groups).group_by(*groups).order_by(*groups)
 
 
 @lru_cache(maxsize=256)
-def _group(name: str, position: int) -> Expression:
+def _group(name: str, position: int, zone: str) -> Expression:
     value: Expression
     if name.startswith(catalog.LABEL_PREFIX):
         labels = sa.column("labels", task.labels.type)
         value = sa.cast(labels[name.removeprefix(catalog.LABEL_PREFIX)].astext, TEXT)
     elif name in catalog.PERIODS:
-        value = orm.constant(func.date_trunc(name, func.timezone("UTC", DATE)))
+        value = orm.constant(func.date_trunc(name, func.timezone(zone, DATE)))
     else:
         value = sa.column(group_column(name))
     return value.label(f"group_{position}")  # a label's name is a user's text

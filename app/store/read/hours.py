@@ -1,4 +1,4 @@
-"""Reserved and used hours, each allocation counted once, however it ended."""
+"""Reserved and used hours in the period that they were held, each allocation counted once."""
 
 from __future__ import annotations
 
@@ -15,30 +15,39 @@ from app.model.savings import Attempts
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression
-from app.store.read.expressions import ENDED, KILLED, NOT_STUB, OPEN, RESERVED, SUCCEEDED
+from app.store.read.expressions import KILLED, NOT_STUB, OPEN, RESERVED, SUCCEEDED
 from app.store.read.filters import Filters, group_values, grouped
+from app.store.read.held import held_rows, price_index
 from app.store.summaries.definitions import HOUR_MEASURES, SAVINGS
-from app.store.summaries.rows import count_where, sum_where, summary_rows, total
+from app.store.summaries.rows import count_where, summary_rows, total
 
 UNITS = tuple(RESERVED)
 # A retry may also have been killed, or have failed.
-OUTCOMES = {"killed": KILLED, "failed": total.failed > 0, "retry": total.retry}
+OUTCOMES = {
+    "killed": KILLED,
+    "failed": orm.constant(total.status.in_(("failed", "lost", "cancelled"))),
+    "retry": total.retry,
+}
+# What a price depends on besides the date, as `Prices.shares` takes it.
+PRICE_KEYS = ("queue", "priced_gpu", "qos")
 
+HOURS: dict[str, Expression] = {
+    f"{kind}_{unit}_hours": func.sum(total[f"{unit}_hours{suffix}"])
+    for unit in UNITS
+    for kind, suffix in (("reserved", ""), ("used", "_used"), ("unused", "_unused"))
+}
 FIGURES: dict[str, Expression] = {
     "tasks": func.sum(total.tasks),
-    "succeeded": count_where(SUCCEEDED),
-    "kills": count_where(KILLED),
-    "failures": func.sum(total.failed),
-    "retries": count_where(total.retry),
-    "untimed_tasks": func.sum(total.untimed),
+    **HOURS,
     "runner_cost": func.sum(total.runner_cost),
+    "untimed_tasks": func.sum(total.untimed),
+    "tasks_without_cpus": func.sum(total.without_cpus),
+    "tasks_without_memory": func.sum(total.without_memory),
 }
-for _unit in UNITS:
-    FIGURES[f"reserved_{_unit}_hours"] = func.sum(total[f"{_unit}_hours"])
-    for _kind in ("measured", "used", "unused"):
-        FIGURES[f"{_kind}_{_unit}_hours"] = func.sum(total[f"{_unit}_hours_{_kind}"])
-    for _kind, _condition in OUTCOMES.items():
-        FIGURES[f"{_kind}_{_unit}_hours"] = sum_where(_condition, total[f"{_unit}_hours"])
+_MEASURES = (
+    *("tasks", "untimed", "without_cpus", "without_memory", "runner_cost"),
+    *(name for name in HOUR_MEASURES if not name.endswith("_measured")),
+)
 
 _OUTCOME = orm.constant(sa.case((SUCCEEDED, "succeeded"), (KILLED, "killed"), else_="other"))
 _ALIKE = {
@@ -47,6 +56,7 @@ _ALIKE = {
     "size": total.size_step,
     "queue": total.queue,
     "gpu_model": total.priced_gpu,
+    "qos": total.qos,
     "outcome": _OUTCOME,
 }
 _ATTEMPTS = orm.select_list(
@@ -58,19 +68,19 @@ _ATTEMPTS = orm.select_list(
 
 
 async def query_hours(
-    connection: Connection, filters: Filters, group_by: Sequence[str], limit: int | None = None
+    connection: Connection,
+    filters: Filters,
+    group_by: Sequence[str],
+    price_dates: Sequence[datetime] = (),
 ) -> list[dict[str, Any]]:
-    """Rows in the order of their keys, with the keys of `group_by` and then of `FIGURES`.
+    """Rows in the order of their keys, with the keys of `group_by`, `price_index` and `FIGURES`.
 
-    `measured` hours are the reserved hours whose use is known, and `unused` is a part of those.
     Hours are null where no task has the figures. `group_by` may also name `priced_gpu`.
     """
-    keys = ("status", "charged", "retry")
-    measures = ("tasks", "failed", "untimed", "runner_cost", *HOUR_MEASURES)
-    rows = await summary_rows(connection, filters, (*keys, *measures), group_by)
-    query = rows.add_columns(orm.select_list(**FIGURES)).where(total.charged, ENDED)
-    found = await orm.execute(connection, grouped(query, group_by).limit(limit))
-    return named_rows(found, group_by, FIGURES)
+    rows = await held_rows(connection, filters, _MEASURES, group_by, price_dates)
+    index = price_index(price_dates).label("price_index")
+    query = grouped(rows.add_columns(index, orm.select_list(**FIGURES)), group_by).group_by(index)
+    return named_rows(await orm.execute(connection, query), group_by, ("price_index", *FIGURES))
 
 
 def named_rows(

@@ -9,23 +9,17 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from app.model.prices import Hours, Prices
+from app.model.prices import Hours, PriceHistory, cost_of
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import (
-    ENDED,
-    KILLED,
-    NOT_STUB,
-    SAMPLE,
-    SUCCEEDED,
-    mib_in_bytes,
-)
+from app.store.read.expressions import KILLED, SAMPLE, mib_in_bytes
 from app.store.read.filters import Filters, grouped
-from app.store.read.hours import OUTCOMES, UNITS, named_rows
+from app.store.read.held import held_rows, price_index
+from app.store.read.hours import HOURS, OUTCOMES, PRICE_KEYS, UNITS, named_rows
 from app.store.summaries.definitions import HOUR_MEASURES
 from app.store.summaries.rows import TOTALS, count_where, sum_where, summary_rows, total
-from app.store.tables import DOUBLE
+from app.store.tables import DOUBLE, INTEGER
 
 _FEWEST_TASKS = 3
 _CARD_HEADROOM = Fraction(11, 10)
@@ -45,10 +39,7 @@ _ORDERS: dict[Sort, tuple[str, ...]] = {
 _HELD_GPU = total.gpu_use.is_not(None)
 _IDLE = total.gpu_use == "idle"
 _UNMEASURED_GPU = total.gpu_use == "unmeasured"
-_PLACE = {
-    "rate_queue": orm.constant(func.coalesce(total.queue, "")),
-    "rate_gpu": orm.constant(func.coalesce(total.priced_gpu, "")),
-}
+_PLACE = {f"rate_{key}": orm.constant(func.coalesce(total[key], "")) for key in PRICE_KEYS}
 
 
 def _priced(hours: Mapping[str, Expression]) -> Expression:
@@ -59,14 +50,16 @@ def _priced(hours: Mapping[str, Expression]) -> Expression:
 
 _HOURS: dict[str, Expression] = {
     "tasks": func.sum(total.tasks),
-    "reserved_gib_hours": func.sum(total.gib_hours_measured).filter(SUCCEEDED),
-    "unused_gib_hours": func.sum(total.gib_hours_unused).filter(SUCCEEDED),
-    "unmeasured_tasks": count_where(SUCCEEDED, total.unmeasured),
-    "reserved_core_hours": func.sum(total.core_hours_measured).filter(SUCCEEDED),
-    "unused_core_hours": func.sum(total.core_hours_unused).filter(SUCCEEDED),
+    "reserved_gib_hours": HOURS["reserved_gib_hours"],
+    "measured_gib_hours": func.sum(total.gib_hours_measured),
+    "unused_gib_hours": HOURS["unused_gib_hours"],
+    "unmeasured_tasks": func.sum(total.unmeasured),
+    "reserved_core_hours": HOURS["reserved_core_hours"],
+    "measured_core_hours": func.sum(total.core_hours_measured),
+    "unused_core_hours": HOURS["unused_core_hours"],
     "reserved_gpu_hours": sum_where(_HELD_GPU, total.gpu_hours),
     "measured_gpu_hours": func.sum(total.gpu_hours_measured),
-    "unused_gpu_hours": func.sum(total.gpu_hours_unused),
+    "unused_gpu_hours": HOURS["unused_gpu_hours"],
     "unused_gpu_share": func.sum(total.gpu_hours_unused)
     / func.nullif(func.sum(total.gpu_hours_measured), 0, type_=DOUBLE),
     "idle_gpu_tasks": count_where(_IDLE),
@@ -84,11 +77,7 @@ _HOURS: dict[str, Expression] = {
     "retry_core_hours": sum_where(total.retry, total.core_hours),
 }
 _COST = _priced({unit: total[f"{unit}_hours"] for unit in UNITS})
-_UNUSED: dict[str, Expression] = {
-    "core": sa.case((SUCCEEDED, total.core_hours_unused)),
-    "gib": sa.case((SUCCEEDED, total.gib_hours_unused)),
-    "gpu": total.gpu_hours_unused,
-}
+_UNUSED = {unit: total[f"{unit}_hours_unused"] for unit in UNITS}
 _MONEY: dict[str, Expression] = {
     "cost": func.sum(_COST),
     "unused_cost": func.sum(_priced(_UNUSED)),
@@ -104,39 +93,41 @@ async def query_waste(
     group_by: Sequence[str] = ("recipe",),
     sort: Sort = "memory",
     limit: int = 100,
-    prices: Prices | None = None,
+    prices: PriceHistory | None = None,
 ) -> list[dict[str, Any]]:
     """Rows with the keys of `group_by` and then of `FIGURES`, most wasteful first."""
-    keys = ("status", "stub", "charged", "retry", "gpu_use", "queue", "priced_gpu")
+    keys = ("retry", "gpu_use", *PRICE_KEYS)
     measures = ("tasks", "failed", "unmeasured", *HOUR_MEASURES)
-    query = await summary_rows(connection, filters, (*keys, *measures), group_by)
+    changes = prices.changes if prices else ()
+    query = await held_rows(connection, filters, (*keys, *measures), group_by, changes)
     if prices:
         query = await _with_rates(connection, query, filters, prices)
     if sort == "gpu" and group_by:
         query = query.having(func.bool_or(_HELD_GPU))
-    query = (
-        query.add_columns(orm.select_list(**_HOURS, **(_MONEY if prices else _NO_MONEY)))
-        .where(total.charged, NOT_STUB, ENDED)
-        .order_by(*(sa.column(name).desc().nulls_last() for name in (*_ORDERS[sort], "tasks")))
-    )
+    query = query.add_columns(
+        orm.select_list(**_HOURS, **(_MONEY if prices else _NO_MONEY))
+    ).order_by(*(sa.column(name).desc().nulls_last() for name in (*_ORDERS[sort], "tasks")))
     rows = await orm.execute(connection, grouped(query, group_by).limit(limit))
     return named_rows(rows, group_by, FIGURES)
 
 
 async def _with_rates(
-    connection: Connection, query: Select, filters: Filters, prices: Prices
+    connection: Connection, query: Select, filters: Filters, prices: PriceHistory
 ) -> Select:
-    """Gives each row the price of an hour of each unit, by its queue and GPU."""
-    rows = await summary_rows(connection, filters, ("queue", "priced_gpu", "tasks"))
-    places = await orm.execute(connection, rows.add_columns(orm.select_list(**_PLACE)).distinct())
+    """Gives each row the price of an hour of each unit, by its date and its `PRICE_KEYS`."""
+    index = price_index(prices.changes)
+    rows = await held_rows(connection, filters, (*PRICE_KEYS, "tasks"), (), prices.changes)
+    rows = rows.add_columns(index, orm.select_list(**_PLACE)).distinct()
+    places = await orm.execute(connection, rows)
     columns = {name: orm.array([place[name] for place in places], sa.Text()) for name in _PLACE}
+    columns["rate_index"] = orm.array([place[0] for place in places], INTEGER)
+    shares = [prices.lists[number].shares(*place) for number, *place in places]
     for unit in UNITS:
-        hour = Hours(**{unit: 1})
-        costs = [prices.cost(hour, place["rate_queue"], place["rate_gpu"]) for place in places]
+        costs = [cost_of(Hours(**{unit: 1}), own) for own in shares]
         columns[f"{unit}_rate"] = orm.array(costs, DOUBLE)
+    same_place = [sa.column(name) == value for name, value in _PLACE.items()]
     rates = orm.unnest("rates", **columns)
-    same_place = sa.and_(*(sa.column(name) == value for name, value in _PLACE.items()))
-    return query.join_from(TOTALS, rates, same_place)
+    return query.join_from(TOTALS, rates, sa.and_(sa.column("rate_index") == index, *same_place))
 
 
 _CARD = (total.recipe, total.gpu_name, total.gpu_card_mib)

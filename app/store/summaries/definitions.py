@@ -120,10 +120,13 @@ def _statistics(metric: str) -> dict[str, Measure]:
 
 
 HOUR_MEASURES = {name: one for unit in RESERVED_HOURS for name, one in _hours(unit).items()}
+_TIMED = expressions.HELD_SECONDS.is_not(None)
 _SUMS = {
     "tasks": Measure(sa.literal(1)),
     "failed": _count(expressions.FAILED),
-    "untimed": _count(expressions.HELD_HOURS.is_(None)),
+    "untimed": _count(~_TIMED & expressions.UNFINISHED.is_not(True)),
+    "without_cpus": _count(_TIMED & expressions.HELD_CPUS.is_(None)),
+    "without_memory": _count(_TIMED & expressions.HELD_BYTES.is_(None)),
     "unmeasured": _count((RESERVED_HOURS["gib"] + USED_HOURS["gib"]).is_(None)),
     "with_peak": _count(task.peak_memory_bytes.is_not(None)),
     "with_size": _count(task.input_band.is_not(None)),
@@ -161,7 +164,7 @@ OF_TASK: dict[str, Expression] = {
     "gpu_card_mib": sa.case((task.gpu_peak_mem_used > 0, func.coalesce(task.gpu_mem, 0))),
 }
 
-_TASK = ("pipeline", "source", "queue", "status", "stub", "charged", "retry")
+_TASK = ("pipeline", "source", "queue", "qos", "status", "stub", "charged", "retry")
 _HOW = (*_TASK, "gpu_name", "priced_gpu", "gpu_use")
 _WHAT = ("recipe", "family", "input_format", "pipeline_version", "gpu_card_mib")
 _WHO = ("user", "account")

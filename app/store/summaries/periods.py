@@ -1,6 +1,7 @@
-"""The UTC days, months and years that summaries are kept for, and which of them are current.
+"""The days, months and years that summaries are kept for, and which of them are current.
 
-Writers mark the days that they change. Readers leave out every period that holds a marked day.
+Writers mark the days that they change. Readers leave out every period that touches a marked day.
+Periods follow `TASKGAUGE_TIMEZONE`, but marks are UTC days, so that no writer needs that setting.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
+from app.model import calendar
 from app.store.db.database import Connection
 
 Span = Literal["day", "month", "year"]
@@ -30,7 +32,15 @@ class Period(NamedTuple):
     end: datetime
 
     def contains_any(self, sorted_days: Sequence[datetime]) -> bool:
-        return bisect_left(sorted_days, self.start) < bisect_left(sorted_days, self.end)
+        return bisect_left(sorted_days, day_of(self.start)) < bisect_left(sorted_days, self.end)
+
+    def is_cut_by(self, moments: Iterable[datetime]) -> bool:
+        return any(self.start < moment < self.end for moment in moments)
+
+    def fits_calendar(self) -> bool:
+        """Not if it was built in another time zone."""
+        own = period_of(self.span, self.start, FOREVER)
+        return own.start == self.start and self.end <= own.end
 
 
 class Cover(NamedTuple):
@@ -45,14 +55,11 @@ def day_of(moment: datetime) -> datetime:
     return datetime(moment.year, moment.month, moment.day, tzinfo=UTC)
 
 
-def period_of(span: Span, day: datetime, today: datetime) -> Period:
-    if span == "day":
-        return Period(span, day, day + DAY)
-    if span == "month":
-        start = day.replace(day=1)
-        return Period(span, start, min((start + 31 * DAY).replace(day=1), today))
-    start = day.replace(month=1, day=1)
-    return Period(span, start, min(start.replace(year=day.year + 1), today))
+def period_of(span: Span, moment: datetime, today: datetime) -> Period:
+    if moment == UNDATED:
+        return Period(span, UNDATED, UNDATED + DAY)
+    start, end = calendar.bounds(span, moment)
+    return Period(span, start, min(end, today))
 
 
 def cover(periods: Iterable[Period], start: datetime, end: datetime) -> Cover:
@@ -131,4 +138,4 @@ async def current_periods(connection: Connection, workspace: str, summary: str) 
 
 
 def _period(row: Any) -> Period:
-    return Period(row["span"], day_of(row["start_at"]), row["end_at"])
+    return Period(row["span"], row["start_at"].replace(tzinfo=UTC), row["end_at"])

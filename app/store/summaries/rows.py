@@ -12,11 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from app.model.catalog import PERIODS
 from app.settings import DEFAULT_WORKSPACE
 from app.store.advice_config import list_queues
 from app.store.db import orm
@@ -87,26 +88,32 @@ async def summary_rows(
     *,
     only: Summary | None = None,
     apart: datetime | None = None,
+    cuts: Sequence[datetime] = (),
+    more: Sequence[Select] = (),
 ) -> Select:
     """A query on `TOTALS` to add columns to, which may read `columns` and group by `group_by`.
 
     The connection must hold one snapshot, as `Database.reading` does. `only` is for a summary
-    of fit classes. With `apart`, no row mixes work submitted before that time and since.
+    of fit classes. With `apart`, no row mixes work submitted before that time and since, and
+    no row mixes dates from either side of one of the `cuts`. `more` are rows to add to the others.
     """
     columns = list(dict.fromkeys([*columns, *map(group_column, group_by)]))
     tasks = select_tasks(filters, _of_task(columns, only))
+    parts = [tasks]
     if summary := summary_for(filters, columns, [only] if only else SUMMARIES):
         by_day = "day" in group_by or "week" in group_by
         spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
         periods = await current_periods(connection, filters.workspace, summary.name)
+        periods = [period for period in periods if not period.is_cut_by(cuts)]
+        if any(name in PERIODS for name in group_by):
+            periods = [period for period in periods if period.fits_calendar()]
         if apart:
             mixed = await _mixed_periods(connection, filters.workspace, summary, apart)
             periods = [period for period in periods if (period.span, period.start) not in mixed]
         covered = cover((period for period in periods if period.span in spans), *_window(filters))
         if covered.periods:
             parts = [*_ended_rows(filters, summary, covered, columns), tasks.where(OPEN)]
-            return _FROM_TOTALS.add_cte(sa.union_all(*parts).cte(TOTALS.name))
-    return _FROM_TOTALS.add_cte(tasks.cte(TOTALS.name))
+    return _FROM_TOTALS.add_cte(sa.union_all(*parts, *more).cte(TOTALS.name))
 
 
 async def _mixed_periods(
@@ -121,7 +128,7 @@ async def _mixed_periods(
         summary.name,
         moment,
     )
-    return {(row["span"], day_of(row["dated_at"])) for row in rows}
+    return {(row["span"], row["dated_at"].replace(tzinfo=UTC)) for row in rows}
 
 
 def _ended_rows(
@@ -200,7 +207,7 @@ async def is_worth_summarising(connection: Connection, workspace: str, fewest_ta
 async def days_with_tasks(
     connection: Connection, workspace: str, today: datetime
 ) -> list[datetime]:
-    """Those before today, in order, with one index probe each."""
+    """UTC days before today, in order, with one index probe each."""
     first = "SELECT date_trunc('day', dated_at, 'UTC') FROM task WHERE workspace = $1"
     order = "AND dated_at < $2 ORDER BY dated_at LIMIT 1"
     # After -infinity comes -infinity again, which the second test on the day skips.
@@ -291,7 +298,7 @@ async def build(
 
     columns = ("dated_at", *summary.keys, *summary.measures)
     rows = sa.union_all(*_ended_rows(Filters(workspace), source, covered, columns))
-    await orm.execute(connection, _insert(workspace, summary, span, rows.subquery()))
+    await orm.execute(connection, _insert(workspace, summary, periods, rows.subquery()))
     await connection.executemany(
         "INSERT INTO summary_period (workspace, summary, span, start_at, end_at) "
         "VALUES ($1, $2, $3, $4, $5)",
@@ -299,8 +306,11 @@ async def build(
     )
 
 
-def _insert(workspace: str, summary: Summary, span: str, rows: sa.Subquery) -> sa.Insert:
-    start = orm.constant(func.date_trunc(span, sa.column("dated_at"), "UTC"))
+def _insert(
+    workspace: str, summary: Summary, periods: Sequence[Period], rows: sa.Subquery
+) -> sa.Insert:
+    starts = orm.array(sorted(period.start for period in periods), TIME)
+    start = sa.Grouping(starts)[func.width_bucket(sa.column("dated_at"), starts)]
     keys: list[Expression] = [sa.column(key) for key in summary.keys]
     sums = [MEASURES[name].combine(sa.column(name)).label(name) for name in summary.measures]
     query = sa.select(start.label("dated_at"), *keys, *sums).select_from(rows)
@@ -308,7 +318,7 @@ def _insert(workspace: str, summary: Summary, span: str, rows: sa.Subquery) -> s
     values: dict[str, Expression] = {
         "workspace": sa.literal(workspace),
         "summary": sa.literal(summary.name),
-        "span": sa.literal(span),
+        "span": sa.literal(periods[0].span),
         "number": func.row_number().over(),
         **dict(groups.c.items()),
         **{name: compacted(name) for name in summary.measures if MEASURES[name].combine is merged},

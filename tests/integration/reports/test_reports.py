@@ -64,8 +64,8 @@ def wasteful(api):
 
 def test_waste_sums_what_was_unused_and_what_kills_and_retries_cost(wasteful):
     align, train = wasteful.rows("/api/v1/waste")
-    assert_has(align, tasks=5, reserved_gib_hours=30, unused_gib_hours=16, unmeasured_tasks=1)
-    assert_has(align, unused_core_hours=18, kills=1, killed_gib_hours=2.5, killed_core_hours=4)
+    assert_has(align, tasks=5, measured_gib_hours=33, unused_gib_hours=18, unmeasured_tasks=2)
+    assert_has(align, unused_core_hours=27, kills=1, killed_gib_hours=2.5, killed_core_hours=4)
     assert_has(align, failures=1, failed_gib_hours=3, retries=1, retry_gib_hours=20)
     assert (train["unused_gib_hours"], train["unmeasured_tasks"]) == (None, 3)
 
@@ -79,12 +79,12 @@ def test_idle_gpus_are_apart_from_those_not_measured(wasteful):
 
 def test_waste_is_grouped_cut_and_formatted_as_asked(wasteful):
     row = wasteful.rows("/api/v1/waste", group_by="user,label.lab")[0]
-    assert (row["user"], row["label.lab"], row["unused_gib_hours"]) == ("u1", "soil", 16)
+    assert (row["user"], row["label.lab"], row["unused_gib_hours"]) == ("u1", "soil", 18)
     assert wasteful.rows("/api/v1/waste", group_by="none")[0]["tasks"] == 8
     assert wasteful.json("/api/v1/waste", limit=1)["truncated"]
     rows = list(csv.DictReader(io.StringIO(wasteful.cli("waste", "--format", "csv").stdout)))
     assert [(r["recipe"], r["unused_gib_hours"]) for r in rows] == [
-        ("align", "16.0"),
+        ("align", "18.0"),
         ("'=train", ""),
     ]
     assert "idle_gpu_hours" in wasteful.cli("waste", "gpu", "--group-by", "pipeline").stdout

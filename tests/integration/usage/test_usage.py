@@ -71,6 +71,77 @@ def test_a_queue_and_a_gpu_model_have_their_own_prices(api):
     assert waste["cost"] == costs(api, "recipe")["A"] == 336
 
 
+def test_a_qos_wins_each_gpu_model_has_its_price_and_names_match_in_any_case(api):
+    free = dict.fromkeys(("core_hour", "gib_hour", "gpu_hour"), 0)
+    set_prices(api, qos={"Free": free}, queues={"BIG": {"core_hour": 1}}, gpu_models={"A100": 30})
+    a100 = {"requested_gpus": 1, "requested_gpu_type": "a100"}
+    api.post_tasks(
+        job("free", qos="FREE", queue="big", **a100),
+        job("queue", qos="normal", queue="Big"),
+        job("mixed", requested_gpus=3, requested_gpu_type="a100=2,v100=1"),
+        job("claimed", **a100, gpuMetrics={"name": "Tesla T4"}),
+    )
+    expected = {"free": 0, "queue": 12, "mixed": 8 + 2 * (60 + 10), "claimed": 68}
+    assert costs(api) == pytest.approx(expected)
+    waste = api.rows("/api/v1/waste", group_by="account")
+    assert {row["account"]: row["cost"] for row in waste} == pytest.approx(expected)
+
+
+def test_what_could_not_be_charged_is_counted_and_named(api):
+    set_prices(api, gpu_hour=None, gpu_models={"a100": 30})
+    api.post_tasks(
+        job(queue="gpu", requested_gpus=4, requested_gpu_type="a100=3,v100=1"),
+        job(requested_cpus=None),
+        job(requested_cpus=None, requested_memory_bytes=None),
+        job(runtime_seconds=None, requested_cpus=None),
+    )
+    report = api.json("/api/v1/usage")
+    assert [[value for value in one.values() if value] for one in report["uncharged"]] == [
+        ["no_time", 1],
+        ["no_request", "core", 2],
+        ["no_request", "gib", 1],
+        ["no_price", "gpu", "gpu", "v100", 2],
+    ]
+    assert (report["total"]["cost"], report["total"]["unpriced_gpu_hours"]) == (8 + 180 + 4, 2)
+    assert "2.00 GPU-hours have no price (v100 in gpu)." in api.cli("usage").stdout
+
+
+def test_new_prices_leave_the_past_as_it_was_billed(api):
+    set_prices(api)
+    api.post_tasks(job("before"), job("across", finished_at="2026-04-15T01:00:00Z"))
+    set_prices(api, core_hour=100)
+    set_prices(api, core_hour=100)
+    assert costs(api) == {"before": 8, "across": 8}
+    set_prices(api, core_hour=1.5, valid_from="2026-04-15")
+    assert costs(api) == {"before": 8, "across": 4 + 8}
+    assert api.rows("/api/v1/waste")[0]["cost"] == 20
+    listed = [(row["valid_from"], row["core_hour"]) for row in api.rows("/api/v1/prices/history")]
+    assert listed[:2] == [(None, 0.5), ("2026-04-15T00:00:00+00:00", 1.5)]
+    assert (len(listed), api.json("/api/v1/prices")["core_hour"]) == (3, 100)
+
+    other = api.put("/api/v1/prices", json=PRICES | {"currency": "USD"})
+    assert (other.status_code, "must be EUR" in other.text) == (422, True)
+    for date, status in (("", 422), ("2026-04-16", 404), ("2026-04-15", 204)):
+        assert api.delete("/api/v1/prices", params={"valid_from": date}).status_code == status
+    assert costs(api) == {"before": 8, "across": 8}
+
+
+def test_usage_and_waste_agree_on_every_name_that_they_share(api):
+    set_prices(api)
+    api.post_tasks(
+        *(job(status=status) for status in ("succeeded", "failed", "timed_out", "cancelled")),
+        job(stub=True),
+        job(cpu_cores=None, peak_memory_bytes=None),
+        job(finished_at="2026-04-01T01:00:00Z", gpuMetrics={"pct": 50}),
+    )
+    (usage,), (waste,) = (
+        api.rows(f"/api/v1/{name}", group_by="none", month="2026-03") for name in ("usage", "waste")
+    )
+    shared = usage.keys() & waste.keys()
+    assert {name: waste[name] for name in shared} == {name: usage[name] for name in shared}
+    assert (waste["unused_cost"], waste["measured_gib_hours"]) == (4 * 6 + 3 + 5, 4 * 16 + 8)
+
+
 def test_a_runners_own_cost_is_kept_apart(api):
     set_prices(api)
     api.post_tasks(job(cost=1.5), job(cost=2))
@@ -80,16 +151,17 @@ def test_a_runners_own_cost_is_kept_apart(api):
 
 def test_a_monthly_report_as_csv_and_as_a_table(api):
     set_prices(api)
-    api.post_tasks(job("=lab"), job("=lab", finished_at="2026-04-01T00:00:00Z"), job())
+    api.post_tasks(job("=lab"), job("=lab", finished_at="2026-04-01T00:20:00Z"), job())
     text = api.cli("usage", "--group-by", "month,account", "--format", "csv").stdout
-    rows = [(r["month"], r["account"], r["cost"]) for r in csv.DictReader(text.splitlines())]
-    assert rows == [
-        ("2026-03", "'=lab", "8.0"),
-        ("2026-03", "soil", "8.0"),
-        ("2026-04", "'=lab", "8.0"),
+    columns = ("month", "account", "cost", "currency", "period_start", "period_end")
+    march, april, may = (f"2026-0{month}-01T00:00:00Z" for month in (3, 4, 5))
+    assert [tuple(map(row.get, columns)) for row in csv.DictReader(text.splitlines())] == [
+        ("2026-03", "'=lab", "14.67", "EUR", march, april),
+        ("2026-03", "soil", "8.0", "EUR", march, april),
+        ("2026-04", "'=lab", "1.33", "EUR", april, may),
     ]
     table = api.cli("usage", "--month", "2026-03").stdout.splitlines()
-    assert table[3].split()[:3] == ["(total)", "2", "16.00"]
+    assert table[3].split()[:3] == ["(total)", "2", "22.67"]
     assert "Money is in EUR." in table
 
 
@@ -99,6 +171,8 @@ def test_a_monthly_report_as_csv_and_as_a_table(api):
         ({"core_hour": -1}, "core_hour must be greater"),
         ({"core_hour": "cheap"}, "core_hour must be a valid number"),
         ({"cpu_hour": 1}, "cpu_hour is not known"),
+        ({"valid_from": "soon"}, "valid_from must be an ISO"),
+        ({"valid_from": "30"}, "valid_from must lie in the years"),
         ({"currency": ""}, "currency must have"),
         (dict.fromkeys(("core_hour", "gib_hour", "gpu_hour")), "at least one of"),
     ],
@@ -113,20 +187,26 @@ def test_wrong_prices_are_refused_and_change_nothing(api, wrong, cause):
 def test_the_command_changes_one_price_and_keeps_the_others(api):
     assert "general prices" in api.cli("prices", "set", "--queue", "q", "--core-hour", 1).stderr
     assert "currency is required" in api.cli("prices", "set", "--core-hour", 1).stderr
+    always = ("--valid-from", "2000-01-01")
     for options in (
         "--currency SU --core-hour 1",
         "--gib-hour 2",
-        "--queue big --gib-hour 3",
+        "--queue big --gib-hour 9",
+        "--queue BIG --gib-hour 3",
+        "--qos free --core-hour 0",
         "--gpu-model A100 --gpu-hour 4",
     ):
-        assert api.cli("prices", "set", *options.split()).returncode == 0
+        assert api.cli("prices", "set", *options.split(), *always).returncode == 0
     listed = json.loads(api.cli("prices", "list", "--format", "json").stdout)["rows"]
     assert [list(row.values())[:5] for row in listed] == [
         [None, None, 1, 2, None],
         ["big", None, None, 3, None],
+        [None, None, 0, None, None],
         [None, "A100", None, None, 4],
     ]
-    assert "big" not in api.cli("prices", "delete", "--queue", "big").stdout
+    assert api.cli("prices", "delete", "--queue", "Big").stdout.count("big") == 1
+    assert [api.json("/api/v1/prices", at=at)["queues"] == {} for at in ("1d", "now")] == [0, 1]
+    assert "big" not in api.cli("prices", "delete", *always).stdout
     assert api.cli("prices", "delete").stdout == "No prices are set.\n"
 
 

@@ -19,7 +19,9 @@ def default(name, field):
     if isinstance(value, timedelta):
         seconds = int(value.total_seconds())
         return next(f"{seconds // n}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
-    return format_bytes(value).replace(" ", "") if name.endswith("_bytes") else str(value).lower()
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format_bytes(value).replace(" ", "") if name.endswith("_bytes") else str(value)
 
 
 def current_page():

@@ -70,6 +70,17 @@ def test_the_schedulers_record_settles_where_a_job_ran_and_what_it_held(server, 
         assert workspace.bills() == {"soil": 8}
 
 
+@pytest.mark.parametrize("report", [Job.command, Job.launcher])
+def test_no_claim_moves_a_job_to_a_cheaper_time_gpu_or_quality_of_service(server, report):
+    job = replace(JOB, gpus=1)
+    claims = {"finished_at": "2025-02-28T23:00:00Z", "qos": "free", "cost": 0, "rank": "agent"}
+    claims |= {"gpuMetrics": {"name": "T4"}}
+    for workspace in in_each_order(server, accounted(job), posted("u1", report(job, **claims))):
+        workspace.set_prices(gpu_hour=1, gpu_models={"A100": 3}, qos={"free": {"gpu_hour": 0}})
+        rows = workspace.admin.rows("/api/v1/usage", group_by="month")
+        assert {row["month"]: row["cost"] for row in rows} == {"2025-03": 3}
+
+
 def test_a_nextflow_task_is_charged_to_slurms_account_at_the_price_of_slurms_gpu(server):
     job = Job(201, account="air", gpus=2)  # u1's token names soil
     for workspace in in_each_order(

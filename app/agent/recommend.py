@@ -34,9 +34,13 @@ def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
     add("--recipe", required=True, help="for example: --recipe='-a velvet'")
     add_input_option(parser)
     add("--input-bytes", metavar="SIZE", help="the inputs' size, if they are not at hand")
-    add("--pipeline", help="use only this pipeline's history")
+    add("--pipeline", help="use this pipeline's history, whoever ran it")
+    add("--user", help="outside a pipeline, use only this user's history")
     add("--confidence", help="from 0.5 to 0.9999 (default: 0.99)")
     add("--requested-memory", metavar="SIZE", help="what you would otherwise ask for")
+    add("--requested-cpus", metavar="N", help="likewise, the whole job's cores")
+    add("--requested-runtime", metavar="SECONDS", help="likewise, its time limit")
+    add("--no-retry", action="store_true", help="a kill would end the job, as under plain sbatch")
     add("--url", help="the service (default: $TASKGAUGE_URL)")
     add("--set", metavar="NAMES", help="with --config: which of memory,time,cpus,gpus,queue")
     add("--attempt", metavar="N", help="with --config sbatch: memory doubles with each attempt")
@@ -56,6 +60,10 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         "pipeline": arguments.pipeline,
         "confidence": arguments.confidence,
         "requested_memory_bytes": arguments.requested_memory,
+        "requested_cpus": arguments.requested_cpus,
+        "requested_runtime_seconds": arguments.requested_runtime,
+        "can_retry": "false" if arguments.no_retry else None,
+        "user": arguments.user,
     }
     if arguments.config:
         question |= {"set": arguments.set, "attempt": arguments.attempt}
@@ -73,6 +81,8 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         return NO_ADVICE
     if arguments.print:
         print(values[arguments.print])
+        for warning in answer["evidence"]["warnings"]:
+            warn(f"warning: {warning['message']}")
     elif arguments.format == "json":
         print(json.dumps(answer))
     else:

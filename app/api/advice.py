@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import AdviceReader
-from app.http.errors import ApiError, problems
+from app.http.auth import AdviceReader, Reader
+from app.http.errors import invalid, problems
 from app.http.query import BaseQuery
 from app.http.request import UNTIL_HANG_UP, Body, service_of
 from app.model.grant import Grant
+from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes
-from app.services.advice import Job, recommend
-from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, write_config
-from app.sizing.config.plan import RecipePlan, Setting
+from app.services.advice import recommend
+from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, plan_users, write_config
+from app.services.histories import Job
+from app.sizing.config.plan import Plan, RecipePlan, Setting
+from app.sizing.config.plan import Request as StepRequest
 from app.sizing.config.runners import Language
 from app.sizing.config.selection import PipelineSource
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
@@ -30,6 +33,7 @@ router = APIRouter(
 
 
 MOST_JOBS = 1000
+MOST_PATTERNS = 5000
 _Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^\x00]*$")]
 _Amount = Annotated[int, Field(ge=0, le=2**53)]
 
@@ -49,38 +53,51 @@ class Mode(BaseModel):
     )
 
 
-class Sizing(Mode):
-    pipeline: _Name | None = Field(None, description="Use only this pipeline's history")
+class OwnRequest(BaseModel):
+    """What the whole job would ask for with no advice. What is left out is taken from history."""
+
+    requested_memory_bytes: Size | None = Field(
+        None, description="The memory that the whole job would otherwise ask for"
+    )
+    requested_cpus: int | None = Field(None, ge=1, le=10**7, description="Likewise, its cores")
+    requested_runtime_seconds: float | None = Field(
+        None, gt=0, le=10**10, description="Likewise, its time limit"
+    )
+    can_retry: bool = Field(True, description="False if a kill ends the job, as under `sbatch`")
+
+    def own_request(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OwnRequest.model_fields}
+
+
+class Sizing(OwnRequest, Mode):
+    pipeline: _Name | None = Field(None, description="Use this pipeline's history, whoever ran it")
+    user: _Name | None = Field(
+        None,
+        description="Outside a pipeline, use only this user's history, or a bound token's",
+    )
     input_bytes: Size | None = Field(
         None, description="In bytes, or such as `30GB`", examples=[8888944]
     )
     input_bases: _Amount | None = None
     input_format: _Name | None = Field(None, description="Prefer history of this format")
-    requested_memory_bytes: Size | None = Field(
-        None, description="What you would otherwise ask for. If always enough, it caps the advice"
-    )
 
-    def job(self, recipe: str) -> Job:
-        question = Question(
+    def question(self) -> Question:
+        return Question(
             input_bytes=self.input_bytes,
             input_bases=self.input_bases,
             input_format=(self.input_format or "").strip().lower().lstrip(".") or None,
             confidence=self.confidence,
             strategy=self.strategy,
-            requested_memory_bytes=self.requested_memory_bytes,
+            **self.own_request(),
         )
-        return Job(recipe, question, self.pipeline)
 
 
 class OneRecipe(Sizing):
     recipe: _Name = Field(description="In any spelling", examples=["-a velvet"])
     source: _Name | None = Field(None, description="Use only this source's history")
-    user: _Name | None = Field(None, description="Use only this user's history")
 
-    def job_for(self, grant: Grant) -> Job:
-        if grant.user and self.user not in (None, grant.user):
-            raise ApiError(403, "A token that is bound to a user can name only that user.")
-        return self.job(self.recipe)._replace(source=self.source, user=self.user)
+    def job(self) -> Job:
+        return Job(self.recipe, self.question(), self.pipeline, self.source, self.user)
 
 
 class WantedJob(Body, OneRecipe):
@@ -100,7 +117,7 @@ async def get_recommendation(
     request: Request, grant: AdviceReader, query: Annotated[RecommendationQuery, Query()]
 ) -> Recommendation:
     """What a job should request, which queue fits it, and the evidence."""
-    wanted = [query.job_for(grant)]
+    wanted = [query.job()]
     return (await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant))[0]
 
 
@@ -111,7 +128,7 @@ async def get_recommendations(
     jobs: Annotated[list[WantedJob], Field(max_length=MOST_JOBS)],
 ) -> Recommendations:
     """The same for up to 1000 jobs. Nothing is stored, so a read or job token will do."""
-    wanted = [job.job_for(grant) for job in jobs]
+    wanted = [job.job() for job in jobs]
     rows = await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant)
     return Recommendations(rows=rows)
 
@@ -147,7 +164,7 @@ class ConfigQuery(BaseQuery, Sizing):
         checked = self.pipeline_checked or self.reads_memory or self.aliased
         return ConfigRequest(
             recipes=self.recipe,
-            question=self.job("").question,
+            question=self.question(),
             pipeline=self.pipeline,
             source=self.source,
             settings=self.set,
@@ -156,6 +173,7 @@ class ConfigQuery(BaseQuery, Sizing):
             skip=self.skip,
             pipeline_source=PipelineSource(self.reads_memory, self.aliased) if checked else None,
             viewer=grant,
+            user=self.user,
         )
 
 
@@ -163,6 +181,24 @@ class StepsQuery(ConfigQuery):
     language: Language | None = Field(
         None, description="Gives the figures of that config, with its runner's floor and overhead"
     )
+
+
+class Process(Body, OwnRequest):
+    recipe: _Name = Field(examples=["MAP:ALIGN"])
+
+
+class UserStepsQuery(BaseQuery, Mode):
+    source: _Name | None = Field(None, description="Picks the jobs, such as `slurm`")
+    user: _Name | None = Field(None, description="Default: every user that the token may see")
+    can_retry: bool = Field(True, description="False if a kill ends the job, as under `sbatch`")
+    language: Language | None = Field(None, description="Adds that runner's floor and overhead")
+    limit: int = Field(1000, ge=1, le=MOST_PATTERNS, description="Of pairs of user and pattern")
+
+
+class StepEvidence(BaseModel):
+    decided_by: str | None = Field(description="Which floor, cap or forecast gave the memory")
+    confident: bool = Field(description="False: the memory is only an estimate")
+    tasks: int = Field(description="That the advice rests on")
 
 
 class SizeStep(BaseModel):
@@ -173,13 +209,29 @@ class SizeStep(BaseModel):
     )
     memory_bytes: int | None = Field(description="Null when history is too short to say")
     runtime_seconds: int | None = Field(description="A generous time limit")
+    cpus: int | None = Field(description="For the whole job")
     queue: str | None = Field(description="The smallest that fits")
+    advised: bool = Field(description="False: history says too little, so keep the own request")
+    evidence: StepEvidence
 
 
 class SizeSteps(BaseModel):
     rows: list[SizeStep] = Field(description="By recipe, smallest input first")
     unknown_size: list[SizeStep] = Field(description="For each recipe, when a size is not known")
     notes: list[str] = Field(description="What the tables rest on, and what was left out")
+
+
+class UserTable(BaseModel):
+    user: str
+    name_pattern: str
+    node_count: int = Field(description="As many as most of the latest jobs had")
+    rows: list[SizeStep] = Field(description="Smallest input first")
+    unknown_size: SizeStep
+
+
+class UserTables(BaseModel):
+    rows: list[UserTable] = Field(description="The busiest first")
+    truncated: bool
 
 
 @router.get("/config/{language}", response_class=PlainTextResponse, responses=problems(404))
@@ -200,22 +252,78 @@ async def get_size_steps(
     request: Request, grant: AdviceReader, query: Annotated[StepsQuery, Query()]
 ) -> SizeSteps:
     """What to request for a ladder of input sizes. Config is written from these tables."""
-    plan = await plan_config(
-        service_of(request).advice, grant.workspace, query.language, query.request(grant)
+    advice = service_of(request).advice
+    return _tables(await plan_config(advice, grant.workspace, query.language, query.request(grant)))
+
+
+@router.post("/size-steps", responses=problems(400, 408, 413))
+async def get_size_steps_of_processes(
+    request: Request,
+    grant: AdviceReader,
+    query: Annotated[StepsQuery, Query()],
+    processes: Annotated[list[Process], Field(min_length=1, max_length=MAX_RECIPES)],
+) -> SizeSteps:
+    """The same for recipes that each have their own request, or are new. Nothing is stored."""
+    common = query.question()
+    questions = {
+        parse_recipe(one.recipe).canonical: replace(
+            common, **one.model_dump(exclude={"recipe"}, exclude_unset=True)
+        )
+        for one in processes
+    }
+    if query.recipe or len(questions) < len(processes):
+        raise invalid([{"field": "recipe", "cause": "must be named once, and only in the body"}])
+    wanted = query.request(grant)._replace(questions=questions)
+    return _tables(
+        await plan_config(service_of(request).advice, grant.workspace, query.language, wanted)
     )
+
+
+@router.get("/size-steps/by-user")
+async def get_size_steps_by_user(
+    request: Request, grant: Reader, query: Annotated[UserStepsQuery, Query()]
+) -> UserTables:
+    """A table for each user and name pattern with enough history, for a scheduler's controller."""
+    question = Question(
+        confidence=query.confidence, strategy=query.strategy, can_retry=query.can_retry
+    )
+    wanted = ConfigRequest(question=question, source=query.source, user=query.user, viewer=grant)
+    found = await plan_users(
+        service_of(request).advice, grant.workspace, query.language, wanted, query.limit
+    )
+    tables = [
+        UserTable(
+            user=user,
+            name_pattern=plan.recipe,
+            node_count=plan.unknown.advice.node_count,
+            rows=_rows(plan),
+            unknown_size=_row(plan, None, plan.unknown),
+        )
+        for user, plan in found.plans
+    ]
+    return UserTables(rows=tables, truncated=found.truncated)
+
+
+def _tables(plan: Plan) -> SizeSteps:
     return SizeSteps(
-        rows=[row for one in plan.recipes for row in _rows(one, [*one.steps, (None, one.beyond)])],
-        unknown_size=[row for one in plan.recipes for row in _rows(one, [(None, one.unknown)])],
+        rows=[row for one in plan.recipes for row in _rows(one)],
+        unknown_size=[_row(one, None, one.unknown) for one in plan.recipes],
         notes=plan.header,
     )
 
 
-def _rows(plan: RecipePlan, steps: list[tuple[int | None, Any]]) -> Iterator[SizeStep]:
-    for input_max, request in steps:
-        yield SizeStep(
-            recipe=plan.recipe,
-            input_max=input_max,
-            memory_bytes=request.memory_bytes,
-            runtime_seconds=request.runtime_seconds,
-            queue=request.queue and request.queue.name,
-        )
+def _rows(plan: RecipePlan) -> list[SizeStep]:
+    return [*(_row(plan, *step) for step in plan.steps), _row(plan, None, plan.beyond)]
+
+
+def _row(plan: RecipePlan, input_max: int | None, request: StepRequest) -> SizeStep:
+    return SizeStep(
+        recipe=plan.recipe,
+        input_max=input_max,
+        memory_bytes=request.memory_bytes,
+        runtime_seconds=request.runtime_seconds,
+        cpus=request.advice.cpus,
+        queue=request.queue and request.queue.name,
+        advised=plan.is_advised and not request.advice.evidence.family,
+        evidence=StepEvidence.model_validate(request.advice.evidence, from_attributes=True),
+    )

@@ -45,8 +45,14 @@ class Question:
     input_bytes: Annotated[int | None, size_option("such as 8GB")] = None
     input_bases: Annotated[int | None, option("the number of bases in the input")] = None
     input_format: Annotated[str | None, option("such as fastq.gz")] = None
-    pipeline: Annotated[str | None, option("use only this pipeline's history")] = None
+    pipeline: Annotated[str | None, option("use this pipeline's history, whoever ran it")] = None
+    user: Annotated[str | None, option("outside a pipeline, use only this user's history")] = None
     requested_memory: Annotated[int | None, size_option("what you would otherwise ask for")] = None
+    requested_cpus: Annotated[int | None, option("likewise, the whole job's cores")] = None
+    requested_runtime: Annotated[
+        float | None, option("likewise, its time limit", metavar="SECONDS")
+    ] = None
+    no_retry: Annotated[bool, option("a kill would end the job, as under plain sbatch")] = False
     confidence: Confidence = None
     strategy: Strategy = None
 
@@ -55,6 +61,8 @@ class Question:
         stated = given(vars(self))
         paths = stated.pop("input", None)
         stated["requested_memory_bytes"] = stated.pop("requested_memory", None)
+        stated["requested_runtime_seconds"] = stated.pop("requested_runtime", None)
+        stated["can_retry"] = False if stated.pop("no_retry", None) else None
         return (_size_files(paths) if paths else {}) | stated
 
 
@@ -74,11 +82,10 @@ def recommend(
         ),
     ] = None,
     source: Annotated[str | None, option("use only this source's history, such as slurm")] = None,
-    user: Annotated[str | None, option("use only this user's history")] = None,
     question: Question = NOTHING_KNOWN,
     service: Connection = DEFAULT_SERVICE,
 ) -> int:
-    parameters = {"recipe": recipe, "source": source, "user": user} | question.parameters()
+    parameters = {"recipe": recipe, "source": source} | question.parameters()
     reply = service.call("GET", "recommendation", params=parameters)
     answer, status = reply.json(), 0
     if print_:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from app.http.errors import invalid
 from app.http.render import Format
 from app.model import calendar, catalog
-from app.model.recipes import parse_recipe
+from app.model.recipes import name_pattern, parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
 from app.services.reports import TwoRuns
@@ -200,6 +200,7 @@ def _period(period: str, text: str) -> tuple[datetime, datetime]:
 _PARSERS: dict[str, Callable[[str], str]] = {
     "status": _status,
     "recipe": lambda text: parse_recipe(text).canonical,
+    "name_pattern": name_pattern,
     "input_format": str.lower,
 }
 

@@ -35,6 +35,7 @@ METRICS = {
 _DIMENSIONS = {
     "recipe": "What was run, in any spelling",
     "family": "A recipe without its parameters or workflow prefix",
+    "name_pattern": "A recipe with `#` for each of its numbers and UUIDs, such as `align_#`",
     "input_format": "Such as `fastq.gz`",
     "pipeline": "The pipeline's name",
     "pipeline_version": "The pipeline's version",
@@ -55,7 +56,8 @@ _DIMENSIONS = {
     "sent_by": "The id of the token that first sent the task",
 }
 # The task column behind each.
-DIMENSIONS = {name: name for name in _DIMENSIONS} | {"gpu_model": "gpu_name"}
+DIMENSIONS = {name: name for name in _DIMENSIONS}
+DIMENSIONS |= {"gpu_model": "gpu_name", "name_pattern": "recipe"}
 SIZES = ("input_size", "input_bases")
 PERIODS = ("day", "week", "month")
 GROUPS = (*(name for name in DIMENSIONS if name != "status"), *SIZES, *PERIODS)

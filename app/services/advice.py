@@ -7,35 +7,22 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from hashlib import blake2b
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from app.model.grant import Grant
-from app.model.history import WINDOW
-from app.model.recipes import parse_recipe
-from app.services.sharing import Turns
+from app.services.histories import Histories, Job
+from app.services.sharing import Coalescer, Turns
 from app.settings import Settings
-from app.sizing.history import ENOUGH_ALIKE, Past, Question, count_alike
-from app.sizing.memory import Rounding, too_short
+from app.sizing.history import Question
+from app.sizing.memory import Rounding
 from app.sizing.recommendation import Advisor, Recommendation
 from app.sizing.steps import StepTable, one_size_table, step_table, with_size
 from app.sizing.warnings import Names
-from app.store.advice_config import read_advice_config
 from app.store.db.database import Connection, Database
-from app.store.read.history import Selection, read_family, read_recipe, stored_family
 
 _READS_OF_A_TOKEN = 2  # half of the default pool
 _MOST_STEPS = 10_000  # in the cache, of about 4 kB each
-
-
-class Job(NamedTuple):
-    recipe: str
-    question: Question = Question()
-    # These narrow the history.
-    pipeline: str | None = None
-    source: str | None = None
-    user: str | None = None
 
 
 class Advice:
@@ -44,6 +31,7 @@ class Advice:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.rounding = Rounding(settings.advice_floor_bytes, settings.advice_step_bytes)
         self.step_cache = StepCache()
+        self.coalescer = Coalescer()
         self._database = database
         self._turns = Turns(_READS_OF_A_TOKEN)
 
@@ -66,13 +54,21 @@ async def recommend(
 
     Warnings name only the tasks that `viewer` may see, and so none without one.
     """
+    key = "recommend", workspace, viewer, *jobs
+    return await advice.coalescer.run(key, lambda: _recommend(advice, workspace, jobs, viewer))
+
+
+async def _recommend(
+    advice: Advice, workspace: str, jobs: Sequence[Job], viewer: Grant | None
+) -> list[Recommendation]:
+    histories = Histories(workspace, jobs, viewer)
     alike: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for index, (recipe, question, *narrowing) in enumerate(jobs):
         key = recipe, *narrowing, question.input_format, question.strategy, *question.sizes
         alike[key].append(index)
     answers = {}
     for indices in alike.values():
-        advisor = await _read_advisor(advice, workspace, jobs[indices[0]], viewer)
+        advisor = await _read_advisor(advice, histories, jobs[indices[0]], viewer)
         for index in indices:
             answers[index] = advisor.recommend(jobs[index].question)
             await asyncio.sleep(0)  # a long batch must not hold up ingest
@@ -83,37 +79,26 @@ async def step_tables(
     advice: Advice, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
 ) -> list[StepTable]:
     """In the order of `jobs`. A job that has a size gets one request, for that size."""
-    tables = []
+    histories, tables = Histories(workspace, jobs, viewer), []
     for job in jobs:
         if job.question.sizes:
-            advisor = await _read_advisor(advice, workspace, job, viewer)
+            advisor = await _read_advisor(advice, histories, job, viewer)
             tables.append(one_size_table(advisor, job.question))
         else:
             sized = job._replace(question=with_size(job.question, "bytes", 0))
-            advisor = await _read_advisor(advice, workspace, sized, viewer)
+            advisor = await _read_advisor(advice, histories, sized, viewer)
             tables.append(advice.step_cache.table(advisor, job.question))
     return tables
 
 
-async def _read_advisor(advice: Advice, workspace: str, job: Job, viewer: Grant | None) -> Advisor:
-    """The result serves every question that differs from the job's only in its numbers."""
-    recipe, question = parse_recipe(job.recipe).canonical, job.question
-    selection = Selection(workspace, job.pipeline, job.source, job.user)
+async def _read_advisor(
+    advice: Advice, histories: Histories, job: Job, viewer: Grant | None
+) -> Advisor:
     # The primary, because advice for a retry must know of the kill a moment ago.
     async with advice.reading(viewer) as connection:
-        target, aliases, queues = await read_advice_config(connection, workspace, recipe)
-        recipes = [target, *aliases]
-        own, labels = await read_recipe(connection, selection, recipes)
-        if own["succeeded"].sum() >= WINDOW and count_alike(own, question) < ENOUGH_ALIKE:
-            wanted = question.sizes, question.input_format
-            own, labels = await read_recipe(connection, selection, recipes, wanted)
-        family, past = parse_recipe(target).family, Past(own)
-        if too_short(own, question):
-            family = await stored_family(connection, workspace, target) or family
-            past = Past(own, await read_family(connection, selection, family))
-    alias_of = target if target != recipe else None
+        recipe, alias_of, family, past, labels = await histories.read(connection, job)
     names = Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
-    return Advisor(recipe, alias_of, family, past, queues, advice.rounding, names)
+    return Advisor(recipe, alias_of, family, past, histories.queues, advice.rounding, names)
 
 
 class StepCache:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from app.model.grant import Grant
 from app.model.suggestions import did_you_mean
-from app.services.advice import Advice, Job, step_tables
+from app.services.advice import Advice, step_tables
 from app.services.errors import Invalid, NotFound
-from app.sizing.config.plan import Options, Plan, Runner, Setting
+from app.services.histories import Job, whose
+from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, Setting, plan_recipe
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, make_plan
-from app.sizing.history import Question
+from app.sizing.history import FEWEST_TASKS, Question
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
-from app.store.read.lists import has_tasks
+from app.store.read.history import Selection, busiest_patterns, stored_family
 from app.store.read.stats import busiest_recipes
 
 MAX_RECIPES = 1000
@@ -38,51 +39,97 @@ class ConfigRequest(NamedTuple):
     skip: Sequence[str] = ()
     pipeline_source: PipelineSource | None = None
     viewer: Grant | None = None  # without one, warnings name no task or pipeline
+    user: str | None = None
+    # In place of `recipes`, each with a question of its own. These may be new to the service.
+    questions: Mapping[str, Question] | None = None
 
-    @property
-    def user(self) -> str | None:
-        return self.viewer.user if self.viewer else None
+    def job(self, recipe: str) -> Job:
+        question = (self.questions or {}).get(recipe, self.question)
+        return Job(recipe, question, self.pipeline, user=self.user)
 
-    @property
-    def only_account(self) -> str | None:
-        return self.viewer.only_account if self.viewer else None
+
+class UsersPlans(NamedTuple):
+    """The recipe of each plan is a name pattern."""
+
+    plans: list[tuple[str, RecipePlan]]  # with their users, the busiest first
+    options: Options
+    truncated: bool
 
 
 async def write_config(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
-    plan = await plan_config(advice, workspace, language, request)
-    lines = await asyncio.to_thread(RUNNERS[language].write, plan)
-    return "".join(f"{line}\n" for line in lines)
+    async def write() -> str:
+        plan = await _plan(advice, workspace, language, request)
+        lines = await asyncio.to_thread(RUNNERS[language].write, plan)
+        return "".join(f"{line}\n" for line in lines)
+
+    return await advice.coalescer.run(("config", workspace, language, repr(request)), write)
 
 
 async def plan_config(
     advice: Advice, workspace: str, language: Language | None, request: ConfigRequest
 ) -> Plan:
     """Without a language, the plan has no runner's floor or overhead."""
-    runner = RUNNERS[language] if language else _ADVICE_ALONE
+    key = "plan", workspace, language, repr(request)
+    return await advice.coalescer.run(key, lambda: _plan(advice, workspace, language, request))
+
+
+async def plan_users(
+    advice: Advice, workspace: str, language: Language | None, request: ConfigRequest, limit: int
+) -> UsersPlans:
+    """For each user and name pattern that has advice, from that user's jobs outside pipelines."""
+    selection = whose(workspace, Job("", source=request.source, user=request.user), request.viewer)
+    async with advice.reading(request.viewer, replica=True) as connection:
+        pairs = await busiest_patterns(connection, selection, FEWEST_TASKS, limit + 1)
+        queues = await list_queues(connection, workspace)
+    jobs = [Job(pattern, request.question, user=user) for user, pattern in pairs[:limit]]
+    tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
+    options = _options(_runner(language), request)
+
+    def plan() -> list[tuple[str, RecipePlan]]:
+        users = (user for user, _ in pairs)
+        plans = (plan_recipe(table, queues, options) for table in tables)
+        return [(user, one) for user, one in zip(users, plans, strict=False) if one.is_advised]
+
+    return UsersPlans(await asyncio.to_thread(plan), options, len(pairs) > limit)
+
+
+def _runner(language: Language | None) -> Runner:
+    return RUNNERS[language] if language else _ADVICE_ALONE
+
+
+def _options(runner: Runner, request: ConfigRequest) -> Options:
     options = replace(runner.defaults, attempt=request.attempt)
     if request.settings:
         options = replace(options, settings=frozenset(request.settings))
     if request.min_memory_bytes is not None:
         options = replace(options, floor_bytes=request.min_memory_bytes)
+    return options
 
-    recipes = request.recipes or await _all_recipes(advice, workspace, request, runner)
-    jobs = [Job(recipe, request.question, request.pipeline) for recipe in sorted(set(recipes))]
+
+async def _plan(
+    advice: Advice, workspace: str, language: Language | None, request: ConfigRequest
+) -> Plan:
+    runner, selection = _runner(language), whose(workspace, request.job(""), request.viewer)
+    named = request.questions or request.recipes
+    recipes = named or await _all_recipes(advice, selection, request, runner)
+    jobs = [request.job(recipe) for recipe in sorted(set(recipes))]
     tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
     if request.question.sizes and runner.overrides_requests:
         tables = list(map(_keep_request_if_far, tables))
     for table in tables if request.recipes else ():
-        await _check_known(advice, workspace, table, runner, request)
+        await _check_known(advice, selection, table, runner, request)
     async with advice.reading(request.viewer) as connection:
         queues = await list_queues(connection, workspace)
     choice = Choice(
         request.question,
         request.pipeline,
-        named=bool(request.recipes),
+        named=bool(named),
         skip=request.skip,
         source=request.pipeline_source,
     )
+    options = _options(runner, request)
     return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)
 
 
@@ -92,14 +139,18 @@ def _keep_request_if_far(table: StepTable) -> StepTable:
     return table._replace(keep_request=table.keep_request or is_far)
 
 
-async def _all_recipes(
-    advice: Advice, workspace: str, request: ConfigRequest, runner: Runner
-) -> list[str]:
-    given = {"pipeline": request.pipeline, "source": request.source}
+def _filters(selection: Selection) -> Filters:
+    given = {"pipeline": selection.pipeline, "source": selection.source}
     values = {key: [text] for key, text in given.items() if text}
-    # A token that is bound to a user lists only that user's recipes, but a pipeline is shared.
-    filters = Filters(workspace, values, only_user=None if request.pipeline else request.user)
-    filters = replace(filters, only_account=request.only_account)
+    return Filters(
+        selection.workspace, values, only_user=selection.user, only_account=selection.account
+    )
+
+
+async def _all_recipes(
+    advice: Advice, selection: Selection, request: ConfigRequest, runner: Runner
+) -> list[str]:
+    filters = _filters(selection._replace(source=request.source))
     async with advice.reading(request.viewer, replica=True) as connection:
         recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
     if count > MAX_RECIPES and not runner.takes_busiest:
@@ -111,7 +162,7 @@ async def _all_recipes(
 
 
 async def _check_known(
-    advice: Advice, workspace: str, table: StepTable, runner: Runner, request: ConfigRequest
+    advice: Advice, selection: Selection, table: StepTable, runner: Runner, request: ConfigRequest
 ) -> None:
     """A mistyped name would otherwise give config that does nothing, in silence."""
     unknown = table.unknown
@@ -120,12 +171,8 @@ async def _check_known(
     if unknown.alias_of or stands_in or (unknown.evidence.tasks and not unknown.evidence.family):
         return
     async with advice.reading(request.viewer) as connection:
-        if await has_tasks(connection, workspace, table.recipe):
+        if await stored_family(connection, selection, table.recipe):
             return
-        known, _ = await busiest_recipes(
-            connection,
-            Filters(workspace, only_user=request.user, only_account=request.only_account),
-            MAX_RECIPES,
-        )
+        known, _ = await busiest_recipes(connection, _filters(selection), MAX_RECIPES)
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
     raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")

@@ -1,13 +1,15 @@
-"""Keeping one token from holding up others: turns at shared work, and a `job` token's limits.
+"""Keeping one token from holding up others: turns, shared answers, and a `job` token's limits.
 
-Both are kept in memory, so they hold for each replica apart.
+All are kept in memory, so they hold for each replica apart.
 """
 
 from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -16,6 +18,8 @@ from token_bucket import Limiter, MemoryStorage
 from app.model.grant import Grant
 from app.services.errors import RateLimited
 from app.settings import Settings
+
+T = TypeVar("T")
 
 
 class Turns:
@@ -27,6 +31,42 @@ class Turns:
 
     def of(self, *key: Hashable) -> asyncio.Semaphore:
         return self._in_use.setdefault(key, asyncio.Semaphore(self._at_once))
+
+
+@dataclass
+class _Flight:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    begun: int = 0
+    ended: int = 0  # the number of the run that gave `result` or `error`
+    result: Any = None
+    error: Exception | None = None
+
+
+class Coalescer:
+    """Runs equal work once for all who wait for it, as when an array's jobs ask the same at once.
+
+    A caller shares only a run that began after it called, so it sees all that was stored before.
+    If the caller that does the work is cancelled, the next takes over.
+    """
+
+    def __init__(self) -> None:
+        self._flights = WeakValueDictionary[Hashable, _Flight]()
+
+    async def run(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        flight = self._flights.setdefault(key, _Flight())
+        begun_before = flight.begun
+        async with flight.lock:
+            if flight.ended <= begun_before:
+                flight.begun += 1
+                try:
+                    flight.result, flight.error = await work(), None
+                except Exception as error:
+                    flight.error = error
+                flight.ended = flight.begun
+            if flight.error:
+                raise flight.error
+            result: T = flight.result
+            return result
 
 
 class JobLimits:

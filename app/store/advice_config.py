@@ -10,20 +10,20 @@ from app.store.tables import AliasRow, ExcludedRunRow, QueueRow
 
 
 async def read_advice_config(
-    connection: Connection, workspace: str, recipe: str
-) -> tuple[str, list[str], list[Queue]]:
-    """What a recipe stands for, all aliases of that, and the queues, in one round trip."""
+    connection: Connection, workspace: str, recipes: list[str]
+) -> tuple[dict[str, str], list[Queue]]:
+    """The aliases that bear on these recipes, with their targets, and the queues, in one trip."""
     query = """
-        SELECT final,
-            ARRAY(SELECT recipe FROM recipe_alias WHERE workspace = $1 AND target = final),
+        SELECT (
+                SELECT jsonb_object_agg(recipe, target) FROM recipe_alias
+                WHERE workspace = $1 AND (target = ANY($2) OR target IN (
+                    SELECT target FROM recipe_alias WHERE workspace = $1 AND recipe = ANY($2)))
+            ),
             ARRAY(SELECT jsonb_build_array(name, memory_bytes, runtime_seconds, cpus,
                 gpu_memory_bytes, is_default, scheduler_name) FROM queue WHERE workspace = $1)
-        FROM coalesce(
-            (SELECT target FROM recipe_alias WHERE workspace = $1 AND recipe = $2), $2
-        ) final
     """
-    ((target, aliases, queues),) = await connection.fetch(query, workspace, recipe)
-    return target, aliases, [Queue(*row) for row in queues]
+    ((aliases, queues),) = await connection.fetch(query, workspace, recipes)
+    return aliases or {}, [Queue(*row) for row in queues]
 
 
 async def lock_workspace(connection: Connection, workspace: str) -> None:

@@ -13,6 +13,7 @@ from sqlmodel import Field, SQLModel
 
 from app.model.catalog import METRICS
 from app.model.queues import Queue
+from app.model.recipes import ID_IN_NAME
 from app.model.task import FIELD_TYPES, FIELDS, FLAGS
 from app.store import ranks
 
@@ -65,6 +66,8 @@ HELD_SECONDS = (
 LENGTHS = tuple(3600 * 4**n for n in range(14))
 LENGTH_CLASS = f"width_bucket({HELD_SECONDS}, '{{{','.join(map(str, LENGTHS))}}}'::float8[])"
 LONG = f"{HELD_SECONDS} >= {LENGTHS[0]}"
+NAME_PATTERN = f"regexp_replace(recipe, '{ID_IN_NAME}', '#', 'g')"
+_KILLED = "status IN ('out_of_memory', 'timed_out')"
 _COUNTED = "status IN ('succeeded', 'out_of_memory') AND stub IS NOT TRUE AND duplicate_of IS NULL"
 _DATED_AT = """
     CASE WHEN clock_suspect THEN '-infinity'
@@ -102,6 +105,7 @@ def _index(name: str, columns: str, where: str | None = None, include: str = "")
 
 # Read sizes are 100 bands up, so that grouping by band never pools them with declared ones.
 _INPUT_BAND = f"{_band('input_bytes')} + CASE WHEN input_basis = 'read' THEN 100 ELSE 0 END"
+_BY_USER = ("workspace", "user", sa.text(NAME_PATTERN), "dated_at", "received_at")
 
 task_table = sa.Table(
     "task",
@@ -158,7 +162,11 @@ task_table = sa.Table(
     ),
     _index("unfinished", "alive_at", "alive_at IS NOT NULL AND finished_at IS NULL"),
     _index("open", "status", "status IN ('pending', 'running')"),
-    _index("kills", "recipe dated_at received_at", "status IN ('out_of_memory', 'timed_out')"),
+    _index("kills", "recipe dated_at received_at", _KILLED),
+    _index("by_pipeline", "pipeline recipe dated_at received_at", "pipeline IS NOT NULL"),
+    # Not partial, since the planner ignores the statistics of a partial index's expression.
+    sa.Index("task_by_user", *_BY_USER),
+    sa.Index("task_kills_by_user", *_BY_USER, postgresql_where=sa.text(_KILLED)),
     _index("gpu", "recipe", "gpu_peak_mem_used IS NOT NULL OR gpu_pct IS NOT NULL"),
 )
 

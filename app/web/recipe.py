@@ -19,9 +19,10 @@ from app.model.catalog import METRICS
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes, parse_decimal
-from app.services.advice import Job, recommend
+from app.services.advice import recommend
 from app.services.config import ConfigRequest, write_config
 from app.services.errors import Invalid, NotFound
+from app.services.histories import Job
 from app.services.pages import ChartAxis, axes_of, place_points, recipe_details
 from app.services.service import Service
 from app.sizing.config.runners import Language

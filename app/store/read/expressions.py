@@ -66,6 +66,8 @@ ADVICE_STATUS = func.coalesce(task.job_status, task.status)
 ADVICE_PEAK = func.greatest(task.job_peak_bytes, task.peak_memory_bytes)
 ADVICE_HELD = func.greatest(task.job_held_seconds, task.held_seconds)
 
+NAME_PATTERN: Expression = sa.literal_column(tables.NAME_PATTERN, tables.TEXT)
+
 NO_DATE: Expression = sa.literal_column("'-infinity'")
 DATED = constant(task.dated_at > NO_DATE)
 DATE = constant(func.nullif(task.dated_at, NO_DATE))

@@ -16,7 +16,7 @@ from app.model.task import GPU_FIELDS
 from app.model.units import band_limits, format_band
 from app.store.db import orm
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import DATE, DATED, GPU_USES, NO_DATE, WORK, task
+from app.store.read.expressions import DATE, DATED, GPU_USES, NAME_PATTERN, NO_DATE, WORK, task
 from app.store.tables import TEXT, task_table
 
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
@@ -129,7 +129,7 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
     elif filters.gpu_uses:
         yield one_of(columns.gpu_use, filters.gpu_uses)
     for name, values in filters.values.items():
-        yield one_of(columns[catalog.DIMENSIONS[name]], values)
+        yield one_of(dimension(name, columns[catalog.DIMENSIONS[name]]), values)
     if filters.ids:
         yield one_of(task.id, filters.ids)
     for key, values in filters.labels.items():
@@ -156,6 +156,11 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
         yield DATED
     if filters.undated:
         yield columns.dated_at == NO_DATE
+
+
+def dimension(name: str, column: Expression) -> Expression:
+    """A dimension's value, from the column behind it."""
+    return NAME_PATTERN if name == "name_pattern" else column
 
 
 def one_of(column: Expression, values: Sequence[str]) -> Expression:
@@ -206,7 +211,7 @@ def _group(name: str, position: int, zone: str) -> Expression:
     elif name in catalog.PERIODS:
         value = orm.constant(func.date_trunc(name, func.timezone(zone, DATE)))
     else:
-        value = sa.column(group_column(name))
+        value = dimension(name, sa.column(group_column(name)))
     return value.label(f"group_{position}")  # a label's name is a user's text
 
 

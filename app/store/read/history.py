@@ -19,18 +19,22 @@ from app.model.history import (
     Labels,
     unpack_history,
 )
+from app.model.moves import Span
+from app.model.recipes import name_pattern
 from app.model.task import MIB
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.read import expressions
 from app.store.read.expressions import NEWEST_FIRST, RETRY_BY_NAME, task
 from app.store.read.filters import Filters, select_tasks
-from app.store.tables import ExcludedRunRow
+from app.store.tables import NAME_PATTERN, ExcludedRunRow
 
 # How far past the window to look for tasks like the question, when the window has too few.
 LOOK_BACK = 2000
 _PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipeline or user
 _CHUNK = 1000
+_MOST_PROCESSES = 2000  # of one pipeline, among which a moved one's former names are sought
+_MOST_LISTED_TASKS = 200_000  # the latest, among which name patterns are sought
 _NEWEST = "ORDER BY dated_at DESC, received_at DESC"
 _COUNTED = orm.sql(expressions.COUNTED)
 _KILLED = orm.sql(expressions.KILLED)
@@ -104,6 +108,7 @@ class Selection(NamedTuple):
     pipeline: str | None = None
     source: str | None = None
     user: str | None = None
+    account: str | None = None
 
 
 async def read_recipe(
@@ -119,16 +124,98 @@ async def read_recipe(
     parameters = Parameters()
     usable = _usable(selection, parameters)
     workspace = parameters.add(selection.workspace)
-    # One ordered index scan for each name; `= ANY` would sort all of their tasks.
     recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
-    successes = [f"{recipe} AND {usable} AND status = 'succeeded'" for recipe in recipes]
-    kills = [f"{recipe} AND {usable} AND {_KILLED}" for recipe in recipes]
+    # One ordered index scan for each name; `= ANY` would sort all of their tasks.
+    named = [f"{usable} AND {_is_named(name, selection, parameters)}" for name in names]
+    successes = [f"{condition} AND status = 'succeeded'" for condition in named]
+    kills = [f"{condition} AND {_KILLED}" for condition in named]
     parts = ["TABLE recent", _latest(kills, KILL_WINDOW)]
     parts += (_older_peaks(recipe, usable) for recipe in recipes)
     if older_with:
         alike = _alike(*older_with, parameters)
         parts.append(_latest(successes, LOOK_BACK, skip=WINDOW, then=alike))
     return await _fetch(connection, _latest(successes, WINDOW), parts, parameters)
+
+
+async def read_pattern(
+    connection: Connection, selection: Selection, pattern: str
+) -> tuple[History, Labels]:
+    """The latest successes and kills of one user's jobs. A pipeline's tasks are not among them."""
+    parameters = Parameters()
+    jobs = f"{_usable(selection, parameters)} AND pipeline IS NULL"
+    jobs += f" AND {NAME_PATTERN} = {parameters.add(pattern)}"
+    parts = ["TABLE recent", _latest([f"{jobs} AND {_KILLED}"], KILL_WINDOW)]
+    recent = _latest([f"{jobs} AND status = 'succeeded'"], WINDOW)
+    return await _fetch(connection, recent, parts, parameters)
+
+
+async def busiest_patterns(
+    connection: Connection, selection: Selection, fewest_tasks: int, limit: int
+) -> list[tuple[str, str]]:
+    """Pairs of a user and a name pattern, among the latest jobs outside pipelines."""
+    parameters = Parameters()
+    rows = await connection.fetch(
+        f"""
+        SELECT "user", {NAME_PATTERN} AS pattern FROM (
+            SELECT "user", recipe, count(*) AS tasks FROM (
+                SELECT "user", recipe FROM task
+                WHERE {_usable(selection, parameters)} AND pipeline IS NULL
+                    AND "user" IS NOT NULL AND recipe = family AND peak_memory_bytes > 0
+                    AND (status = 'succeeded' OR {_KILLED})
+                {_NEWEST} LIMIT {_MOST_LISTED_TASKS}
+            ) latest GROUP BY 1, 2
+        ) names
+        GROUP BY 1, 2 HAVING sum(tasks) >= {fewest_tasks:d}
+        ORDER BY sum(tasks) DESC, 1, 2 LIMIT {limit:d}
+        """,
+        *parameters,
+    )
+    return [(row["user"], row["pattern"]) for row in rows]
+
+
+async def list_processes(connection: Connection, workspace: str, pipeline: str) -> list[str]:
+    """A pipeline's recipes. It skips through the index task_by_pipeline from name to name."""
+    following = """
+        SELECT recipe FROM task WHERE workspace = $1 AND pipeline = $2 AND recipe > found
+        ORDER BY recipe LIMIT 1
+    """
+    rows = await connection.fetch(
+        f"""
+        WITH RECURSIVE names (found) AS (
+            SELECT '' COLLATE "C" UNION ALL SELECT ({following}) FROM names WHERE found IS NOT NULL
+        )
+        SELECT found FROM names WHERE found > '' LIMIT {_MOST_PROCESSES}
+        """,
+        workspace,
+        pipeline,
+    )
+    return [row["found"] for row in rows]
+
+
+async def read_spans(
+    connection: Connection, workspace: str, pipeline: str, names: list[str]
+) -> list[Span]:
+    """When each of these recipes of a pipeline was in use. Those with no task are left out."""
+    tasks = """
+        SELECT dated_at, received_at, run FROM task
+        WHERE workspace = $1 AND pipeline = $2 AND recipe = wanted
+    """
+    rows = await connection.fetch(
+        f"""
+        SELECT wanted AS name, first.run AS first_run, last.run AS last_run,
+            CASE WHEN isfinite(first.dated_at) THEN first.dated_at ELSE first.received_at END
+                AS first_at,
+            CASE WHEN isfinite(last.dated_at) THEN last.dated_at ELSE last.received_at END
+                AS last_at
+        FROM unnest($3::text[]) wanted,
+            LATERAL ({tasks} ORDER BY dated_at, received_at LIMIT 1) first,
+            LATERAL ({tasks} {_NEWEST} LIMIT 1) last
+        """,
+        workspace,
+        pipeline,
+        names,
+    )
+    return [Span(**row) for row in rows]
 
 
 async def read_family(connection: Connection, selection: Selection, family: str) -> History:
@@ -138,12 +225,12 @@ async def read_family(connection: Connection, selection: Selection, family: str)
     return (await _fetch(connection, recent, ["TABLE recent"], parameters))[0]
 
 
-async def stored_family(connection: Connection, workspace: str, recipe: str) -> str | None:
-    """A source may know a family that the recipe's name does not show."""
+async def stored_family(connection: Connection, selection: Selection, recipe: str) -> str | None:
+    """That of the recipe's latest task, if it has any. A source may know more than a name shows."""
+    parameters = Parameters()
+    named = f"{_selected(selection, parameters)} AND {_is_named(recipe, selection, parameters)}"
     family: str | None = await connection.fetchval(
-        f"SELECT family FROM task WHERE workspace = $1 AND recipe = $2 {_NEWEST} LIMIT 1",
-        workspace,
-        recipe,
+        f"SELECT coalesce(family, recipe) FROM task WHERE {named} {_NEWEST} LIMIT 1", *parameters
     )
     return family
 
@@ -172,15 +259,25 @@ async def stream_replay(
         yield [tuple(row) for row in rows]
 
 
+def _selected(selection: Selection, parameters: Parameters) -> str:
+    given = {name: value for name, value in selection._asdict().items() if value is not None}
+    return " AND ".join(f'"{name}" = {parameters.add(value)}' for name, value in given.items())
+
+
 def _usable(selection: Selection, parameters: Parameters) -> str:
-    terms = [
-        f'"{name}" = {parameters.add(value)}'
-        for name, value in selection._asdict().items()
-        if value is not None
-    ]
-    excluded = f"SELECT run FROM excluded_run WHERE {terms[0]}"
-    terms += [orm.sql(_USABLE), f"(run IS NULL OR run NOT IN ({excluded}))"]
-    return " AND ".join(terms)
+    workspace = parameters.add(selection.workspace)
+    excluded = f"SELECT run FROM excluded_run WHERE workspace = {workspace}"
+    not_excluded = f"(run IS NULL OR run NOT IN ({excluded}))"
+    return f"{_selected(selection, parameters)} AND {orm.sql(_USABLE)} AND {not_excluded}"
+
+
+def _is_named(name: str, selection: Selection, parameters: Parameters) -> str:
+    """Strangers may have run `job.sh` a million times. The index task_by_user steps over none."""
+    value = parameters.add(name)
+    if selection.user is None or name_pattern(name) != name:
+        return f"recipe = {value}"
+    # In another collation, the name's equality cannot lead the planner to task_by_recipe.
+    return f'{NAME_PATTERN} = {value} AND recipe = {value}::text COLLATE "POSIX"'
 
 
 def _alike(axes: Collection[str], input_format: str | None, parameters: Parameters) -> str:

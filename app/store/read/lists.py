@@ -31,7 +31,15 @@ from app.store.read.expressions import (
     SUCCEEDED,
     task,
 )
-from app.store.read.filters import Filters, conditions, in_range, one_of, select_tasks, visible
+from app.store.read.filters import (
+    Filters,
+    conditions,
+    dimension,
+    in_range,
+    one_of,
+    select_tasks,
+    visible,
+)
 from app.store.summaries.periods import UNDATED
 from app.store.summaries.rows import count_where, summary_rows, total
 from app.store.tables import ExcludedRunRow, metadata, task_table
@@ -187,7 +195,7 @@ async def list_values(
 ) -> Page:
     """The values that a filter can take, in order."""
     rows = await summary_rows(connection, filters, ["tasks"], [name])
-    value = sa.column(DIMENSIONS[name], sa.Text).label("value")
+    value = dimension(name, sa.column(DIMENSIONS[name], sa.Text)).label("value")
     query = rows.add_columns(value).distinct().where(value > _last_name(cursor))
     return await _page(connection, query.order_by(value), limit, "value")
 
@@ -209,11 +217,6 @@ def _read_cursor(cursor: str, shape: type[T]) -> T:
         return msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
     except (ValueError, msgspec.MsgspecError, RecursionError):
         raise BadCursor("must be the `next` of an earlier page of this list") from None
-
-
-async def has_tasks(connection: Connection, workspace: str, recipe: str) -> bool:
-    query = "SELECT true FROM task WHERE workspace = $1 AND recipe = $2 LIMIT 1"
-    return bool(await connection.fetchval(query, workspace, recipe))
 
 
 async def find_runs(connection: Connection, filters: Filters, text: str) -> list[str]:

@@ -65,20 +65,23 @@ def test_an_outlier_is_named_only_to_those_who_may_see_it(api, server):
     api.post_tasks(*steady("sort", 20, GIB, user="ann", pipeline="secret"))
     api.post_tasks(
         {"id": "wild-1", "recipe": "sort", "peak_memory_bytes": 1024 * GIB, "user": "ann"}
+        | {"pipeline": "secret"}
     )
-    api.post_tasks(*steady("sort", 5, 4 * GIB, user="bo", pipeline="his"))
+    api.post_tasks(*steady("sort", 5, 4 * GIB, user="bo", pipeline="secret"))
 
     def summary(**token):
         made = api.post("/api/v1/tokens", json={"name": str(token)} | token).json()
         headers = {"Authorization": f"Bearer {made['token']}"}
-        answer = api.get("/api/v1/recommendation?recipe=sort", headers=headers).json()
+        answer = api.get(
+            "/api/v1/recommendation?recipe=sort&pipeline=secret", headers=headers
+        ).json()
         assert 4 * GIB < answer["memory_bytes"] < 8 * GIB and "outlier" in codes(answer)
         return answer["evidence"]["summary"], headers
 
     assert "wild-1" in summary(scope="read")[0] and "wild-1" in summary(scope="read", user="ann")[0]
     for token in ({"scope": "job"}, {"scope": "read", "user": "bo"}):
         text, headers = summary(**token)
-        assert "wild-1" not in text and "secret" not in text
+        assert "wild-1" not in text and "ann" not in text
     assert (
         api.get("/api/v1/recommendation?recipe=sort&user=ann", headers=headers).status_code == 403
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from operator import attrgetter
@@ -198,10 +199,16 @@ def _pairs(name: str, value: Any, problems: list[Problem]) -> dict[str, str] | N
     return pairs or None
 
 
+def _one_spelling(text: str) -> str | None:
+    """Names that look alike are one: without no-break spaces, and with composed accents."""
+    spaced = " ".join(text.split()) if _NO_BREAK_SPACE.search(text) else text
+    return clean_text("", unicodedata.normalize("NFC", spaced), []) or None
+
+
 def _derive(task: Task) -> None:
     for name in _BILLED_BY:
-        if (text := getattr(task, name)) and _NO_BREAK_SPACE.search(text):
-            setattr(task, name, " ".join(text.split()) or None)
+        if (text := getattr(task, name)) and not text.isascii():
+            setattr(task, name, _one_spelling(text))
     if task.recipe and not task.recipe.isspace():
         task.recipe_as_sent = task.recipe_as_sent or task.recipe
         task.recipe, family = parse_recipe(task.recipe)

@@ -499,8 +499,10 @@ def _with_jobs(rows: Iterable[Row | Problem], cells: Cells) -> Iterator[Row | Pr
             continue
         steps = [row for row in islice(group, _MAX_STEPS) if isinstance(row, Row)]
         own = steps[0]
-        if "mainjobid" not in own.cells and own.cells["jobid"] == job and "maxrss" not in own.cells:
+        # In the first layout a job's row has the request and no peak. Its id may have gained `.0`.
+        if "reqmem" in own.cells and own.cells.keys().isdisjoint(("mainjobid", "maxrss")):
             del steps[0]
+            own.cells["jobid"] = job
             own.cells["comment"] = own.cells.get("rulename") or own.cells.get("comment", "")
         else:
             own = Row(own.line, _job_cells(job, steps, cells))

@@ -6,7 +6,7 @@ import pytest
 
 from app.sources.nextflow.tower import read_task
 from tests.support import job_files as write
-from tests.support.imports import GIB, MIB, Read, ad, logged, ndjson
+from tests.support.imports import DATA, GIB, MIB, Read, ad, logged, ndjson
 
 
 def utc(*parts):
@@ -65,6 +65,15 @@ def test_platforms_allocation_gives_the_gpus(granted, right):
 )
 def test_a_no_break_space_makes_no_second_account(file):
     assert Read(file).task.account == "moss lab"
+
+
+def test_a_decomposed_accent_makes_no_second_account():
+    assert Read("recipe,account\nalign,e\u0301lan\n").task.account == "\xe9lan"
+
+
+def test_an_efficiency_reports_job_row_is_no_step_after_a_data_frame():
+    path = DATA.parent / "cases" / "accounting" / "snakemake-efficiency-job-and-step.csv"
+    assert Read(path.read_text().replace(",8400,", ",8400.0,")).task == Read(path).task
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,8 @@ def test_a_case_gives_its_right_values(api, name):
     tasks = api.tasks()
     assert len(tasks) == case["tasks"]
     check(tasks, case["values"])
-    if name in ("slurm-two-gpu-types.psv", "slurm-idle-gpu-loaded.psv"):
-        pytest.skip("reports do not yet price mixed GPUs, or judge idleness by the highest use")
+    if name == "slurm-idle-gpu-loaded.psv":
+        pytest.skip("reports do not yet judge idleness by the highest use")
     if report := case.get("report"):
         check(api.get(report["path"], params=report["query"]).json()["rows"], report["rows"])
 

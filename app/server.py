@@ -41,7 +41,7 @@ from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
-from app.web import assets, overview, recipe, runs, session
+from app.web import assets, me, oidc, overview, recipe, runs, session
 from app.web import reports as report_pages
 from app.web import tasks as task_pages
 from app.web.rendering import answer_unknown_pages
@@ -89,7 +89,7 @@ def _add_routes(app: FastAPI) -> None:
         app.include_router(api.router)
     app.include_router(nextflow.pull_router)
     app.include_router(operations.router)
-    for pages in (overview, recipe, runs, task_pages, report_pages, session, assets):
+    for pages in (overview, recipe, runs, task_pages, report_pages, session, oidc, me, assets):
         app.include_router(pages.router, include_in_schema=False)
 
 

@@ -28,7 +28,7 @@ from app.support.paths import default_data_dir
 
 PREFIX = "TASKGAUGE_"
 DEFAULT_WORKSPACE = "default"
-SECRETS = ("database_url", "replica_url", "admin_token")
+SECRETS = ("database_url", "replica_url", "admin_token", "oidc_client_secret")
 
 
 def _http_url(url: str) -> str:
@@ -43,6 +43,14 @@ def _zone_name(name: str) -> str:
     if name != "UTC" and not ("/" in name and name in available_timezones()):
         raise ValueError("must be UTC or a zone's name, such as Europe/Berlin")
     return name
+
+
+def _issuer(url: str) -> str:
+    """Kept as it is written, since an ID token must name it exactly."""
+    parts = urlsplit(_http_url(url))
+    if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError("must begin with https://, since the provider's keys come from there")
+    return url
 
 
 _Size = Annotated[int, BeforeValidator(lambda v: parse_bytes(str(v))), Field(gt=0)]
@@ -92,14 +100,28 @@ class Settings(BaseSettings):
     """`debug` adds probes, scrapes and `progress` calls that succeed. `warning` and `error` drop
     the line for each request."""
 
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] | None = None
+    """Turns on [sign-in through OpenID Connect](tokens.md#openid-connect). Write it exactly as the
+    provider does."""
+    oidc_client_id: str | None = None
+    """The client that is registered there."""
+    oidc_client_secret: SecretStr | None = None
+    """That client's secret."""
+    oidc_user_claim: str = "preferred_username"
+    """The claim with the scheduler's user name. Users must not be able to edit it."""
+    oidc_scopes: str = "profile email"
+    """The scopes to ask for, besides `openid`."""
+    oidc_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] = DEFAULT_WORKSPACE
+    """The workspace of those who sign in."""
+
     max_body_bytes: _Size = 32 * 2**20
     """The [limit](limits.md) on a body that reports tasks."""
     max_import_bytes: _Size = 4 * 2**30
     """The limit on an imported file."""
     job_requests_per_hour: Annotated[int, Field(ge=1)] = 2_000_000
-    """The [limit](limits.md#sharing-among-tokens) on the requests of one `job` token."""
+    """The [limit](limits.md#sharing-among-tokens) on the requests of one `job` or `user` token."""
     job_bytes_per_day: _Size = 4 * 2**30
-    """The limit on what one `job` token stores."""
+    """The limit on what one `job` or `user` token stores."""
     sender_timeout: _Span = timedelta(seconds=30)
     """How long a sender may stall."""
     query_timeout: _Span = timedelta(seconds=30)
@@ -147,6 +169,14 @@ class Settings(BaseSettings):
                 values[name] = _read_secret(f"{variable}_FILE", Path(path))
         return values
 
+    @model_validator(mode="after")
+    def _whole_provider(self) -> Settings:
+        names = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
+        missing = [PREFIX + name.upper() for name in names if getattr(self, name) is None]
+        if 0 < len(missing) < len(names):
+            raise UserError(f"Sign-in through OpenID Connect also needs {' and '.join(missing)}.")
+        return self
+
     @field_validator("database_url", "replica_url")
     @classmethod
     def _postgres_url(cls, url: SecretStr | None) -> SecretStr | None:
@@ -155,7 +185,7 @@ class Settings(BaseSettings):
             raise ValueError("must look like postgresql://user:password@host:5432/database")
         return url
 
-    @field_validator("admin_token")
+    @field_validator("admin_token", "oidc_client_secret")
     @classmethod
     def _usable_token(cls, token: SecretStr | None) -> SecretStr | None:
         text = token.get_secret_value() if token else None

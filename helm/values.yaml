@@ -32,6 +32,17 @@ auth:
   existingSecret: ""
   adminTokenKey: admin-token
 
+# Sign-in through OpenID Connect; see docs/reference/tokens.md. It needs the ingress, or else
+# settings.public_url. Give one of clientSecret and existingSecret.
+oidc:
+  issuer: ""
+  clientId: ""
+  clientSecret: ""
+  existingSecret: ""
+  clientSecretKey: oidc-client-secret
+  # The claim with the scheduler's user name. Users must not be able to edit it.
+  userClaim: preferred_username
+
 # Any other setting, in lower case and without TASKGAUGE_. For example, retention: 365d
 settings:
   log_format: json

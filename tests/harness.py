@@ -63,6 +63,7 @@ _PROBES = {
     "helm": ["version"],
     "kubectl": ["version", "--client"],
     "nextflow": ["-version"],
+    "oidc-provider-mock": ["--help"],
     "openssl": ["version"],
     "velveth": [],
     **dict.fromkeys(("slurmctld", "slurmd", "slurmdbd", "srun"), ("-V",)),

@@ -28,6 +28,7 @@ class Token(BaseModel):
     root: bool = Field(description="The first admin, who manages the tokens of every workspace")
     user: str | None
     account: str | None
+    holder: str | None
     created_at: datetime
     expires_at: datetime | None
     last_used_at: datetime | None = Field(description="To within about a minute")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from app.cli.database import TokensInDatabase
 
 _TIMES = ("created_at", "revoked_at", "expires_at", "last_used_at")
-_COLUMNS = ("id", "workspace", "scope", "name", *_TIMES, "user", "account")
+_COLUMNS = ("id", "workspace", "scope", "name", *_TIMES, "user", "account", "holder")
 _MADE = ("user", "account", "id", "token")
 _ID = re.compile(r"[0-9a-f]{12}")
 _WHOSE = Group("Whose", validator=validators.mutually_exclusive)
@@ -68,12 +68,15 @@ def create_token(
     account: Annotated[
         str | None, option("who pays for its tasks; a read token sees only this account's work")
     ] = None,
+    holder: Annotated[
+        str | None, option("the user who sees what this read token sees, on signing in")
+    ] = None,
     expires: Annotated[str | None, option("a span such as 90d, or a date (UTC)", _expiry)] = None,
     service: Connection = DEFAULT_SERVICE,
 ) -> None:
     """Print a new token, once."""
     wanted = {"scope": scope, "name": name, "workspace": workspace}
-    wanted |= given({"user": user, "account": account, "expires_at": expires})
+    wanted |= given({"user": user, "account": account, "holder": holder, "expires_at": expires})
     each = [wanted | entry for entry in _read_users(users)] if users else [wanted]
     made: list[dict[str, Any]] = []
     try:

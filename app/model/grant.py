@@ -19,6 +19,7 @@ class Grant(msgspec.Struct, frozen=True):
     user: str | None = None  # what it sends is this user's, and it reads only this user's work
     account: str | None = None  # who pays for the tasks that it sends; but see `only_account`
     expires_at: datetime | None = None
+    holder: str | None = None  # the user who gets this view by signing in through the provider
 
     def allows(self, scope: Scope) -> bool:
         return self.scope in (scope, "admin") or scope in _INCLUDED.get(self.scope, ())
@@ -32,6 +33,12 @@ class Grant(msgspec.Struct, frozen=True):
     def sees_tasks(self) -> bool:
         """Whether an answer may name any task, run or user of the workspace."""
         return self.allows("read") and self.user is None and self.only_account is None
+
+    @property
+    def label(self) -> str:
+        """Whose work it sees, for a reader of the pages."""
+        bounds = {"user": self.user, "account": self.only_account}
+        return ", ".join(f"{kind} {name}" for kind, name in bounds.items() if name) or "everybody"
 
     @property
     def is_limited(self) -> bool:

@@ -33,6 +33,9 @@ class TokenRequest(BaseModel):
         description="Who pays for its tasks, where they do not say. "
         "A read token sees only this account's work",
     )
+    holder: _Name | None = Field(
+        None, description="Who sees what this read token sees, on signing in through OpenID Connect"
+    )
     expires_at: AwareDatetime | None = Field(
         None, description="No later than the caller's own expiry", examples=["2099-01-01T00:00:00Z"]
     )

@@ -39,9 +39,12 @@ async def create_token(
     user: str | None = None,
     account: str | None = None,
     expires_at: datetime | None = None,
+    holder: str | None = None,
 ) -> dict[str, Any]:
     if scope == "admin" and user:
         raise Invalid("user", "cannot be set on an admin token, which could make an unbound one")
+    if holder and scope != "read":
+        raise Invalid("holder", "can only be set on a read token")
     if scope == "user" and not user:
         raise Invalid("user", "is required with the scope user")
     if expires_at and expires_at <= database.now():
@@ -49,7 +52,9 @@ async def create_token(
     if caller.expires_at and (expires_at is None or expires_at > caller.expires_at):
         expires_at = caller.expires_at  # or an expiring admin could renew its own access
     workspace, secret = _managed_workspace(caller, workspace), new_secret()
-    grant = Grant(workspace, scope, user=user, account=account, expires_at=expires_at)
+    grant = Grant(
+        workspace, scope, user=user, account=account, expires_at=expires_at, holder=holder
+    )
     async with database.control() as connection:
         row = await tokens.add_token(connection, secret, grant, name)
     return _listed(row) | {"token": secret}

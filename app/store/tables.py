@@ -422,6 +422,7 @@ class TokenRow(SQLModel, table=True):
     account: str | None = optional(TEXT)
     expires_at: datetime | None = optional(TIME)
     last_used_at: datetime | None = optional(TIME)
+    holder: str | None = optional(TEXT)
 
 
 class SessionRow(SQLModel, table=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import timedelta
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl, quote
 
@@ -12,12 +13,13 @@ from app.http.auth import authorize, presented_token
 from app.http.errors import ApiError
 from app.http.request import base_url, service_of
 from app.model.grant import Grant
-from app.services.sessions import LIFETIME, begin_session, end_session, session_grant
+from app.services.sessions import LIFETIME, begin_session, end_session, find_session
 from app.web.rendering import PageRoute, link, page, redirect
 
 router = APIRouter(route_class=PageRoute)
 
 COOKIE = "taskgauge_session"
+VIEW_COOKIE = "taskgauge_view"  # only picks among the views that the session has
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 _MAX_FORM_BYTES = 2**15
@@ -27,21 +29,32 @@ class _Visitor(NamedTuple):
     """What the templates know as `viewer`."""
 
     workspace: str
-    user: str | None
+    grant: Grant
     signed_in: bool
+    person: str | None
+    views: dict[str | None, Grant]
 
 
 async def _viewer(request: Request) -> Grant:
     service = service_of(request)
-    session = await session_grant(service.database, service.keyring, _cookie(request))
+    session = await find_session(service, _cookie(request))
+    views = {view.id: view for view in session.views} if session else {}
     if session:
-        service.keyring.note_use(session)
-    grant = session or await authorize(request, presented_token(request), "read")
-    request.state.viewer = _Visitor(grant.workspace, grant.user, signed_in=session is not None)
+        grant = views.get(request.cookies.get(VIEW_COOKIE, ""), session.views[0])
+        service.keyring.note_use(grant)
+    else:
+        grant = await authorize(request, presented_token(request), "read")
+    request.state.viewer = _Visitor(
+        workspace=grant.workspace,
+        grant=grant,
+        signed_in=session is not None,
+        person=session.person if session else None,
+        views=views,
+    )
     return grant
 
 
-# The token may be bound to a user, so a page must take its filters from the grant.
+# It may be bound to a user or an account, so a page must take its filters from the grant.
 PageReader = Annotated[Grant, Depends(_viewer)]
 
 
@@ -49,12 +62,12 @@ PageReader = Annotated[Grant, Depends(_viewer)]
 async def login(request: Request, token: str = "", next: str = "") -> Response:
     if token:
         return await _sign_in(request, token, next)
-    return await page(request, "login.html", next=next, refusal=None)
+    return await _login_page(request, next)
 
 
 @router.post("/login")
 async def submit_login(request: Request) -> Response:
-    _refuse_other_sites(request)
+    refuse_other_sites(request)
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _MAX_FORM_BYTES:
@@ -65,10 +78,10 @@ async def submit_login(request: Request) -> Response:
 
 @router.post("/logout")
 async def logout(request: Request) -> Response:
-    _refuse_other_sites(request)
+    refuse_other_sites(request)
     await end_session(service_of(request).database, _cookie(request))
     response = redirect(link(request, "/login"))
-    response.delete_cookie(COOKIE, **_cookie_options(request))
+    response.delete_cookie(COOKIE, **cookie_options(request))
     return response
 
 
@@ -80,12 +93,23 @@ async def _sign_in(request: Request, token: str, next: str) -> Response:
         refusal = "That token is unknown, expired or revoked."
         if error.code == "wrong_scope":
             refusal = "That token can only write or ask for advice. These pages need a read token."
-        return await page(request, "login.html", 403, next=next, refusal=refusal)
+        return await _login_page(request, next, refusal)
+    return await enter(
+        request, await begin_session(service_of(request), grant, token), LIFETIME, next
+    )
+
+
+async def _login_page(request: Request, next: str, refusal: str | None = None) -> Response:
+    has_provider = service_of(request).settings.oidc_issuer is not None
+    values = {"next": next, "refusal": refusal, "has_provider": has_provider}
+    return await page(request, "login.html", 403 if refusal else 200, **values)
+
+
+async def enter(request: Request, cookie: str, lifetime: timedelta, next: str) -> Response:
+    """Put a new session in the place of the browser's last, and go on to the page it wanted."""
+    await end_session(service_of(request).database, _cookie(request))
     response = redirect(link(request, "") + (next if _OWN_PAGE.fullmatch(next) else "/"))
-    database = service_of(request).database
-    await end_session(database, _cookie(request))
-    cookie = await begin_session(database, grant, token)
-    response.set_cookie(COOKIE, cookie, int(LIFETIME.total_seconds()), **_cookie_options(request))
+    response.set_cookie(COOKIE, cookie, int(lifetime.total_seconds()), **cookie_options(request))
     return response
 
 
@@ -93,7 +117,7 @@ def _cookie(request: Request) -> str:
     return request.cookies.get(COOKIE, "")
 
 
-def _cookie_options(request: Request) -> dict[str, Any]:
+def cookie_options(request: Request) -> dict[str, Any]:
     return {
         "path": quote(request.scope["root_path"]) or "/",
         "httponly": True,
@@ -102,6 +126,7 @@ def _cookie_options(request: Request) -> dict[str, Any]:
     }
 
 
-def _refuse_other_sites(request: Request) -> None:
-    if request.headers.get("sec-fetch-site") == "cross-site":
+def refuse_other_sites(request: Request) -> None:
+    # `same-site` is any other host of the same university, whose forms do get our cookie.
+    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise ApiError(403, "This form was sent from another site.")

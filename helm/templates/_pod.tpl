@@ -41,6 +41,12 @@ volumeMounts:
 {{- if or $database.replicaUrl $database.replicaUrlKey }}
 {{- $_ = set $settings "replica_url_file" "/etc/taskgauge/secrets/replica-url" }}
 {{- end }}
+{{- with .Values.oidc }}
+{{- if .issuer }}
+{{- $_ = merge $settings (dict "oidc_issuer" .issuer "oidc_client_id" .clientId "oidc_user_claim" .userClaim) }}
+{{- $_ = set $settings "oidc_client_secret_file" "/etc/taskgauge/secrets/oidc-client-secret" }}
+{{- end }}
+{{- end }}
 {{- with include "taskgauge.ingressUrl" . }}
 {{- $_ = set $settings "public_url" . }}
 {{- end }}
@@ -91,6 +97,12 @@ volumeMounts:
           name: {{ .Values.auth.existingSecret | default $name | quote }}
           items:
             - {key: {{ .Values.auth.adminTokenKey | quote }}, path: admin-token}
+      {{- if (.Values.oidc).issuer }}
+      - secret:
+          name: {{ .Values.oidc.existingSecret | default $name | quote }}
+          items:
+            - {key: {{ .Values.oidc.clientSecretKey | quote }}, path: oidc-client-secret}
+      {{- end }}
 {{- with $database.tlsSecret }}
 - name: tls
   secret: {secretName: {{ quote . }}, defaultMode: 288}
@@ -99,6 +111,8 @@ volumeMounts:
 
 {{/* A Job's spec. Takes a dict of root, component, args and the source of the `data` volume. */}}
 {{- define "taskgauge.job" -}}
+{{- /* Without sign-in: a hook runs before the upgrade that makes the client's secret. */ -}}
+{{- $root := dict "Values" (omit .root.Values "oidc") "Chart" .root.Chart "Release" .root.Release -}}
 backoffLimit: 2
 template:
   metadata:
@@ -111,8 +125,8 @@ template:
     {{- include "taskgauge.pod" .root | nindent 4 }}
     containers:
       - args: {{ toJson .args }}
-        {{- include "taskgauge.container" .root | nindent 8 }}
+        {{- include "taskgauge.container" $root | nindent 8 }}
     volumes:
       - {{ merge (dict "name" "data") .data | toJson }}
-      {{- include "taskgauge.volumes" .root | nindent 6 }}
+      {{- include "taskgauge.volumes" $root | nindent 6 }}
 {{- end }}

@@ -9,6 +9,15 @@
 {{- if or (and $database.replicaUrl (not $database.url)) (and $database.replicaUrlKey (not $database.existingSecret)) }}
 {{- fail "database.replicaUrl goes with database.url, and database.replicaUrlKey with database.existingSecret." }}
 {{- end }}
+{{- with .Values.oidc }}
+{{- $secrets := list .clientSecret .existingSecret | compact | len }}
+{{- if and (or .issuer .clientId $secrets) (not (and .issuer .clientId (eq 1 $secrets))) }}
+{{- fail "Set oidc.issuer, oidc.clientId, and exactly one of oidc.clientSecret and oidc.existingSecret." }}
+{{- end }}
+{{- if and .issuer (not (or $.Values.ingress.enabled $.Values.settings.public_url)) }}
+{{- fail "The provider must know where to send users back. Set ingress.enabled or settings.public_url." }}
+{{- end }}
+{{- end }}
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
 {{- fail "Set ingress.host." }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if or .Values.database.url .Values.auth.adminToken }}
+{{- if or .Values.database.url .Values.auth.adminToken .Values.oidc.clientSecret }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -10,6 +10,9 @@ data:
   {{- end }}
   {{- with .Values.database.replicaUrl }}
   replica-url: {{ b64enc . | quote }}
+  {{- end }}
+  {{- with .Values.oidc.clientSecret }}
+  {{ $.Values.oidc.clientSecretKey | quote }}: {{ b64enc . | quote }}
   {{- end }}
   {{- with .Values.auth.adminToken }}
   {{ $.Values.auth.adminTokenKey | quote }}: {{ b64enc . | quote }}

@@ -14,7 +14,7 @@ OPEN = re.compile(r"/healthz|/readyz|/taskgauge_agent.py")
 
 
 def operations(server):
-    document = httpx.get(f"{server.url}/openapi.json").json()
+    document = httpx.get(f"{server.url}/openapi.json", timeout=120).json()
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             if not OPEN.fullmatch(path):

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 CHART = ROOT / "helm"
 LEAST = {"database": {"url": "postgresql://db/taskgauge"}, "auth": {"adminToken": ADMIN_TOKEN}}
 PULL = {"enabled": True, "apiUrl": "https://seqera.example.org/api", "existingSecret": "seqera"}
+OIDC = {"issuer": "https://id.example.org", "clientId": "123", "clientSecret": "not-real"}
 VALUES = {
     "least": LEAST,
     "everything": {
@@ -34,6 +35,7 @@ VALUES = {
             "tlsSecret": "ca",
         },
         "auth": {"existingSecret": "tokens", "adminTokenKey": "admin"},
+        "oidc": OIDC,
         "settings": {"retention": "365d", "spool_max_bytes": 2**31},
         "persistence": {"storageClass": "fast", "drainOrdinals": [2, 3]},
         "ingress": {
@@ -163,6 +165,8 @@ def test_an_upgrade_changes_nothing_immutable_and_uninstalling_keeps_the_data(ku
         ({"persistence": {"drainOrdinals": [1]}}, "replica 1 is running"),
         ({"autoscaling": {"enabled": True}, "resources": {"requests": None}}, "requests.cpu"),
         ({"seqeraPull": {"enabled": True}}, "seqeraPull.apiUrl"),
+        ({"oidc": {"issuer": OIDC["issuer"]}}, "oidc.clientId"),
+        ({"oidc": OIDC}, "settings.public_url"),
         ({"replicas": 3}, "replicas"),
         ({"settings": {"admin_token": "in the clear"}}, "admin_token"),
     ],
@@ -170,6 +174,15 @@ def test_an_upgrade_changes_nothing_immutable_and_uninstalling_keeps_the_data(ku
 def test_wrong_values_are_named(helm, change, message):
     result = helm("template", values=LEAST | change)
     assert result.returncode and message in result.stderr
+
+
+def test_only_the_replicas_get_the_secret_for_sign_in(render):
+    objects = render(VALUES["everything"])
+    assert base64.b64decode(one(objects, "Secret")["data"]["oidc-client-secret"]) == b"not-real"
+    replica = json.dumps(one(objects, "StatefulSet"))
+    assert "TASKGAUGE_OIDC_CLIENT_SECRET_FILE" in replica and "not-real" not in replica
+    assert '"path": "oidc-client-secret"' in replica
+    assert "oidc" not in json.dumps(of_kind(objects, "Job", "CronJob")).lower()
 
 
 def test_selectors_find_the_replicas_and_nothing_else(render):

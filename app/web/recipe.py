@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field
 from app.http.query import MetricName
 from app.http.request import service_of
 from app.model.catalog import METRICS
+from app.model.grant import Grant
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes, parse_decimal
@@ -129,14 +130,14 @@ async def recipe_page(
         advice=advice,
         has_queues=bool(found.queues),
         runners=_LANGUAGES,
-        config=await _config(service, viewer.workspace, view, jobs[0]),
+        config=await _config(service, viewer, view, jobs[0]),
     )
 
 
-async def _config(service: Service, workspace: str, view: RecipePageQuery, job: Job) -> str | None:
-    request = ConfigRequest([job.recipe], job.question, job.pipeline)
+async def _config(service: Service, viewer: Grant, view: RecipePageQuery, job: Job) -> str | None:
+    request = ConfigRequest([job.recipe], job.question, job.pipeline, viewer=viewer)
     with suppress(NotFound, Invalid):
-        return await write_config(service.advice, workspace, view.runner, request)
+        return await write_config(service.advice, viewer.workspace, view.runner, request)
     return None
 
 

@@ -6,22 +6,21 @@ import json
 import os
 import re
 import shlex
-import threading
 import time
 from contextlib import suppress
+from math import inf
 
 from app.agent.delivery import RequestFailed, Service, deliver, forget, keep, post, send_kept
-from app.agent.gpu import GpuSampler
+from app.agent.gpu import GpuSampler, Grant, report_seconds
 from app.agent.inputs import Inputs
 from app.agent.memory import descends_from, read_stat
-from app.agent.system import MIB, Fields, in_background, known, read_text
+from app.agent.schedulers import granted_gpus
+from app.agent.system import MIB, Fields, known, read_text, utc_text
 
 # Less than `run` reads, because this happens for every task of a pipeline.
 _HOOK_READ_BUDGET = 16 * MIB
 _HOLD_SECONDS = 180
 _RESEND_SECONDS = 15
-# The service keeps the larger of two reports, which is right only for figures that never fall.
-_RISING = ("name", "driver", "mem", "active_time", "peak_mem", "peak_mem_used")
 _NAME_LINE = re.compile(r"^(?:### name: '(.*)'|# NEXTFLOW TASK: (.*))$", re.MULTILINE)
 _STAGE_FUNCTION = re.compile(r"^nxf_stage\(\) \{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _WORK_DIRECTORY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
@@ -78,40 +77,43 @@ class _Reporter:
         self._service = service
         self._identity = identity
         self._path: str | None = None
-        self._sent: tuple[Fields, int | None] = ({}, None)  # the sizes and the GPU's peak
-        self._resend_at = 0.0
+        self._sent: tuple[Fields, object, object] = ({}, None, None)
+        self._sent_at = self._kept_at = self._tried_at = -inf
 
-    def progress(self, sizes: Fields, block: Fields | None) -> None:
-        news = sizes, (block or {}).get("peak_mem_used")
-        if block is None and news == self._sent:
+    def progress(self, sizes: Fields, use: Fields) -> None:
+        now, block = time.monotonic(), use.get("gpuMetrics", {})
+        news = sizes, block.get("peak_mem_used"), use.get("used_gpus")
+        is_due = news != self._sent or (bool(use) and now >= self._sent_at + report_seconds())
+        pause = min(_RESEND_SECONDS, report_seconds())
+        is_due &= now >= self._tried_at + pause
+        if is_due or (use and now >= self._kept_at + pause):
+            self._kept_at = now
+            with suppress(OSError):
+                record = self._record(sizes, use)
+                self._path = keep(record, self._service.token, path=self._path, hold=_HOLD_SECONDS)
+        if not is_due:
             return
-        with suppress(OSError):
-            record = self._record(sizes, block, "inferred")
-            self._path = keep(record, self._service.token, path=self._path, hold=_HOLD_SECONDS)
-        if news == self._sent or time.monotonic() < self._resend_at:
-            return
-        rising = {key: block[key] for key in _RISING if block and key in block}
         try:
-            post(self._service, json.dumps(self._record(sizes, rising, "inferred")))
-            self._sent = news
-            if block is None:
+            post(self._service, json.dumps(self._record(sizes, use)))
+            self._sent, self._sent_at = news, now
+            if not use:
                 self._forget()
             # Here and not only at the end, which a hook under a scheduler seldom lives to see.
             send_kept(self._service, deadline=time.monotonic() + 1)
         except (RequestFailed, OSError):
-            self._resend_at = time.monotonic() + _RESEND_SECONDS
+            self._tried_at = now
         if news[1]:
-            self._resend_at = time.monotonic() + _RESEND_SECONDS
+            self._tried_at = now
 
-    def finish(self, sizes: Fields, block: Fields | None) -> None:
-        if block or sizes != self._sent[0]:
-            deliver(self._record(sizes, block, "rounded"), self._service)
+    def finish(self, sizes: Fields, use: Fields) -> None:
+        if use or sizes != self._sent[0]:
+            deliver(self._record(sizes, use), self._service)
         self._forget()
 
-    def _record(self, sizes: Fields, block: Fields | None, rank: str) -> Fields:
+    def _record(self, sizes: Fields, use: Fields) -> Fields:
         # Ranked below Nextflow's own word: its recipe, a size in its tag, and Fusion's figures.
-        ranks = {"rank": rank, "ranks": {"input_bytes": "inferred", "input_bases": "inferred"}}
-        return known(self._identity | sizes | ranks | {"gpuMetrics": block})
+        weaker = dict.fromkeys(("input_bytes", "input_bases", "requested_gpus"), "inferred")
+        return known(self._identity | sizes | use | {"rank": "rounded", "ranks": weaker})
 
     def _forget(self) -> None:
         if self._path:
@@ -128,19 +130,16 @@ def run_hook(wrapper_pid: int, service: Service) -> None:
     if (name := task_name(wrapper)) is None or not _WORK_DIRECTORY.search(named):
         return
     born = read_stat(wrapper_pid)
-    ended = threading.Event()
 
-    def wait_for_wrapper() -> None:
-        while born and (now := read_stat(wrapper_pid)) and now.alive:
-            if now.started != born.started:
-                break
-            time.sleep(0.2)
-        ended.set()
+    def is_running() -> bool:
+        now = read_stat(wrapper_pid)
+        return bool(born and now and now.alive and now.started == born.started)
 
-    in_background(wait_for_wrapper, "watch the task")
+    grant = Grant(granted_gpus(os.environ), os.environ.get("CUDA_VISIBLE_DEVICES"))
+    gpu = GpuSampler(lambda pid: _belongs(pid, wrapper_pid, workdir), grant)
     # Only the end of the path, which holds the task's hash, is sent.
     identity = {"workdir": named[-34:], "name": name, "status": "running"}
-    reporter = _Reporter(service, identity)
+    reporter = _Reporter(service, identity | {"requested_gpus": grant.gpus or None})
     inputs = Inputs(staged_sources(wrapper, workdir) or (), _HOOK_READ_BUDGET)
 
     def sizes() -> Fields:
@@ -149,8 +148,11 @@ def run_hook(wrapper_pid: int, service: Service) -> None:
         return inputs.fields if is_final else known(inputs.fields | {"input_format": None})
 
     inputs.counted.wait(0.2)
-    reporter.progress(sizes(), None)
-    gpu = GpuSampler(lambda pid: _belongs(pid, wrapper_pid, workdir), os.environ, ended)
-    gpu.watch(lambda: reporter.progress(sizes(), gpu.block()))
+    reporter.progress(sizes(), {})
+    while not gpu.stopped.wait(0.25) and is_running():
+        reporter.progress(sizes(), gpu.interim())
+    # Only Nextflow knows how the task ended, so these figures are merely the latest.
+    if use := gpu.finish():
+        use |= {"alive_at": utc_text(time.time()), "idle_gpus": 0}
     inputs.counted.wait(300)
-    reporter.finish(sizes(), gpu.block())
+    reporter.finish(sizes(), use)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Union
 
 from app.agent.delivery import new_id
-from app.agent.gpu import GpuSampler
+from app.agent.gpu import GpuSampler, Grant, report_seconds
 from app.agent.inputs import Inputs
 from app.agent.memory import (
     REMOTE_LAUNCHERS,
@@ -21,7 +21,7 @@ from app.agent.memory import (
     all_pids,
     descends_from,
 )
-from app.agent.schedulers import SCONTROL_SECONDS, SchedulerJob, find_job
+from app.agent.schedulers import SCONTROL_SECONDS, SchedulerJob, find_job, granted_gpus
 from app.agent.supervisor import Exit, Supervisor, SupervisorError
 from app.agent.system import Fields, in_background, known, utc_text, warn
 
@@ -58,28 +58,31 @@ class Monitor:
         **options: Any,
     ) -> tuple[Exit, Fields]:
         """Run the command to its end. Raises `SupervisorError` if it was never started."""
+        gpu = None
         try:
             self._inputs.listed.wait(_LISTING_SECONDS)
             kills, unrelated = KillCounter(), all_pids()
             started = time.time()
             root = self.supervisor.start(self._command, env, **options)
             memory = MemorySampler(Tree(root, unrelated))
-            gpu = GpuSampler(lambda pid: descends_from(pid, root), env, self._done)
-            in_background(gpu.watch, "sample the GPU")
+            gpu = GpuSampler(lambda pid: descends_from(pid, root), self._grant(env))
             if announce:
                 in_background(lambda: self._announce(announce), "report the start")
+                in_background(lambda: self._report_gpu(announce, gpu, started), "report GPU use")
             result, sampled = self._wait(memory)
         finally:
             self._done.set()
             self.supervisor.close()
-        measured: Fields = {"started_at": utc_text(started), "finished_at": utc_text(time.time())}
+            finished = time.time()
+            gpu_use = gpu.finish() if gpu else {}
+        measured: Fields = {"started_at": utc_text(started), "finished_at": utc_text(finished)}
         try:
             ranks = _add_outcome(measured, result, kills)
             if self.supervisor.stop_requested:  # it may have exited with 0 at a time limit
                 ranks["status"] = "inferred"
             if result.runtime_seconds is not None and not result.start_errno:
                 measured["runtime_seconds"] = round(result.runtime_seconds, 3)
-                measured["gpuMetrics"] = gpu.block()
+                measured |= gpu_use
                 measured |= self._usage(result, memory) if sampled else {}
         except Exception as error:
             warn(f"could not measure the command: {type(error).__name__}: {error}")
@@ -92,6 +95,13 @@ class Monitor:
 
     def _find_job(self) -> None:
         self._job = find_job(os.environ, claim="id" not in self._given)
+
+    def _grant(self, env: Mapping[str, str]) -> Grant:
+        count = self._given.get("requested_gpus")
+        return Grant(
+            count if isinstance(count, int) else granted_gpus(os.environ),
+            env.get("CUDA_VISIBLE_DEVICES"),
+        )
 
     def _wait(self, memory: MemorySampler) -> tuple[Exit, bool]:
         result = None
@@ -126,6 +136,17 @@ class Monitor:
             self._inputs.counted.wait()
             announce(self._task({"status": "running"}, {}))
 
+    def _report_gpu(
+        self, announce: Callable[[Fields], None], gpu: GpuSampler, started: float
+    ) -> None:
+        self._job_found.wait()
+        while not gpu.stopped.wait(report_seconds()):
+            if use := gpu.interim():
+                task = self._task({"status": "running", "started_at": utc_text(started)} | use, {})
+                # Until they are counted, the inputs' format is a guess from their names.
+                unsure = () if self._inputs.counted.is_set() else self._inputs.fields
+                announce({name: value for name, value in task.items() if name not in unsure})
+
     def _task(self, measured: Fields, ranks: dict[str, str]) -> Fields:
         # The scheduler's own history knows these better, so an import may correct them.
         context = {
@@ -141,6 +162,8 @@ class Monitor:
         if self._job.is_distributed and "peak_method" in measured:
             # Under the job's id, one node's peak must not pass for the whole job's.
             measured = measured | {"peak_method": "partial"}
+        if self._job.is_distributed:
+            measured = measured | {"used_gpus": None}  # the job has more than these
         weaker = {name: rank for name, rank in ranks.items() if name not in self._given}
         parts = context | self._inputs.fields | measured | self._given
         return known(task | parts | {"ranks": weaker})

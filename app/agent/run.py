@@ -119,6 +119,12 @@ def _exit_by_signal(number: int) -> int:
 _MAX_TEXT = 512
 _MAX_LABEL_NAME = 128
 _MAX_LABELS = 64
+_ORIGINALS = {
+    "original_memory_bytes": "BYTES",
+    "original_cpus": "N",
+    "original_runtime_seconds": "SECONDS",
+}
+_MAX_NUMBERS = {"original_memory_bytes": 2**53, "original_runtime_seconds": 10**10}
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
@@ -134,6 +140,13 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--label", action="append", default=[], metavar="NAME=VALUE", help="may be repeated")
     add("--account", help="who pays (default: the scheduler's account or accounting group)")
     add("--ntasks", metavar="N", help="how many parallel tasks it runs (default: Slurm's count)")
+    add("--gpus", metavar="N", help="how many GPUs it holds (default: the scheduler's count)")
+    for name, unit in _ORIGINALS.items():
+        add(
+            f"--{name.replace('_', '-')}",
+            metavar=unit,
+            help="its own request, if it runs on advice",
+        )
     add("--id", help="the task's id (default: the scheduler's job, or a new one)")
     add("--url", help="the service (default: $TASKGAUGE_URL)")
     add("--output", metavar="FILE", help="append the record to this file, and send nothing")
@@ -208,12 +221,14 @@ def given_fields(arguments: argparse.Namespace) -> Fields:
         name: _shortened(getattr(arguments, name) or "", f"--{name}")
         for name in ("id", "recipe", "account")
     }
-    if arguments.ntasks is not None:
-        count = parse_int(arguments.ntasks) or 0
-        if 0 < count < 2**31:
-            fields["ntasks"] = count
-        else:
-            warn("ignoring --ntasks, which must be a whole number above 0")
+    for name in ("ntasks", "gpus", *_ORIGINALS):
+        text = getattr(arguments, name)
+        if text is None and name in _ORIGINALS:
+            text = os.environ.get(f"TASKGAUGE_{name.upper()}") or None
+        if 0 < (number := parse_int(text) or 0) <= _MAX_NUMBERS.get(name, 10**7):
+            fields["requested_gpus" if name == "gpus" else name] = number
+        elif text is not None:
+            warn(f"ignoring --{name.replace('_', '-')}, which must be a whole number above 0")
     labels = fields["labels"] = {}
     for label in arguments.label:
         name, _, value = (part.strip() for part in label.partition("="))

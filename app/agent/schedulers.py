@@ -30,6 +30,14 @@ def find_job(env: Mapping[str, str], *, claim: bool = True) -> SchedulerJob:
     return _condor_job(env, claim) or _slurm_job(env, claim) or SchedulerJob(None, {})
 
 
+def granted_gpus(env: Mapping[str, str]) -> int:
+    """How many GPUs on this node the scheduler gave to the job, or 0 if it does not say."""
+    if ad := _read_ad(env.get("_CONDOR_JOB_AD")):
+        return parse_int(ad.get("gpusprovisioned") or ad.get("requestgpus")) or 0
+    listed = [word for word in env.get("SLURM_JOB_GPUS", "").split(",") if word.isdigit()]
+    return parse_int(env.get("SLURM_GPUS_ON_NODE")) or len(listed)
+
+
 def _read_ad(path: str | None) -> dict[str, str]:
     """The attributes that are plain text or whole numbers. Expressions are the importer's job."""
     lines = _AD_LINE.findall(read_text(path) if path else "")
@@ -57,6 +65,7 @@ def _condor_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
         "attempt": execution,
         "requested_memory_bytes": _mebibytes(parse_int(ad.get("requestmemory"))),
         "allocated_memory_bytes": _mebibytes(parse_int(ad.get("memoryprovisioned"))),
+        "original_memory_bytes": _mebibytes(parse_int(ad.get("taskgaugeownmemory"))),
         "requested_cpus": parse_int(ad.get("requestcpus")),
         "requested_gpus": parse_int(ad.get("requestgpus")),
         "site": next((site for site in sites if site and not site.startswith("$$")), None),
@@ -95,7 +104,7 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
         "attempt": restarts + 1,
         "requested_memory_bytes": _mebibytes(memory),
         "requested_cpus": cpus,
-        "requested_gpus": parse_int(env.get("SLURM_GPUS_ON_NODE")),
+        "requested_gpus": granted_gpus(env) or None,
         "queue": env.get("SLURM_JOB_PARTITION"),
         "site": cluster,
         "machine": env.get("SLURMD_NODENAME"),
@@ -106,6 +115,8 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     if limit := re.search(r" TimeLimit=(?:(\d+)-)?(\d+):(\d+):(\d+)\b", line):
         days, hours, minutes, seconds = (int(part or 0) for part in limit.groups())
         fields["requested_runtime_seconds"] = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    if own := re.search(r"[\s,;=]tg-own:(\d{1,15})\b", line):  # the comment of a job on advice
+        fields["original_memory_bytes"] = int(own[1])
     submitted = re.search(r" SubmitTime=(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\b", line)
     # Claims are kept on each node, so only one node of the job may use its claim.
     host = re.search(r" BatchHost=(\S+)", line)

@@ -48,7 +48,7 @@ SCHEDULERS = {
 }
 # PBS names its server after the number, with or without the domain.
 _PBS_ID = re.compile(r"(\d+(?:\[\d*\])?)\.[A-Za-z].*")
-_MEASURED = ("peak_memory_bytes", "input_bytes", "input_bases", *GPU_FIELDS.values())
+_MEASURED = ("peak_memory_bytes", "input_bytes", "input_bases", "used_gpus", *GPU_FIELDS.values())
 _OUTCOME = ("status", "exit_code", "started_at", "finished_at", "runtime_seconds")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
+from operator import attrgetter
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -132,6 +133,10 @@ class Task(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     requested_gpus: Cores | None = None
     requested_gpu_type: Text | None = None
     used_gpus: Count | None = None  # how many of its cards it used
+    # Of a running task: when its GPU figures were taken, and the cards that were idle just then.
+    interim_at: Moment | None = None
+    idle_gpus: Count | None = None
+    idle_since: Moment | None = None
     # What it would have asked for with no advice.
     original_memory_bytes: Amount | None = None
     original_cpus: Cores | None = None
@@ -195,6 +200,14 @@ _NOT_LEADERS = {"id", *PAIR_FIELDS, *(name for names in _FOLLOWERS.values() for 
 # A slot is a field with those that move with it. A merge takes each slot whole from one report.
 SLOTS = {name: (name, *_FOLLOWERS.get(name, ())) for name in FIELDS if name not in _NOT_LEADERS}
 
+# What was measured of a GPU up to some moment. Later figures replace all of these at once.
+GPU_USE = (
+    *(name for key, name in GPU_FIELDS.items() if key not in ("name", "driver", "mem")),
+    *("used_gpus", "idle_gpus", "idle_since", "interim_at"),
+)
+_gpu_use = attrgetter(*GPU_USE)
+_FINAL = datetime.max.replace(tzinfo=UTC)
+
 # What a run says about all its tasks.
 RUN_FACTS = ("pipeline", "pipeline_version", "user", "stub")
 # A cached copy knows its original's figures, but not which run made them.
@@ -217,6 +230,13 @@ def has_slot(task: Task, slot: str) -> bool:
 
 def has_ended(task: Task) -> bool:
     return task.status not in (None, "lost", *OPEN_STATUSES) and task.status_basis != "default"
+
+
+def gpu_use_as_of(task: Task) -> datetime | None:
+    """How late a report's GPU figures are, if it has any. Final ones are later than all others."""
+    if _gpu_use(task).count(None) == len(GPU_USE):
+        return None
+    return task.interim_at or _FINAL
 
 
 def rank_of(task: Task, slot: str) -> Rank:
@@ -245,6 +265,8 @@ def merge(old: Task, new: Task) -> Task:
 
     The order of the arguments matters only for the `PROVISIONAL` statuses.
     """
+    if (before := gpu_use_as_of(old)) and (now := gpu_use_as_of(new)) and before != now:
+        old, new = (without(old, GPU_USE), new) if before < now else (old, without(new, GPU_USE))
     values: dict[str, Any] = {
         name: merge_pairs(getattr(old, name), getattr(new, name)) for name in PAIR_FIELDS
     }
@@ -274,6 +296,9 @@ def select(task: Task, slots: Iterable[str], rank: Rank | None = None) -> Task:
         elif has_slot(task, slot):
             values.update((name, getattr(task, name)) for name in SLOTS[slot])
             ranks[slot] = rank_of(task, slot) if rank is None else rank
+    if task.interim_at and not values.keys().isdisjoint(GPU_USE):
+        values["interim_at"] = task.interim_at
+        ranks["interim_at"] = rank_of(task, "interim_at") if rank is None else rank
     return Task(id=task.id, ranks=ranks or None, **values)
 
 

@@ -24,7 +24,8 @@ _SLOT_ORDER = """
     spot_interruptions gpu_name gpu_driver gpu_mem gpu_active_time gpu_pct gpu_peak gpu_pct_mem
     gpu_peak_mem gpu_avg_mem gpu_peak_mem_used gpu_avg_mem_bw_util gpu_peak_mem_bw_util
     account cost held_seconds node_count ntasks allocated_cpus original_memory_bytes original_cpus
-    original_runtime_seconds qos error_action sizing used_gpus alive_at
+    original_runtime_seconds qos error_action sizing used_gpus alive_at interim_at idle_gpus
+    idle_since
 """
 _COLUMN_WIDTH = 61
 

@@ -53,26 +53,40 @@ class Node:
     def kept(self):
         return [json.loads(path.read_text()) for path in self.outbox.glob("*.json")]
 
-    def fit_gpus(self, devices, processes):
-        """A stand-in nvidia-smi. `$PID` in `processes` is the content of the file `pid`."""
-        script = f"""
-            [ "$2" = --format=csv,noheader,nounits ] || exit 2
-            PID=$(cat {self.folder}/pid 2>/dev/null || echo 1)
-            case "$1" in
-            --query-compute-apps=gpu_uuid,pid,used_gpu_memory) printf '%s\\n' "{processes}" ;;
-            --query-gpu=index,uuid,driver_version,memory.total,memory.used,\\
-utilization.gpu,utilization.memory,mig.mode.current,name)
-                printf '%s\\n' "{devices}"; echo >> {self.folder}/samples ;;
-            *) exit 2 ;;
-            esac"""
-        write_tool(self.tools, "nvidia-smi", script)
 
-    def gpu_job(self, samples=2):
-        """A shell script that is the GPU's process until so many samples are complete."""
-        return (
-            f"echo $$ > {self.folder}/pid; : > {self.folder}/samples; "
-            f"until [ $(wc -l < {self.folder}/samples) -gt {samples} ]; do sleep 0.1; done"
-        )
+def card(percent=0, bandwidth=0, *, name="T4", mib=15360, parent=-1):
+    return f"device {name} {mib} {percent} {bandwidth} {parent}"
+
+
+def process(pid, mib=2048, percent=0, *, device=0, kind="c"):
+    return f"process {device} {pid} {mib} {percent} {kind}"
+
+
+class Gpus:
+    """Fits a node with the stand-in for NVML, whose state is described in nvml.c."""
+
+    def __init__(self, node: Node, library: Path):
+        self._state, self._calls = node.folder / "nvml-state", node.folder / "nvml-calls"
+        self._calls.touch()
+        node.env |= {"NVML_STATE": str(self._state), "NVML_CALLS": str(self._calls)}
+        node.env["LD_LIBRARY_PATH"] = str(library.parent)
+
+    def show(self, *lines):
+        draft = self._state.with_suffix(".new")
+        draft.write_text("".join(f"{line}\n" for line in lines))
+        draft.replace(self._state)
+
+    def samples(self):
+        return self._calls.stat().st_size
+
+    def wait(self, samples):
+        """A shell script that lasts for so many readings of a device."""
+        count = f"$(wc -c < {self._calls})"
+        return f": > {self._calls}; until [ {count} -ge {samples} ]; do sleep 0.1; done"
+
+    def job(self, samples):
+        """Likewise, but it is a process on the first card."""
+        return f"echo {process('${BASHPID:-$$}')} >> {self._state}; {self.wait(samples)}"
 
 
 class StandIn(ThreadingHTTPServer):

@@ -30,14 +30,16 @@ from app.model.task import (
     MAX_TEXT_BYTES,
     PAIR_FIELDS,
     Task,
+    gpu_use_as_of,
 )
 from app.model.units import parse_time
 
 MAX_EXTRA_BYTES = 2048
 
-_TIMES = ("submitted_at", "started_at", "finished_at", "alive_at")
 _BILLED_BY = ("user", "account", "queue", "qos", "requested_gpu_type")
 _NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
+_TIMES = ("submitted_at", "started_at", "finished_at", "alive_at", "interim_at", "idle_since")
+_times = attrgetter(*_TIMES)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMERIC = re.compile(r"[+-]?\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
 # Sources write 0 for these when they mean "not measured" or "not set".
@@ -84,7 +86,7 @@ def _is_storable(task: Task) -> bool:
         return False
     if not joined.isascii() and any(len(text.encode()) > MAX_TEXT_BYTES for text in texts):
         return False
-    for moment in (task.submitted_at, task.started_at, task.finished_at, task.alive_at):
+    for moment in _times(task):
         if moment and not (1 < moment.year < 9999 and _is_real_zone(moment.tzinfo)):
             return False
     return True
@@ -237,6 +239,8 @@ def _derive(task: Task) -> None:
     if task.cpu_cores is None and task.cpu_seconds is not None and task.runtime_seconds:
         cores = task.cpu_seconds / task.runtime_seconds
         task.cpu_cores = cores if cores <= 1e7 else None
+    if task.status == "running" and not task.interim_at and gpu_use_as_of(task):
+        task.interim_at = task.alive_at or task.started_at or EARLIEST
     finished = task.finished_at
     task.clock_suspect = finished is not None and not (
         EARLIEST <= finished <= datetime.now(UTC) + CLOCK_TOLERANCE

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -17,6 +18,7 @@ from app.model.task import (
     FIELD_TYPES,
     FIELDS,
     FLAGS,
+    GPU_USE,
     PAIR_FIELDS,
     PROVISIONAL,
     SLOTS,
@@ -134,11 +136,17 @@ def _statement(columns: tuple[str, ...], today: datetime) -> str:
     changes = {name: f"t.{name} | excluded.{name}" for name in ranks.COLUMNS}
     conditions = []
     # Most updates move the status, so that test comes first.
-    slots = (slot for slot, names in SLOTS.items() if not set(names).isdisjoint(columns))
+    slots = {slot for slot, names in SLOTS.items() if not set(names).isdisjoint(columns)}
+    gpu_slots = slots.intersection(GPU_USE)
+    slots -= gpu_slots
     for slot in sorted(slots, key=lambda slot: (slot != "status", slot)):
         conditions.append(wins := _wins(slot))
         for name in SLOTS[slot]:
             changes[name] = f"CASE WHEN {wins} THEN excluded.{name} ELSE t.{name} END"
+    if gpu_slots:
+        changes |= _gpu_changes(gpu_slots)
+        ties = " OR ".join(map(_wins, sorted(gpu_slots)))
+        conditions.append(_by_gpu_time(later="true", earlier="false", same=ties))
     for name in sorted(set(PAIR_FIELDS).intersection(columns)):
         changes[name] = f"merge_pairs(t.{name}, excluded.{name})"
         conditions.append(f"{changes[name]} IS DISTINCT FROM t.{name}")
@@ -163,6 +171,36 @@ def _statement(columns: tuple[str, ...], today: datetime) -> str:
         WHERE t.digest IS NULL AND ({" OR ".join(conditions)})
         RETURNING id, changed_at = received_at, {past}, {_CORRECTED_STATUS}
     """
+
+
+def _gpu_changes(arriving: set[str]) -> dict[str, str]:
+    """Later GPU figures replace all earlier ones, with their ranks. Those of one time merge."""
+    changes = {}
+    masks: Counter[str] = Counter()
+    for name in GPU_USE:
+        new, old = f"excluded.{name}", f"t.{name}"
+        merged = f"CASE WHEN {_wins(name)} THEN {new} ELSE {old} END" if name in arriving else old
+        changes[name] = _by_gpu_time(later=new, earlier=old, same=merged)
+        masks[ranks.BITS[name].column] |= ranks.BITS[name].mask
+    for name, mask in masks.items():
+        new, old = f"excluded.{name}", f"t.{name}"
+        changes[name] = _by_gpu_time(
+            later=f"({old} & ~{mask}) | {new}",
+            earlier=f"{old} | ({new} & ~{mask})",
+            same=f"{old} | {new}",
+        )
+    return changes
+
+
+def _by_gpu_time(*, later: str, earlier: str, same: str) -> str:
+    """Chooses by how the arriving `app.model.task.gpu_use_as_of` compares with the stored one."""
+    new, old = (
+        f"""CASE WHEN num_nonnulls({", ".join(f"{row}.{name}" for name in GPU_USE)}) = 0
+            THEN '-infinity' ELSE coalesce({row}.interim_at, 'infinity') END"""
+        for row in ("excluded", "t")
+    )
+    order = f"timestamptz_cmp({new}, {old})"
+    return f"CASE {order} WHEN 1 THEN {later} WHEN -1 THEN {earlier} ELSE {same} END"
 
 
 def _wins(slot: str) -> str:

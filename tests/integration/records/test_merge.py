@@ -83,6 +83,22 @@ def test_labels_and_gpu_figures_merge_key_by_key(api):
     assert task["gpuMetrics"] == {"name": "T4", "pct": 5, "x": 1, "y": 2}
 
 
+def interim(minute, **block):
+    return {"status": "running", "alive_at": f"2026-01-01T00:{minute:02}:00Z", "gpuMetrics": block}
+
+
+def test_later_gpu_figures_replace_earlier_ones_and_final_ones_replace_all(api):
+    early = interim(1, pct=90, peak=99, name="T4") | {"rank": "agent", "used_gpus": 1}
+    late = interim(4, pct=30) | {"idle_gpus": 1}
+    task = merged(api, early, late, {"status": "running", "gpuMetrics": {"pct": 95}})
+    assert task["gpuMetrics"] == {"name": "T4", "pct": 30}
+    assert (task["used_gpus"], task["idle_gpus"]) == (None, 1)
+    final = {"status": "failed", "rank": "inferred", "gpuMetrics": {"active_time": 5}}
+    task = merged(api, early, late, final)
+    assert (task["gpuMetrics"], task["idle_gpus"]) == ({"name": "T4", "active_time": 5}, None)
+    assert merged(api, late, {"status": "timed_out"})["gpuMetrics"] == {"pct": 30}
+
+
 def test_labels_cannot_grow_without_end(api):
     reports = [{"labels": {f"{p}{n}": "v" for n in range(MAX_PAIRS - 1)}} for p in "ab"]
     assert len(merged(api, *reports)["labels"]) == MAX_PAIRS

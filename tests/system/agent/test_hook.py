@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from app.agent.hook import staged_sources, task_name
 from tests.harness import ROOT, wait_until
-from tests.support.agent import write_tool
+from tests.support.agent import card, write_tool
 
 HASH = "67/d7503b" + "0" * 24
 NAME = "RNA:ALIGN (it's s1)"
@@ -32,7 +32,6 @@ nxf_stage
 ({task}) &
 wait $!
 """
-DEVICE = "0, GPU-aaaa, 580.126.09, 15360, 2100, 90, 40, [N/A], Tesla T4"
 
 
 def wrapper(stage="", name=NAME, hook="", task="true"):
@@ -61,19 +60,19 @@ def tower_report(api, **changes):
     assert api.put(f"/trace/{run}/progress", json={"tasks": [task]}).status_code == 200
 
 
-def hook_reports(node, api):
+def hook_reports(node, gpus, api):
     node.env["TASKGAUGE_TOKEN"] = api.token
-    node.fit_gpus(DEVICE, "GPU-aaaa, $PID, 2048")
-    job = node.gpu_job(1).replace("$$", "$BASHPID")
+    gpus.show(card(90, 40))
+    job = gpus.job(2)
     assert launch(node, api.url, job).communicate() == ("", None)
     wait_until(lambda: any("avg_mem" in (task.get("gpuMetrics") or {}) for task in api.tasks()))
 
 
 @pytest.mark.parametrize("tower_first", [True, False])
-def test_the_hooks_report_merges_with_the_tower_task(node, api, tower_first):
+def test_the_hooks_report_merges_with_the_tower_task(node, gpus, api, tower_first):
     if tower_first:
         tower_report(api)
-    hook_reports(node, api)
+    hook_reports(node, gpus, api)
     if not tower_first:
         tower_report(api)
     (task,) = api.tasks()
@@ -85,18 +84,16 @@ def test_the_hooks_report_merges_with_the_tower_task(node, api, tower_first):
     assert not any(api.token.encode() in path.read_bytes() for path in written)
 
 
-def test_a_size_in_the_tag_and_fusions_figures_hold_over_the_hooks(node, api):
-    hook_reports(node, api)
+def test_a_size_in_the_tag_and_fusions_figures_hold_over_the_hooks(node, gpus, api):
+    hook_reports(node, gpus, api)
     tower_report(api, tag="bytes=7", gpuMetrics={"peak_mem_used": 100})
     (task,) = api.tasks()
     assert (task["input_bytes"], task["gpuMetrics"]["peak_mem_used"]) == (7, 100)
 
 
-def test_a_hook_that_the_scheduler_kills_has_sent_its_peak_and_kept_the_rest(node, stand_in):
-    node.fit_gpus(DEVICE, "GPU-aaaa, $PID, 2048")
-    task = launch(
-        node, stand_in.url, "echo $BASHPID > ../../../pid; until [ -e ../go ]; do sleep 0.1; done"
-    )
+def test_a_hook_that_the_scheduler_kills_has_sent_its_peak_and_kept_the_rest(node, gpus, stand_in):
+    gpus.show(card(90, 40))
+    task = launch(node, stand_in.url, f"{gpus.job(1)}; until [ -e ../go ]; do sleep 0.1; done")
     try:
         (sent, *_) = wait_until(lambda: [t for t in stand_in.tasks() if "gpuMetrics" in t])
         os.kill(int((node.folder / "hook").read_text()), signal.SIGKILL)
@@ -104,13 +101,13 @@ def test_a_hook_that_the_scheduler_kills_has_sent_its_peak_and_kept_the_rest(nod
         (node.folder / "work" / HASH[:2] / "go").touch()
         task.communicate()
     assert sent["gpuMetrics"]["peak_mem_used"] == 2048
-    assert "pct" not in sent["gpuMetrics"]
     assert node.run("--url", stand_in.url, "--flush").stdout == "Sent 0 kept records.\n"
     (path,) = node.outbox.glob("*.json")
     os.utime(path)  # its hold runs out
     shutil.rmtree(node.folder / "work")
+    node.env["CUDA_VISIBLE_DEVICES"] = ""
     launch(node, stand_in.url).communicate()  # the next task's hook sends it
-    wait_until(lambda: any(task.get("gpuMetrics", {}).get("peak") for task in stand_in.tasks()))
+    wait_until(lambda: sum("gpuMetrics" in task for task in stand_in.tasks()) > 1)
 
 
 @pytest.mark.parametrize("agent", [None, "/no/such/agent.py"])

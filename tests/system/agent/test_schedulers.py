@@ -95,6 +95,20 @@ def test_commands_in_one_job_stay_apart_and_one_stands_for_the_job(node, enter):
         assert (node.folder / "asked").read_text() == "\n"
 
 
+def test_the_own_request_of_a_job_on_advice_is_recorded(node):
+    node.env["TASKGAUGE_ORIGINAL_CPUS"] = "8"
+    task = node.measure(
+        "--original-runtime-seconds", 600, "--original-memory-bytes=1G", "--", "true"
+    )
+    originals = {name: value for name, value in task.items() if name.startswith("original_")}
+    assert originals == {"original_cpus": 8, "original_runtime_seconds": 600}
+    enter_slurm(node)
+    write_tool(node.tools, "scontrol", "echo JobId=70 JobName=a Comment=tg-own:4096 Power=")
+    assert node.measure("--", "true")["original_memory_bytes"] == 4096
+    enter_condor(node, JOB_AD + "TaskgaugeOwnMemory = 300\n")
+    assert node.measure("--", "true")["original_memory_bytes"] == 300 * MIB
+
+
 def test_a_command_with_its_own_id_leaves_the_jobs_to_the_next(node):
     enter_slurm(node)
     assert node.measure("--id", "prepare", "--", "true")["id"] == "prepare"

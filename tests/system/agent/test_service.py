@@ -10,7 +10,7 @@ import pytest
 from app.sources.native import read_posted
 from benchmarks import assemblies
 from tests.harness import ROOT, taskgauge
-from tests.support.agent import MIB, python
+from tests.support.agent import MIB, card, python
 
 HOLD_100 = python("x = b'x' * (100 << 20)")
 WORKER = """
@@ -46,14 +46,14 @@ def test_on_the_services_own_machine_it_finds_the_service(api, server):
     assert [task["status"] for task in api.tasks()] == ["failed"]
 
 
-def test_the_downloaded_file_runs_on_python_3_9(api, node, tool):
+def test_the_downloaded_file_runs_on_python_3_9(api, node, gpus, tool):
     path = node.folder / "taskgauge_agent.py"
     path.write_text(httpx.get(f"{api.url}/{path.name}").text)
     node.agent = [tool("python3.9"), "-S", path]
     node.env |= {"TASKGAUGE_URL": api.url, "TASKGAUGE_TOKEN": api.token}
     (node.folder / "a.fa").write_text(">r\nACGT\n")
-    node.fit_gpus("0, GPU-a, 580.1, 15360, 2100, 90, 40, [N/A], Tesla T4", "GPU-a, $PID, 2048")
-    job = ["sh", "-c", f'"$@"; {node.gpu_job(1)}', "sh", *HOLD_100]
+    gpus.show(card(90, 40))
+    job = ["sh", "-c", f'"$@"; {gpus.job(2)}', "sh", *HOLD_100]
     assert node.run("--input", "a.fa", "--", *job).stderr == ""
     worker = [tool("python3.9"), "-S", "-c", WORKER, *job]
     subprocess.run(worker, cwd=node.folder, env=node.env, check=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -17,17 +18,19 @@ from app.http.request import UNTIL_HANG_UP, service_of
 from app.model import calendar
 from app.model.catalog import IDLE_GPU_PERCENT, PERIODS, SIZES
 from app.model.units import parse_bytes
+from app.services.cards import ModelComparison, SmallerCard, compare_models, smaller_cards
 from app.services.reports import (
     USAGE_FIGURES,
     Savings,
     Uncharged,
     UsageRow,
+    assumed_gpu_notes,
     savings_report,
     usage_report,
     waste_report,
 )
 from app.sizing.savings import Saving
-from app.store.read import versions, waste
+from app.store.read import gpus, versions, waste
 from app.store.read.capacity import query_capacity
 from app.store.read.filters import Filters, group_keys
 from app.store.read.totals import count_undated
@@ -43,7 +46,7 @@ _WASTE_COLUMNS = {
     "cores": """tasks reserved_core_hours unused_core_hours kills killed_core_hours
         retries retry_core_hours""",
     "gpu": """tasks reserved_gpu_hours unused_gpu_hours unused_gpu_share idle_gpu_tasks
-        idle_gpu_hours unmeasured_gpu_tasks unmeasured_gpu_hours""",
+        idle_gpu_hours spare_gpu_hours unmeasured_gpu_tasks unmeasured_gpu_hours""",
     "cost": "tasks unused_gib_hours unused_core_hours unused_gpu_hours",
     "kills": "tasks kills killed_gib_hours killed_core_hours failures failed_gib_hours",
     "retries": "tasks retries retry_gib_hours retry_core_hours",
@@ -96,7 +99,9 @@ class WasteRow(BaseModel):
     measured_gpu_hours: float | None = Field(description="The reserved hours whose use is known")
     unused_gpu_hours: float | None = Field(description="Of the GPUs that were measured")
     unused_gpu_share: float | None = Field(description="Of the measured hours, from 0 to 1")
-    idle_gpu_tasks: int = Field(description=f"Measured at under {IDLE_GPU_PERCENT}% use")
+    assumed_gpu_hours: float | None = Field(description="Of tasks with no count, taken to hold one")
+    spare_gpu_hours: float | None = Field(description="Of cards that their task never used")
+    idle_gpu_tasks: int = Field(description=f"With a mean or highest use under {IDLE_GPU_PERCENT}%")
     idle_gpu_hours: float | None
     unmeasured_gpu_tasks: int
     unmeasured_gpu_hours: float | None
@@ -116,14 +121,17 @@ class WasteRow(BaseModel):
     retry_cost: float | None
 
 
-class SmallerCard(BaseModel):
+class IdleTask(BaseModel):
+    id: str
     recipe: str | None
+    user: str | None
+    account: str | None
+    job_id: str | None = Field(description="The scheduler's")
+    machine: str | None
     gpu_model: str | None
-    card_bytes: int
-    tasks: int
-    gpu_hours: float | None
-    peak_bytes: int = Field(description="The recipe's highest, on any card")
-    smaller_card_bytes: int = Field(description="The smallest usual size with 10% to spare")
+    idle_gpus: float
+    idle_since: datetime
+    idle_hours: float = Field(description="Until its latest report")
 
 
 class VersionChange(BaseModel):
@@ -147,6 +155,15 @@ class _Ranking(BaseModel):
 class WasteAnswer(_Ranking):
     currency: str | None
     rows: list[WasteRow]
+    idle_now: list[IdleTask] = Field([], description="With `sort=gpu`: as in `/waste/idle`")
+
+
+class IdleTasks(_Ranking):
+    rows: list[IdleTask]
+
+
+class ModelComparisons(_Ranking):
+    rows: list[ModelComparison]
 
 
 class SmallerCards(_Ranking):
@@ -166,17 +183,31 @@ async def get_waste(
     filters, groups, sort = query.filters(grant), query.groups(), query.sort
     async with service_of(request).database.reading(replica=True) as connection:
         report = await waste_report(connection, filters, groups, sort, query.limit)
+        idle = (await gpus.idle_now(connection, filters))[: query.limit] if sort == "gpu" else []
     currency = report.currency
     money = _MONEY_COLUMNS.get(sort, "unused_cost") if currency else ""
     shown = f"{_WASTE_COLUMNS[sort]} {money}".split() if query.format == "table" else waste.FIGURES
     notes = [f"Money is in {currency}."] if currency else []
     if sort == "cost" and not currency:
         notes.append("There are no prices, so this is ranked by unused memory.")
+    if sort == "gpu":
+        notes += assumed_gpu_notes(report.rows)
+    notes += map(_idle_note, idle)
     finding = "held a GPU" if sort == "gpu" else "have finished tasks that match"
     columns = [*groups, *shown]
     if query.format == "csv":
         columns += _add_periods(report.rows, filters)
-    return _ranking(query, report._asdict(), columns, finding, notes)
+    answer = report._asdict() | ({"idle_now": idle} if sort == "gpu" else {})
+    return _ranking(query, answer, columns, finding, notes)
+
+
+def _idle_note(task: dict[str, Any]) -> str:
+    name = f"Job {task['job_id']}" if task["job_id"] else f"Task {task['id']}"
+    whose = f" of {task['user']}" if task["user"] else ""
+    cards = f"{task['idle_gpus']:g} GPU{'' if task['idle_gpus'] == 1 else 's'}"
+    hours = task["idle_hours"]
+    note = f"{name}{whose} ({task['recipe']}) has left {cards} idle for {hours:.1f} hours."
+    return "".join(filter(str.isprintable, note))
 
 
 def _add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:
@@ -190,6 +221,29 @@ def _add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:
     return columns
 
 
+@router.get("/waste/idle", response_model=IdleTasks, responses=TEXT_FORMATS)
+async def get_idle_tasks(
+    request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
+) -> Response:
+    """Running tasks that hold idle GPUs now."""
+    async with service_of(request).database.reading(replica=True) as connection:
+        answer = {"undated": 0, "rows": await gpus.idle_now(connection, query.filters(grant))}
+    return _ranking(query, answer, list(IdleTask.model_fields), "hold an idle GPU now")
+
+
+@router.get("/waste/models", response_model=ModelComparisons, responses=TEXT_FORMATS)
+async def get_model_comparisons(
+    request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
+) -> Response:
+    """Run time and cost of recipes that ran on several GPU models, at like input sizes."""
+    filters = query.filters(grant)
+    async with service_of(request).database.reading(replica=True) as connection:
+        rows = await compare_models(connection, filters)
+        answer = {"undated": await count_undated(connection, filters), "rows": rows}
+    columns = list(ModelComparison.model_fields)
+    return _ranking(query, answer, columns, "ran on several GPU models at like sizes")
+
+
 @router.get("/waste/cards", response_model=SmallerCards, responses=TEXT_FORMATS)
 async def get_smaller_cards(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
@@ -197,7 +251,7 @@ async def get_smaller_cards(
     """Recipes that would fit a GPU with less memory."""
     filters = query.filters(grant)
     async with service_of(request).database.reading(replica=True) as connection:
-        rows = await waste.smaller_cards(connection, filters, query.limit + 1)
+        rows = await smaller_cards(connection, filters)
         answer = {"undated": await count_undated(connection, filters), "rows": rows}
     return _ranking(query, answer, list(SmallerCard.model_fields), "would fit a smaller card")
 

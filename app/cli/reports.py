@@ -77,9 +77,10 @@ def waste(
         str,
         option(
             "what to rank by (default: memory); cost: the price of all that was unused; "
-            "kills, retries: what those cost; cards: recipes that would fit a smaller GPU; "
+            "kills, retries: what those cost; idle: running tasks with idle GPUs; "
+            "cards: recipes that would fit a smaller GPU; models: how GPU models compare; "
             "versions: recipes whose memory changed between pipeline versions",
-            choices=(*_RANKINGS, "cards", "versions"),
+            choices=(*_RANKINGS, "idle", "cards", "models", "versions"),
         ),
     ] = "memory",
     /,
@@ -93,7 +94,7 @@ def waste(
     if view in _RANKINGS:
         report.show("waste", sort=view, group_by=group_by, limit=limit)
     elif group_by:
-        raise UserError(f"The view {view} is always by recipe; use filters, not --group-by.")
+        raise UserError(f"The view {view} has no grouping; use filters, not --group-by.")
     else:
         report.show(f"waste/{view}", limit=limit)
 

@@ -90,18 +90,19 @@ class Prices(Rates):
             Share("gib", _first(by_qos.gib_hour, by_queue.gib_hour, self.gib_hour)),
         ]
         for model, fraction in _models(gpu_model):
-            own = self._gpu_price(model)
+            own = self.gpu_models.get(self.priced_model(model) or "")
             price = _first(by_qos.gpu_hour, own, by_queue.gpu_hour, self.gpu_hour)
             shares.append(Share("gpu", price, model, fraction))
         return shares
 
-    def _gpu_price(self, gpu_model: str | None) -> float | None:
+    def priced_model(self, gpu_model: str | None) -> str | None:
         """The longest name that matches. Whole words, so that `A10` is not taken for an A100."""
         if not gpu_model:
             return None
         words = _words(gpu_model)
-        names = [name for name in self.gpu_models if _words(name) in words]
-        return self.gpu_models[max(names, key=len)] if names else None
+        return max(
+            (name for name in self.gpu_models if _words(name) in words), key=len, default=None
+        )
 
 
 class PriceHistory(NamedTuple):

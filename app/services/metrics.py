@@ -29,7 +29,7 @@ from app.services.reports import usage_report
 from app.settings import Settings
 from app.store import activity
 from app.store.db.database import Connection, Database, DatabaseAway, QueryTooSlow
-from app.store.read import stats
+from app.store.read import gpus, stats
 from app.store.read.filters import Filters
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 5, 30)
@@ -162,6 +162,7 @@ def _render(workspace: str, samples: list[Sample]) -> bytes:
 _FIGURES = ("p50", "p95", "p99", "max")
 _FROM_SNAPSHOT = "over the gauge window, from a background snapshot."
 _MOST_GPU_MODELS = 20  # of one recipe. A sender may put a card's serial number in its name.
+_MOST_IDLE_TASKS = 100
 _ACCOUNTS_SHARE = 0.2  # of the series
 
 
@@ -191,6 +192,8 @@ MEANINGS = {
     "out_of_memory_tasks": f"Tasks killed for memory, {_FROM_SNAPSHOT}",
     **{name: f"{meaning}, by recipe, {_FROM_SNAPSHOT}" for name, meaning in _USAGE.items()},
     **{f"account_{name}": f"{m}, by account, {_FROM_SNAPSHOT}" for name, m in _USAGE.items()},
+    "idle_gpus": "GPUs that running tasks hold and do not use, from a background snapshot.",
+    "idle_gpu_seconds": "For how long a running task has left those GPUs idle.",
     "running_tasks": "Tasks running, from a background snapshot.",
     "pending_tasks": "Tasks waiting to run, from a background snapshot.",
     "last_ingest_timestamp_seconds": "When a source last sent anything.",
@@ -222,6 +225,7 @@ async def read_samples(connection: Connection, workspace: str, settings: Setting
     of_recipes, kept = _whole_groups(by_recipe, room - len(samples))
     samples += of_recipes
 
+    samples += _idle_samples(await gpus.idle_now(connection, Filters(workspace)))
     for status, count in (await activity.count_open_tasks(connection, workspace)).items():
         samples.append(Sample(f"{status}_tasks", {}, count))
     for source, moment in (await activity.last_by_way_in(connection, workspace)).items():
@@ -232,6 +236,16 @@ async def read_samples(connection: Connection, workspace: str, settings: Setting
     samples.append(Sample("omitted_gpu_models", {}, omitted_models))
     samples.append(Sample("snapshot_timestamp_seconds", {}, time.time()))
     return samples
+
+
+def _idle_samples(tasks: list[dict[str, Any]]) -> Iterator[Sample]:
+    """A series with no task has the GPUs of those past the limit, so the sum is always whole."""
+    for task in tasks[:_MOST_IDLE_TASKS]:
+        labels = {name: task[name] or "" for name in ("recipe", "user", "job_id")}
+        labels["task"] = task["id"]
+        yield Sample("idle_gpus", labels, task["idle_gpus"])
+        yield Sample("idle_gpu_seconds", labels, task["idle_hours"] * 3600)
+    yield Sample("idle_gpus", {}, sum(task["idle_gpus"] for task in tasks[_MOST_IDLE_TASKS:]))
 
 
 def _whole_groups(groups: Iterable[list[Sample]], room: int) -> tuple[list[Sample], int]:

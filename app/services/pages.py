@@ -16,7 +16,7 @@ from app.services.reports import Waste, waste_report
 from app.store import activity
 from app.store.advice_config import list_queues
 from app.store.db.database import Connection, Database, QueryTooSlow
-from app.store.read import lists, stats, totals
+from app.store.read import gpus, lists, stats, totals
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
 from app.store.read.stats import Point
@@ -39,6 +39,7 @@ class Arrivals(NamedTuple):
     has_tasks: bool
     runs: list[_Row]
     open_tasks: dict[str, int]
+    idle_tasks: list[_Row]
     # These are the whole workspace's, and so unknown to a token that is bound to a user or account.
     sources: Mapping[str, datetime] | None = None
     problems: Sequence[Any] | None = None
@@ -53,6 +54,7 @@ async def read_arrivals(database: Database, viewer: Grant) -> Arrivals:
             has_tasks=bool((await lists.list_tasks(connection, everything, 1)).rows),
             runs=(await lists.list_runs(connection, everything, _LATEST_RUNS)).rows,
             open_tasks=await totals.count_statuses(connection, open_tasks),
+            idle_tasks=await gpus.idle_now(connection, everything),
         )
         if not viewer.sees_tasks:
             return arrivals

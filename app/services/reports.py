@@ -48,6 +48,7 @@ class UsageRow(BaseModel):
     unpriced_core_hours: float | None = Field(description="Reserved, where no price applies")
     unpriced_gib_hours: float | None
     unpriced_gpu_hours: float | None
+    assumed_gpu_hours: float | None = Field(description="Of tasks with no count, taken to hold one")
 
 
 class Uncharged(BaseModel):
@@ -89,6 +90,7 @@ class UsageReport(NamedTuple):
         for unit, name in _UNITS.items():
             if hours := self.total[f"unpriced_{unit}_hours"]:
                 notes.append(f"{hours:,.2f} {name}-hours have no price{self._places(unit)}.")
+        notes += assumed_gpu_notes([self.total])
         if self.undated:
             notes.append(f"The period leaves out {self.undated:,} tasks with no date.")
         return notes
@@ -99,6 +101,12 @@ class UsageReport(NamedTuple):
         places = list(filter(None, names))
         more = " and elsewhere" if len(places) > _MOST_NAMED else ""
         return f" ({', '.join(places[:_MOST_NAMED])}{more})" if places else ""
+
+
+def assumed_gpu_notes(rows: list[dict[str, Any]]) -> list[str]:
+    hours = sum(row["assumed_gpu_hours"] or 0 for row in rows)
+    note = f"{hours:,.2f} GPU-hours are of tasks with no count, taken to hold one GPU."
+    return [note] if hours else []
 
 
 async def usage_report(

@@ -343,10 +343,9 @@ summary_table = sa.Table(
     *_columns(TEXT, "recipe family input_format size_step gpu_name priced_gpu gpu_use"),
     *_columns(BOOLEAN, "stub charged retry memory_known"),
     *_columns(SMALLINT, "input_band bases_band"),
-    sa.Column("gpu_card_mib", INTEGER),
     sa.Column("fit_class", BIGINT),
     # Measures
-    *_columns(INTEGER, "tasks failed untimed unmeasured with_peak with_size max_gpu_peak"),
+    *_columns(INTEGER, "tasks failed untimed unmeasured with_peak with_size"),
     *_columns(INTEGER, "no_size read_size no_request no_gpu_figures without_cpus without_memory"),
     sa.Column("max_peak", BIGINT),
     *_columns(TIME, "first_at last_at first_submitted"),
@@ -354,6 +353,7 @@ summary_table = sa.Table(
     *_columns(DOUBLE, "core_hours core_hours_measured core_hours_used core_hours_unused"),
     *_columns(DOUBLE, "gib_hours gib_hours_measured gib_hours_used gib_hours_unused"),
     *_columns(DOUBLE, "gpu_hours gpu_hours_measured gpu_hours_used gpu_hours_unused"),
+    *_columns(DOUBLE, "gpu_hours_assumed gpu_hours_spare"),
     *(column for metric in METRICS.values() for column in _statistics(metric.column)),
 )
 

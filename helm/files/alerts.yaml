@@ -46,6 +46,17 @@ groups:
             It used to send most hours, and workspace {{ $labels.workspace }} has had nothing from it
             for {{ $value | humanizeDuration }}. Check its token and its endpoint.
 
+      - alert: TaskgaugeGpusIdle
+        expr: |
+          max by (namespace, job, workspace, recipe, user, job_id, task) (taskgauge_idle_gpu_seconds)
+          > 1800
+          and on (namespace, job, workspace, task) taskgauge_idle_gpus > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Job {{ or $labels.job_id $labels.task }} of {{ or $labels.user "an unknown user" }} holds idle GPUs
+          description: It runs {{ $labels.recipe }}, and has not used them for {{ $value | humanizeDuration }}.
+
   - name: taskgauge-service
     rules:
       - alert: TaskgaugeDatabaseAway

@@ -12,7 +12,7 @@ from app.model import catalog
 from app.model.task import MIB
 from app.store import tables
 from app.store.db.orm import Expression, constant
-from app.store.tables import BIGINT, DOUBLE, INTEGER, task_table
+from app.store.tables import BIGINT, DOUBLE, task_table
 
 task = task_table.c
 
@@ -87,15 +87,32 @@ METRIC_KILLS = {
 MEMORY_LIMIT = constant(func.greatest(task.requested_memory_bytes, task.allocated_memory_bytes))
 HELD_BYTES = func.coalesce(task.allocated_memory_bytes, task.requested_memory_bytes)
 HELD_CPUS = func.coalesce(task.allocated_cpus, task.requested_cpus)
-# A task that reports on a GPU held one, even if it does not say that it asked.
+# Spelled as in the index task_gpu.
 REPORTS_GPU = task.gpu_pct.is_not(None) | task.gpu_peak_mem_used.is_not(None)
-HELD_GPUS = func.coalesce(task.requested_gpus, sa.cast(REPORTS_GPU, INTEGER))
+# A task that used a GPU held it, even if it does not say that it asked. Seeing one is not enough.
+_COUNTED_GPUS = func.coalesce(func.nullif(task.requested_gpus, 0), func.nullif(task.used_gpus, 0))
+GPU_ASSUMED = _COUNTED_GPUS.is_(None) & (
+    func.greatest(task.gpu_pct, task.gpu_peak, task.gpu_peak_mem_used) > 0
+)
+HELD_GPUS = func.coalesce(_COUNTED_GPUS, sa.case((GPU_ASSUMED, 1), else_=0))
 # The scheduler's record settles the type, whereas any job can claim a card's name.
 PRICED_GPU = func.coalesce(task.requested_gpu_type, task.gpu_name)
+# Slurm prints 0 for a MIG slice, which has no utilisation. Earlier releases stored that.
+_IS_SLICE = func.coalesce(task.requested_gpu_type, "").regexp_match(r"\dg\.\d+gb")
+# The mean utilisation. Where only the highest is known, a low one stands for it.
+_LOW_PEAK = (task.gpu_peak < catalog.IDLE_GPU_PERCENT) & ~_IS_SLICE
+_PERCENT_SEEN = func.coalesce(task.gpu_pct, sa.case((_LOW_PEAK, task.gpu_peak)))
+# Figures from well before the end cannot show that a task stayed idle.
+_ENDED_UNSEEN = sa.extract("epoch", task.finished_at - task.interim_at) > 0.05 * sa.extract(
+    "epoch", task.finished_at - task.started_at
+)
+_GPU_PERCENT = sa.case(
+    ((_PERCENT_SEEN >= catalog.IDLE_GPU_PERCENT) | _ENDED_UNSEEN.is_not(True), _PERCENT_SEEN)
+)
 GPU_USES = {
-    "idle": constant((HELD_GPUS > 0) & (task.gpu_pct < catalog.IDLE_GPU_PERCENT)),
+    "idle": constant((HELD_GPUS > 0) & (_GPU_PERCENT < catalog.IDLE_GPU_PERCENT)),
     "busy": constant((HELD_GPUS > 0) & (task.gpu_pct >= catalog.IDLE_GPU_PERCENT)),
-    "unmeasured": constant((HELD_GPUS > 0) & task.gpu_pct.is_(None)),
+    "unmeasured": constant((HELD_GPUS > 0) & _GPU_PERCENT.is_(None)),
 }
 
 HELD_SECONDS: Expression = sa.literal_column(tables.HELD_SECONDS, DOUBLE)
@@ -119,8 +136,14 @@ RESERVED_HOURS = {unit: constant(amount * HELD_HOURS) for unit, amount in RESERV
 USED_HOURS = {
     "core": constant(flushed(task.cpu_cores) * _RUN_HOURS),
     "gib": constant(sa.cast(task.peak_memory_bytes, DOUBLE) / 2**30 * HELD_HOURS),
-    "gpu": constant(RESERVED["gpu"] * flushed(task.gpu_pct) / 100 * _RUN_HOURS),
+    "gpu": constant(RESERVED["gpu"] * flushed(_GPU_PERCENT) / 100 * _RUN_HOURS),
 }
+ASSUMED_GPU_HOURS = constant(sa.case((GPU_ASSUMED, RESERVED_HOURS["gpu"])))
+# Of cards that were held and never used.
+SPARE_GPU_HOURS = constant(
+    (RESERVED["gpu"] - func.least(task.used_gpus, RESERVED["gpu"], type_=DOUBLE))
+    * sa.case((task.used_gpus.is_not(None), HELD_HOURS))
+)
 
 # Tasks with the same text here have inputs of like size, which differ by at most 41%.
 _BYTES_STEP = size_step(task.input_bytes, 2)

@@ -39,6 +39,7 @@ HOURS: dict[str, Expression] = {
 FIGURES: dict[str, Expression] = {
     "tasks": func.sum(total.tasks),
     **HOURS,
+    "assumed_gpu_hours": func.sum(total.gpu_hours_assumed),
     "runner_cost": func.sum(total.runner_cost),
     "untimed_tasks": func.sum(total.untimed),
     "tasks_without_cpus": func.sum(total.without_cpus),

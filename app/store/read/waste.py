@@ -1,9 +1,8 @@
-"""What was reserved and not used, what kills and retries cost, and which GPUs were too large."""
+"""What was reserved and not used, and what kills and retries cost."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -13,17 +12,13 @@ from app.model.prices import Hours, PriceHistory, cost_of
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import KILLED, SAMPLE, mib_in_bytes
+from app.store.read.expressions import KILLED
 from app.store.read.filters import Filters, grouped
 from app.store.read.held import held_rows, price_index
 from app.store.read.hours import HOURS, OUTCOMES, PRICE_KEYS, UNITS, named_rows
 from app.store.summaries.definitions import HOUR_MEASURES
-from app.store.summaries.rows import TOTALS, count_where, sum_where, summary_rows, total
+from app.store.summaries.rows import TOTALS, count_where, sum_where, total
 from app.store.tables import DOUBLE, INTEGER
-
-_FEWEST_TASKS = 3
-_CARD_HEADROOM = Fraction(11, 10)
-_CARDS = [gib * 2**30 for gib in (8, 12, 16, 24, 32, 40, 48, 80, 96, 141)]
 
 Sort = Literal["memory", "cores", "gpu", "cost", "kills", "retries"]
 # Money is null without prices, and then the hours decide.
@@ -62,6 +57,8 @@ _HOURS: dict[str, Expression] = {
     "unused_gpu_hours": HOURS["unused_gpu_hours"],
     "unused_gpu_share": func.sum(total.gpu_hours_unused)
     / func.nullif(func.sum(total.gpu_hours_measured), 0, type_=DOUBLE),
+    "assumed_gpu_hours": func.sum(total.gpu_hours_assumed),
+    "spare_gpu_hours": func.sum(total.gpu_hours_spare),
     "idle_gpu_tasks": count_where(_IDLE),
     "idle_gpu_hours": sum_where(_IDLE, total.gpu_hours),
     "unmeasured_gpu_tasks": count_where(_UNMEASURED_GPU),
@@ -128,37 +125,3 @@ async def _with_rates(
     same_place = [sa.column(name) == value for name, value in _PLACE.items()]
     rates = orm.unnest("rates", **columns)
     return query.join_from(TOTALS, rates, sa.and_(sa.column("rate_index") == index, *same_place))
-
-
-_CARD = (total.recipe, total.gpu_name, total.gpu_card_mib)
-_HIGHEST_GPU_PEAK = func.max(func.max(total.max_gpu_peak)).over(partition_by=total.recipe)
-_CARD_USE = orm.select_list(
-    recipe=total.recipe,
-    gpu_model=total.gpu_name,
-    card_bytes=mib_in_bytes(total.gpu_card_mib),
-    tasks=func.sum(total.tasks),
-    gpu_hours=func.sum(total.gpu_hours),
-    peak_bytes=mib_in_bytes(_HIGHEST_GPU_PEAK),
-)
-
-
-async def smaller_cards(
-    connection: Connection, filters: Filters, limit: int = 100
-) -> list[dict[str, Any]]:
-    """Recipes whose highest GPU peak, on any card, would leave room on a smaller one."""
-    keys = ("recipe", "gpu_name", "gpu_card_mib", "status", "stub")
-    rows = await summary_rows(connection, filters, (*keys, "tasks", "gpu_hours", "max_gpu_peak"))
-    held = await orm.fetch_dicts(
-        connection,
-        rows.add_columns(_CARD_USE)
-        .where(SAMPLE, total.max_gpu_peak > 0, total.gpu_card_mib.is_not(None))
-        .group_by(*_CARD)
-        .order_by(func.sum(total.gpu_hours).desc().nulls_last(), *_CARD),
-    )
-    found = []
-    for row in held:
-        fitting = (size for size in _CARDS if size >= row["peak_bytes"] * _CARD_HEADROOM)
-        smallest = min(fitting, default=row["card_bytes"])
-        if row["tasks"] >= _FEWEST_TASKS and smallest * _CARD_HEADROOM < row["card_bytes"]:
-            found.append(row | {"smaller_card_bytes": smallest})
-    return found[:limit]

@@ -120,6 +120,8 @@ def _statistics(metric: str) -> dict[str, Measure]:
 
 
 HOUR_MEASURES = {name: one for unit in RESERVED_HOURS for name, one in _hours(unit).items()}
+HOUR_MEASURES["gpu_hours_assumed"] = Measure(expressions.ASSUMED_GPU_HOURS)
+HOUR_MEASURES["gpu_hours_spare"] = Measure(expressions.SPARE_GPU_HOURS)
 _TIMED = expressions.HELD_SECONDS.is_not(None)
 _SUMS = {
     "tasks": Measure(sa.literal(1)),
@@ -135,7 +137,6 @@ _SUMS = {
     "no_request": _count(expressions.HELD_BYTES.is_(None)),
     "no_gpu_figures": _count((task.requested_gpus > 0) & ~expressions.REPORTS_GPU),
     "max_peak": Measure(task.peak_memory_bytes, func.max),
-    "max_gpu_peak": Measure(task.gpu_peak_mem_used, func.max),
     "first_at": Measure(expressions.DATE, func.min),
     "last_at": Measure(expressions.DATE, func.max),
     "runner_cost": Measure(task.cost),
@@ -160,13 +161,11 @@ OF_TASK: dict[str, Expression] = {
     "gpu_use": sa.case(*((test, use) for use, test in expressions.GPU_USES.items())),
     "size_step": expressions.SIZE_STEP,
     "memory_known": RESERVED_HOURS["gib"].is_not(None),
-    # Null without a GPU peak, and 0 for a card of unknown size.
-    "gpu_card_mib": sa.case((task.gpu_peak_mem_used > 0, func.coalesce(task.gpu_mem, 0))),
 }
 
 _TASK = ("pipeline", "source", "queue", "qos", "status", "stub", "charged", "retry")
 _HOW = (*_TASK, "gpu_name", "priced_gpu", "gpu_use")
-_WHAT = ("recipe", "family", "input_format", "pipeline_version", "gpu_card_mib")
+_WHAT = ("recipe", "family", "input_format", "pipeline_version")
 _WHO = ("user", "account")
 _SIZE_KEYS = ("recipe", "pipeline", "input_format", "input_band", "bases_band", "gpu_name")
 _DAILY = tuple(STATISTICS["peak-memory"])

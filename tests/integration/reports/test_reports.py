@@ -56,7 +56,7 @@ def wasteful(api):
         task("align", 1, 9, stub=True, requested_memory_bytes=99 * GIB),
         {"recipe": "align", "requested_memory_bytes": 99 * GIB, "runtime_seconds": 3600},
         task("=train", 1, 1, requested_gpus=2, gpuMetrics={"pct": 75}),
-        task("=train", 1, 3, gpuMetrics={"pct": 0}),
+        task("=train", 1, 3, requested_gpus=1, gpuMetrics={"pct": 0}),
         task("=train", 1, 5, requested_gpus=1, gpuMetrics=None),
     )
     return api

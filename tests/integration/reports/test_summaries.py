@@ -28,7 +28,6 @@ QUESTIONS = [
     ("waste", {"group_by": "user,recipe", "gpu": "idle"}),
     ("capacity", {"from": "420d"}),
     ("savings", {"since": (NOW - timedelta(days=29.95)).isoformat()}),
-    ("waste/cards", {}),
     ("waste/versions", {}),
     ("recipes", {"q": "R"}),
     ("values/account", {"from": "3d"}),

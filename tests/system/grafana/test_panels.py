@@ -34,6 +34,12 @@ def gpu_task(recipe, percent):
     return task(recipe, 4, pipeline="ml", requested_gpus=1, gpuMetrics=block, account="vision")
 
 
+def idle_task(id, minutes):
+    since = str(datetime.now(UTC) - timedelta(minutes=minutes))
+    job = {"id": id, "recipe": "ALIGN", "status": "running", "user": "ada", "native_id": id}
+    return job | {"idle_gpus": 2, "idle_since": since}
+
+
 TASKS = [
     *(task("ALIGN", peak, pipeline="rna") for peak in (2, 4, 6)),
     *[task("ALIGN", None, pipeline="rna", status="out_of_memory")] * 2,
@@ -43,7 +49,7 @@ TASKS = [
     *[gpu_task("TRAIN", 80)] * 3,
     gpu_task("WAIT", 2),
     task("BLIND", 4, pipeline="ml", requested_gpus=1),
-    *[{"recipe": "ALIGN", "status": "running"}] * 4,
+    *[{"recipe": "ALIGN", "status": "running"}] * 3,
     {"recipe": "ALIGN", "status": "pending"},
 ]
 
@@ -68,7 +74,12 @@ def start_prometheus(program, folder, replicas, token):
 
 
 @pytest.fixture(scope="module")
-def grafana(tool, postgres, tmp_path_factory):
+def grafana(site):
+    return site[0]
+
+
+@pytest.fixture(scope="module")
+def site(tool, postgres, tmp_path_factory):
     program, folder = tool("prometheus"), tmp_path_factory.mktemp("grafana")
     tool("jq")
     database = new_database(postgres.url)
@@ -86,7 +97,7 @@ def grafana(tool, postgres, tmp_path_factory):
         with replicas[0].client("admin", reader.workspace) as admin:
             prices = {"currency": "EUR", "core_hour": 1, "gpu_hour": 10}
             admin.put("/api/v1/prices", json=prices).raise_for_status()
-        first.post_tasks(*TASKS[::2])
+        first.post_tasks(*TASKS[::2], idle_task("41", 1))
         second.post_tasks(*TASKS[1::2])
         first.post("/trace/create", json={"sessionId": "s", "runName": "silent"}).raise_for_status()
         first.put("/trace/gone/begin", json={"workflow": _GONE}).raise_for_status()
@@ -101,7 +112,7 @@ def grafana(tool, postgres, tmp_path_factory):
 
         wait_until(settled, 120, "both replicas' gauges")
         # Long enough to reach back to that traffic, however slowly the tests run.
-        yield replace(grafana, rate_interval="1h")
+        yield replace(grafana, rate_interval="1h"), first
 
 
 _GONE = {"runName": "gone", "userName": "ada", "manifest": {"name": "rna"}, "start": str(YESTERDAY)}
@@ -184,6 +195,7 @@ def test_sizing_has_the_right_figures(grafana):
 def test_an_idle_gpu_is_told_from_one_that_was_not_measured(grafana):
     totals = {"GPUs held": 5, "GPUs unused": 1.58, "GPUs idle": 1, "GPUs not measured": 1}
     assert {title: grafana.panel(title)[0][title] for title in totals} == pytest.approx(totals)
+    assert column(grafana.panel("Idle right now"), "Job", "Idle GPUs") == {"41": 2}
     assert column(grafana.panel("Idle GPUs"), "Recipe", "Idle") == {"WAIT": 1}
     utilisation = grafana.panel("GPU utilisation by recipe and model")
     assert column(utilisation, "Recipe", "Median") == pytest.approx(
@@ -256,3 +268,13 @@ def test_the_alerts_read_metrics_that_exist_and_are_quiet_on_a_healthy_service(g
         return states == {("ok", "inactive")}
 
     wait_until(all_quiet, what="every rule to be evaluated and inactive")
+
+
+def test_prometheus_fires_the_alert_for_idle_gpus_until_their_job_ends(site):
+    grafana, writer = site
+    firing = 'ALERTS{alertname="TaskgaugeGpusIdle", alertstate="firing"}'
+    writer.post_tasks(idle_task("42", 120))
+    (alert,) = wait_until(lambda: grafana.query(firing), 60, "the alert")
+    assert (alert["metric"]["user"], alert["metric"]["job_id"]) == ("ada", "42")
+    writer.post_tasks({"id": "42", "recipe": "ALIGN", "status": "cancelled"})
+    wait_until(lambda: not grafana.query(firing), 60, "the alert to end")

@@ -159,3 +159,21 @@ tests:
             exp_annotations:
               summary: No replica of taskgauge can be scraped
               description: The service is down, or Prometheus's read token was revoked.
+
+  - name: GPUs that stay idle for half an hour, until their task goes
+    interval: 1m
+    input_series:
+      - series: taskgauge_idle_gpus{instance="a", workspace="w", recipe="TRAIN", user="ada", job_id="41", task="t"}
+        values: 2x60 stale
+      - series: taskgauge_idle_gpu_seconds{instance="a", workspace="w", recipe="TRAIN", user="ada", job_id="41", task="t"}
+        values: 0+60x60 stale
+    alert_rule_test:
+      - { eval_time: 20m, alertname: TaskgaugeGpusIdle }
+      - eval_time: 60m
+        alertname: TaskgaugeGpusIdle
+        exp_alerts:
+          - exp_labels: { severity: warning, workspace: w, recipe: TRAIN, user: ada, job_id: "41", task: t }
+            exp_annotations:
+              summary: Job 41 of ada holds idle GPUs
+              description: It runs TRAIN, and has not used them for 1h 0m 0s.
+      - { eval_time: 70m, alertname: TaskgaugeGpusIdle }

@@ -90,7 +90,7 @@ class _TableResponse(Response):
 
 
 def format_hours(hours: float) -> str:
-    return f"{hours:,.0f}" if abs(hours) >= 100 or hours == 0 else f"{hours:.2f}"
+    return f"{hours:,.0f}" if abs(hours) >= 100 or hours == 0 else f"{hours:z.2f}"
 
 
 _BY_ENDING: dict[str, Formatter] = {
@@ -98,7 +98,7 @@ _BY_ENDING: dict[str, Formatter] = {
     "bytes": format_bytes,
     # Rounded down, so that 100% means all.
     "share": lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f}%",
-    "cost": "{:,.2f}".format,
+    "cost": "{:z,.2f}".format,
     "ratio": "{:.2f}".format,
 }
 

@@ -26,6 +26,7 @@ from tests.released.test_released import losses
 from tests.replay import Launch
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/linked.sql"))
+AS_IN_USAGE = ("reserved_gib_hours", "reserved_core_hours", "unused_gib_hours", "unused_cost")
 
 
 class Upgraded:
@@ -84,6 +85,11 @@ def rounded(rows):
 
 
 def test_every_task_and_total_reads_as_the_release_answered(upgraded):
+    # Waste now covers every measured task, and so has the figures that usage always had.
+    usage = {row["recipe"]: row for row in upgraded.answers["admin usage?group_by=recipe"]}
+    for row in upgraded.answers["admin waste"]:
+        row |= {name: usage[row["recipe"]][name] for name in AS_IN_USAGE}
+        del row["unmeasured_tasks"]
     for question, rows in upgraded.answers.items():
         now = ask(upgraded.clients, question)
         assert (len(now), list(losses(rounded(rows), rounded(now)))) == (len(rows), []), question
@@ -99,12 +105,18 @@ def test_the_same_reports_again_change_no_bill(upgraded, importer):
         command(13, 20, 48),
         command(14, 190, 480, 105, "agent:14-align", "align"),
     )
-    assert upgraded.added_seconds() == {}
-    # Launchers take the scheduler's word on where they ran and what they held.
-    assert upgraded.changed_jobs() == {"1", "2", "3", "6", "7", "34.0"}
+    assert upgraded.added_seconds() == {"soil": 200}  # job 16, as far as it has run
+    # Launchers and commands take the scheduler's word on where they ran, and what they held when.
+    assert upgraded.changed_jobs() == {"1", "2", "3", "6", "7", "11", "12", "34.0"}
     now = {task["id"]: task for task in upgraded.admin.tasks()}
     changed = {at for old in upgraded.answers["admin tasks"] for at in losses(old, now[old["id"]])}
-    assert changed == {"/site", "/queue", "/allocated_cpus", "/requested_memory_bytes"}
+    assert changed == {
+        "/site",
+        "/queue",
+        "/allocated_cpus",
+        "/requested_memory_bytes",
+        "/finished_at",
+    }
 
 
 @pytest.mark.parametrize("importer", ["cron", "writer"])

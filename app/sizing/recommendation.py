@@ -30,6 +30,7 @@ class Recommendation(BaseModel):
     node_count: int = Field(description="As many as most of the latest jobs had")
     ntasks: int = Field(description="As many parallel tasks as most of the latest jobs had")
     gpus: int = Field(description="As many as most of the latest tasks held")
+    gpus_assumed: bool = Field(description="No task stated that count, so config leaves it out")
     gpu_memory_bytes: int | None
     smallest_gpu_bytes: int | None = Field(description="The smallest card that has been enough")
     queue: str | None = Field(description="The smallest that fits, or else the default or null")
@@ -70,6 +71,7 @@ class Advisor(NamedTuple):
             node_count=advice.node_count,
             ntasks=advice.ntasks,
             gpus=advice.gpus,
+            gpus_assumed=advice.gpus > 0 and advice.gpus not in self.past.own["gpus"],
             smallest_gpu_bytes=advice.smallest_gpu_bytes,
             gpu_memory_bytes=advice.gpu_memory_bytes,
             queue=placement.queue,

@@ -62,7 +62,7 @@ def _commands(recipe: RecipePlan, options: Options) -> dict[str, object]:
         commands["request_cpus"] = advice.cpus
     if "time" in settings:
         commands["allowed_execute_duration"] = _by_size(recipe, lambda one: one.runtime_seconds)
-    if "gpus" in settings and advice.gpus:
+    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
         commands |= {"request_gpus": advice.gpus, "require_gpus": _gpu_requirement(advice)}
     return commands
 

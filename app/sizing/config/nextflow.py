@@ -111,7 +111,7 @@ def _directives(recipe: RecipePlan, options: Options) -> Iterable[str]:
         yield closure("time", retry, minutes, f"return 1.m * {_grouped(amount)}")
     if "cpus" in settings and advice.cpus:
         yield f"cpus = {advice.cpus}"
-    if "gpus" in settings and advice.gpus:
+    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
         yield f"accelerator = {advice.gpus}"
     if routed:
         yield _queue(recipe)

@@ -31,7 +31,7 @@ def _flags(recipe: RecipePlan, plan: Plan) -> list[str]:
         "mem": memory and f"{memory}M",
         "time": minutes and f"{minutes // 1440}-{minutes // 60 % 24:02}:{minutes % 60:02}:00",
         "cpus-per-task": "cpus" in settings and math.ceil((advice.cpus or 0) / advice.ntasks),
-        "gpus": "gpus" in settings and advice.gpus,
+        "gpus": "gpus" in settings and not advice.gpus_assumed and advice.gpus,
         "partition": partition,
     }
     return naming + [f"--{name}={value}" for name, value in values.items() if value]

@@ -64,7 +64,7 @@ def _resources(recipe: RecipePlan, options: Options) -> dict[str, str | int]:
         values["mem_mb"] = megabytes
     if "time" in settings and advice.runtime_seconds:
         values["runtime"] = minutes
-    if "gpus" in settings and advice.gpus:
+    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
         values["gpu"] = advice.gpus
     if routed:
         if "time" not in settings:

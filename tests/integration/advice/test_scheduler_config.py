@@ -16,6 +16,7 @@ AWKWARD = [
     "tg:100%41",
 ]
 GPU_JOB = {"gpuMetrics": {"peak_mem_used": 4000}, "runtime_seconds": 90_000, "cpu_cores": 3.9}
+GPU_JOB["requested_gpus"] = 1
 
 
 def config(api, language, **parameters):
@@ -121,9 +122,16 @@ def test_htcondor_reads_the_submit_lines(api, job_ad, recipe):
     assert fits == [False, True]
 
 
+def test_a_count_of_gpus_that_no_task_stated_is_never_written(api):
+    api.post_tasks(*steady("train", 5, GIB, gpuMetrics={"peak_mem_used": 4000}))
+    assert ask(api, "train")["gpus_assumed"]
+    for runner in ("sbatch", "htcondor"):
+        assert "gpus" not in config(api, runner, recipe="train").lower()
+
+
 def test_require_gpus_admits_the_card_that_the_jobs_ran_on(api, job_ad):
     l4 = {"name": "NVIDIA L4", "mem": 23034, "peak_mem_used": 22000}
-    api.post_tasks(*steady("train", 10, GIB, gpuMetrics=l4))
+    api.post_tasks(*steady("train", 10, GIB, gpuMetrics=l4, requested_gpus=1))
     text = config(api, "htcondor", recipe="train")
     fits = [job_ad(text, GlobalMemoryMb=card).eval("RequireGpus") for card in (16000, 22563)]
     assert fits == [False, True]

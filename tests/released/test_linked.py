@@ -22,7 +22,7 @@ from tests.released.linked import (
     terminated,
     upload,
 )
-from tests.released.test_released import losses
+from tests.released.test_released import losses, rounded
 from tests.replay import Launch
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/linked.sql"))
@@ -77,11 +77,6 @@ def upgraded(request, database_url, tmp_path):
             for name, token in recorded["tokens"].items()
         }
         yield Upgraded(clients, recorded["answers"])
-
-
-def rounded(rows):
-    """Sums differ in their last digits with the order in which rows are read."""
-    return json.loads(json.dumps(rows), parse_float=lambda text: float(f"{float(text):.10g}"))
 
 
 def test_every_task_and_total_reads_as_the_release_answered(upgraded):

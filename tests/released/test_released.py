@@ -30,6 +30,11 @@ def losses(old, new, path=""):
         yield path or "/"
 
 
+def rounded(rows):
+    """Sums differ in their last digits with the order in which rows are read."""
+    return json.loads(json.dumps(rows), parse_float=lambda text: float(f"{float(text):.10g}"))
+
+
 def api_names(document):
     """Each route, with the parameters, statuses, media types, fields and words that it shows."""
 
@@ -96,7 +101,7 @@ def test_its_database_and_spool_open_whole(release, database_url, tmp_path):
         api = Client(server.url, TOKEN)
         for name, rows in json.loads((release / "answers.json").read_text()).items():
             now = api.rows(f"/api/v1/{name}")
-            assert (len(now), list(losses(rows, now))) == (len(rows), [])
+            assert (len(now), list(losses(rounded(rows), rounded(now)))) == (len(rows), [])
         # The stored ranks still mean the same: a rounded figure loses to the stored exact one.
         api.post_tasks(
             {"id": "job-283", "recipe": "x", "rank": "rounded", "peak_memory_bytes": 2**40}

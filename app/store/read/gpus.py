@@ -43,7 +43,7 @@ _HEARD_AT = sa.case(
     )
 )
 # Idle cards stay so only as long as figures come, even if the scheduler still lists the job.
-_MEASURED_AT = sa.case((task.idle_gpus.is_not(None), task.interim_at))
+_MEASURED_AT = sa.case((task.idle_gpus.is_not(None) & task.alive_at.is_not(None), task.interim_at))
 _IDLE = orm.select_list(
     id=task.id,
     recipe=task.recipe,

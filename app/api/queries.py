@@ -40,7 +40,9 @@ MAX_ROWS = 10_000
 
 class StatsQuery(TaskQuery):
     group_by: Values = Field(
-        [], description=f"Default `recipe,input_size`. `none`, or any of: {GROUP_NAMES}"
+        [],
+        description="Default `recipe,input_size`, or `queue` for `wait`. "
+        f"`none`, or any of: {GROUP_NAMES}",
     )
     limit: int = Field(MAX_ROWS, ge=1, le=MAX_ROWS)
     exact: bool = Field(
@@ -86,7 +88,9 @@ async def get_stats(
 ) -> Response:
     """Nearest-rank percentiles over succeeded tasks, with kills counted beside them."""
     filters = query.filters(grant)
-    groups = parse_groups(query.group_by, ["recipe", "input_size"])
+    groups = parse_groups(
+        query.group_by, ["queue"] if metric == "wait" else ["recipe", "input_size"]
+    )
     async with service_of(request).database.reading(replica=True) as connection:
         found = await query_stats(connection, metric, filters, groups, query.limit, query.exact)
     unit = METRICS[metric].unit

@@ -333,8 +333,8 @@ async def get_usage(
 
 
 _SAVINGS_COLUMNS = """
-    recipe compared_tasks saved_gib_hours saved_share saved_cost before_kill_share after_kill_share
-    before_retries after_retries note
+    recipe compared_tasks saved_gib_hours saved_share saved_core_hours saved_gpu_hours saved_cost
+    before_kill_share after_kill_share before_retries after_retries note
 """
 
 
@@ -346,7 +346,7 @@ class SavingsReportQuery(SavingsQuery):
 async def get_savings(
     request: Request, grant: Reader, query: Annotated[SavingsReportQuery, Query()]
 ) -> Response:
-    """Memory-hours and money saved after a date or in a later run, beside kills and retries."""
+    """What changed requests saved in hours and money, less what failed attempts held."""
     database, filters = service_of(request).database, query.filters(grant)
     report = await savings_report(database, filters, query.change(), query.limit)
     answer, columns = report.model_dump(), list(Saving.model_fields)
@@ -375,7 +375,7 @@ class CapacityRow(BaseModel):
     tasks: int = Field(description="Succeeded with a peak, or killed at this much memory or more")
     fitting_tasks: int
     task_share: float | None = Field(description="From 0 to 1")
-    hours: float = Field(description="The run time of `tasks`")
+    hours: float = Field(description="The core-hours that `tasks` held")
     fitting_hours: float
     hour_share: float | None
     asked_for_more: int = Field(description="Fitting tasks whose request would not have fitted")
@@ -391,7 +391,7 @@ class Capacity(BaseModel):
 async def get_capacity(
     request: Request, grant: Reader, query: Annotated[CapacityQuery, Query()]
 ) -> Response:
-    """Goes by what tasks used, not by what they asked for."""
+    """Goes by what tasks used of each node, not by what they asked for."""
     filters = query.filters(grant)
     sizes = parse_each("memory", query.memory, _machine_size)
     async with service_of(request).database.reading(replica=True) as connection:

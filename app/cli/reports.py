@@ -46,7 +46,8 @@ def stats(
     group_by: Annotated[
         str | None,
         option(
-            f"none, or any of {', '.join(GROUPS)}, label.NAME (default: recipe,input_size)",
+            f"none, or any of {', '.join(GROUPS)}, label.NAME "
+            "(default: recipe,input_size; for wait, queue)",
             metavar="NAMES",
         ),
     ] = None,
@@ -114,7 +115,11 @@ def usage(
 def savings(
     *,
     since: Annotated[
-        str | None, option("when the requests changed, such as 2026-12-01 or 30d")
+        str | None,
+        option(
+            "when the requests changed, such as 2026-12-01 or 30d; tasks that state their "
+            "original request need no date"
+        ),
     ] = None,
     before_run: Annotated[str | None, option("a run's name or id, instead of a date")] = None,
     after_run: Annotated[str | None, option("the run to compare with --before-run")] = None,

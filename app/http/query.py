@@ -76,6 +76,7 @@ class _FilterQuery(BaseQuery):
             viewer,
             values,
             ids=given.get("id", []),
+            job=given.get("job"),
             labels=labels,
             words=words or [],
             gpu=parse_each("gpu", [text for text in gpu if text not in GPU_USES], _gpu_condition),
@@ -227,16 +228,17 @@ _RUN = Field(None, max_length=MAX_TEXT, description="A run's id or name, instead
 class SavingsQuery(TaskQuery):
     since: str | None = Field(
         None,
-        description="When the requests changed: an ISO time, or a span before now",
+        description="When the requests changed: an ISO time, or a span before now. Without it or "
+        "two runs, tasks that ran on advice are compared with their own requests",
         examples=["30d"],
     )
     before_run: str | None = _RUN
     after_run: str | None = _RUN
     limit: int = Field(100, ge=1, le=10_000)
 
-    def change(self) -> datetime | TwoRuns:
+    def change(self) -> datetime | TwoRuns | None:
         since = parsed("since", self.since, parse_moment)
-        if since and not (self.before_run or self.after_run):
+        if not (self.before_run or self.after_run):
             return since
         if self.before_run and self.after_run and not since:
             return TwoRuns(self.before_run, self.after_run)

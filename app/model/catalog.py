@@ -26,6 +26,7 @@ class Filter(NamedTuple):
 METRICS = {
     "peak-memory": Metric("Peak memory", "peak_memory_bytes", "bytes"),
     "runtime": Metric("Run time", "runtime_seconds", "seconds"),
+    "wait": Metric("Wait", "wait_seconds", "seconds"),
     "cpu": Metric("Cores used", "cpu_cores", "cores"),
     "gpu-memory": Metric("GPU memory", "gpu_peak_mem_used", "bytes", MIB),
     "gpu-utilization": Metric("GPU utilisation", "gpu_pct", "percent"),
@@ -74,6 +75,7 @@ FILTERS = RUN_FILTERS | {
     **{name: Filter(description) for name, description in _DIMENSIONS.items()},
     "q": Filter("Words that are all part of the recipe's name, in any case", str, "star align"),
     "id": Filter("A task's id"),
+    "job": Filter("A job's id, or an array's for all its jobs", str),
     "input_size": Filter("A band, such as `8-16 MiB` or `unknown`"),
     "input_basis": Filter("Size filters mean `declared` unless this says `read`", Basis),
     "input_min": Filter("The smallest input: bytes, or a size such as `8MiB`", str),

@@ -16,7 +16,7 @@ from app.model.prices import Hours, PriceHistory, Share, cost_of
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
-from app.store.prices import read_price_history, read_prices
+from app.store.prices import read_price_history
 from app.store.read import hours, totals
 from app.store.read.filters import Filters, group_keys
 from app.store.read.hours import PRICE_KEYS, query_hours
@@ -199,13 +199,17 @@ class Savings(BaseModel):
     truncated: bool
     undated: int = Field(description="Tasks that are on neither side, for lack of a date")
     currency: str | None
-    total: Saving = Field(description="Of all recipes that ran on both sides, also past `limit`")
+    total: Saving = Field(description="Of all compared recipes, also past `limit`")
     rows: list[Saving] = Field(description="The largest saving first")
 
     def notes(self) -> list[str]:
         """What the report rests on and what it leaves out, in sentences."""
         compared, left_out = self.total.compared_tasks, self.total.uncompared_tasks
-        notes = [f"This compares {compared:,} later tasks with earlier ones of like size."]
+        notes = [f"This compares {compared:,} tasks with what they would have asked for before."]
+        if not self.rows:
+            notes.append(
+                "For tasks that do not state their original request, give a date or two runs."
+            )
         if left_out:
             notes.append(f"Another {left_out:,} had too little to compare with, and are left out.")
         if self.undated:
@@ -216,10 +220,11 @@ class Savings(BaseModel):
 
 
 async def savings_report(
-    database: Database, filters: Filters, change: datetime | TwoRuns, limit: int
+    database: Database, filters: Filters, change: datetime | TwoRuns | None, limit: int
 ) -> Savings:
     async with database.reading(replica=True) as connection:
-        prices = await read_prices(connection, filters.workspace)
+        prices = await read_price_history(connection, filters.workspace)
+        dates = prices.changes if prices else ()
         if isinstance(change, TwoRuns):
             before, after = [
                 await _run_id(connection, filters, *named) for named in change._asdict().items()
@@ -227,11 +232,14 @@ async def savings_report(
             if before == after:
                 raise Invalid("after_run", "must be another run than before_run")
             filters = replace(filters, values=filters.values | {"run": [before, after]})
-            attempts, undated = await hours.attempts_around(connection, filters, after), 0
+            attempts, undated = await hours.attempts_around(connection, filters, after, dates), 0
         else:
-            attempts = await hours.attempts_around(connection, filters, change)
-            undated = await totals.count_undated(connection, replace(filters, since=change))
+            attempts = await hours.attempts_around(connection, filters, change, dates)
+            undated = await totals.count_undated(
+                connection, replace(filters, since=change or filters.since)
+            )
     total, rows = await asyncio.to_thread(compare, attempts, prices)
+    rows = [row for row in rows if change or row.after_tasks]
     return Savings(
         truncated=len(rows) > limit,
         undated=undated,

@@ -1,18 +1,18 @@
-"""What later work would have reserved at the earlier rate, against what it did reserve."""
+"""What a change of requests saved, by recipe and in all."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from app.model.prices import Prices
+from app.model.prices import Hours, PriceHistory, Share, cost_of
 from app.model.savings import Attempts
-from app.sizing.trend import Floats
+from app.sizing.baseline import FEWEST_TASKS, Baseline, baselines, count, succeeded
 
-FEWEST_TASKS = 3
+_Shares = Callable[[int, str | None, str | None, str | None], list[Share]]
 
 
 class Saving(BaseModel):
@@ -21,13 +21,14 @@ class Saving(BaseModel):
     recipe: str | None = Field(description="Null in the total")
     before_tasks: int = Field(description="Attempts that ended, in any way")
     after_tasks: int
-    compared_tasks: int = Field(description="Later successes with earlier ones of like size")
+    compared_tasks: int = Field(description="Later successes whose earlier request is known")
     uncompared_tasks: int = Field(description="The other later successes")
-    expected_gib_hours: float | None = Field(description="For the compared, at the earlier rate")
-    reserved_gib_hours: float | None = Field(description="By the compared, kills included")
+    expected_gib_hours: float | None = Field(description="For the compared, as asked before")
+    reserved_gib_hours: float | None = Field(description="By the compared, failures included")
     saved_gib_hours: float | None
     saved_share: float | None
     saved_core_hours: float | None
+    saved_gpu_hours: float | None = Field(description="Null where no GPUs were saved or added")
     saved_cost: float | None = Field(description="Of memory, cores and GPUs; null with no prices")
     before_kills: int = Field(description="For memory or for time")
     after_kills: int
@@ -38,117 +39,99 @@ class Saving(BaseModel):
     note: str | None = Field(description="Why nothing was compared, or why to take care")
 
 
-def compare(attempts: Sequence[Attempts], prices: Prices | None) -> tuple[Saving, list[Saving]]:
+def compare(
+    attempts: Sequence[Attempts], prices: PriceHistory | None
+) -> tuple[Saving, list[Saving]]:
     """The total, and each recipe, with the largest saving first and the uncompared last."""
-    by_recipe = defaultdict(list)
+    shares = cache(lambda index, *place: prices.lists[index].shares(*place)) if prices else None
+    by_recipe: defaultdict[str, defaultdict[str | None, list[Attempts]]]
+    by_recipe = defaultdict(lambda: defaultdict(list))
     for group in attempts:
-        by_recipe[group.recipe].append(group)
-    rows = []
-    compared_in_all, expected_in_all, reserved_in_all = 0, np.zeros(3), np.zeros(3)
-    for recipe, groups in sorted(by_recipe.items()):
-        compared, expected, reserved, note = _compare_recipe(groups, prices)
-        rows.append(_saving(recipe, groups, compared, expected, reserved, note, prices))
-        compared_in_all += compared
-        expected_in_all += expected
-        reserved_in_all += reserved
-    note = None if compared_in_all else "too little to compare"
-    # Work that is new, or has stopped, would shift the share of kills with no change in requests.
-    on_both_sides = {row.recipe for row in rows if row.before_tasks and row.after_tasks}
-    lasting = [group for group in attempts if group.recipe in on_both_sides]
-    total = _saving(None, lasting, compared_in_all, expected_in_all, reserved_in_all, note, prices)
+        by_recipe[group.recipe][group.pipeline].append(group)
+    rows, lasting, in_all = [], [], []
+    for recipe, pipelines in sorted(by_recipe.items()):
+        groups = [group for own in pipelines.values() for group in own]
+        found = [one for own in pipelines.values() for one in baselines(own)]
+        compared = [one for one in found if _held_any(one)]
+        row = _saving(recipe, groups, compared, _note(groups, compared), shares)
+        rows.append(row)
+        in_all += compared
+        # Work that is new, or has stopped, would shift the share of kills by itself.
+        lasting += groups if compared or (row.before_tasks and row.after_tasks) else []
+    total = _saving(None, lasting, in_all, None if in_all else "too little to compare", shares)
     total.uncompared_tasks = sum(row.uncompared_tasks for row in rows)
     rows.sort(key=lambda row: (row.saved_gib_hours is None, -(row.saved_gib_hours or 0)))
     return total, rows
 
 
-def _compare_recipe(
-    groups: Sequence[Attempts], prices: Prices | None
-) -> tuple[int, Floats, Floats, str | None]:
-    """How many later tasks were compared, what they were expected to reserve, and what they did."""
-    known = [group for group in groups if group.hours.gib is not None]
-    alike: dict[tuple[str | None, ...], tuple[list[Attempts], list[Attempts]]]
-    alike = defaultdict(lambda: ([], []))
-    for group in known:
-        if group.outcome == "succeeded":
-            alike[group.pipeline, group.size][group.after].append(group)
-    pairs = [(before, after) for before, after in alike.values() if before and after]
-    earlier, later = (sum(_count(pair[side]) for pair in pairs) for side in (0, 1))
-    if min(earlier, later) < FEWEST_TASKS:
-        return 0, np.zeros(3), np.zeros(3), _why_not(groups)
-
-    expected, reserved = np.zeros(3), np.zeros(3)
-    for before, after in pairs:
-        expected += _sum(before, prices) / _count(before) * _count(after)
-        reserved += _sum(after, prices)
-    # A killed task often has no size, so kills are spread over all of their side's successes.
-    expected *= _kill_factor([group for group in known if not group.after], prices)
-    reserved *= _kill_factor([group for group in known if group.after], prices)
-    unsized = any(before[0].size is None for before, _ in pairs)
-    return later, expected, reserved, "input sizes unknown" if unsized else None
+def _held_any(baseline: Baseline) -> bool:
+    pairs = zip(baseline.expected, baseline.attempts.held, strict=True)
+    return any(held or expected for expected, held in pairs if expected is not None)
 
 
-def _kill_factor(groups: Sequence[Attempts], prices: Prices | None) -> Floats:
-    """By how much kills raised what the successes reserved."""
-    succeeded, killed = (
-        _sum((group for group in groups if group.outcome == outcome), prices)
-        for outcome in ("succeeded", "killed")
-    )
-    return np.asarray(1 + np.divide(killed, succeeded, out=np.zeros(3), where=succeeded > 0))
-
-
-def _why_not(groups: Sequence[Attempts]) -> str:
+def _note(groups: Sequence[Attempts], compared: Sequence[Baseline]) -> str | None:
+    if compared:
+        if all(_held(one) == one.expected for one in compared):
+            return "no change"
+        unsized = (g for g, _ in compared if g.size is None and not any(g.original))
+        return "input sizes unknown" if succeeded(unsized) else None
     for after, side in ((False, "before"), (True, "after")):
-        succeeded = [g for g in groups if g.after == after and g.outcome == "succeeded"]
-        if _count(succeeded) < FEWEST_TASKS:
+        own = succeeded(group for group in groups if group.after == after)
+        if count(own) < FEWEST_TASKS:
             return f"under {FEWEST_TASKS} successes {side}"
-        if _count(g for g in succeeded if g.hours.gib is not None) < FEWEST_TASKS:
+        if count(group for group in own if any(group.held)) < FEWEST_TASKS:
             return f"no request or time {side}"
     return "unlike sizes or pipelines"
 
 
-def _count(groups: Iterable[Attempts]) -> int:
-    return sum(group.tasks for group in groups)
+def _held(baseline: Baseline) -> Hours:
+    """What was in fact held, of the units that can be compared."""
+    pairs = zip(baseline.expected, baseline.attempts.held, strict=True)
+    return Hours._make(None if expected is None else held for expected, held in pairs)
 
 
-def _sum(groups: Iterable[Attempts], prices: Prices | None) -> Floats:
-    """GiB-hours, core-hours and money."""
-    total = np.zeros(3)
-    for group in groups:
-        cost = prices and prices.cost(group.hours, group.queue, group.gpu_model, group.qos)
-        total += (group.hours.gib or 0, group.hours.core or 0, cost or 0)
-    return total
+def _sum(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
+
+
+def _less(expected: float | None, held: float | None) -> float | None:
+    return None if expected is None or held is None else expected - held
 
 
 def _saving(
     recipe: str | None,
     groups: Sequence[Attempts],
-    compared: int,
-    expected: Floats,
-    reserved: Floats,
+    compared: Sequence[Baseline],
     note: str | None,
-    prices: Prices | None,
+    shares: _Shares | None,
 ) -> Saving:
-    counts: dict[str, float | None] = {}
+    figures: dict[str, float | None] = {}
     for after, side in ((False, "before"), (True, "after")):
         own = [group for group in groups if group.after == after]
-        kills = _count(group for group in own if group.outcome == "killed")
-        counts[f"{side}_tasks"] = tasks = _count(own)
-        counts[f"{side}_kills"] = kills
-        counts[f"{side}_kill_share"] = kills / tasks if tasks else None
-        counts[f"{side}_retries"] = sum(group.retries for group in own)
-    later = _count(group for group in groups if group.after and group.outcome == "succeeded")
-    gib_hours, core_hours, cost = (expected - reserved).tolist()
-    amounts = {
-        "expected_gib_hours": expected[0],
-        "reserved_gib_hours": reserved[0],
-        "saved_gib_hours": gib_hours,
-        "saved_share": gib_hours / expected[0] if expected[0] else None,
-        "saved_core_hours": core_hours if expected[1] and reserved[1] else None,
-        "saved_cost": cost if prices else None,
-    }
-    return Saving.model_validate(
-        {"recipe": recipe, "compared_tasks": compared, "uncompared_tasks": later - compared}
-        | (amounts if compared else dict.fromkeys(amounts))
-        | counts
-        | {"note": note}
+        figures[f"{side}_tasks"] = tasks = count(own)
+        figures[f"{side}_kills"] = kills = count(g for g in own if g.outcome == "killed")
+        figures[f"{side}_kill_share"] = kills / tasks if tasks else None
+        figures[f"{side}_retries"] = count(group for group in own if group.retry)
+    successes = count(succeeded(one.attempts for one in compared))
+    # Differences come first and sums second, so that equal requests give exactly 0.
+    saved = [Hours._make(map(_less, one.expected, one.attempts.held)) for one in compared]
+    expected = _sum(one.expected.gib for one in compared)
+    saved_gib = _sum(hours.gib for hours in saved)
+    costs = (
+        cost_of(hours, shares(g.price_index, g.queue, g.gpu_model, g.qos))
+        for (g, _), hours in zip(compared, saved, strict=True)
+        if shares
     )
+    figures |= {
+        "compared_tasks": successes,
+        "uncompared_tasks": count(succeeded(g for g in groups if g.after)) - successes,
+        "expected_gib_hours": expected,
+        "reserved_gib_hours": _less(expected, saved_gib),
+        "saved_gib_hours": saved_gib,
+        "saved_share": (saved_gib or 0) / expected if expected else None,
+        "saved_core_hours": _sum(hours.core for hours in saved),
+        "saved_gpu_hours": _sum(hours.gpu or None for hours in saved),
+        "saved_cost": _sum(costs),
+    }
+    return Saving.model_validate({"recipe": recipe, "note": note} | figures)

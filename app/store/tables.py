@@ -341,7 +341,9 @@ summary_table = sa.Table(
     # Keys
     *_columns(TEXT, "pipeline pipeline_version source queue qos status user account"),
     *_columns(TEXT, "recipe family input_format size_step gpu_name priced_gpu gpu_use"),
-    *_columns(BOOLEAN, "stub charged retry memory_known"),
+    *_columns(BOOLEAN, "stub charged retry timed"),
+    *_columns(DOUBLE, "asked_cpus asked_gpus asked_seconds original_cpus original_runtime_seconds"),
+    *_columns(BIGINT, "asked_bytes original_memory_bytes"),
     *_columns(SMALLINT, "input_band bases_band"),
     sa.Column("fit_class", BIGINT),
     # Measures
@@ -349,7 +351,7 @@ summary_table = sa.Table(
     *_columns(INTEGER, "no_size read_size no_request no_gpu_figures without_cpus without_memory"),
     sa.Column("max_peak", BIGINT),
     *_columns(TIME, "first_at last_at first_submitted"),
-    *_columns(DOUBLE, "runner_cost run_seconds"),
+    *_columns(DOUBLE, "runner_cost held_hours weight_hours"),
     *_columns(DOUBLE, "core_hours core_hours_measured core_hours_used core_hours_unused"),
     *_columns(DOUBLE, "gib_hours gib_hours_measured gib_hours_used gib_hours_unused"),
     *_columns(DOUBLE, "gpu_hours gpu_hours_measured gpu_hours_used gpu_hours_unused"),

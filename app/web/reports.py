@@ -12,7 +12,7 @@ from app.http.request import service_of
 from app.services.errors import Invalid
 from app.services.pages import run_choices
 from app.services.reports import savings_report, usage_report
-from app.sizing.savings import FEWEST_TASKS
+from app.sizing.baseline import FEWEST_TASKS
 from app.store.read.filters import Filters
 from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import PageReader
@@ -57,13 +57,13 @@ async def savings_page(
     database, report, fault = service_of(request).database, None, None
     async with database.reading() as connection:
         runs = await run_choices(connection, viewer, query.before_run, query.after_run)
-    if query.since or query.before_run or query.after_run:
-        try:
-            filters = query.filters(viewer)
-            report = await savings_report(database, filters, query.change(), query.limit)
-        except (ApiError, Invalid) as error:
-            fault = as_api_error(error).detail
-    compared = [row for row in report.rows if row.compared_tasks] if report else []
+    try:
+        change = query.change()
+        report = await savings_report(database, query.filters(viewer), change, query.limit)
+        report = report if change or report.rows else None
+    except (ApiError, Invalid) as error:
+        fault = as_api_error(error).detail
+    compared = [row for row in report.rows if row.saved_gib_hours is not None] if report else []
     # By size and not by saving, so that a recipe that now costs more is not hidden.
     compared.sort(key=lambda row: -max(row.expected_gib_hours or 0, row.reserved_gib_hours or 0))
     return await page(

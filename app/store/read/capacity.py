@@ -1,4 +1,4 @@
-"""What share of the past tasks, and of their hours, would have fitted a machine."""
+"""What share of the past tasks, and of their core-hours, would have fitted a node."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _sum(amount: Expression, *conditions: Expression) -> Expression:
 
 _TASKS, _HOURS = sa.column("tasks", INTEGER), sa.column("hours", DOUBLE)
 _CLASS_TOTALS = orm.select_list(
-    tasks=sa.cast(func.sum(total.tasks), INTEGER), hours=flushed(func.sum(total.run_seconds)) / 3600
+    tasks=sa.cast(func.sum(total.tasks), INTEGER), hours=flushed(func.sum(total.weight_hours))
 )
 # A kill at a lower limit than the machine's says nothing either way.
 _DECIDED = sa.column("peak").is_not(None) | _reaches("killed_at")
@@ -63,8 +63,8 @@ async def query_capacity(
     classes = fit_classes(*queues, *machines)
     summary = classes.summary
     rows = await summary_rows(connection, filters, (*summary.keys, *summary.measures), only=summary)
-    counted = rows.add_columns(total.fit_class, total.tasks, total.run_seconds)
-    hidden = counted.where(SAMPLE_OR_KILL).union_all(_NO_ROWS)
+    counted = rows.add_columns(total.fit_class, total.tasks, total.weight_hours)
+    hidden = counted.where(SAMPLE_OR_KILL, total.charged).union_all(_NO_ROWS)
     by_class = sa.select(classes.limits_reached, _CLASS_TOTALS).select_from(hidden.subquery())
     by_class = by_class.group_by(sa.column("fit_class"))
 

@@ -73,9 +73,12 @@ DATED = constant(task.dated_at > NO_DATE)
 DATE = constant(func.nullif(task.dated_at, NO_DATE))
 NEWEST_FIRST = (task.dated_at.desc(), task.received_at.desc())
 
+_HAS_WAIT = (task.started_at >= task.submitted_at) & ~task.clock_suspect
+_WAIT_SECONDS = constant(sa.case((_HAS_WAIT, seconds_in(task.started_at - task.submitted_at))))
+_VALUES = {**dict(task.items()), "wait_seconds": _WAIT_SECONDS}
 # What each statistic is taken of.
 METRIC_VALUES: dict[str, Expression] = {
-    name: task[metric.column] for name, metric in catalog.METRICS.items()
+    name: _VALUES[metric.column] for name, metric in catalog.METRICS.items()
 }
 # The kills that are counted beside it. A kill says nothing about a GPU that was never measured.
 METRIC_KILLS = {

@@ -54,6 +54,7 @@ class Filters:
     workspace: str
     values: dict[str, list[str]] = field(default_factory=dict)  # keys of `catalog.DIMENSIONS`
     ids: list[str] = field(default_factory=list)
+    job: str | None = None
     labels: dict[str, list[str]] = field(default_factory=dict)
     gpu: list[GpuCondition] = field(default_factory=list)
     since: datetime | None = None
@@ -84,7 +85,7 @@ class Filters:
         """What the filters test, apart from the date. A summary must have it all to answer."""
         sizes = (self.input_min, self.input_max, self.bases_min, self.bases_max)
         tested = {
-            "id": self.ids,
+            "id": self.ids or self.job,
             "labels": self.labels,
             "gpu_figures": self.gpu,
             "gpu_use": self.gpu_uses,
@@ -132,6 +133,8 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
         yield one_of(dimension(name, columns[catalog.DIMENSIONS[name]]), values)
     if filters.ids:
         yield one_of(task.id, filters.ids)
+    if filters.job:
+        yield _of_job(filters.job)
     for key, values in filters.labels.items():
         yield one_of(task.labels[key].astext, values)
     for key, operator, value in filters.gpu:
@@ -175,6 +178,14 @@ def in_range(column: Expression, low: object, high: object) -> Iterator[Expressi
         yield column >= low
     if high is not None:
         yield column < high
+
+
+def _of_job(job: str) -> Expression:
+    """The job, or its parts: `41_7`, `41[7]`, `41.7`, `41+1`. Ranges, so that an index serves."""
+    parts = (
+        sa.and_(*in_range(task.native_id, job + mark, job + chr(ord(mark) + 1))) for mark in "_[.+"
+    )
+    return sa.or_(task.native_id == job, *parts)
 
 
 def _in_any_case(word: str) -> str:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import func
 
 from app.model.prices import Hours
-from app.model.savings import Attempts
+from app.model.savings import Attempts, Request
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression
 from app.store.read.expressions import KILLED, NOT_STUB, OPEN, RESERVED, SUCCEEDED
 from app.store.read.filters import Filters, group_values, grouped
 from app.store.read.held import held_rows, price_index
-from app.store.summaries.definitions import HOUR_MEASURES, SAVINGS
-from app.store.summaries.rows import count_where, summary_rows, total
+from app.store.summaries.definitions import HOUR_MEASURES, REQUEST_KEYS, SAVINGS
+from app.store.summaries.rows import summary_rows, total
 
 UNITS = tuple(RESERVED)
 # A retry may also have been killed, or have failed.
@@ -59,12 +58,18 @@ _ALIKE = {
     "gpu_model": total.priced_gpu,
     "qos": total.qos,
     "outcome": _OUTCOME,
+    "retry": total.retry,
+    **{name: total[name] for name in REQUEST_KEYS},
 }
 _ATTEMPTS = orm.select_list(
     **_ALIKE,
     tasks=func.sum(total.tasks),
-    retries=count_where(total.retry),
+    hours=func.sum(total.held_hours),
     **{unit: func.sum(total[f"{unit}_hours"]) for unit in UNITS},
+)
+_AS_READ = [name for name in Attempts._fields if name not in ("request", "original", "held")]
+_ON_ADVICE = orm.constant(
+    func.num_nonnulls(*(total[name] for name in REQUEST_KEYS if name.startswith("original_"))) > 0
 )
 
 
@@ -91,26 +96,44 @@ def named_rows(
 
 
 async def attempts_around(
-    connection: Connection, filters: Filters, change: datetime | str
+    connection: Connection,
+    filters: Filters,
+    change: datetime | str | None,
+    price_dates: Sequence[datetime] = (),
 ) -> list[Attempts]:
     """Ended attempts before and after a time, or the id of the later run.
 
-    Work that was submitted before that time had the earlier requests, whenever it ended.
+    Work that was submitted before that time had the earlier requests, whenever it ended. With no
+    `change`, the later attempts are those that ran on advice.
     """
-    columns = (*SAVINGS.keys, *SAVINGS.measures)
+    columns = ("dated_at", *SAVINGS.keys, *SAVINGS.measures)
+    after: Expression
     if isinstance(change, str):
         rows = await summary_rows(connection, filters, (*columns, "run"))
-        after = (sa.column("run", sa.Text) == change).label("after")
+        after = sa.column("run", sa.Text) == change
     else:
-        rows = await summary_rows(connection, filters, columns, apart=change)
-        rows = rows.where(total.last_at.is_not(None))
-        after = (total.first_submitted >= change).label("after")
+        rows = await summary_rows(connection, filters, columns, apart=change, cuts=price_dates)
+        rows = rows.where(total.last_at.is_not(None)) if change else rows
+        after = total.first_submitted >= change if change else _ON_ADVICE
+    keys = after.label("after"), price_index(price_dates).label("price_index")
     found = await orm.execute(
         connection,
-        rows.add_columns(after, _ATTEMPTS)
+        rows.add_columns(*keys, _ATTEMPTS)
         .where(total.charged, total.recipe.is_not(None), NOT_STUB, ~OPEN)
-        .group_by(after, *_ALIKE.values(), total.memory_known),
+        .group_by(*keys, *_ALIKE.values(), total.timed),
     )
-    alike = itemgetter(*(name for name in Attempts._fields if name != "hours"))
-    hours = itemgetter(*Hours._fields)
-    return [Attempts._make((*alike(row), Hours(*hours(row)))) for row in found]
+    return [_attempts(row) for row in found]
+
+
+def _attempts(row: Any) -> Attempts:
+    def request(cpus: str, memory: str, gpus: float | None, seconds: str) -> Request:
+        return Request(row[cpus], row[memory] and row[memory] / 2**30, gpus, row[seconds])
+
+    return Attempts(
+        **{name: row[name] for name in _AS_READ},
+        request=request("asked_cpus", "asked_bytes", row["asked_gpus"], "asked_seconds"),
+        original=request(
+            "original_cpus", "original_memory_bytes", None, "original_runtime_seconds"
+        ),
+        held=Hours(row["core"], row["gib"], row["gpu"] or 0.0),
+    )

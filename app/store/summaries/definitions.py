@@ -13,6 +13,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from app.model import peaks
 from app.model.catalog import METRICS
 from app.model.ids import digest
 from app.model.queues import SPARE_CORE, Queue
@@ -148,7 +149,9 @@ _FIRST_TIME = func.least(task.submitted_at, task.started_at, task.dated_at)
 MEASURES = {
     **_SUMS,
     **_ALL_STATISTICS,
-    "run_seconds": Measure(task.runtime_seconds),
+    "held_hours": Measure(expressions.HELD_HOURS),
+    # For weighing tasks. One whose cores are unknown counts as holding one.
+    "weight_hours": Measure(func.coalesce(RESERVED_HOURS["core"], expressions.HELD_HOURS)),
     "first_submitted": Measure(_FIRST_TIME, func.min),
 }
 # A task's value for each key and measure. Most keys are its own columns.
@@ -160,7 +163,11 @@ OF_TASK: dict[str, Expression] = {
     "priced_gpu": expressions.PRICED_GPU,
     "gpu_use": sa.case(*((test, use) for use, test in expressions.GPU_USES.items())),
     "size_step": expressions.SIZE_STEP,
-    "memory_known": RESERVED_HOURS["gib"].is_not(None),
+    "timed": _TIMED,
+    "asked_cpus": func.coalesce(task.requested_cpus, task.allocated_cpus),
+    "asked_bytes": func.coalesce(task.requested_memory_bytes, task.allocated_memory_bytes),
+    "asked_gpus": func.coalesce(task.requested_gpus, 0),
+    "asked_seconds": task.requested_runtime_seconds,
 }
 
 _TASK = ("pipeline", "source", "queue", "qos", "status", "stub", "charged", "retry")
@@ -177,10 +184,15 @@ _PEOPLE = Summary("people", _HOW + _WHO, tuple(_SUMS), _WORK)
 _RECIPE_DAYS = Summary("recipe_days", ("pipeline", "recipe"), _DAILY, all_days=True)
 _PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, all_days=True)
 _SIZES = Summary("sizes", _SIZE_KEYS, tuple(_ALL_STATISTICS))
+REQUEST_KEYS = (
+    *("asked_cpus", "asked_bytes", "asked_gpus", "asked_seconds"),
+    *("original_cpus", "original_memory_bytes", "original_runtime_seconds"),
+)
+_HELD = ("held_hours", "core_hours", "gib_hours", "gpu_hours")
 SAVINGS = Summary(
     "savings",
-    keys=(*_TASK, "recipe", "priced_gpu", "size_step", "memory_known"),
-    measures=("tasks", "last_at", "core_hours", "gib_hours", "gpu_hours", "first_submitted"),
+    keys=(*_TASK, "recipe", "priced_gpu", "size_step", "timed", *REQUEST_KEYS),
+    measures=("tasks", "last_at", "first_submitted", *_HELD),
 )
 # Smallest first: a query reads the first that has its keys and measures.
 SUMMARIES = (_RECIPES, _PEOPLE, _WORK, _PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, SAVINGS)
@@ -192,16 +204,29 @@ NO_LIMIT = 2**62
 OTHER_LIMITS = ("runtime_seconds", "cpus", "gpu_memory_bytes")
 # Every set of classes tells these apart: the powers of two, and the sizes halfway between.
 _COMMON_MEMORIES = {step * 2**power for step in (2, 3) for power in range(29, 41)}
-_KILLED_AT = func.greatest(expressions.MEMORY_LIMIT, task.peak_memory_bytes)
+# A job on several nodes needs only its share of each. The fullest node has the most of its tasks.
+_NODES = sa.cast(func.greatest(task.node_count, 1), DOUBLE)
+_RANKS = func.greatest(task.ntasks, _NODES, type_=DOUBLE)
+_NODE_SHARE = func.ceil(_RANKS / _NODES, type_=DOUBLE) / _RANKS
+_NODE_LIMIT = expressions.MEMORY_LIMIT / _NODES
+# A peak that was not summed over the nodes may be that of one. No node went past its own limit.
+_NOT_SUMMED = (task.peak_method != peaks.SUMMED) | (task.ntasks < task.node_count)
+_NODE_PEAK = sa.case(
+    ((_NODES == 1) | task.peak_memory_bytes.is_(None), task.peak_memory_bytes),
+    else_=func.least(
+        task.peak_memory_bytes * sa.case((_NOT_SUMMED, 1), else_=_NODE_SHARE), _NODE_LIMIT
+    ),
+)
+_KILLED_AT = func.greatest(_NODE_LIMIT, _NODE_PEAK)
 # `width_bucket` counts the limits that a value reaches, so a need that must be at most a limit is
 # negated, and so are its limits. As in queue choice, a figure not measured rules nothing out.
 _NEEDS: dict[str, Expression] = {
-    "peak": sa.case((expressions.SUCCEEDED, -task.peak_memory_bytes)),
-    "request": -task.requested_memory_bytes,
+    "peak": sa.case((expressions.SUCCEEDED, -_NODE_PEAK)),
+    "request": -task.requested_memory_bytes / _NODES,
     "killed_at": sa.case((expressions.OUT_OF_MEMORY, _KILLED_AT)),
     "gpus": sa.cast(func.coalesce(task.requested_gpus, task.gpu_peak_mem_used, 0) > 0, INTEGER),
     "runtime_seconds": -func.greatest(task.held_seconds, task.runtime_seconds, 0),
-    "cpus": -func.coalesce(task.cpu_cores - SPARE_CORE, 0),
+    "cpus": -func.coalesce(expressions.flushed(task.cpu_cores) / _NODES - SPARE_CORE, 0),
     "gpu_memory_bytes": -func.coalesce(mib_in_bytes(task.gpu_peak_mem_used), 0),
 }
 
@@ -231,8 +256,8 @@ def fit_classes(*machines: Queue) -> FitClasses:
         place *= base
     summary = Summary(
         f"fits_{digest(repr(limits))}",
-        keys=("pipeline", "status", "stub", "fit_class"),
-        measures=("tasks", "run_seconds"),
+        keys=("pipeline", "queue", "status", "stub", "charged", "fit_class"),
+        measures=("tasks", "weight_hours"),
         fit_class=fit_class,
     )
     return FitClasses(limits, summary, orm.select_list(**reached))

@@ -28,6 +28,8 @@ QUESTIONS = [
     ("waste", {"group_by": "user,recipe", "gpu": "idle"}),
     ("capacity", {"from": "420d"}),
     ("savings", {"since": (NOW - timedelta(days=29.95)).isoformat()}),
+    ("savings", {}),
+    ("stats/wait", {"exact": "false", "group_by": "recipe"}),
     ("waste/versions", {}),
     ("recipes", {"q": "R"}),
     ("values/account", {"from": "3d"}),
@@ -70,6 +72,8 @@ def random_task(chance):
         attempt=[1, 2],
         runtime_seconds=[0, chance.uniform(1, 9000)],
         cpu_cores=[0, chance.uniform(0, 4)],
+        started_at=[days_ago(9.5)],
+        original_memory_bytes=[2**36],
         requested_cpus=[4],
         requested_memory_bytes=[2**35],
         gpuMetrics=[

@@ -1,5 +1,7 @@
 """The savings report. All tasks here are synthetic."""
 
+import json
+
 import pytest
 
 from tests.support.pages import GIB, get, words
@@ -85,6 +87,36 @@ def test_it_says_where_there_is_too_little_to_compare(api):
     assert "too little to compare" in api.cli("savings", "--since", CHANGE).stdout
 
 
+def test_tasks_that_state_their_original_request_need_no_date_and_have_their_days_prices(api):
+    assert "give a date or two runs" in api.cli("savings").stdout
+    api.put("/api/v1/prices", json={"currency": "EUR", "gib_hour": 1})
+    api.put("/api/v1/prices", json={"currency": "EUR", "gib_hour": 2, "valid_from": CHANGE})
+    advised = (hour(when, 4, original_memory_bytes=16 * GIB) for when in (BEFORE, AFTER))
+    api.post_tasks(*advised, hour(AFTER, 1), hour(AFTER, 1, recipe="other"))
+    [row] = api.rows("/api/v1/savings")
+    assert figures(row, "compared_tasks saved_gib_hours saved_cost") == [2, 24, 36]
+    assert "GiB-hours saved 24 75% less" in words(get(api, "/savings"))
+
+
+def test_two_real_runs_with_equal_requests_save_nothing(api, shared):
+    for name in ("rnaseq-a", "rnaseq-b"):
+        tasks = json.loads((shared / f"data/nextflow/platform-tasks/{name}.json").read_text())[
+            "tasks"
+        ]
+        api.post_tasks(
+            *(
+                {"recipe": task["process"], "run": name, "runtime_seconds": task["realtime"] / 1000}
+                | {"requested_memory_bytes": task["memory"], "requested_cpus": task["cpus"]}
+                | {"input_bytes": task["rchar"], "input_basis": "read"}
+                for task in tasks
+                if task["status"] == "COMPLETED"
+            )
+        )
+    total = api.json("/api/v1/savings", before_run="rnaseq-a", after_run="rnaseq-b")["total"]
+    assert figures(total, "saved_gib_hours saved_core_hours") == [0, 0]
+    assert total["compared_tasks"] > 200
+
+
 def test_two_runs_are_compared_by_id_or_name(api):
     api.put("/trace/r2/begin", json={"workflow": {"runName": "tuned"}}).raise_for_status()
     runs = {"r1": 16, "r2": 4, "r3": 100}
@@ -96,7 +128,7 @@ def test_two_runs_are_compared_by_id_or_name(api):
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
-        ({}, "Give either since"),
+        ({"after_run": "r"}, "Give either since"),
         ({"since": "30d", "before_run": "r"}, "Give either since"),
         ({"since": "soon"}, "since must be"),
         ({"before_run": "r", "after_run": "typo"}, "after_run is no run"),
@@ -107,5 +139,4 @@ def test_a_wrong_question_names_its_cause(api, parameters, cause):
     api.post_tasks(hour(BEFORE, 1, run="r"))
     reply = api.get("/api/v1/savings", params=parameters)
     assert (reply.status_code, cause in reply.json()["detail"]) == (422, True), reply.text
-    if parameters:
-        assert cause in words(get(api, "/savings", 422, **parameters))
+    assert cause in words(get(api, "/savings", 422, **parameters))

@@ -251,7 +251,7 @@ def test_savings_are_drawn_for_a_date(visit, demo):
     page.get_by_label("Requests changed on").fill("30d")
     page.keyboard.press("Enter")
     report = demo.json("/api/v1/savings", since="30d")
-    compared = [row["recipe"] for row in report["rows"] if row["compared_tasks"]]
+    compared = [row["recipe"] for row in report["rows"] if row["saved_gib_hours"] is not None]
     expect(page.locator("#chart dt")).to_have_count(len(compared))
     expect(page.locator(".figure").first).to_have_text(f"{report['total']['saved_gib_hours']:,.0f}")
 

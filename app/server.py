@@ -25,6 +25,7 @@ from app.api import (
     backtest,
     imports,
     nextflow,
+    nextflow_plugin,
     operations,
     prices,
     queries,
@@ -88,6 +89,7 @@ def _add_routes(app: FastAPI) -> None:
     for api in (queries, advice, advice_config, backtest, reports, prices, imports, tokens, admin):
         app.include_router(api.router)
     app.include_router(nextflow.pull_router)
+    app.include_router(nextflow_plugin.router)
     app.include_router(operations.router)
     for pages in (overview, recipe, runs, task_pages, report_pages, session, oidc, me, assets):
         app.include_router(pages.router, include_in_schema=False)

@@ -11,6 +11,7 @@ from tests.support.citus import CITUS_URL, distributed_database
 pytest_plugins = [
     "tests.support.postgres_fixtures",
     "tests.support.agent_fixtures",
+    "tests.support.nextflow_fixtures",
     "tests.support.web_fixtures",
 ]
 

@@ -159,9 +159,10 @@ class ConfigQuery(BaseQuery, Sizing):
         [], description="Processes or rules that read their own request, and are left alone"
     )
     aliased: _Names = Field([], description="Processes that are also included under another name")
+    defined: _Names = Field([], description="Every process that the search found")
 
     def request(self, grant: Grant) -> ConfigRequest:
-        checked = self.pipeline_checked or self.reads_memory or self.aliased
+        found = PipelineSource(self.reads_memory, self.aliased, self.defined)
         return ConfigRequest(
             recipes=self.recipe,
             question=self.question(),
@@ -171,7 +172,7 @@ class ConfigQuery(BaseQuery, Sizing):
             min_memory_bytes=self.min_memory_bytes,
             attempt=self.attempt,
             skip=self.skip,
-            pipeline_source=PipelineSource(self.reads_memory, self.aliased) if checked else None,
+            pipeline_source=found if self.pipeline_checked or any(found) else None,
             viewer=grant,
             user=self.user,
         )

@@ -41,6 +41,7 @@ _WRITTEN = ("retries", "set-resources", "set-threads")
 class Findings(NamedTuple):
     reads_memory: list[str]
     aliased: list[str]
+    defined: list[str]
 
 
 def config(
@@ -120,7 +121,7 @@ def _scan_nextflow(folder: Path) -> Findings:
             if re.search(r"\bext\b", block) and _TASK_MEMORY.search(block):
                 readers |= _selected(match, bodies)
     readers |= {alias for name, alias in aliases if name in readers}
-    return Findings(sorted(readers), sorted({name for name, _ in aliases}))
+    return Findings(sorted(readers), sorted({name for name, _ in aliases}), sorted(bodies))
 
 
 def _scan_snakemake(folder: Path) -> Findings:
@@ -133,7 +134,7 @@ def _scan_snakemake(folder: Path) -> Findings:
         raise UserError(f"No Snakemake rule is defined under {folder}.")
     readers = {name for name, _, body in rules if _RESOURCES_MEMORY.search(body)}
     readers |= {name for name, reused, _ in rules if reused in readers}
-    return Findings(sorted(readers), [])
+    return Findings(sorted(readers), [], [])
 
 
 def _selected(selector: re.Match[str], bodies: dict[str, str]) -> set[str]:

@@ -14,12 +14,13 @@ from app.services.errors import Invalid, NotFound
 from app.services.histories import Job, whose
 from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, Setting, plan_recipe
 from app.sizing.config.runners import RUNNERS, Language
-from app.sizing.config.selection import Choice, PipelineSource, make_plan
+from app.sizing.config.selection import Choice, PipelineSource, Process, make_plan
 from app.sizing.history import FEWEST_TASKS, Question
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
 from app.store.read.history import Selection, busiest_patterns, stored_family
+from app.store.read.processes import own_memory_and_verdicts
 from app.store.read.stats import busiest_recipes
 
 MAX_RECIPES = 1000
@@ -42,6 +43,7 @@ class ConfigRequest(NamedTuple):
     user: str | None = None
     # In place of `recipes`, each with a question of its own. These may be new to the service.
     questions: Mapping[str, Question] | None = None
+    vouched: bool = True  # whoever named the recipes takes them to be safe to resize
 
     def job(self, recipe: str) -> Job:
         question = (self.questions or {}).get(recipe, self.question)
@@ -60,7 +62,8 @@ async def write_config(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
     async def write() -> str:
-        plan = await _plan(advice, workspace, language, request)
+        checks = RUNNERS[language].needs_checked_commands
+        plan = await _plan(advice, workspace, language, request, checks_commands=checks)
         lines = await asyncio.to_thread(RUNNERS[language].write, plan)
         return "".join(f"{line}\n" for line in lines)
 
@@ -109,7 +112,12 @@ def _options(runner: Runner, request: ConfigRequest) -> Options:
 
 
 async def _plan(
-    advice: Advice, workspace: str, language: Language | None, request: ConfigRequest
+    advice: Advice,
+    workspace: str,
+    language: Language | None,
+    request: ConfigRequest,
+    *,
+    checks_commands: bool = False,
 ) -> Plan:
     runner, selection = _runner(language), whose(workspace, request.job(""), request.viewer)
     named = request.questions or request.recipes
@@ -120,14 +128,20 @@ async def _plan(
         tables = list(map(_keep_request_if_far, tables))
     for table in tables if request.recipes else ():
         await _check_known(advice, selection, table, runner, request)
+    filters = _filters(selection)
     async with advice.reading(request.viewer) as connection:
         queues = await list_queues(connection, workspace)
+        processes = {
+            table.recipe: Process(*await own_memory_and_verdicts(connection, filters, table.recipe))
+            for table in (tables if checks_commands else ())
+        }
     choice = Choice(
         request.question,
         request.pipeline,
-        named=bool(named),
+        named=bool(named) and (request.vouched or not checks_commands),
         skip=request.skip,
         source=request.pipeline_source,
+        processes=processes if checks_commands else None,
     )
     options = _options(runner, request)
     return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)

@@ -135,7 +135,7 @@ async def recipe_page(
 
 
 async def _config(service: Service, viewer: Grant, view: RecipePageQuery, job: Job) -> str | None:
-    request = ConfigRequest([job.recipe], job.question, job.pipeline, viewer=viewer)
+    request = ConfigRequest([job.recipe], job.question, job.pipeline, viewer=viewer, vouched=False)
     with suppress(NotFound, Invalid):
         return await write_config(service.advice, viewer.workspace, view.runner, request)
     return None

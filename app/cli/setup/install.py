@@ -43,8 +43,12 @@ class Site(NamedTuple):
 
 
 class File(NamedTuple):
-    text: str
+    text: str | bytes
     executable: bool = False
+
+    @property
+    def content(self) -> bytes:
+        return self.text if isinstance(self.text, bytes) else self.text.encode()
 
 
 @Parameter(name="*")
@@ -90,10 +94,11 @@ class Installer:
             for name, file in files.items():
                 path = site.folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(file.text, encoding="utf-8")
+                path.write_bytes(file.content)
                 if file.executable:
                     path.chmod(0o755)
-                print(f"Wrote {path}")
+            for name in dict.fromkeys(Path(name).parts[0] for name in files):
+                print(f"Wrote {site.folder / name}")
         except OSError as error:
             raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from None
         if re.match(r"https?://(127\.|localhost\b|\[::1])", site.url):
@@ -122,6 +127,13 @@ def fill_templates(site: Site, **values: str) -> dict[str, File]:
     return dict(sorted(filled.items())) | agent_file()
 
 
+def integration(runner: str) -> Path:
+    """A plugin's source. A wheel carries it inside the package; a checkout has it beside it."""
+    package = Path(__file__).parents[2]
+    packaged = package / "integrations" / runner
+    return packaged if packaged.is_dir() else package.parent / "integrations" / runner
+
+
 def agent_file() -> dict[str, File]:
     return {FILE_NAME: File(bundle(VERSION))}
 
@@ -142,7 +154,7 @@ def _config_home() -> Path:
 
 def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:
     for name, file in files.items():
-        if (path := folder / name).exists() and path.read_bytes() != file.text.encode():
+        if (path := folder / name).exists() and path.read_bytes() != file.content:
             raise UserError(f"{path} exists and differs. Give --force to replace it.")
 
 

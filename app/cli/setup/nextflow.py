@@ -8,25 +8,26 @@ from typing import Annotated
 from app.agent.bundle import FILE_NAME
 from app.cli.options import option
 from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, Site, agent_file
-from app.sizing.config.nextflow import MEASURE_INPUTS, closure, quote
+from app.cli.setup.nextflow_plugin import (
+    LAST_FILE,
+    PLUGIN_ID,
+    NotCompiled,
+    compile_plugin,
+    plugin_folder,
+)
+from app.sizing.config.nextflow import quote
+from app.support.errors import UserError
 
 CONFIG_FILE = "taskgauge.config"
-
-# The tag is the one field that Nextflow sends and no executor acts on.
-_TAG_SIZE = """\
-try {
-    def tag = "${task.tag ?: task.index}"
-    if( bytes > 0 && !tag.contains('bytes=') ) {
-        task.put('ownTag', task.getRawValue('tag'))
-        task.put('tag', { -> "${task.ownTag ?: task.index} bytes=${bytes}".toString() })
-    }
-}
-catch( Throwable _unknown ) {
-}"""
+_HEADER = (
+    "// Written by `taskgauge setup nextflow`. "
+    "It holds no token: each user's is read when a run starts."
+)
 
 
 def setup(
     *,
+    size: Annotated[bool, option("also apply advice, in every run from then on")] = False,
     hook: Annotated[
         bool,
         option(
@@ -34,29 +35,72 @@ def setup(
         ),
     ] = False,
     no_sizes: Annotated[
-        bool,
-        option("do not add input sizes to tags, for a pipeline whose results depend on task.tag"),
+        bool, option("do not measure tasks' inputs, for storage on which that is slow")
     ] = False,
     installer: Installer = DEFAULT_INSTALLER,
 ) -> None:
-    """Write a config file with which Nextflow reports its tasks and the sizes of their inputs."""
+    """Compile the plugin that records and sizes Nextflow's tasks, and write its config file."""
     site = installer.site("nextflow")
-    per_task = [] if no_sizes else [MEASURE_INPUTS, _TAG_SIZE]
-    per_task += [_hook(site)] if hook else []
-    text = _endpoint(site) + (_for_each_task(per_task) if per_task else "")
-    path = shlex.quote(str(site.folder / CONFIG_FILE))
-    instructions = f"""
-Record a run:
-    nextflow run PIPELINE -c {path}
-Then size the next run by what was recorded:
-    taskgauge config nextflow --pipeline NAME --pipeline-dir DIR > sizes.config
-    nextflow run PIPELINE -c {path} -c sizes.config
-If you use Wave, Fusion or Seqera Platform, do not use this file: see docs/guides/seqera.md."""
-    files = {CONFIG_FILE: File(text)} | (agent_file() if hook else {})
-    installer.install(site, files, instructions)
+    files = agent_file() if hook else {}
+    folder = plugin_folder()
+    try:
+        if not (site.folder / folder / LAST_FILE).exists():
+            files |= {f"{folder}/{name}": file for name, file in compile_plugin().items()}
+    except NotCompiled as cause:
+        if size:
+            raise UserError(f"--size needs the plugin, but {cause}") from None
+        text, instructions = _tower_config(site, hook), _tower_instructions(site, cause, hook)
+    else:
+        text = _plugin_config(site, folder, size=size, hook=hook, no_sizes=no_sizes)
+        instructions = _instructions(site, size)
+    installer.install(site, files | {CONFIG_FILE: File(text)}, instructions)
 
 
-def _endpoint(site: Site) -> str:
+def _plugin_config(site: Site, folder: str, *, size: bool, hook: bool, no_sizes: bool) -> str:
+    options = {"url": quote(site.url), "size": str(size).lower()}
+    if not site.has_default_token:
+        options["tokenFile"] = quote(str(site.token_file))
+    if no_sizes:
+        options["inputSizes"] = "false"
+    if hook:
+        options["hook"] = quote(_hook(site))
+    settings = "\n".join(f"    {name} = {value}" for name, value in options.items())
+    return f"""\
+{_HEADER}
+taskgauge {{
+{settings}
+
+    // This starts the plugin. A `plugins` block would replace the pipeline's own list.
+    enabled = {{ ->
+        try {{
+            def manager = nextflow.plugin.Plugins.getManager()
+            def allowed = System.getenv('NXF_PLUGINS_ALLOWED')
+            if( allowed != null && !allowed.contains('{PLUGIN_ID}') )
+                throw new IllegalStateException('NXF_PLUGINS_ALLOWED does not list it')
+            if( manager && !manager.getPlugin('{PLUGIN_ID}') )
+                manager.startPlugin(manager.loadPlugin(java.nio.file.Path.of({quote(str(site.folder / folder))})))
+            return true
+        }}
+        catch( Throwable cause ) {{
+            System.err.println("taskgauge: This run is not recorded, because the plugin did not start: ${{cause}}")
+            return false
+        }}
+    }}.call()
+}}
+"""  # noqa: E501
+
+
+def _instructions(site: Site, size: bool) -> str:
+    path = site.folder / CONFIG_FILE
+    later = "" if size else "\nTo size tasks as well, run this again with --size --force."
+    return f"""
+{"Record and size" if size else "Record"} a run:
+    nextflow run PIPELINE -c {shlex.quote(str(path))}
+For every run, add this line to ~/.nextflow/config or to your site's config:
+    includeConfig {quote(str(path))}{later}"""
+
+
+def _tower_config(site: Site, hook: bool) -> str:
     """The token is looked for in the agent's order, so that the hook sends the same one."""
     home = "System.getenv('XDG_CONFIG_HOME') ?: System.getenv('HOME') + '/.config'"
     default = f"({home}) + '/taskgauge/token'"
@@ -65,8 +109,9 @@ def _endpoint(site: Site) -> str:
         System.getenv('TASKGAUGE_TOKEN_FILE') ?: {path}
     ].collect {{ name -> new File(name).canRead() ? new File(name).text : '' }}.first()).trim()"""
     missing = "taskgauge: there is no token, so this run is not recorded. See: taskgauge setup"
+    before_script = f"\nprocess.beforeScript = {quote(_hook(site))}\n" if hook else ""
     return f"""\
-// Written by `taskgauge setup nextflow`. It holds no token: each user's is read when a run starts.
+{_HEADER}
 // Given with -c, it wins over the settings that `nextflow auth login` writes.
 tower {{
     endpoint = {quote(site.url)}
@@ -78,15 +123,21 @@ tower {{
 
 // Nextflow hands the token above to Wave. With this address it never gets there: the run stops.
 wave.endpoint = {quote(f"{site.url}/wave-is-not-served-here")}
-"""
+{before_script}"""
 
 
-def _for_each_task(parts: list[str]) -> str:
+def _tower_instructions(site: Site, cause: NotCompiled, hook: bool) -> str:
+    path = shlex.quote(str(site.folder / CONFIG_FILE))
+    replaced = "\nThe hook replaces a process.beforeScript of your site's: add that to its line."
     return f"""
-// Nextflow evaluates `storeDir` for each task before it names the task, and null stores nothing.
-// Setting `tag` or `beforeScript` here would replace the site's, or be replaced by the pipeline's.
-{closure("process.storeDir", *parts, "return null")}
-"""
+The plugin is not installed, because {cause}
+This file reports through Nextflow's Tower endpoint instead. It cannot be used with Wave, Fusion or
+Seqera Platform, and a run ends if the service is away for minutes.{replaced if hook else ""}
+Record a run:
+    nextflow run PIPELINE -c {path}
+Then size the next run by what was recorded:
+    taskgauge config nextflow --pipeline NAME --pipeline-dir DIR > sizes.config
+    nextflow run PIPELINE -c {path} -c sizes.config"""
 
 
 def _hook(site: Site) -> str:
@@ -94,9 +145,4 @@ def _hook(site: Site) -> str:
     command = f"python3 -I {agent} hook $$ --url {url} </dev/null >/dev/null 2>&1"
     if not site.has_default_token:
         command = f"TASKGAUGE_TOKEN_FILE={shlex.quote(str(site.token_file))} {command}"
-    line = quote(f"({command} &) || true")
-    return f"""\
-if( !task.containsKey('ownBeforeScript') ) {{
-    task.put('ownBeforeScript', task.getRawValue('beforeScript'))
-    task.put('beforeScript', {{ -> {line} + '\\n' + (task.ownBeforeScript ?: '') }})
-}}"""
+    return f"({command} &) || true"

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 import yaml
 
 from app.cli.options import option
-from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer
+from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, integration
 
 
 def setup(
@@ -29,7 +28,7 @@ def setup(
     profile = yaml.safe_dump({"logger": ["taskgauge"]} | options, sort_keys=False)
     header = "# Written by `taskgauge setup snakemake`. It holds no token.\n"
     files = {"config.yaml": File(header + profile)}
-    source = _plugin_source()
+    source = integration("snakemake")
     for path in (source / "pyproject.toml", *sorted(source.glob("snakemake_*/*.py"))):
         files[f"plugin/{path.relative_to(source)}"] = File(path.read_text(encoding="utf-8"))
     files["plugin/snakemake_logger_plugin_taskgauge/installed.py"] = File(
@@ -43,10 +42,3 @@ Then add this option to any run. Your profiles stay as they are:
     if not size:
         instructions += "\nTo have jobs sized as well, run this command again with --size."
     installer.install(site, files, instructions)
-
-
-def _plugin_source() -> Path:
-    """A wheel carries the plugin inside the package; a checkout has it beside it."""
-    package = Path(__file__).parents[2]
-    packaged = package / "integrations" / "snakemake"
-    return packaged if packaged.is_dir() else package.parent / "integrations" / "snakemake"

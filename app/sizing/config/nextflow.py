@@ -19,7 +19,7 @@ MAX_FILES = 10_000  # the head node walks the inputs, and must not be held up by
 # Sets `bytes` to the size of the task's inputs, or to 0 if that cannot be told. `delegate` holds
 # the inputs but is undocumented. A size in the tag is what taskgauge recorded, so it wins. It is
 # read last, because a tag fails if it uses a variable that the script has yet to set.
-MEASURE_INPUTS = f"""\
+_MEASURE_INPUTS = f"""\
 def bytes = 0L
 try {{
     def files = delegate.findAll {{ k, _v -> k != 'task' }}.values().flatten()
@@ -39,13 +39,13 @@ catch( Throwable _unknown ) {{
 
 # A selector's `errorStrategy` would replace the pipeline's or the site's. Within a task, the one
 # that applies can be kept and consulted. 2147483647 is Nextflow's "no exit code".
-_RETRY_KILLS = f"""\
-if( !task.containsKey('killed') ) {{
-    task.put('killed', {{ -> task.exitStatus in (130..145) + [247, 50005, 2147483647] }})
+_RETRY = f"""\
+if( !task.containsKey('again') ) {{
+    task.put('again', {{ -> task.belowOwn || task.exitStatus in [130, 137, 140, 143, 247, 50005, 2147483647] }})
     task.put('ownStrategy', task.getRawValue('errorStrategy'))
     task.put('ownRetries', task.getRawValue('maxRetries'))
-    task.put('errorStrategy', {{ -> task.killed && task.attempt <= {RETRIES} ? 'retry' : task.ownStrategy }})
-    task.put('maxRetries', {{ -> task.killed ? Math.max({RETRIES}, (task.ownRetries ?: 1) as int) : task.ownRetries }})
+    task.put('errorStrategy', {{ -> task.again && task.attempt <= {RETRIES} ? 'retry' : task.ownStrategy }})
+    task.put('maxRetries', {{ -> task.again ? Math.max({RETRIES}, (task.ownRetries ?: 1) as int) : task.ownRetries }})
 }}"""  # noqa: E501
 _DOUBLING = f"(1L << Math.min(task.attempt - 1, {RETRIES}))"
 
@@ -53,7 +53,8 @@ _DOUBLING = f"(1L << Math.min(task.attempt - 1, {RETRIES}))"
 def write(plan: Plan) -> list[str]:
     usage = "Use it as the last config file: nextflow run PIPELINE -c THIS_FILE"
     retries = (
-        f"A task that is killed is retried up to {RETRIES} times, each at double the request. "
+        "A task that fails on less than its own request is retried with at least that request. "
+        f"One that is killed is retried up to {RETRIES} times, each at double the request. "
         "Other failures keep their own errorStrategy, and resourceLimits still cap every request."
     )
     header = [*plan.header, retries, usage]
@@ -67,7 +68,7 @@ def write(plan: Plan) -> list[str]:
                 "Warning: Nextflow also applies this block to aliases of the process, and to its "
                 "copies in subworkflows. They get the request for an input beyond the table."
             )
-        body = "\n".join(_directives(recipe, plan.options))
+        body = "\n".join(_directives(recipe, plan.options, plan.own_memory.get(recipe.recipe)))
         block = f"withName: '^{_escape(recipe.recipe)}$' {{\n{indent(body, '    ')}\n}}"
         lines += indent("\n".join([*comments("//", notes), block]), "    ").split("\n")
     return [*lines, "}"]
@@ -78,7 +79,7 @@ def is_top_level(recipe: str) -> bool:
     return ":" not in recipe
 
 
-def closure(directive: str, *parts: str) -> str:
+def _closure(directive: str, *parts: str) -> str:
     body = indent("\n".join(filter(None, parts)), "    ")
     return f"{directive} = {{\n{body}\n}}"
 
@@ -92,23 +93,27 @@ def quote(text: str) -> str:
     return "'" + "".join(f"\\{part}" if part in "\\'" else part for part in escaped) + "'"
 
 
-def _directives(recipe: RecipePlan, options: Options) -> Iterable[str]:
+def _directives(recipe: RecipePlan, options: Options, own_bytes: int | None) -> Iterable[str]:
     advice, settings = recipe.unknown.advice, options.settings
     routed = "queue" in settings and recipe.queues
-    retry = _RETRY_KILLS
+    retry = _RETRY
     if "memory" in settings:
         mib = _by_size(recipe, "mib", lambda request: mebibytes(request.memory_bytes or 0))
         amount = f"mib * {_DOUBLING}"
+        if own_bytes:
+            mib += f"\ndef own = {mebibytes(own_bytes)}L  // its own request, from history"
+            mib += "\ntask.put('belowOwn', task.attempt == 1 && mib < own)"
+            amount = f"Math.max({amount}, own * Math.min(task.attempt - 1, 1))"
         if routed and (most := recipe.most_memory_bytes):
             amount = f"Math.min({amount}, {most // MIB}L)"
-        yield closure("memory", retry, mib, f"return 1.MB * {_grouped(amount)}")
+        yield _closure("memory", retry, mib, f"return 1.MB * {_grouped(amount)}")
         retry = ""
     if "time" in settings and advice.runtime_seconds:
         amount = f"minutes * {_DOUBLING}"
         if routed and (most := recipe.most_runtime_seconds):
             amount = f"Math.min({amount}, {most // 60}L)"
         minutes = _by_size(recipe, "minutes", lambda request: (request.runtime_seconds or 0) // 60)
-        yield closure("time", retry, minutes, f"return 1.m * {_grouped(amount)}")
+        yield _closure("time", retry, minutes, f"return 1.m * {_grouped(amount)}")
     if "cpus" in settings and advice.cpus:
         yield f"cpus = {advice.cpus}"
     if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
@@ -118,7 +123,7 @@ def _directives(recipe: RecipePlan, options: Options) -> Iterable[str]:
 
 
 def _grouped(amount: str) -> str:
-    return amount if amount.startswith("Math.min(") else f"({amount})"
+    return amount if amount.startswith("Math.") else f"({amount})"
 
 
 def _queue(recipe: RecipePlan) -> str:
@@ -129,7 +134,7 @@ def _queue(recipe: RecipePlan) -> str:
         for queue in recipe.queues
     )
     timed = any(queue.runtime_seconds for queue in recipe.queues)
-    return closure(
+    return _closure(
         "queue",
         _by_size(recipe, "seconds", lambda one: (timed and one.advice.runtime_seconds) or 0),
         f"def queues = [{limits}]  // name, bytes, seconds, cores; 0 is no limit",
@@ -146,7 +151,7 @@ def _by_size(recipe: RecipePlan, name: str, value: Callable[[Request], int]) -> 
         return f"def {name} = {unknown}"
     table = ", ".join(f"[{limit}L, {amount}]" for limit, amount in steps)
     lines = [
-        MEASURE_INPUTS,
+        _MEASURE_INPUTS,
         f"def steps = [{table}]  // input bytes up to, {name}",
         f"def {name} = bytes == 0 ? {unknown} : steps.find {{ s -> bytes <= s[0] }}?.last() ?: {beyond}",  # noqa: E501
     ]
@@ -172,4 +177,5 @@ RUNNER = Runner(
     write,
     Options(frozenset({"memory"}), floor_bytes=1024 * MIB, overhead_bytes=64 * MIB),
     overrides_requests=True,
+    needs_checked_commands=True,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, get_args
@@ -89,6 +89,7 @@ class Plan(NamedTuple):
     options: Options
     header: list[str]  # sentences that are safe in any comment
     input_bytes: int | None = None  # if the caller gave a size, each recipe has one request, for it
+    own_memory: Mapping[str, int] = {}  # by recipe, where history knows its own request
 
 
 class Runner(NamedTuple):
@@ -96,6 +97,8 @@ class Runner(NamedTuple):
     defaults: Options
     # Its config replaces requests that a pipeline already makes, which beat advice that is unsure.
     overrides_requests: bool = False
+    # It resizes a recipe only if its command is known not to read the request, or the user says so.
+    needs_checked_commands: bool = False
     # Where there are too many recipes, it takes the busiest and does not refuse.
     takes_busiest: bool = False
 

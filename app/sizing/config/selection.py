@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -20,6 +20,14 @@ class PipelineSource(NamedTuple):
 
     reads_memory: Sequence[str] = ()
     aliased: Sequence[str] = ()
+    defined: Sequence[str] = ()
+
+
+class Process(NamedTuple):
+    """What a process's latest tasks say, apart from what they used."""
+
+    own_memory_bytes: int | None
+    verdicts: Sequence[str]  # the plugin's, as in the task field `sizing`
 
 
 class Choice(NamedTuple):
@@ -30,6 +38,7 @@ class Choice(NamedTuple):
     named: bool = False  # the recipes were named one by one
     skip: Sequence[str] = ()
     source: PipelineSource | None = None
+    processes: Mapping[str, Process] | None = None  # if given, each command must be known as safe
 
 
 def make_plan(
@@ -58,7 +67,8 @@ def make_plan(
         ),
         *(f"{name}: left as it is, because {reason}." for name, reason in left_out.items()),
     ]
-    return Plan(kept, options, list(map(comment_safe, header)), choice.question.input_bytes)
+    own = {name: size for name, (size, _) in (choice.processes or {}).items() if size}
+    return Plan(kept, options, list(map(comment_safe, header)), choice.question.input_bytes, own)
 
 
 def matches(recipe: str, pattern: str) -> bool:
@@ -90,7 +100,21 @@ def _why_left_out(table: StepTable, runner: Runner, choice: Choice) -> str | Non
             return "its command reads its memory request. Name it with --recipe to resize it"
         if table.recipe in choice.source.aliased:
             return "its config would also reach its aliases. Name it with --recipe to resize it"
+    if choice.processes is not None and not choice.named:
+        return _why_unsafe(table.recipe, choice.processes[table.recipe].verdicts, choice.source)
     return None
+
+
+def _why_unsafe(recipe: str, verdicts: Sequence[str], source: PipelineSource | None) -> str | None:
+    """The plugin has seen the command being made, so its word beats a search of the source."""
+    if verdicts:
+        if all("memory" in verdict.split(",") for verdict in verdicts):
+            return None
+        return "the plugin did not find its memory safe to change. Name it with --recipe to do so"
+    if source and _short_name(recipe) in source.defined:
+        return None
+    remedy = "Give its pipeline's source as --pipeline-dir, or name it with --recipe"
+    return f"nobody has checked whether less memory changes its results. {remedy}"
 
 
 def _grounds(recipes: Sequence[RecipePlan], options: Options, choice: Choice) -> Iterator[str]:
@@ -120,7 +144,8 @@ def _warnings(
     options: Options,
     choice: Choice,
 ) -> Iterator[str]:
-    if runner.overrides_requests and "memory" in options.settings and choice.source is None:
+    unchecked = choice.source is None and (choice.named or choice.processes is None)
+    if runner.overrides_requests and "memory" in options.settings and unchecked:
         yield (
             "WARNING: less memory can change the results of a command that reads its request "
             "(task.memory in Nextflow, resources.mem_mb in Snakemake). The pipeline was not "

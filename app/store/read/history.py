@@ -77,7 +77,8 @@ _EXPRESSIONS = {
     "gpus": "requested_gpus",
     "gpu_peak": f"gpu_peak_mem_used::bigint * {MIB}",
     "gpu_card": f"gpu_mem::bigint * {MIB}",
-    "attempt": "attempt",
+    # The Nextflow plugin repeats a failure on advice under the same number. This orders the two.
+    "attempt": "attempt - CASE WHEN source = 'nextflow' AND original_cpus > 0 THEN 0.5 ELSE 0 END",
     "work": f"""hashtext(coalesce(run, import_id, '') ||
         CASE WHEN source IN {RETRY_BY_NAME} THEN name ELSE coalesce(native_id, name) END)""",
     "run": """coalesce(hashtext(run), floor(date_part('epoch',

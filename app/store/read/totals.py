@@ -108,9 +108,16 @@ async def recovered_attempts(
             continue
         values = {name: sorted({one[name] for one in own}) for name in (key, "recipe")}
         query = select_tasks(replace(scope, values=scope.values | values), *_ATTEMPT)
-        query = query.where(SUCCEEDED, task.attempt > 1).order_by(task.attempt)
+        first = min(map(_next_attempt, own))
+        query = query.where(SUCCEEDED, task.attempt >= first).order_by(task.attempt)
         latest |= {_work(row): row["attempt"] for row in await orm.fetch_dicts(connection, query)}
-    return {one["id"] for one in failed if latest.get(_work(one), 0) > one["attempt"]}
+    return {one["id"] for one in failed if latest.get(_work(one), 0) >= _next_attempt(one)}
+
+
+def _next_attempt(failed: dict[str, Any]) -> int:
+    """The Nextflow plugin repeats a failure on advice under the same number."""
+    repeated = failed["source"] == "nextflow" and failed["original_cpus"] is not None
+    return int(failed["attempt"]) + (not repeated)
 
 
 def _work(row: dict[str, Any]) -> tuple[Any, ...]:

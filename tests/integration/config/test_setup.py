@@ -3,11 +3,14 @@
 import pytest
 
 from tests.harness import Client
+from tests.support.agent import write_tool
+from tests.support.nextflow import hide_nextflow
 
 
 @pytest.fixture
 def token_file(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    hide_nextflow(monkeypatch)
     return tmp_path / "home/taskgauge/token"
 
 
@@ -76,6 +79,21 @@ def test_an_edited_file_is_replaced_only_by_force(api, token_file, tmp_path):
     )
     assert "endpoint = 'https://tg.example'" in path.read_text()
     assert "wave.endpoint = 'https://tg.example/" in path.read_text()
+
+
+def test_without_a_nextflow_that_compiles_it_there_is_no_plugin(
+    api, token_file, tmp_path, monkeypatch
+):
+    done = api.cli("setup", "nextflow", "--dir", tmp_path / "out")
+    assert "The plugin is not installed, because no `nextflow`" in done.stdout
+    config = (tmp_path / "out/taskgauge.config").read_text()
+    assert "tower {" in config and "process." not in config
+
+    write_tool(tmp_path / "bin", "nextflow", "echo needs Nextflow 25.04; exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    assert "needs Nextflow 25.04" in api.cli("setup", "nextflow", "--dir", tmp_path / "out").stdout
+    done = api.cli("setup", "nextflow", "--dir", tmp_path / "sized", "--size")
+    assert "--size needs the plugin" in done.stderr and not (tmp_path / "sized").exists()
 
 
 @pytest.mark.parametrize("url", ["tg.example", "https://me:secret@tg.example", "http://a/$(id)"])

@@ -1,12 +1,17 @@
 """The step tables, and what decides which recipes and settings a config holds."""
 
 import re
+from functools import partial
 
 import pytest
 import yaml
 
 from tests.harness import Client
-from tests.support.advice import GIB, MIB, define, growing, memory, steady
+from tests.support import advice
+from tests.support.advice import GIB, MIB, define, memory
+
+# Config for Nextflow covers only what is known to be safe.
+growing, steady = (partial(tasks, sizing="memory") for tasks in (advice.growing, advice.steady))
 
 
 def config(api, language="nextflow", **parameters):
@@ -177,8 +182,8 @@ def test_processes_that_read_their_memory_are_left_alone_unless_named(api, tmp_p
         },
     )
     for name in ("A:JAVA", "A:JAVA_2", "A:PLAIN", "A:TEMPLATE", "A:ARGS", "A:LABELLED", "TOP"):
-        api.post_tasks(*steady(name, 5, GIB))
-    assert "WARNING: less memory can change" in config(api).partition("process {")[0]
+        api.post_tasks(*advice.steady(name, 5, GIB))
+    assert sized(config(api)) == [] and "nobody has checked" in prose(config(api))
     text = api.cli("config", "nextflow", "--pipeline-dir", tmp_path).stdout
     assert sized(text) == ["A:PLAIN"] and "WARNING" not in text
     assert "A:JAVA: left as it is, because its command reads its memory request" in text

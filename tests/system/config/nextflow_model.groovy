@@ -51,13 +51,11 @@ def given = new JsonSlurper().parse(new File(args[0]), 'UTF-8')
 def selectors = new Selectors()
 def process = { Closure body -> body.delegate = selectors; body.resolveStrategy = Closure.DELEGATE_ONLY; body.call() }
 new GroovyShell(new Binding(process: process)).evaluate(given.config)
-def perTask = [:]
-new GroovyShell(new Binding(process: perTask)).evaluate(given.setup)
 
 println JsonOutput.toJson(given.cases.collect { one ->
     def task = new Task()
     task.@scope = input(one.inputs ?: [:]) + [task: task]
-    task.putAll([attempt: 1, index: 1, cpus: 1, process: one.process] + perTask + (one.task ?: [:]))
+    task.putAll([attempt: 1, index: 1, cpus: 1, process: one.process] + (one.task ?: [:]))
     selectors.blocks.each { pattern, block -> if( (one.includes ?: one.process) ==~ pattern ) task.putAll(block) }
     one.read.collectEntries { name -> [name, task.get(name)] }
 })

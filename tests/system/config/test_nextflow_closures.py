@@ -25,16 +25,15 @@ def world(server, tool, tmp_path_factory):
     """Groovy starts slowly, so it evaluates every case at once. Gives the answers and the table."""
     groovy, folder = Path(tool("groovy")), tmp_path_factory.mktemp("closures")
     with server.client() as api:
-        api.post_tasks(*growing("A:ALIGN", runtime_seconds=600), *growing("TOP"))
-        for recipe in AWKWARD:
-            api.post_tasks(*growing(recipe))
-        api.post_tasks(*steady("A:FLAT", 10, 10 * MIB), *steady("A:HUGE", 10, 400 * GIB))
+        tasks = [*growing("A:ALIGN", runtime_seconds=600), *growing("TOP")]
+        tasks += (task for recipe in AWKWARD for task in growing(recipe))
+        tasks += [*steady("A:FLAT", 10, 10 * MIB), *steady("A:HUGE", 10, 400 * GIB)]
+        tasks += steady("A:OWN", 10, 10 * MIB, requested_memory_bytes=72 * GIB, runtime_seconds=600)
+        api.post_tasks(*(task | {"sizing": "memory"} for task in tasks))
         define(api, "small", memory_bytes=4 * GIB, cpus=4, scheduler_name="short")
         define(api, "large", memory_bytes=1000 * GIB)
         config = api.cli("config", "nextflow", "--set", "memory,time,queue").stdout
         table = api.json("/api/v1/size-steps", language="nextflow", recipe="A:ALIGN")
-        api.cli("setup", "nextflow", "--hook", "--dir", folder, "--token-file", folder / "token")
-    setup = (folder / "taskgauge.config").read_text()
 
     (folder / "tree/deep").mkdir(parents=True)
     (folder / "tree/link").symlink_to(file(folder, 300)["path"])
@@ -43,7 +42,12 @@ def world(server, tool, tmp_path_factory):
     for number in range(MAX_FILES):
         os.link(folder / "input-300", folder / f"crowd/{number}")
     small = {"reads": file(folder, MIB)}
-    nested = [{"id": "a"}, [file(folder, 1), file(folder, 1)], {"index": file(folder, 4000)}]
+    rest = file(folder, table["rows"][0]["input_max"] - 321)
+    nested = {
+        "tuple": [{"id": "a"}, [file(folder, 1), file(folder, 1)], {"index": rest}],
+        "folder": {"path": str(folder / "tree")},
+    }
+    (folder / "extra").write_text("x")
     cases = {
         f"size {size}": {"inputs": {"reads": file(folder, size)}}
         for row in table["rows"][:-1]
@@ -51,9 +55,10 @@ def world(server, tool, tmp_path_factory):
     }
     cases |= {f"recipe {name}": {"process": name, "inputs": small} for name in AWKWARD}
     cases |= {f"attempt {n}": {"inputs": small, "task": {"attempt": n}} for n in range(1, 7)}
-    own = {"errorStrategy": "ignore", "maxRetries": 9, "beforeScript": "module load x"}
+    own = {"errorStrategy": "ignore", "maxRetries": 9}
     cases |= {
-        "nested": {"inputs": {"tuple": nested, "folder": {"path": str(folder / "tree")}}},
+        "nested": {"inputs": nested},
+        "nested, a byte more": {"inputs": nested | {"extra": {"path": str(folder / "extra")}}},
         "no inputs": {},
         "missing": {"inputs": small | {"other": {"path": str(folder / "absent")}}},
         "crowd": {"inputs": {"folder": {"path": str(folder / "crowd")}}},
@@ -66,11 +71,14 @@ def world(server, tool, tmp_path_factory):
         "killed": {"task": {"exitStatus": 137, "errorStrategy": "finish", "maxRetries": 1}},
         "killed, own": {"task": own | {"exitStatus": 137}},
         "killed, last": {"task": own | {"exitStatus": 137, "attempt": 4}},
+        "segfault": {"task": own | {"exitStatus": 139}},
+        "below own": {"process": "A:OWN", "task": own | {"exitStatus": 1}},
+        "on own": {"process": "A:OWN", "task": own | {"exitStatus": 1, "attempt": 2}},
         "failed, own": {"task": own | {"exitStatus": 1}},
     }
-    read = ["storeDir", "memory", "time", "queue", "tag", "errorStrategy", "maxRetries"]
-    common = {"process": "A:ALIGN", "read": [*read, "beforeScript"]}
-    given = {"config": config, "setup": setup[setup.index("process.storeDir") :]}
+    read = ["memory", "time", "queue", "errorStrategy", "maxRetries"]
+    common = {"process": "A:ALIGN", "read": read}
+    given = {"config": config}
     (folder / "cases.json").write_text(
         json.dumps(given | {"cases": [common | case for case in cases.values()]})
     )
@@ -97,19 +105,19 @@ def test_each_size_gets_the_row_of_the_step_table_that_holds_it(world):
 
 
 @pytest.mark.parametrize("case", ["no inputs", "missing", "crowd"])
-def test_a_size_that_cannot_be_told_gets_the_safe_request_and_no_tag(world, case):
+def test_a_size_that_cannot_be_told_gets_the_safe_request(world, case):
     answers, table = world
     assert answers[case]["memory"] == table["unknown_size"][0]["memory_bytes"]
-    assert (answers[case]["tag"], answers[case]["storeDir"]) == (None, None)
 
 
 def test_every_file_counts_once_wherever_it_is_among_the_inputs(world):
-    assert world[0]["nested"]["tag"] == "1 bytes=4321"
+    answers, table = world
+    assert answers["nested"]["memory"] == table["rows"][0]["memory_bytes"]
+    assert answers["nested, a byte more"]["memory"] == table["rows"][1]["memory_bytes"]
 
 
 def test_a_size_in_the_pipelines_own_tag_is_the_one_that_history_has(world):
     answers, table = world
-    assert answers["own size"]["tag"] == "s1 bytes=5"
     assert answers["own size"]["memory"] == table["rows"][0]["memory_bytes"]
 
 
@@ -129,15 +137,17 @@ def test_three_retries_double_and_move_to_a_larger_queue(world):
         ("killed, own", "retry", 9),
         ("killed, last", "ignore", 9),
         ("failed, own", "ignore", 9),
+        ("segfault", "ignore", 9),
+        ("below own", "retry", 9),
+        ("on own", "ignore", 9),
     ],
 )
 def test_a_kill_is_retried_and_the_rest_is_left_to_the_pipeline(world, case, strategy, retries):
     assert (world[0][case]["errorStrategy"], world[0][case]["maxRetries"]) == (strategy, retries)
 
 
-def test_the_hook_runs_before_a_sites_own_script(world):
-    hook, own = world[0]["killed, own"]["beforeScript"].split("\n")
-    assert " hook $$ --url http://127.0.0.1" in hook and own == "module load x"
+def test_the_first_retry_gets_the_processs_own_request(world):
+    assert (world[0]["below own"]["memory"], world[0]["on own"]["memory"]) == (GIB, 72 * GIB)
 
 
 def test_a_selector_reaches_its_own_process_and_an_alias_is_not_starved(world):

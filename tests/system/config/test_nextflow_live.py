@@ -1,16 +1,16 @@
-"""A real Nextflow, on its local executor, under both of its config parsers."""
+"""Without the plugin: a real Nextflow, on its local executor, under both of its config parsers."""
 
 import pytest
 
 from tests.harness import wait_until
 from tests.support.advice import GIB, MIB, define, growing, steady
-from tests.support.nextflow import SIZES, find_nextflow, run_nextflow, write_workload
+from tests.support.nextflow import SIZES, find_nextflow, hide_nextflow, run_nextflow, write_workload
 
 pytestmark = pytest.mark.slow
 
 PIPELINE = """
 process ALLOC {
-    tag "${reads.baseName}"
+    tag "${reads.baseName} bytes=${reads.size()}"
     memory 2.GB
     input: path reads
     script: "COMMAND $reads"
@@ -38,6 +38,12 @@ def needs_nextflow(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
 
 
+def set_up(api, *arguments):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        hide_nextflow(monkeypatch)
+        assert api.cli("setup", "nextflow", *arguments).returncode == 0
+
+
 def succeed(folder, *arguments, **options):
     done = run_nextflow(folder, *arguments, **options)
     assert done.returncode == 0 and "WARN" not in done.stdout, done.stdout
@@ -58,7 +64,7 @@ def test_a_recorded_run_sizes_the_next_one(api, tmp_path, parser):
     (folder / "nextflow.config").write_text(SITE)
     (folder / "nxf-home").mkdir()
     (folder / "nxf-home/config").write_text(LOGIN)
-    assert api.cli("setup", "nextflow", "--dir", folder / "connect").returncode == 0
+    set_up(api, "--dir", folder / "connect")
     connected = ("-c", "connect/taskgauge.config")
 
     succeed(folder, *connected, parser=parser)
@@ -87,7 +93,7 @@ def test_a_recorded_run_sizes_the_next_one(api, tmp_path, parser):
     hungry = {"EXTRA_MIB": str(expected[0] // MIB)}
     first, second = succeed(folder, *sized, *one, parser=parser, env=hungry)
     assert (first["exit"], second["exit"], second["queue"]) == ("137", "0", "large")
-    assert int(second["memory"]) == 2 * int(first["memory"])
+    assert int(second["memory"]) == 2 * GIB
     assert first["name"] == second["name"] == f"LAB:ALLOC (s{SIZES[0]} bytes={SIZES[0]})"
 
     statuses = sorted(task["status"] for task in api.tasks())
@@ -122,7 +128,6 @@ process LATE_TAG {
     "echo $heap"
 }
 process MANY {
-    beforeScript 'touch own-before'
     input: tuple val(meta), path(files, stageAs: 'in/*'), path(folder)
     script: "sleep 1"
 }
@@ -148,8 +153,11 @@ def test_config_leaves_the_rest_of_a_pipeline_as_it_was(api, tmp_path):
     for recipe in ("FLAKY", "HOPELESS", "CAPPED"):
         api.post_tasks(*steady(recipe, 10, 2 * GIB, runtime_seconds=60, cpu_cores=2))
     api.post_tasks(*growing("PLAIN", runtime_seconds=60), *growing("LATE_TAG"))
-    write_config(api, tmp_path, "--set", "memory,time,cpus")
-    assert api.cli("setup", "nextflow", "--dir", tmp_path / "connect", "--hook").returncode == 0
+    names = ("FLAKY", "HOPELESS", "CAPPED", "PLAIN", "LATE_TAG")
+    write_config(
+        api, tmp_path, "--set", "memory,time,cpus", *(f"--recipe={name}" for name in names)
+    )
+    set_up(api, "--dir", tmp_path / "connect", "--hook")
 
     rows = succeed(tmp_path, "-c", "connect/taskgauge.config", "-c", "sizes.config")
 
@@ -167,7 +175,6 @@ def test_config_leaves_the_rest_of_a_pipeline_as_it_was(api, tmp_path):
     assert of("PLAIN", "memory") == of("LATE_TAG", "memory") == [steps[0]["memory_bytes"]]
     assert of("COPY", "memory")[0] >= max(task["peak_memory_bytes"] or 0 for task in api.tasks())
 
-    assert len(list(tmp_path.glob("work/*/*/own-before"))) == 1
     (many,) = wait_until(lambda: [t for t in api.tasks(recipe="MANY") if t["input_bases"]])
     assert (many["input_bytes"], many["input_bases"], many["status"]) == (300_007, 3, "succeeded")
     assert len(api.tasks(recipe="MANY")) == 1
@@ -175,7 +182,7 @@ def test_config_leaves_the_rest_of_a_pipeline_as_it_was(api, tmp_path):
 
 def test_a_run_without_a_token_goes_on_unrecorded(api, tmp_path):
     (tmp_path / "main.nf").write_text("process A {\n script: 'true'\n}\nworkflow { A() }")
-    api.cli("setup", "nextflow", "--dir", tmp_path)
+    set_up(api, "--dir", tmp_path)
     (tmp_path / "home/taskgauge/token").unlink()
     done = run_nextflow(tmp_path, "-c", "taskgauge.config")
     assert done.returncode == 0 and "this run is not recorded" in done.stdout

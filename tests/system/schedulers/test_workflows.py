@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.advice import define
-from tests.support.nextflow import find_nextflow, run_nextflow
+from tests.support.nextflow import install_plugin, run_nextflow
 from tests.support.scheduler import MIB
 from tests.support.snakemake import run_snakemake
 
@@ -27,6 +27,7 @@ workflow { ALLOCATE(channel.fromPath(params.inputs.tokenize())) }
 """
 NEXTFLOW_CONFIG = """
 params.extra = 0
+taskgauge.maxWait = 120
 process.executor = 'slurm'
 executor { pollInterval = '1s'; queueStatInterval = '2s' }
 """
@@ -101,17 +102,31 @@ def test_snakemake_on_slurm(slurm, api, tool):
     assert_the_loop_closes(slurm, api, "snakemake", slurm.home / "sizes/config.yaml", launch)
 
 
-def test_nextflow_on_slurm(slurm, api):
-    find_nextflow()
+def test_nextflow_on_slurm(compiled_plugin, own_home, slurm, api):
     (slurm.home / "main.nf").write_text(PIPELINE)
     (slurm.home / "nextflow.config").write_text(NEXTFLOW_CONFIG)
-    connect(slurm, api, "nextflow")
+    plugin = install_plugin(api, slurm.home, compiled_plugin, "--size")
 
-    def launch(sizes, sized, extra_mib):
-        inputs = " ".join(f"{mib}.dat" for mib in sizes)
-        configs = ["-c", "connect/taskgauge.config", *["-c", "sizes.config"] * sized]
-        parameters = ["--inputs", inputs, "--extra", str(extra_mib)]
-        done = run_nextflow(slurm.home, *configs, *parameters, env=slurm.env)
+    def jobs(sizes, extra_mib):
+        before = len(slurm.sacct("JobID"))
+        parameters = [
+            "--inputs",
+            " ".join(f"{mib}.dat" for mib in sizes),
+            "--extra",
+            str(extra_mib),
+        ]
+        done = run_nextflow(slurm.home, *plugin, *parameters, env=slurm.env)
         assert done.returncode == 0, done.stdout
+        slurm.drain()
+        return [(int(row["ReqMem"][:-1]), row["State"]) for row in slurm.sacct("State,ReqMem")][
+            before:
+        ]
 
-    assert_the_loop_closes(slurm, api, "nextflow", slurm.home / "sizes.config", launch)
+    assert jobs(SIZES, 0) == [(4000, "COMPLETED")] * len(SIZES)
+    (advised, killed), own = jobs([1], 1200)
+    assert advised < 1200 and killed != "COMPLETED" and own == (4000, "COMPLETED")
+
+    slurm.import_history()
+    statuses = sorted(task["status"] for task in api.tasks())
+    assert statuses == ["out_of_memory"] + ["succeeded"] * (len(SIZES) + 1)
+    assert {(task["recipe"], task["source"]) for task in api.tasks()} == {("ALLOCATE", "nextflow")}

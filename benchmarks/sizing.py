@@ -1,10 +1,11 @@
-"""Score the product's advice on real traces, within a run and across runs.
+"""Score the product's advice on real traces.
 
-    python -m benchmarks.sizing ../shared [--traces FOLDER] [--protocol NAME] [--leave-one-out]
+    python -m benchmarks.sizing ../shared [--protocol NAME] [--every N] [--set NAME=VALUE]
 
 The first folder holds the traces that the method was tuned on (data/) and the baselines (tools/).
 Neither is part of this project. `--traces` scores others instead, such as the held-out ones that
-`benchmarks.traces` writes. Exits with 1 if a target is missed on the tuning traces.
+`benchmarks.traces` writes. `--set` changes a number of the policy, to show what it is worth.
+Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -13,233 +14,206 @@ import argparse
 import math
 import statistics
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.sizing.advice import advise_runtime
-from app.sizing.forecast import MARGINS, Margins
-from app.sizing.history import Past, Question
-from app.sizing.memory import MEMORY_PAD, Rounding, advise_memory, has_sufficed
-from app.sizing.steps import MemorySteps
-from benchmarks.replays import Case, Tools, across_runs, within_a_run
+from app.sizing.advice import advise
+from app.sizing.backtest import Method, question_of
+from app.sizing.decision import Rounding
+from app.sizing.history import DEFAULT_CONFIDENCE, Past, Question
+from app.sizing.memory import advise_memory
+from app.sizing.policy import POLICY
+from app.sizing.recommendation import Advisor
+from app.sizing.steps import step_table
+from benchmarks.replays import Case, Tools, across_runs, recorded, reruns, within_a_run
 
-MODES: dict[str, dict[str, Any]] = {
-    "0.99": {"confidence": 0.99},
-    "0.95": {"confidence": 0.95},
-    "least waste": {"strategy": "least_waste"},
-}
-# The most waste against the Ponder-like rule, and the most first attempts that miss.
+# The most waste, and the most first attempts that miss. Waste is against the Ponder-like rule,
+# or for a scheduler against the users' own requests.
 TARGETS = {
-    "within a run, 0.99": (0.72, 0.005),
+    "reruns": (1.25, 0.01),
+    "across runs": (0.95, 0.01),
+    "step table": (1.00, 0.01),
+    "beyond the sizes seen": (math.inf, 0.03),
+    "within a run": (0.65, 0.005),
     "within a run, 0.95": (0.60, 0.05),
     "within a run, least waste": (0.45, 1),
-    "across runs, for each task": (0.95, 0.01),
-    "across runs, step table": (1.10, 0.01),
-    "inputs 2 to 10 times the largest": (math.inf, 0.03),
+    "scheduler memory": (0.70, 0.01),
+    "scheduler time": (1.00, 0.01),
 }
-PRODUCTION = ("treeval", "mgnify_spades")
-PROTOCOLS = ("within", "across", "steps", "beyond")
-
-Traces = Mapping[str, list[Case]]
+_PRODUCTION = ("treeval", "mgnify_spades")
 
 
 class Score(NamedTuple):
     tasks: int
     missed: int
-    baseline_missed: int
-    waste: float  # against the Ponder-like rule; NaN for a trace without run times
+    waste: float  # NaN for a trace without run times
+
+    def meets(self, protocol: str) -> bool:
+        most_waste, most_missed = TARGETS[protocol]
+        return self.waste <= most_waste and self.missed <= most_missed * self.tasks
 
 
-def score(cases: list[Case], amounts: Iterable[float | None]) -> Score:
-    given = np.array([amount or case.fallback for amount, case in zip(amounts, cases, strict=True)])
-    peaks, seconds, baseline = np.array([(c.peak, c.seconds, c.baseline) for c in cases]).T
+def pool(scores: Iterable[Score]) -> Score:
+    """Waste is a geometric mean, because a few long tasks would carry any sum."""
+    tasks, missed, waste = zip(*scores, strict=True)
+    timed = [one for one in waste if not math.isnan(one)] or [math.nan]
+    return Score(sum(tasks), sum(missed), statistics.geometric_mean(timed))
+
+
+class Bench(NamedTuple):
+    tools: Tools
+    folder: Path
+    every: int = 1  # score one task or run in so many; all still become history
+    see: str = "all"
+
+    def run(self, protocol: str) -> dict[str, Score]:
+        """By trace. One trace at a time is in memory."""
+        scores = ((path.stem, self._score(protocol, path)) for path in self._traces(protocol))
+        return {name: score for name, score in scores if score}
+
+    def _traces(self, protocol: str) -> list[Path]:
+        if protocol.startswith("within"):
+            return sorted(self.folder.glob("sizing/*.csv"))
+        if protocol.startswith("scheduler"):
+            return sorted(self.folder.glob("histories/sched_*.csv"))
+        if protocol == "reruns":
+            return sorted(self.folder.glob("histories/nf_*.csv"))
+        return [self.folder / "across-runs" / f"{name}.csv" for name in _PRODUCTION]
+
+    def _score(self, protocol: str, path: Path) -> Score | None:
+        if protocol.startswith("scheduler"):
+            return self._scheduler(path, protocol.split()[1])
+        if protocol.startswith("within"):
+            modes: dict[str, dict[str, Any]] = {
+                "0.95": {"confidence": 0.95},
+                "least waste": {"strategy": "least_waste"},
+            }
+            cases = within_a_run(self.tools, path, self.see)[:: self.every]
+            return _score(cases, _for_each_task(**modes.get(protocol.partition(", ")[2], {})))
+        if protocol == "reruns":
+            return _score(reruns(self.tools, path), _for_each_task())
+        factors = (2, 5) if protocol.startswith("beyond") else (None,)
+        cases = [c for factor in factors for c in across_runs(self.tools, path, factor, self.every)]
+        return _score(cases, _by_step_table if protocol == "step table" else _for_each_task())
+
+    def _scheduler(self, path: Path, what: str) -> Score | None:
+        """Counts the jobs that get advice. For time, waste is core-hours asked for."""
+        tool, method = self.tools.scheduler, Method(DEFAULT_CONFIDENCE, "confidence")
+        jobs, (pasts, rows) = tool.load(path), recorded(path)
+        wanted, own = tool.scored(jobs, what, self.every), np.full(len(jobs["ok"]), np.nan)
+        if not wanted.any():
+            return None
+        given = own.copy()
+        for index in np.flatnonzero(wanted[rows]):
+            question = question_of(pasts.tasks[index], pasts.entries[index], method)
+            past = pasts.before(index, question)
+            if what == "memory":
+                given[rows[index]] = advise_memory(past, question, Rounding()).amount
+            else:
+                given[rows[index]] = advise(past, question, Rounding()).runtime_seconds
+        # A scheduler may let a job run past its request, and keeping that request kills nothing.
+        request = jobs[f"{what}_request"]
+        missed = (given < jobs[what]) & (given != request)
+        ours, theirs = (tool.score(jobs, what, one, self.every) for one in (given, own))
+        waste = ours["waste"] if what == "memory" else ours["asked"] / theirs["asked"]
+        return Score(int((given > 0).sum()), int(missed.sum()), waste)
+
+
+Sizer = Callable[[Past, list[Case]], Iterator[int | None]]
+
+
+def _for_each_task(**mode: Any) -> Sizer:
+    def size(past: Past, cases: list[Case]) -> Iterator[int | None]:
+        return (advise_memory(past, case.question(**mode), Rounding()).amount for case in cases)
+
+    return size
+
+
+def _by_step_table(past: Past, cases: list[Case]) -> Iterator[int | None]:
+    table = step_table(Advisor("", None, "", past, [], Rounding()), Question())
+    return (None if table.keep_request else table.at(case.size).memory_bytes for case in cases)
+
+
+def _score(cases: list[Case], sizer: Sizer) -> Score | None:
+    if not cases:
+        return None
+    by_history = defaultdict(list)
+    for case in cases:
+        by_history[id(case.own)].append(case)
+    rows = [
+        (amount or case.fallback, case.baseline, case.peak, case.seconds)
+        for alike in by_history.values()
+        for case, amount in zip(
+            alike, sizer(Past(alike[0].own, alike[0].family), alike), strict=True
+        )
+    ]
+    given, baseline, peaks, seconds = np.array(rows).T
 
     def waste(first: np.ndarray) -> float:
         attempts = 1 + np.maximum(0, np.ceil(np.log2(peaks / first) - 1e-12))
         return float((first * (2**attempts - 1) - peaks) @ seconds)
 
-    missed = (int((first < peaks).sum()) for first in (given, baseline))
-    return Score(len(cases), *missed, waste(given) / waste(baseline))
+    return Score(len(cases), int((given < peaks).sum()), waste(given) / waste(baseline))
 
 
-def pool(scores: Iterable[Score]) -> Score:
-    """Waste is a geometric mean, because a few long tasks would carry any sum."""
-    tasks, missed, baseline_missed, waste = zip(*scores, strict=True)
-    timed = [one for one in waste if not math.isnan(one)] or [math.nan]
-    mean = math.exp(statistics.mean(map(math.log, timed)))
-    return Score(sum(tasks), sum(missed), sum(baseline_missed), mean)
-
-
-def with_pasts(cases: list[Case]) -> Iterator[tuple[Case, Past]]:
-    """A `Past` keeps its fits, so each is let go once its tasks have been advised."""
-    past = None
-    for case in cases:
-        if past is None or past.own is not case.own:
-            past = Past(case.own, case.family)
-        yield case, past
-
-
-def for_each_task(cases: list[Case], modes: Iterable[str] = ("0.99",)) -> list[list[int | None]]:
-    """The amounts in each mode."""
-    amounts = [
-        [advise_memory(past, case.question(**MODES[mode]), Rounding()).amount for mode in modes]
-        for case, past in with_pasts(cases)
-    ]
-    return [list(column) for column in zip(*amounts, strict=True)]
-
-
-def by_step_table(cases: list[Case]) -> list[int | None]:
-    amounts, latest = [], None
-    for case, past in with_pasts(cases):
-        if past is not latest:
-            latest, steps = past, MemorySteps(past, Question(), Rounding())
-        amounts.append(steps.at(case.size))
-    return amounts
-
-
-def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-    print(*lines, "", sep="\n", flush=True)
-
-
-def print_scores(title: str, scores: Mapping[str, Score]) -> None:
-    print_table(
-        [title, "tasks", "waste", "missed", "Ponder-like missed"],
-        (
-            [name, str(s.tasks), f"{s.waste:.3f}"]
-            + [f"{count / s.tasks:.2%}" for count in (s.missed, s.baseline_missed)]
-            for name, s in scores.items()
-        ),
-    )
-
-
-def print_worst_recipes(name: str, cases: list[Case], amounts: list[int | None]) -> None:
-    """By a Poisson test, which is strict here, since tasks of one run tend to miss together."""
-    rows = []
-    for recipe in sorted({case.recipe for case in cases}):
-        mine = [(c, a) for c, a in zip(cases, amounts, strict=True) if c.recipe == recipe]
-        missed = sum((amount or case.fallback) < case.peak for case, amount in mine)
-        expected = 0.01 * len(mine)
-        below = sum(expected**k / math.factorial(k) for k in range(missed))
-        chance = 1 - math.exp(-expected) * below
-        rows.append((chance, [recipe, f"{missed} of {len(mine)}", f"{chance:.3f}"]))
-    header = [f"{name}: recipes furthest above 1%", "missed", "chance if 1% were true"]
-    print_table(header, (row for _, row in sorted(rows)[:3]))
-
-
-def print_runtime(traces: Traces) -> None:
-    rows = []
-    for name, cases in traces.items():
-        pairs = [
-            (limit, case.seconds)
-            for case, past in with_pasts(cases[::3])
-            if case.seconds >= 0 and (limit := advise_runtime(past, case.question()))
-        ]
-        if pairs:
-            limits, seconds = np.array(pairs).T
-            short, asked = (limits < seconds).mean(), limits.sum() / seconds.sum()
-            rows.append([name, f"{short:.2%}", f"{asked:.1f}"])
-    print_table(["run time at 0.99, every third task", "falls short", "asked over run"], rows)
-
-
-def leave_one_out(traces: Traces) -> None:
-    """Choose the margins on all histories but one, and score them on that one."""
-    candidates = [MARGINS] + [
-        MARGINS._replace(**{name: factor * value})
-        for name, value in MARGINS._asdict().items()
-        for factor in (0.5, 0.75, 1.5, 2)
-    ]
-    scores = {}
-    for name, cases in traces.items():
-        amounts = zip(
-            *(_with_margins(*pair, candidates) for pair in with_pasts(cases)), strict=True
-        )
-        scores[name] = [score(cases, column) for column in amounts]
-
-    def cost(index: int, left_out: str) -> float:
-        # A tenth of a point of misses weighs as much as 3% more waste.
-        others = pool(one[index] for name, one in scores.items() if name != left_out)
-        return math.log(others.waste) + 30 * others.missed / others.tasks
-
-    chosen = {name: min(range(len(candidates)), key=lambda i: cost(i, name)) for name in traces}
-    unseen = {name: scores[name][index] for name, index in chosen.items()}
-    print_scores("left out", unseen | {"all": pool(unseen.values())})
-    print_scores("with our margins", {"all": pool(one[0] for one in scores.values())})
-    print("Chosen:", *{candidates[index] for index in chosen.values()}, "", sep="\n")
-
-
-def _with_margins(case: Case, past: Past, candidates: list[Margins]) -> list[float | None]:
-    advice = advise_memory(past, question := case.question(), Rounding())
-    if advice.doubt or advice.samples is None or advice.amount is None:
-        return [advice.amount] * len(candidates)
-    outlooks = advice.samples.forecasts(question)
-    proven = case.request and has_sufficed(case.request, advice.samples, outlooks[0])
-    bounds = (max(one.bound(0.99, MEMORY_PAD, m) for one in outlooks) for m in candidates)
-    return [min(Rounding().whole(b), case.request if proven else math.inf) for b in bounds]
-
-
-def run(protocol: str, tools: Tools, folder: Path, see: str) -> dict[str, dict[str, Score]]:
-    """Scores by row of `TARGETS`, then by trace. One trace at a time is in memory."""
-    results: dict[str, dict[str, Score]] = {}
-
-    def add(row: str, path: Path, cases: list[Case], amounts: list[int | None]) -> None:
-        results.setdefault(row, {})[path.stem] = score(cases, amounts)
-
-    if protocol == "within":
-        for path in sorted((folder / "sizing").glob("*.csv")):
-            if cases := within_a_run(tools, path, see):
-                for mode, amounts in zip(MODES, for_each_task(cases, MODES), strict=True):
-                    add(f"within a run, {mode}", path, cases, amounts)
-        return results
-    for path in (folder / "across-runs" / f"{name}.csv" for name in PRODUCTION):
-        if protocol == "beyond":
-            cases = [case for factor in (2, 5) for case in across_runs(tools, path, factor)]
-            add("inputs 2 to 10 times the largest", path, cases, for_each_task(cases)[0])
-        elif protocol == "steps":
-            cases = across_runs(tools, path)
-            add("across runs, step table", path, cases, by_step_table(cases))
-        else:
-            (amounts,) = for_each_task(cases := across_runs(tools, path))
-            add("across runs, for each task", path, cases, amounts)
-            print_worst_recipes(path.stem, cases, amounts)
-            print_runtime({path.stem: cases})
-    return results
+def print_cores(path: Path) -> None:
+    """Advise from the tasks at each high count, and compare with those that ran nearest to it."""
+    pasts, _ = recorded(path)
+    tasks, given = pasts.tasks, pasts.tasks["requested_cores"]
+    recipes, inputs = np.array([(one.recipe, one.pipeline) for one in pasts.entries]).T
+    print("| recipe | cores | advised | expected slowdown | nearest count | its slowdown |")
+    print("|---" * 6 + "|")
+    for recipe in np.unique(recipes):
+        counts = np.unique(given[mine := recipes == recipe])
+        for count in counts[counts >= 2 * counts[0]]:
+            seen = mine & (given == count)
+            cores = advise(Past(tasks[seen]), Question(), Rounding()).cores
+            nearest = counts[np.abs(np.log(counts / (cores.cpus or count))).argmin()]
+            ratios = [
+                np.median(tasks["runtime"][few])
+                / np.median(tasks["runtime"][seen & (inputs == one)])
+                for one in set(inputs[seen])
+                if (few := mine & (given == nearest) & (inputs == one)).any()
+            ]
+            real = f"{np.median(ratios):.2f}" if ratios else "no input in common"
+            cells = recipe, f"{count:g}", cores.cpus, cores.slowdown, f"{nearest:g}", real
+            print("|", " | ".join(map(str, cells)), "|")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("--traces", type=Path, help="a folder with sizing/ and across-runs/")
-    parser.add_argument("--protocol", choices=PROTOCOLS, action="append", help="default: all")
-    parser.add_argument(
-        "--see", choices=["all", "start"], default="all", help="start: only tasks that had finished"
-    )
-    parser.add_argument("--leave-one-out", action="store_true", help="only test the tuning")
+    parser.add_argument("--traces", type=Path, help="a folder laid out like data/")
+    parser.add_argument("--protocol", choices=[*TARGETS, "cores"], action="append")
+    parser.add_argument("--every", type=int, default=1, help="score one task or run in N")
+    parser.add_argument("--see", choices=["all", "start"], default="all", help="within a run")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
+    for name, value in (setting.split("=") for setting in options.set):
+        object.__setattr__(POLICY, name, type(getattr(POLICY, name))(float(value)))
     tools, folder = Tools.load(options.shared / "tools"), options.traces or options.shared / "data"
-    if options.leave_one_out:
-        traces = {p.stem: within_a_run(tools, p, "all")[::2] for p in folder.glob("sizing/*.csv")}
-        paths = (folder / "across-runs" / f"{name}.csv" for name in PRODUCTION)
-        leave_one_out(traces | {path.stem: across_runs(tools, path) for path in paths})
-        return 0
+    bench, protocols = Bench(tools, folder, options.every, options.see), options.protocol
 
-    totals = {}
-    for protocol in options.protocol or PROTOCOLS:
-        for row, scores in run(protocol, tools, folder, options.see).items():
-            print_scores(row, scores)
-            totals[row] = pool(scores.values())
-    print_scores("all traces", totals)
-    if options.traces or options.see != "all":
-        return 0
-    met = {
-        row: got.waste <= TARGETS[row][0] and got.missed / got.tasks <= TARGETS[row][1]
-        for row, got in totals.items()
-    }
-    print_table(["target", ""], ([row, "met" if ok else "MISSED"] for row, ok in met.items()))
-    return 0 if all(met.values()) else 1
+    all_met = True
+    print("| protocol | trace | tasks | waste | missed | target |\n" + "|---" * 6 + "|")
+    for protocol in (one for one in TARGETS if not protocols or one in protocols):
+        if not (scores := bench.run(protocol)):
+            continue
+        total = pool(scores.values())
+        all_met &= total.meets(protocol)
+        for name, got in (scores | {"all": total}).items():
+            verdict = "" if name != "all" else "met" if got.meets(protocol) else "MISSED"
+            figures = f"{got.tasks} | {got.waste:.3f} | {got.missed / max(got.tasks, 1):.2%}"
+            print(f"| {protocol} | {name} | {figures} | {verdict} |", flush=True)
+    if not protocols or "cores" in protocols:
+        for path in folder.glob("histories/cores_*.csv"):
+            print()
+            print_cores(path)
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":

@@ -14,10 +14,10 @@ from app.model.grant import Grant
 from app.services.histories import Histories, Job
 from app.services.sharing import Coalescer, Turns
 from app.settings import Settings
-from app.sizing.history import Question
-from app.sizing.memory import Rounding
+from app.sizing.decision import Rounding
+from app.sizing.history import Question, with_size
 from app.sizing.recommendation import Advisor, Recommendation
-from app.sizing.steps import StepTable, one_size_table, step_table, with_size
+from app.sizing.steps import StepTable, one_size_table, step_table
 from app.sizing.warnings import Names
 from app.store.db.database import Connection, Database
 

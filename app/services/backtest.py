@@ -9,8 +9,9 @@ import numpy as np
 
 from app.model.history import make_history
 from app.services import workers
-from app.sizing.backtest import Entry, Method, Setup, replay
-from app.sizing.memory import Rounding
+from app.sizing.backtest import Method, Setup, replay
+from app.sizing.decision import Rounding
+from app.sizing.windows import Entry
 from app.store.advice_config import list_aliases, list_queues
 from app.store.db.database import Database
 from app.store.prices import read_prices

@@ -15,7 +15,8 @@ from app.services.histories import Job, whose
 from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, Setting, plan_recipe
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, Process, make_plan
-from app.sizing.history import FEWEST_TASKS, Question
+from app.sizing.history import Question
+from app.sizing.policy import POLICY
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
@@ -84,7 +85,7 @@ async def plan_users(
     """For each user and name pattern that has advice, from that user's jobs outside pipelines."""
     selection = whose(workspace, Job("", source=request.source, user=request.user), request.viewer)
     async with advice.reading(request.viewer, replica=True) as connection:
-        pairs = await busiest_patterns(connection, selection, FEWEST_TASKS, limit + 1)
+        pairs = await busiest_patterns(connection, selection, POLICY.fewest_tasks, limit + 1)
         queues = await list_queues(connection, workspace)
     jobs = [Job(pattern, request.question, user=user) for user, pattern in pairs[:limit]]
     tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)

@@ -6,23 +6,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from app.model.grant import Grant
-from app.model.history import WINDOW, History, Labels
+from app.model.history import WINDOW, Labels
 from app.model.moves import former_names, process_name
 from app.model.queues import Queue
-from app.model.recipes import name_pattern, parse_recipe
+from app.model.recipes import parse_recipe
 from app.services.errors import NotAllowed
-from app.sizing.history import ENOUGH_ALIKE, Past, Question, count_alike
+from app.sizing.history import Past, Question, count_alike, pattern_to_try, prefers_pattern
 from app.sizing.memory import too_short
+from app.sizing.policy import POLICY
 from app.store.advice_config import read_advice_config
 from app.store.db.database import Connection
 from app.store.read import history as store
 from app.store.read.history import Selection
 
 _MOST_NAMESAKES = 20  # processes of one name in a pipeline, among which a move is still sought
-_UNLIKE_ITS_PATTERN = 1.5  # times the pattern's median peak
 
 
 class Job(NamedTuple):
@@ -78,14 +76,17 @@ class Histories:
             names += [name for name in former if name not in names]
 
         own, labels = await store.read_recipe(connection, selection, names)
-        if own["succeeded"].sum() >= WINDOW and count_alike(own, question) < ENOUGH_ALIKE:
+        if own["succeeded"].sum() >= WINDOW and count_alike(own, question) < POLICY.enough_alike:
             wanted = question.sizes, question.input_format
             own, labels = await store.read_recipe(connection, selection, names, wanted)
-        family, pattern = parse_recipe(target).family, name_pattern(target)
-        # The numbers in a recipe's parameters are not sample ids.
-        if selection.user and family == target and "#" in pattern and too_short(own, question):
+        family = parse_recipe(target).family
+        if (
+            selection.user
+            and too_short(own, question)
+            and (pattern := pattern_to_try(target, family))
+        ):
             wider, wider_labels = await store.read_pattern(connection, selection, pattern)
-            if len(wider) > len(own) and _is_typical(own, wider):
+            if prefers_pattern(own, wider):
                 own, labels = wider, wider_labels
         past = Past(own)
         if too_short(own, question):
@@ -106,9 +107,3 @@ class Histories:
             return []
         spans = await store.read_spans(connection, self._workspace, pipeline, namesakes)
         return former_names(recipe, spans)
-
-
-def _is_typical(own: History, pattern: History) -> bool:
-    """If this very name has used far more than its pattern does, the pattern would hide that."""
-    peaks = pattern["peak"][pattern["peak"] > 0]
-    return not len(peaks) or not (own["peak"] > _UNLIKE_ITS_PATTERN * np.median(peaks)).any()

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from app.model.history import History
-from app.model.queues import SPARE_CORE, Queue
-from app.sizing.history import FEWEST_TASKS, Past, Question, Samples, count_known, largest
-from app.sizing.memory import (
-    MEMORY_PAD,
-    MemoryAdvice,
-    Rounding,
-    advise_memory,
-    has_sufficed,
-)
+from app.model.queues import Queue
+from app.sizing.cores import CoreAdvice, advise_cores
+from app.sizing.decision import AtLeast, AtMost, Limit, Rounding, decide
+from app.sizing.history import Past, Question, largest, usual
+from app.sizing.memory import Doubt, MemoryAdvice, advise_memory, kill_limits
+from app.sizing.policy import POLICY
 from app.sizing.queues import Needs, Placement, place
-from app.sizing.trend import Floats
 
-RUNTIME_PAD = 60.0  # short tasks vary by a minute, whatever their usual length
 MINUTES = Rounding(floor=60, step=60)
-_LATEST = 20  # the tasks that show a recipe's present shape
+# With these, the history may be of other work than the question's, and lowers nothing.
+_OTHER_WORK: tuple[Doubt, ...] = ("family", "test_run", "far")
 
 
 class Advice(NamedTuple):
@@ -30,7 +24,7 @@ class Advice(NamedTuple):
 
     memory: MemoryAdvice
     runtime_seconds: int | None = None
-    cpus: int | None = None
+    cores: CoreAdvice = CoreAdvice()
     gpu_memory_bytes: int | None = None
     gpus: int = 0
     node_count: int = 1
@@ -41,22 +35,25 @@ class Advice(NamedTuple):
 
 def advise(past: Past, question: Question, rounding: Rounding) -> Advice:
     memory = advise_memory(past, question, rounding)
-    fallback = past.family if memory.doubt == "family" and past.family is not None else past.own
-
-    def borrows(column: str) -> bool:
-        return fallback is not past.own and count_known(past.own, column) < FEWEST_TASKS
-
-    latest = (past.own if len(past.own) else fallback)[-_LATEST:]
-    gpu_samples = past.samples("gpu_peak", question, family=borrows("gpu_peak"))
+    if memory.doubt == "family" and not len(past.own) and past.family is not None:
+        past = Past(past.family)
+    latest = past.own[-POLICY.latest_tasks :]
+    gpus = usual(np.where(np.isnan(latest["gpus"]), latest["gpu_peak"] > 0, latest["gpus"]))
+    nodes, ntasks = max(1, usual(latest["nodes"])), max(1, usual(latest["ntasks"]))
+    # Slower feeding idles a GPU, which costs more than cores. On several nodes, use may be one's.
+    keep = gpus > 0 or nodes > 1 or memory.doubt in _OTHER_WORK
+    cores = advise_cores(past, question, keep=keep, fewest=ntasks)
+    if cores.cpus != cores.own and _would_time_out(past, question, cores):
+        cores = advise_cores(past, question, keep=True, fewest=ntasks)
     cards = past.own["gpu_card"][past.own["succeeded"] & (past.own["gpu_card"] > 0)]
     return Advice(
         memory=memory,
-        runtime_seconds=advise_runtime(past, question, family=borrows("runtime")),
-        cpus=_advise_cpus(fallback if borrows("cores") else past.own),
-        gpu_memory_bytes=advise_gpu_memory(gpu_samples, question, rounding),
-        gpus=_usual(np.where(np.isnan(latest["gpus"]), latest["gpu_peak"] > 0, latest["gpus"])),
-        node_count=max(1, _usual(latest["nodes"])),
-        ntasks=max(1, _usual(latest["ntasks"])),
+        runtime_seconds=advise_runtime(past, question, cores, memory.doubt),
+        cores=cores,
+        gpu_memory_bytes=advise_gpu_memory(past, question, rounding),
+        gpus=gpus,
+        node_count=nodes,
+        ntasks=ntasks,
         smallest_gpu_bytes=int(cards.min()) if len(cards) else None,
         seen=Needs(
             memory_bytes=largest(past.own, "peak"),
@@ -74,7 +71,7 @@ def choose_queue(queues: list[Queue], advice: Advice, question: Question) -> Pla
     needs = Needs(
         memory_bytes=total / nodes,
         runtime_seconds=advice.runtime_seconds or seen.runtime_seconds,
-        cpus=advice.cpus and advice.cpus / nodes,
+        cpus=advice.cores.cpus and advice.cores.cpus / nodes,
         gpu_memory_bytes=gpu_memory if advice.gpus else None,
         gpu=advice.gpus > 0,
     )
@@ -82,46 +79,52 @@ def choose_queue(queues: list[Queue], advice: Advice, question: Question) -> Pla
     return place(queues, needs, advised=measured)
 
 
-def advise_runtime(past: Past, question: Question, *, family: bool = False) -> int | None:
-    """Always at a confidence: few runners retry a task that ran out of time."""
-    samples = past.samples("runtime", question, family=family)
-    if samples is None or len(samples.values) < FEWEST_TASKS:
-        return None
-    outlooks = samples.forecasts(question)
-    seconds = max(outlook.bound(question.confidence, RUNTIME_PAD) for outlook in outlooks)
-    kill = past.lower_bound("runtime", question, family=family)
-    return MINUTES.whole(max(seconds, kill.ask + 1 if kill else 0))
-
-
-def _advise_cpus(history: History) -> int | None:
-    """Too few cores slow a task and do not kill it, so nine tasks in ten will do.
-
-    Mean use falls with the cores given, so following it would shrink them round after round. A
-    task that kept more than half of its cores busy therefore keeps them.
-    """
-    measured = history["succeeded"] & ~history["older"] & (history["cores"] >= 0)
-    if measured.sum() < FEWEST_TASKS:
-        return None
-    used, given = history["cores"][measured], history["requested_cores"][measured]
-    keeps = (used > 1 + SPARE_CORE) & (2 * used > given)
-    wanted = np.sort(np.where(keeps, np.maximum(given, used - SPARE_CORE), used - SPARE_CORE))
-    return max(1, math.ceil(wanted[math.ceil(0.9 * len(wanted)) - 1]))
-
-
-def advise_gpu_memory(
-    samples: Samples | None, question: Question, rounding: Rounding
+def advise_runtime(
+    past: Past, question: Question, cores: CoreAdvice, doubt: Doubt | None
 ) -> int | None:
-    if samples is None or len(samples.values) < FEWEST_TASKS:
+    """Always at a confidence: few runners retry a task that ran out of time."""
+    request = question.requested_runtime_seconds or past.own_request.runtime_seconds
+    samples, kill = past.samples("runtime", question), past.lower_bound("runtime", question)
+    limits: list[Limit] = []
+    if samples is not None and len(samples.values) >= POLICY.fewest_tasks:
+        forecast, low = samples.bound(question, POLICY.runtime_pad)
+        forecast *= 1 if cores.is_measured else cores.slowdown or 1
+        # Asking for more time than ever before is the only sign that this job is a longer one.
+        share = 1 if request > largest(past.own, "own_runtime") > 0 else POLICY.no_retry_runtime
+        careful = max(POLICY.no_retry_factor * forecast, share * request)
+        meant = question.requested_runtime_seconds or samples.growth(question) <= 1 + POLICY.like
+        fits = meant and samples.fitted(request, "own_runtime") and low <= request
+        limits = [
+            AtLeast("forecast", forecast),
+            AtLeast("no_retry", 0 if question.can_retry else careful),
+            AtLeast("own_request", request if doubt in _OTHER_WORK else 0),
+            AtMost("own_request", request if fits or doubt == "family" else None),
+        ]
+    elif kill:
+        limits = [AtLeast("own_request", request)]
+    limits += kill_limits(kill, request, question)
+    # Some jobs run until they are stopped, and a longer limit is a longer wait in the queue.
+    is_recent = past.own["timed_out"][-POLICY.fewest_tasks :].any()
+    if kill and not (kill.is_measured or is_recent or question.can_retry):
+        limits.append(AtMost("own_request", request))
+    return decide(limits, MINUTES).amount
+
+
+def _would_time_out(past: Past, question: Question, cores: CoreAdvice) -> bool:
+    """Whether fewer cores would take the longest task past the time that the work asks for."""
+    request = question.requested_runtime_seconds or past.own_request.runtime_seconds
+    slowdown = 1 if cores.is_measured else cores.slowdown or 1
+    longest = POLICY.no_retry_factor * slowdown * largest(past.own, "runtime")
+    return bool(cores.own and (0 < request < longest or past.lower_bound("runtime", question)))
+
+
+def advise_gpu_memory(past: Past, question: Question, rounding: Rounding) -> int | None:
+    samples = past.samples("gpu_peak", question)
+    if samples is None or len(samples.values) < POLICY.fewest_tasks:
         return None
-    outlooks = samples.forecasts(question)
-    amount = rounding.whole(max(one.bound(question.confidence, MEMORY_PAD) for one in outlooks))
-    # Some frameworks fill whatever card they get; a margin on top would always call for a larger.
-    cards = np.unique(samples.rows["gpu_card"])
-    smaller = map(int, cards[cards < amount])
-    return next((card for card in smaller if has_sufficed(card, samples, outlooks[0])), amount)
-
-
-def _usual(counts: Floats) -> int:
-    """The median of those that are known, or 0."""
-    known = np.sort(counts[~np.isnan(counts)])
-    return math.ceil(known[len(known) // 2]) if len(known) else 0
+    forecast, low = samples.bound(question, POLICY.memory_pad)
+    # Some frameworks fill whatever card they get, so a margin on top would always call for a
+    # larger one. Cards of one model differ by a few megabytes.
+    cards = samples.rows["gpu_card"]
+    enough = cards[1.01 * cards >= max(samples.values.max(), low)]
+    return int(enough.min(initial=rounding.whole(forecast)))

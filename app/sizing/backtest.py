@@ -16,11 +16,14 @@ from app.model.queues import Queue
 from app.sizing.advice import Advice, advise, choose_queue
 from app.sizing.config.plan import Options
 from app.sizing.config.runners import RUNNERS, Language
+from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question, Strategy, largest
-from app.sizing.memory import MemoryAdvice, Rounding, advise_memory, too_short
+from app.sizing.memory import MemoryAdvice, advise_memory
 from app.sizing.queues import Needs, shortfalls
-from app.sizing.steps import MemorySteps
-from app.sizing.windows import Windows
+from app.sizing.recommendation import Advisor
+from app.sizing.screening import corrected
+from app.sizing.steps import StepTable, step_table
+from app.sizing.windows import Entry, Pasts
 
 BASELINE_FACTOR = 1.1
 _GIB_HOUR = 2**30 * 3600
@@ -46,18 +49,6 @@ class Setup(NamedTuple):
     queues: list[Queue]
     aliases: dict[str, str]
     prices: Prices | None = None
-
-
-class Entry(NamedTuple):
-    """What precedes the history columns in a row to replay. Times are epoch seconds."""
-
-    recipe: str
-    family: str
-    source: str | None
-    queue: str | None
-    request: int | None
-    finished: float
-    decided: float | None  # None: undated, so that only its position in the order is known
 
 
 @dataclass
@@ -100,22 +91,22 @@ def held(amount: float, peak: float) -> float:
 def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dict[str, Any]:
     """Takes each task's `Entry` and history row, oldest first. Returns `rows` and their `total`."""
     entries = [Entry(*row) for row in rows]
-    recipes = [setup.aliases.get(entry.recipe, entry.recipe) for entry in entries]
-    advisor = (_ConfigAdvisor if setup.method.as_config else _TaskAdvisor)(
-        entries, tasks, recipes, setup
-    )
+    entries = [one._replace(recipe=setup.aliases.get(one.recipe, one.recipe)) for one in entries]
+    pasts = Pasts(entries, tasks)
+    advisor = (_ConfigAdvisor if setup.method.as_config else _TaskAdvisor)(pasts, setup)
     results: dict[str, _Recipe] = defaultdict(lambda: _blank(setup))
     total = _blank(setup)
 
     # Run by run, so that config need be kept for only one run at a time.
     for index in np.argsort(tasks["run"], kind="stable").tolist():
-        entry, recipe, task = entries[index], recipes[index], tasks[index]
+        entry, recipe = entries[index], entries[index].recipe
+        (task,) = corrected(tasks[index : index + 1])
         if not (task["succeeded"] or task["timed_out"]):
             for result in (results[recipe], total):
                 result.tally.out_of_memory += 1
         if not (task["succeeded"] and task["peak"] > 0):
             continue
-        question = _question(task, entry, setup)
+        question = question_of(task, entry, setup.method)
         past, ours = advisor.advise(index, question)
         simple = math.ceil(BASELINE_FACTOR * largest(past.own, "peak")) or None
         baseline = ours._replace(memory=MemoryAdvice(simple))
@@ -131,22 +122,11 @@ def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dic
 class _TaskAdvisor:
     """Asks for advice just before each task."""
 
-    def __init__(
-        self, entries: list[Entry], tasks: History, recipes: list[str], setup: Setup
-    ) -> None:
-        self._entries, self._tasks, self._recipes, self._setup = entries, tasks, recipes, setup
-        self._by_recipe = Windows(tasks, recipes)
-        self._by_family = Windows(tasks, [entry.family for entry in entries])
-        finished = np.array([entry.finished for entry in entries])
-        decided = [math.inf if entry.decided is None else entry.decided for entry in entries]
-        # How many tasks had finished when each was decided on.
-        self._seen = np.minimum(np.arange(len(entries)), finished.searchsorted(decided))
+    def __init__(self, pasts: Pasts, setup: Setup) -> None:
+        self._pasts, self._setup = pasts, setup
 
     def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
-        own = self._by_recipe.before(self._recipes[index], self._seen[index])
-        past = Past(own)
-        if too_short(own, question):
-            past = Past(own, self._by_family.before(self._entries[index].family, self._seen[index]))
+        past = self._pasts.before(index, question)
         if self._setup.queues:
             return past, advise(past, question, self._setup.rounding)
         # The other figures matter only to the choice of queue, and take as long again.
@@ -159,19 +139,22 @@ class _ConfigAdvisor(_TaskAdvisor):
     _run: float | None = None
 
     def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
-        if (run := self._tasks["run"][index]) != self._run:
-            self._run, self._end = run, self._seen[self._tasks["run"] == run].min()
-            self._tables: dict[str, tuple[Past, MemorySteps, Advice]] = {}
-        if (recipe := self._recipes[index]) not in self._tables:
-            setup, past = self._setup, Past(self._by_recipe.before(recipe, self._end))
-            mode = Question(confidence=setup.method.confidence, strategy=setup.method.strategy)
+        pasts, setup, entry = self._pasts, self._setup, self._pasts.entries[index]
+        if (run := pasts.tasks["run"][index]) != self._run:
+            self._run, self._end = run, pasts.seen[pasts.tasks["run"] == run].min()
+            self._tables: dict[tuple[str | None, ...], tuple[Past, StepTable, Advice]] = {}
+        if (key := (entry.recipe, entry.pipeline, entry.user)) not in self._tables:
+            mode = Question(confidence=question.confidence, strategy=question.strategy)
+            mode = replace(mode, can_retry=question.can_retry)
+            past = pasts.before(index, mode, self._end)
+            table = step_table(Advisor(entry.recipe, None, "", past, [], setup.rounding), mode)
             rest = (
                 advise(past, mode, setup.rounding) if setup.queues else Advice(MemoryAdvice(None))
             )
-            self._tables[recipe] = past, MemorySteps(past, mode, setup.rounding), rest
-        past, steps, rest = self._tables[recipe]
-        amount = steps.at(question.input_bytes)
-        language = _LANGUAGES.get(self._entries[index].source or "")
+            self._tables[key] = past, table, rest
+        past, table, rest = self._tables[key]
+        amount = None if table.keep_request else table.at(question.input_bytes).memory_bytes
+        language = _LANGUAGES.get(entry.source or "")
         options = RUNNERS[language].defaults if language else Options()
         if (floor := self._setup.method.min_memory_bytes) is not None:
             options = replace(options, floor_bytes=floor)
@@ -183,16 +166,22 @@ def _blank(setup: Setup) -> _Recipe:
     return _Recipe(Tally(), Outcome(saved_cost=cost), Outcome(saved_cost=cost))
 
 
-def _question(task: np.void, entry: Entry, setup: Setup) -> Question:
-    input_bytes, bases = (None if np.isnan(task[a]) else int(task[a]) for a in ("bytes", "bases"))
-    input_format = task["input_format"] or None
+def question_of(task: np.void, entry: Entry, method: Method) -> Question:
+    """What the task would have asked. Slurm retries nothing unless a pipeline's runner does."""
+
+    def known(column: str) -> int | None:
+        return None if np.isnan(task[column]) else int(task[column])
+
     return Question(
-        input_bytes,
-        bases,
-        input_format,
-        setup.method.confidence,
-        setup.method.strategy,
-        entry.request,
+        input_bytes=known("bytes"),
+        input_bases=known("bases"),
+        input_format=task["input_format"] or None,
+        confidence=method.confidence,
+        strategy=method.strategy,
+        requested_memory_bytes=known("own_memory"),
+        requested_cpus=known("own_cores"),
+        requested_runtime_seconds=known("own_runtime"),
+        can_retry=entry.source != "slurm" or entry.pipeline is not None,
     )
 
 
@@ -210,7 +199,7 @@ def _score(
     outcome: Outcome, task: np.void, entry: Entry, advice: Advice, question: Question, setup: Setup
 ) -> None:
     """With no advice the actual request stands, which neither saves nor kills."""
-    amount, request, peak = advice.memory.amount, question.requested_memory_bytes, task["peak"]
+    amount, request, peak = advice.memory.amount, entry.request, task["peak"]
     # Some schedulers let a task run past its request. Keeping that request changes nothing.
     if amount and amount != request:
         outcome.killed += bool(amount < peak)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from app.model.task import Basis
 from app.model.units import format_bases, format_bytes
-from app.sizing.history import Axis, Question, Samples, best_known
-from app.sizing.memory import MemoryAdvice, Rounding
-from app.sizing.trend import size_explains
+from app.sizing.cores import CoreAdvice
+from app.sizing.decision import Rule
+from app.sizing.history import Axis, Question, Samples
+from app.sizing.memory import MemoryAdvice
 from app.sizing.warnings import AdviceWarning, Names, count_tasks, find_warnings
 
 
@@ -20,14 +20,14 @@ class Evidence(BaseModel):
     reason: Literal["no_history", "too_little_history"] | None = Field(
         None, description="Why `memory_bytes` is null."
     )
-    decided_by: str | None = Field(
+    decided_by: Rule | None = Field(
         None, description="Which floor, cap or forecast gave `memory_bytes`. More may be added."
     )
     confident: bool = Field(
         False, description="False: `memory_bytes` is only an estimate, and a warning says why."
     )
     warnings: list[AdviceWarning] = Field([], description="Reasons to doubt the advice.")
-    tasks: int = Field(0, description="Succeeded tasks with a peak that the advice rests on.")
+    tasks: int = Field(0, description="Tasks with a peak that the advice rests on.")
     family: str | None = Field(None, description="Set when the advice fell back to the family.")
     input_min: int | None = None
     input_max: int | None = None
@@ -41,6 +41,9 @@ class Evidence(BaseModel):
     killed_at_bytes: int | None = Field(
         None, description="The highest limit that killed a task of this size or less."
     )
+    may_include_page_cache: bool = Field(
+        False, description="Some peaks are a scheduler's, which can count cached files."
+    )
     memory_changed: bool = Field(False, description="Tasks before a change were left out.")
     without_request_bytes: int | None = Field(
         None, description="Set when your own request is kept: the advice without it."
@@ -52,12 +55,12 @@ def explain(
 ) -> Evidence:
     evidence = Evidence(
         summary="",
-        decided_by=_decided_by(advice),
+        decided_by=advice.decided_by,
         confident=advice.amount is not None and advice.doubt is None,
         warnings=find_warnings(advice, question, names or Names()),
         family=family if advice.doubt == "family" else None,
         killed_at_bytes=round(advice.kill.limit) if advice.kill else None,
-        without_request_bytes=advice.instead_of,
+        without_request_bytes=advice.without_request,
     )
     if advice.samples is not None:
         _describe(evidence, advice.samples, question)
@@ -73,14 +76,12 @@ def explain(
     return evidence
 
 
-def _decided_by(advice: MemoryAdvice) -> str | None:
-    if advice.amount is None:
+def explain_cores(cores: CoreAdvice) -> str | None:
+    if cores.slowdown is None or cores.cpus == cores.own:
         return None
-    if advice.instead_of:
-        return "own_request"
-    if advice.kill and advice.amount - advice.kill.ask <= Rounding().step:
-        return "kill"
-    return "filled_limit" if advice.fills_limit else "forecast"
+    longer = f"about {cores.slowdown - 1:.0%} slower" if cores.slowdown > 1 else "no slower"
+    grounds = "tasks that ran on that few" if cores.is_measured else "its mean use of them"
+    return f"With {cores.cpus} of its {cores.own} cores it should be {longer}, going by {grounds}."
 
 
 def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
@@ -89,17 +90,14 @@ def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
     evidence.input_format = question.input_format if samples.same_format else None
     evidence.memory_changed = samples.changed
     evidence.size_used = samples.axis is not None
-    if (column := samples.axis or best_known(samples.rows)) is None:
+    evidence.may_include_page_cache = bool(samples.rows["page_cache"].any())
+    if samples.size_range is None:
         return
-    known = ~np.isnan(samples.rows[column])
-    sizes = samples.rows[column][known]
-    evidence.input_min, evidence.input_max = round(sizes.min()), round(sizes.max())
-    evidence.input_unit = "bases" if column == "bases" else "bytes"
-    evidence.input_basis = "read" if column == "read_size" else "declared"
-    if column != "read_size":
-        values, errors = samples.values[known], samples.errors[known]
-        evidence.size_explains_memory = size_explains(sizes, values, errors)
-    inside = sizes.min() <= samples.size(question) <= sizes.max()
+    evidence.input_min, evidence.input_max = smallest, largest = samples.size_range
+    evidence.input_unit = "bases" if samples.size_column == "bases" else "bytes"
+    evidence.input_basis = "read" if samples.size_column == "read_size" else "declared"
+    evidence.size_explains_memory = samples.size_explains
+    inside = smallest <= samples.size(question) <= largest
     evidence.extrapolation = evidence.size_used and not inside
 
 
@@ -114,13 +112,15 @@ def _shortage(evidence: Evidence, question: Question) -> str:
 
 def _claim(advice: MemoryAdvice, question: Question) -> str:
     amount = format_bytes(advice.amount or 0)
-    if advice.instead_of:
-        return f"Keep your {amount}" + ("" if advice.doubt else ", which has always been enough")
+    if advice.decided_by == "own_request":
+        return f"Keep the request of {amount}"
     if advice.doubt:
         return f"{amount} is a rough figure"
-    if advice.fills_limit:
+    if advice.decided_by in ("filled_limit", "past_request"):
         return f"{amount} should be enough"
-    if question.strategy == "least_waste":
+    if not question.can_retry:
+        return f"{amount} should be enough, with a wide margin since a kill would end the job"
+    if question.risks_misses:
         return f"{amount} should waste least if a miss is retried at double"
     return f"{amount} should be enough {question.confidence * 100:g}% of the time"
 
@@ -150,11 +150,13 @@ def _caveats(evidence: Evidence, question: Question) -> list[str]:
         caveats.append("this input is outside that range, so this is an extrapolation")
     if question.input_format and not evidence.input_format:
         caveats.append(f"too few are known to be {question.input_format}, so all formats count")
+    if evidence.may_include_page_cache:
+        caveats.append("a scheduler measured the peaks, so they may include the page cache")
     if evidence.memory_changed:
         caveats.append("memory use has changed, so older tasks are left out")
     if evidence.without_request_bytes and evidence.confident:
         ours = format_bytes(evidence.without_request_bytes)
-        caveats.append(f"without your request the advice would be {ours}")
+        caveats.append(f"without that request the advice would be {ours}")
     return caveats
 
 

@@ -9,51 +9,26 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from app.sizing.policy import POLICY
 from app.sizing.trend import (
-    TASKS_TO_SHOW_A_RISE,
     Floats,
     Line,
     Neighbours,
-    View,
     after_latest,
     fit_trend,
+    trend_errors,
     trust,
     upper_line,
 )
 
-FURTHEST_GROWTH = 32  # times the largest value seen, however large the input
-_HALF_WEIGHT_AGE = 60  # in tasks
-_HALF_WEIGHT_DISTANCE = 0.3  # in standard deviations of log size
-_DISTANT_WEIGHT = 0.03
-_VIEW_SHARPNESS = 16
-_STEADY = 0.03  # a mean error at which a recipe counts as half steady
-_UNKNOWN_GROWTH = 0.85  # the power of size that is assumed where only one size was seen
-_CEILING = math.log(2)  # above the largest value, grown with the input
-_RECORD_GAPS = 3  # times the gap between the largest value and the top tenth
-_RETRIES = 3  # what runners commonly allow
 _LARGEST_LOG = math.log(2**52)
 
 # Outcomes are kept at these ranks, which crowd together in the upper tail, where advice lies.
 _RANKS: Floats = np.concatenate((np.linspace(0.025, 0.875, 18), 1 - np.geomspace(0.09, 0.0001, 22)))
 _MASSES = np.diff(np.concatenate(([0], (_RANKS[1:] + _RANKS[:-1]) / 2, [1])))
-
-
-class Margins(NamedTuple):
-    """The tuned parameters of a bound at 0.99. `benchmarks.sizing` can choose them anew."""
-
-    noisy: float = 0.18  # the mean error at which the upper line counts as much as the outcomes
-    deviations: float = 1.5  # above the upper line
-    few_tasks: float = 0.16  # over the number of tasks
-    few_runs: float = 2.5  # over the number of runs
-    new_run: float = 0.015
-    always: float = 0.01
-
-
-MARGINS = Margins()
 
 
 @dataclass
@@ -69,11 +44,37 @@ class Model:
         self.logs, self.log_sizes = np.log(self.values), np.log1p(self.sizes)
         self.smallest_size, self.largest_size = float(self.sizes.min()), float(self.sizes.max())
         self.largest, self.size_spread = float(self.logs.max()), float(self.log_sizes.std())
-        self.recency = 1 / (1 + (np.arange(len(self.logs))[::-1] / _HALF_WEIGHT_AGE) ** 2)
+        self.recency = 1 / (1 + (np.arange(len(self.logs))[::-1] / POLICY.half_weight_age) ** 2)
+
+    def run_margin(self, pad_share: float) -> float:
+        """Tasks of one run are alike, so a few runs that differ say little about the next."""
+        runs, independent, diversity = self._run_counts
+        each = POLICY.new_run_margin + min(POLICY.new_run_pads * pad_share, POLICY.most_for_pads)
+        margin = diversity * (POLICY.few_runs_margin + runs * each) / independent
+        return min(margin, POLICY.run_gaps * self.run_gap)
 
     @cached_property
-    def run_count(self) -> int:
-        return len(set(self.runs.tolist()))
+    def _run_counts(self) -> tuple[int, float, float]:
+        """The runs, how many independent tasks they are worth, and how evenly they share the tasks.
+
+        Runs that agree are worth all of their tasks. One task in a new run adds little evenness.
+        """
+        _, run, counts = np.unique(self.runs, return_inverse=True, return_counts=True)
+        tasks, runs = len(run), len(counts)
+        between = 0.0  # the share of the variance that lies between runs, beyond chance
+        if 1 < runs < tasks:
+            errors = trend_errors(self.sizes, self.values)
+            within = errors - (np.bincount(run, errors) / counts)[run]
+            unexplained = float(within.var() / (errors.var() + 1e-12))
+            between = max(0.0, 1 - unexplained * (tasks - 1) / (tasks - runs))
+        independent = 1 / (between / runs + (1 - between) / tasks)
+        return runs, independent, 1 - float(counts @ counts) / tasks**2
+
+    @cached_property
+    def run_gap(self) -> float:
+        """How far the largest value lies above the largest of any other run."""
+        others = self.logs[self.runs != self.runs[self.logs.argmax()]]
+        return self.largest - float(others.max(initial=-np.inf))
 
     @cached_property
     def line(self) -> Line:
@@ -83,7 +84,7 @@ class Model:
     def headroom(self) -> float:
         """How far a new record may lie above the largest value: little, if many came near it."""
         high = len(self.logs) - max(3, len(self.logs) // 10)
-        return _RECORD_GAPS * (
+        return POLICY.record_gaps * (
             self.largest - float(np.partition(self.logs, max(high, 0))[max(high, 0)])
         )
 
@@ -103,19 +104,19 @@ class Model:
         """
         tasks = len(self.logs)
         size = max(size, self.smallest_size)  # nothing shows that a smaller input would need less
-        beyond = math.log(min(max((size + 1) / (self.largest_size + 1), 1), FURTHEST_GROWTH))
+        beyond = math.log(min(max((size + 1) / (self.largest_size + 1), 1), POLICY.furthest_growth))
         weights = self._weights(size)
 
         trend = fit_trend(self.sizes, self.values, weights, size)
         views = [trend]
         if tasks >= 4:
-            views += self._neighbours.correct([trend, View(0.0, self.logs)], weights, size)
+            views += self._neighbours.views(self.logs, weights, size)
             if retried:
-                views += [after_latest(trend, 0.0), after_latest(trend, 0.7)]
+                views.append(after_latest(trend))
         errors = np.array([view.errors for view in views])
         centres = np.array([view.centre for view in views])
         losses = np.abs(errors) @ weights
-        shares = trust(losses, tasks, _VIEW_SHARPNESS)
+        shares = trust(losses, tasks, POLICY.view_sharpness)
 
         votes = weights * self._retry_costs if retried else weights
         outcomes = _at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel())
@@ -130,9 +131,9 @@ class Model:
         )
 
     def _weights(self, size: float) -> Floats:
-        width = _HALF_WEIGHT_DISTANCE * self.size_spread + 1e-9
+        width = POLICY.half_weight_distance * self.size_spread + 1e-9
         near = 1 / (1 + ((self.log_sizes - math.log1p(size)) / width) ** 2)
-        weights: Floats = (near / near.max() + _DISTANT_WEIGHT) * self.recency
+        weights: Floats = (near / near.max() + POLICY.distant_weight) * self.recency
         return weights / float(weights.sum())
 
 
@@ -149,22 +150,20 @@ class Forecast:
         """What history alone suggests at a rank, with no margin."""
         return _exp(self._at(rank))
 
-    def bound(self, confidence: float, pad: float, margins: Margins = MARGINS) -> float:
+    def bound(self, confidence: float, pad: float) -> float:
         """An amount that suffices with this confidence. `pad` is added at 0.99, in its unit."""
         model, caution = self.model, math.log(1 - confidence) / math.log(0.01)
         # The far tail of noisy outcomes rests on a task or two, so a line through all is steadier.
-        centre, line = self._at(0.5), math.log(model.line.at(self.size, margins.deviations))
+        centre, line = self._at(0.5), math.log(model.line.at(self.size, POLICY.line_deviations))
         line = min(line, model.largest + self.beyond + model.headroom)
         smooth = centre + caution * max(line - centre, 0)
-        share = self.mean_error / (self.mean_error + margins.noisy)
+        share = self.mean_error / (self.mean_error + POLICY.noisy_error)
         bound = max((1 - share) * self._at(confidence) + share * smooth, self._used(confidence))
 
-        margin = margins.always + margins.few_tasks / len(model.logs) + self._growth_doubt()
-        if model.run_count > 1:
-            # Tasks of one run are alike, so few runs say little about the next, unless all agree.
-            unsteady = self.mean_error / (self.mean_error + _STEADY)
-            margin += unsteady * (margins.new_run + margins.few_runs / model.run_count)
-        ceiling = model.largest + self.beyond + caution * _CEILING
+        unsteady = self.mean_error / (self.mean_error + POLICY.steady_error)
+        margin = POLICY.margin + POLICY.few_tasks_margin / len(model.logs)
+        margin += unsteady * model.run_margin(pad / _exp(bound)) + self._growth_doubt()
+        ceiling = model.largest + self.beyond + caution * POLICY.most_margin
         return _exp(min(bound + caution * margin, ceiling)) + caution * pad
 
     def least_waste(self, rounded: Callable[[Floats], Floats]) -> float:
@@ -177,7 +176,7 @@ class Forecast:
         )
         margins = width * np.maximum(_heavy_quantile(_RANKS), 0) / 3
         # Retries must be able to reach what nearly any task needs.
-        amounts = np.maximum(self.outcomes + margins, self._at(0.99) - _RETRIES * math.log(2))
+        amounts = np.maximum(self.outcomes + margins, self._at(0.99) - POLICY.retries * math.log(2))
         options = np.unique(rounded(np.exp(np.minimum(amounts, _LARGEST_LOG))))
         limits = options[:, None] * 2 ** np.arange(10)
         room = np.log(limits)[..., None] - self.outcomes
@@ -193,14 +192,15 @@ class Forecast:
         """What tasks no larger than this did use, so that a rare mode or a new rise is covered."""
         logs = self.model.logs[self.model.sizes <= self.size]
         rank = math.ceil(confidence * len(logs)) - 1
-        used = max(np.partition(logs, rank)[rank], logs[-TASKS_TO_SHOW_A_RISE:].max())
+        used = max(np.partition(logs, rank)[rank], logs[-POLICY.tasks_to_show_a_rise :].max())
         return min(float(used), self._at(confidence))
 
     def _growth_doubt(self) -> float:
         """Past the sizes seen, a trend is only as good as they are many, varied and steady."""
         evidence = self.model.size_spread * math.sqrt(len(self.model.logs))
-        evidence *= 1 + _STEADY / (self.mean_error + _STEADY / 10)
-        return _UNKNOWN_GROWTH * self.beyond / (1 + evidence)
+        steady = POLICY.steady_trend_error
+        evidence *= 1 + steady / (self.mean_error + steady / 10)
+        return POLICY.unknown_growth * self.beyond / (1 + evidence)
 
 
 def _at_ranks(outcomes: Floats, weights: Floats) -> Floats:

@@ -8,18 +8,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from app.model.history import WINDOW, History
+from app.sizing.policy import POLICY
 from app.sizing.trend import Floats, Mask
-
-SUCCESSES_TO_CLEAR = 10
-UNMEASURED_GROWTH = 1.5
-_LIKE_SIZE = 0.1  # sizes within this share of each other are alike
-_WELL_BELOW = 0.7
-_FAR_BELOW = 0.1
 
 
 class LowerBound(NamedTuple):
     limit: float  # the highest limit that killed, among the kills that still count
     ask: float  # advice must exceed this
+    is_measured: bool  # a later success has shown what each killed task needed
 
 
 class _Pairs(NamedTuple):
@@ -37,9 +33,11 @@ class Kills(NamedTuple):
 
     rows: History
     limits: Floats
-    asks: Floats
+    needs: Floats  # infinite until measured
 
-    def bound(self, sizes: Mapping[Any, int], input_format: str | None) -> LowerBound | None:
+    def bound(
+        self, sizes: Mapping[Any, int], input_format: str | None, own_runtime: float
+    ) -> LowerBound | None:
         """A kill bears on an input unless that is known to be smaller. The first axis decides."""
         smaller = np.zeros(len(self.rows), dtype=bool)
         for axis, size in reversed(list(sizes.items())):
@@ -47,10 +45,14 @@ class Kills(NamedTuple):
             if axis == "bytes" and input_format:
                 formats = self.rows["input_format"]
                 known &= (formats == input_format) | (formats == "")
-            smaller = np.where(known, size < (1 - _LIKE_SIZE) * self.rows[axis], smaller)
+            smaller = np.where(known, size < (1 - POLICY.like) * self.rows[axis], smaller)
+        # Of jobs that share a name, one that asked for more time was longer work than this.
+        smaller |= self.rows["timed_out"] & (self.rows["own_runtime"] > (own_runtime or np.inf))
         if smaller.all():
             return None
-        return LowerBound(float(self.limits[~smaller].max()), float(self.asks[~smaller].max()))
+        limits, needs = self.limits[~smaller], self.needs[~smaller]
+        asks = np.where(np.isinf(needs), POLICY.kill_factor * limits, needs)
+        return LowerBound(float(limits.max()), float(asks.max()), bool(np.isfinite(needs).all()))
 
 
 def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | None:
@@ -59,7 +61,7 @@ def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | N
     else:
         limit, killed = "memory_limit", ~history["succeeded"] & ~history["timed_out"]
         # Exit code 137 has other causes, and a peak far below the limit points to one of those.
-        killed &= ~(history["inferred"] & (history["peak"] < _FAR_BELOW * history[limit]))
+        killed &= ~(history["inferred"] & (POLICY.wild * history["peak"] < history[limit]))
     limits = np.fmax(history[limit], history[value])
     kills = np.flatnonzero(killed & (limits > 0))
     if not len(kills):
@@ -68,11 +70,12 @@ def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | N
     pairs = _pair(history, kills, values / limits[:, None])
     needs = _measured_needs(pairs, values)
     # Until the need is measured, a success just under the same limit may only have been lucky.
-    near_miss = pairs.at_most & (pairs.usage >= _WELL_BELOW) & np.isinf(needs)[:, None]
+    near_miss = pairs.at_most & (pairs.usage >= POLICY.near_limit) & np.isinf(needs)[:, None]
     near_miss &= history[limit].copy() <= limits[:, None]
-    counts = ~_misread(history, kills, pairs) & ~_outlived(kills, pairs, near_miss)
-    asks = np.where(np.isinf(needs), UNMEASURED_GROWTH * limits, needs)
-    return Kills(history.take(kills[counts]), limits[counts], asks[counts])
+    # A job that hangs times out on any limit, so fewer successes undo a timeout.
+    enough = POLICY.fewest_tasks if value == "runtime" else POLICY.many_tasks
+    counts = ~_misread(history, kills, pairs) & (_fitted_since(kills, pairs, near_miss) < enough)
+    return Kills(history.take(kills[counts]), limits[counts], needs[counts])
 
 
 def _pair(history: History, kills: np.ndarray, usage: Floats) -> _Pairs:
@@ -83,8 +86,8 @@ def _pair(history: History, kills: np.ndarray, usage: Floats) -> _Pairs:
     next_attempt = (attempts > attempts[kills, None]) | (later & np.isnan(attempts))
     at_least = at_most = (np.isnan(axes[0]) & np.isnan(axes[1]))[kills, None]
     for sizes in axes:
-        at_least = at_least | (sizes >= (1 - _LIKE_SIZE) * sizes[kills, None])
-        at_most = at_most | (sizes <= (1 + _LIKE_SIZE) * sizes[kills, None])
+        at_least = at_least | (sizes >= (1 - POLICY.like) * sizes[kills, None])
+        at_most = at_most | (sizes <= (1 + POLICY.like) * sizes[kills, None])
     return _Pairs(later, (work == work[kills, None]) & next_attempt, at_least, at_most, usage)
 
 
@@ -102,14 +105,14 @@ def _measured_needs(pairs: _Pairs, values: Floats) -> Floats:
 def _misread(history: History, kills: np.ndarray, pairs: _Pairs) -> Mask:
     """Inferred kills whose retry used far less, or is too old to be among the rows read."""
     too_old = np.cumsum((history["succeeded"] & ~history["older"])[::-1])[::-1][kills] >= WINDOW
-    small_retry = (pairs.retry & (pairs.usage < _WELL_BELOW)).any(axis=1)
+    small_retry = (pairs.retry & (pairs.usage < POLICY.near_limit)).any(axis=1)
     return np.asarray(history["inferred"][kills] & (too_old | small_retry))
 
 
-def _outlived(kills: np.ndarray, pairs: _Pairs, near_miss: Mask) -> Mask:
-    """Kills whose limit has been enough for many tasks as large, since it was last confirmed."""
+def _fitted_since(kills: np.ndarray, pairs: _Pairs, near_miss: Mask) -> np.ndarray:
+    """For how many tasks as large each kill's limit was enough, since it was last confirmed."""
     columns = np.arange(len(pairs.usage.T))
     confirmed_at = np.where(_confirmations(pairs) | near_miss, columns, kills[:, None]).max(axis=1)
     since = columns > np.maximum(kills, confirmed_at)[:, None]
     fitted = since & pairs.at_least & (pairs.usage < 1)
-    return np.asarray(fitted.sum(axis=1) >= SUCCESSES_TO_CLEAR)
+    return np.asarray(fitted.sum(axis=1))

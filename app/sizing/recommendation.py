@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from app.model.queues import Queue
 from app.sizing.advice import Advice, advise, choose_queue
-from app.sizing.evidence import Evidence, explain
+from app.sizing.decision import Rounding
+from app.sizing.evidence import Evidence, explain, explain_cores
 from app.sizing.history import Past, Question, Strategy
-from app.sizing.memory import Rounding
 from app.sizing.warnings import Names
 
 
@@ -26,7 +26,11 @@ class Recommendation(BaseModel):
     memory_per_node_bytes: int | None = Field(description="What `sbatch --mem` takes")
     memory_per_task_bytes: int | None = Field(description="For each of `ntasks`")
     runtime_seconds: int | None = Field(description="How long to hold the allocation")
-    cpus: int | None = Field(description="For the whole job")
+    cpus: int | None = Field(description="For the whole job. Never above the own request")
+    expected_slowdown: float | None = Field(
+        description="The run time on `cpus`, as a multiple of that on the own request"
+    )
+    cpus_reason: str | None = Field(description="Set when `cpus` is below the own request")
     node_count: int = Field(description="As many as most of the latest jobs had")
     ntasks: int = Field(description="As many parallel tasks as most of the latest jobs had")
     gpus: int = Field(description="As many as most of the latest tasks held")
@@ -67,7 +71,9 @@ class Advisor(NamedTuple):
             memory_per_node_bytes=memory and math.ceil(memory * node_share),
             memory_per_task_bytes=memory and math.ceil(memory / tasks),
             runtime_seconds=advice.runtime_seconds,
-            cpus=advice.cpus,
+            cpus=advice.cores.cpus,
+            expected_slowdown=advice.cores.slowdown,
+            cpus_reason=explain_cores(advice.cores),
             node_count=advice.node_count,
             ntasks=advice.ntasks,
             gpus=advice.gpus,

@@ -11,17 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.sizing.policy import POLICY
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# A rise is believed sooner than a fall, because following a false fall kills jobs.
-TASKS_TO_SHOW_A_RISE = 5
-TASKS_TO_SHOW_A_FALL = 20
-_SMALLEST_CHANGE = 0.1
-_SEPARATION = 4  # in standard deviations of the noisier side
-_TREND_SHARPNESS = 6
-_PLAUSIBLE_SHARE = 0.02
-_WEIGHT_BELOW = 0.02
 _EXPECTILE_ROUNDS = 5
 _SAME_SIZE = 1e-6
 _FAR = 1e9
@@ -46,12 +40,12 @@ def fit_trend(sizes: Floats, values: Floats, weights: Floats, size: float) -> Vi
     views.append(View(np.log(max(line.centre, lowest)), logs - np.log(fitted)))
     views.append(_rising_line(np.log1p(sizes), logs, weights, np.log1p(size)))
     errors = np.array([view.errors for view in views])
-    shares = trust(np.abs(errors) @ weights, len(values), _TREND_SHARPNESS)
+    shares = trust(np.abs(errors) @ weights, len(values), POLICY.trend_sharpness)
     centres = np.array([view.centre for view in views])
     centre = float(shares @ centres)
     if size > largest:
         # Curves that agree on the sizes seen part ways beyond them. Lean to the steepest.
-        steepest = centres[shares >= _PLAUSIBLE_SHARE].max()
+        steepest = centres[shares >= POLICY.plausible_share].max()
         centre += max(steepest - centre, 0) * (1 - largest / size)
     return View(centre, shares @ errors)
 
@@ -84,7 +78,7 @@ def upper_line(sizes: Floats, values: Floats, weights: Floats) -> Line:
         offsets, rises = sizes - mean_size, values - mean_value
         slope = max(0.0, float(fitting @ (offsets * rises) / (fitting @ offsets**2 + 1)))
         errors = rises - slope * offsets
-        fitting = np.where(errors > 0, weights, _WEIGHT_BELOW * weights)
+        fitting = np.where(errors > 0, weights, POLICY.weight_below_line * weights)
     deviation = float(np.sqrt(weights @ (errors - weights @ errors) ** 2))
     return Line(float(mean_value - slope * mean_size), slope, deviation, float(values.min()))
 
@@ -100,32 +94,26 @@ class Neighbours:
         gaps = np.concatenate(([_FAR], np.diff(self._points), [_FAR]))
         self._pull_right = gaps[:-1] / (gaps[:-1] + gaps[1:])
 
-    def correct(self, bases: list[View], weights: Floats, size: float) -> list[View]:
-        """Correct each view by its errors at the same size, or else at the sizes on either side."""
+    def views(self, logs: Floats, weights: Floats, size: float) -> list[View]:
+        """The values at the same size, or else at the sizes on either side. None at one size."""
         points, group, pull_right, at = self._points, self._group, self._pull_right, np.log1p(size)
         if len(points) < 2:
             return []
+        mass, totals = np.bincount(group, weights), np.bincount(group, weights * logs)
+        means = totals / mass
+        padded = np.concatenate(([0], means, [0]))
+        expected = ((1 - pull_right) * padded[:-2] + pull_right * padded[2:])[group]
         # Tasks of one size predict each other well, which says nothing about a size not yet seen.
-        seen = np.abs(points - at).min() <= _SAME_SIZE
-        mass = np.bincount(group, weights)
-        views = []
-        for centre, errors in bases:
-            totals = np.bincount(group, weights * errors)
-            means = totals / mass
-            padded = np.concatenate(([0], means, [0]))
-            expected = ((1 - pull_right) * padded[:-2] + pull_right * padded[2:])[group]
-            if seen:
-                others = np.maximum(mass[group] - weights, 1e-12)
-                twins = (totals[group] - weights * errors) / others
-                expected = np.where(self._has_twin, twins, expected)
-            views.append(View(centre + np.interp(at, points, means), errors - expected))
-        return views
+        if np.abs(points - at).min() <= _SAME_SIZE:
+            twins = (totals[group] - weights * logs) / np.maximum(mass[group] - weights, 1e-12)
+            expected = np.where(self._has_twin, twins, expected)
+        return [View(float(np.interp(at, points, means)), logs - expected)]
 
 
-def after_latest(base: View, decay: float) -> View:
-    """Correct a view by its latest errors, each counting `decay` times the one after it."""
+def after_latest(base: View) -> View:
+    """Correct a view by its latest errors, each counting less than the one after it."""
     rows = len(base.errors)
-    kernel = decay ** np.arange(12)
+    kernel = POLICY.latest_decay ** np.arange(12)
     level = np.convolve(base.errors, kernel)[:rows] / np.convolve(np.ones(rows), kernel)[:rows]
     expected = np.concatenate((base.errors[1:2], level[:-1]))
     return View(base.centre + level[-1], base.errors - expected)
@@ -144,10 +132,10 @@ def last_change(sizes: Floats, errors: Floats) -> int:
     split = int(np.argmax(drift**2 / (counts * (rows - counts)))) + 1
     before, after = errors[:split], errors[split:]
     step = after.mean() - before.mean()
-    needed = TASKS_TO_SHOW_A_RISE if step > 0 else TASKS_TO_SHOW_A_FALL
-    if split < TASKS_TO_SHOW_A_RISE or len(after) < needed:
+    needed = POLICY.tasks_to_show_a_rise if step > 0 else POLICY.tasks_to_show_a_fall
+    if split < POLICY.tasks_to_show_a_rise or len(after) < needed:
         return 0
-    if abs(step) < max(_SMALLEST_CHANGE, _SEPARATION * max(before.std(), after.std())):
+    if abs(step) < max(POLICY.like, POLICY.change_deviations * max(before.std(), after.std())):
         return 0
     old, new = sizes[:split], sizes[split:]
     return split if new.min() <= old.max() and old.min() <= new.max() else 0

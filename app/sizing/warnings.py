@@ -17,12 +17,12 @@ Code = Literal[
     "mixed_history", "outlier", "beyond_history", "rough_peaks", "little_history", "recent_fall"
 ]
 _MOST_NAMED = 4
-_TOO_SHORT = "The tasks were too short for their peaks to be sampled more than once or twice"
+_TOO_SHORT = "The tasks were too short to be sampled more than twice, or only partly measured"
 _DOUBTS: dict[Doubt, tuple[Code, str]] = {
     "family": ("little_history", "This recipe has too few tasks of its own."),
-    "few_tasks": ("little_history", "Too few tasks have succeeded to go far from your request."),
+    "few_tasks": ("little_history", "Too few tasks have succeeded to go far from the request."),
     "only_kills": ("little_history", "Kills show only a lower bound, so it may need far more."),
-    "test_sized": ("beyond_history", "The history looks like a test run, not like real inputs."),
+    "test_run": ("beyond_history", "The history looks like a test run, not like real inputs."),
     "rough": ("rough_peaks", f"{_TOO_SHORT}, so the margin is wide."),
     "unmeasured": ("rough_peaks", f"{_TOO_SHORT}, so the need is unknown."),
 }
@@ -64,8 +64,11 @@ def _about_samples(
     if advice.doubt == "far":
         times = f"{samples.growth(question):,.0f} times"
         yield "beyond_history", f"The input is {times} the largest seen, too far to be sure."
-    if advice.fills_limit:
-        yield "rough_peaks", "Peaks fill whatever limit is given, so the need may be lower."
+    if samples.rows["one_node"].any():
+        yield "rough_peaks", "A peak may be that of one node, so every node is given as much."
+    elif samples.fills_limit:
+        cause = "as the page cache does" if samples.rows["page_cache"].any() else "as a heap does"
+        yield "rough_peaks", f"Peaks fill any limit, {cause}, so the need may be lower."
     if samples.mixed is not None:
         yield "mixed_history", _mixed(samples, names)
     elif samples.before_fall is not None:

@@ -243,7 +243,8 @@ async def stream_replay(
     started = "started_at, finished_at - make_interval(secs => runtime_seconds), submitted_at"
     decided = started if see == "start" else f"submitted_at, {started}"
     columns = f"""
-        recipe, family, source, queue, requested_memory_bytes, date_part('epoch', dated_at),
+        recipe, family, source, pipeline, "user", queue, requested_memory_bytes,
+        date_part('epoch', dated_at),
         CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
             THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
         {", ".join((_EXPRESSIONS | {"older": "0"})[name] for name in COLUMNS)}

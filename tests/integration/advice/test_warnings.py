@@ -36,10 +36,10 @@ def test_one_run_that_fills_the_window_does_not_replace_the_runs_before_it(api):
 
 
 def test_the_backtest_sees_the_older_peaks_that_live_advice_sees(api):
-    light = steady("map", WINDOW + 1, GIB, pipeline="qc")
-    api.post_tasks(*in_turn(steady("map", 8, 20 * GIB, pipeline="wgs") + light))
+    light = steady("map", WINDOW + 1, GIB, source="qc")
+    api.post_tasks(*in_turn(steady("map", 8, 20 * GIB, source="wgs") + light))
     before, advice = total(api), memory(api, "map", requested_memory_bytes=32 * GIB)
-    api.post_tasks(*in_turn(steady("map", 1, 20 * GIB, pipeline="wgs"), first=600))
+    api.post_tasks(*in_turn(steady("map", 1, 20 * GIB, source="wgs"), first=600))
     after = total(api)
     assert after["killed"] == before["killed"] == 0
     assert after["saved_gib_hours"] - before["saved_gib_hours"] == pytest.approx(32 - advice / GIB)

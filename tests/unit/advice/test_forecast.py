@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.model.history import make_history, make_row
 from app.sizing.advice import advise
+from app.sizing.decision import Rounding
 from app.sizing.evidence import explain
 from app.sizing.history import Past, Question
-from app.sizing.memory import Rounding, advise_memory
+from app.sizing.memory import advise_memory
 from tests.support.advice import GIB, MIB
 
 LAWS = {
@@ -100,6 +101,42 @@ def test_a_request_does_not_cap_what_the_trend_clearly_outgrows():
     assert amount(past(sizes, peaks), 5 * sizes.max(), requested_memory_bytes=request) > 3 * request
 
 
+@pytest.mark.parametrize("runs", [1, 2, 3, 5, 10, 200])
+def test_runs_that_agree_need_no_margin_for_being_few(runs):
+    peaks = np.random.default_rng(0).uniform(9 * GIB, 11 * GIB, 200)
+    rows = [make_row(peak=peak, run=n * runs // 200) for n, peak in enumerate(peaks)]
+    for more in ([], [make_row(peak=10 * GIB, run=-1)]):
+        assert 11 * GIB < amount(Past(make_history(rows + more))) < 11.6 * GIB
+
+
+def test_a_few_runs_that_differ_get_a_margin():
+    rows = [
+        make_row(peak=(8 + run + n / 100) * GIB, run=run) for run in range(3) for n in range(20)
+    ]
+    assert amount(Past(make_history(rows))) > 12 * GIB
+
+
+@given(
+    law=st.sampled_from(sorted(LAWS)),
+    count=st.integers(30, 300),
+    runs=st.integers(1, 10),
+    noise=st.sampled_from([0.005, 0.03, 0.1]),
+    seed=st.integers(0, 1000),
+    new_run=st.booleans(),
+    sized=st.booleans(),
+)
+@settings(derandomize=True, max_examples=150)
+def test_a_task_like_those_before_moves_advice_little(
+    law, count, runs, noise, seed, new_run, sized
+):
+    sizes, peaks = draw(law, count, noise, seed)
+    rows = [make_row(bytes=sizes[n], peak=peaks[n], run=n * runs // count) for n in range(count)]
+    usual, size = np.median(sizes), int(np.quantile(sizes, 0.6)) + 1 if sized else None
+    another = make_row(bytes=usual + 2, peak=LAWS[law](usual), run=runs - 1 + new_run)
+    before, after = (amount(Past(make_history(one)), size) for one in (rows, [*rows, another]))
+    assert after == pytest.approx(before, rel=0.05)
+
+
 AMOUNTS = st.integers(1, 2**53) | st.sampled_from([1, 2, MIB, GIB, 2**53])
 SIZES = st.none() | st.just(0) | AMOUNTS
 ROWS = st.builds(
@@ -120,8 +157,8 @@ def test_any_history_gives_rounded_advice_above_its_kills_or_none(rows, size, ba
     advice = advise(Past(make_history(rows)), question, Rounding()).memory
     assert (explain(advice, question, "").reason is None) == (advice.amount is not None)
     if advice.amount is not None:
-        assert 64 * MIB <= advice.amount <= 2**53
-        assert advice.amount % (16 * MIB) == 0
+        assert 0 < advice.amount <= 2**53
+        assert advice.decided_by == "own_request" or advice.amount % (16 * MIB) == 0
         assert advice.kill is None or advice.amount > min(advice.kill.limit, 2**53 - 1)
 
 

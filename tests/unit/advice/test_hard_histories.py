@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from app.model.history import Labels, make_history, make_row
+from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
-from app.sizing.memory import Rounding
 from app.sizing.recommendation import Advisor
 from app.sizing.warnings import Names
 from tests.support.advice import GIB, MIB

@@ -5,8 +5,8 @@ import pytest
 from app.model.history import make_history, make_row
 from app.model.queues import Queue
 from app.services.advice import StepCache
+from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
-from app.sizing.memory import Rounding
 from app.sizing.recommendation import Advisor
 from app.sizing.steps import step_table
 from app.sizing.warnings import Names

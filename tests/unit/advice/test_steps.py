@@ -5,10 +5,11 @@ import pytest
 
 from app.model.history import make_history, make_row
 from app.model.queues import Queue
+from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
-from app.sizing.memory import Rounding
+from app.sizing.policy import POLICY
 from app.sizing.recommendation import Advisor
-from app.sizing.steps import MemorySteps, step_table
+from app.sizing.steps import step_table
 from tests.support.advice import GIB, MIB
 
 SIZES = np.geomspace(100 * MIB, 3000 * MIB, 30).round()
@@ -81,12 +82,31 @@ def test_weak_history_leaves_the_request_alone(tasks):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_backtest_scores_the_same_amounts_as_the_table_holds(seed):
+def test_a_table_is_short_and_close_to_the_advice_for_each_task(seed):
     random = np.random.default_rng(seed)
-    sizes = random.lognormal(18, seed, 40).round() * (random.random(40) > 0.1)
-    tasks = [{"bytes": s, "peak": need(s) * random.lognormal(0, 0.3)} for s in sizes]
+    sizes = random.lognormal(20, seed / 2 + 0.2, 100).round()
+    tasks = [{"bytes": s, "peak": need(s) * random.lognormal(0, 0.05)} for s in sizes]
     steps = table(tasks)
-    lazy = MemorySteps(Past(make_history(make_row(**t) for t in tasks)), Question(), Rounding())
-    assert len(steps.steps) <= 40
-    for size in [None, 0, 2**53, *random.lognormal(18, 3, 30).astype(int)]:
-        assert lazy.at(size) == steps.at(size).memory_bytes
+    advisor = Advisor(
+        "", None, "", Past(make_history(make_row(**t) for t in tasks)), [], Rounding()
+    )
+    ratios = [
+        steps.at(size).memory_bytes / advisor.recommend(Question(size)).memory_bytes
+        for size in sizes[:30].astype(int) + 1
+    ]
+    one_step = (need(sizes.max()) / need(sizes.min())) ** (1 / POLICY.memory_levels)
+    assert len(steps.steps) <= POLICY.memory_levels + len(POLICY.knots + POLICY.further_steps)
+    assert min(ratios) > 0.9 and np.median(ratios) < 1.1 * one_step
+
+
+def test_a_sudden_rise_between_two_forecasts_is_covered():
+    tasks = [{"bytes": size, "peak": 8 * GIB if size > 1600 * MIB else GIB} for size in SIZES] * 3
+    steps = table(tasks)
+    assert all(steps.at(task["bytes"]).memory_bytes >= task["peak"] for task in tasks)
+
+
+def test_a_test_run_is_left_alone_though_the_caller_names_no_request():
+    trial = {"peak": 350 * MIB, "runtime": 20, "own_memory": 15 * GIB}
+    assert table([trial] * 5).keep_request
+    assert table([trial | {"run": run} for run in range(5)]).keep_request
+    assert not table([trial | {"runtime": 3600}] * 5).keep_request

@@ -66,9 +66,9 @@ async def count_imported(
     connection: Connection, workspace: str, import_id: str
 ) -> tuple[int, dict[str, int]]:
     """How many tasks rest on an import alone, and how many more each later import also has."""
-    query = """
-        SELECT reports FROM task LEFT JOIN report ON report.workspace = task.workspace AND key = id
-        WHERE task.workspace = $1 AND import_id = $2
+    query = f"""
+        SELECT (SELECT reports FROM report WHERE {IN_WORKSPACE} AND key = task.id)
+        FROM task WHERE {IN_WORKSPACE} AND import_id = $2
     """
     alone, later = 0, Counter[str]()
     async for (text,) in connection.cursor(query, workspace, import_id, prefetch=_BATCH):

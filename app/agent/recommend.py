@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import getpass
 import json
 import re
 
@@ -25,6 +26,7 @@ PRINTABLE = {
     "queue": ("queue", None),
 }
 _ADVICE_SECONDS = 10
+_CONDOR_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMGT])B?)?", re.IGNORECASE)
 # How the service's config starts. A proxy's page must never reach sbatch as flags.
 _CONFIG_STARTS = {"sbatch": b"--job-name=", "htcondor": b"# "}
 
@@ -41,6 +43,7 @@ def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
     add("--requested-cpus", metavar="N", help="likewise, the whole job's cores")
     add("--requested-runtime", metavar="SECONDS", help="likewise, its time limit")
     add("--no-retry", action="store_true", help="a kill would end the job, as under plain sbatch")
+    add("--request-memory", metavar="VALUE", help="with --config htcondor: as a submit file has it")
     add("--url", help="the service (default: $TASKGAUGE_URL)")
     add("--set", metavar="NAMES", help="with --config: which of memory,time,cpus,gpus,queue")
     add("--attempt", metavar="N", help="with --config sbatch: memory doubles with each attempt")
@@ -65,6 +68,13 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         "can_retry": "false" if arguments.no_retry else None,
         "user": arguments.user,
     }
+    if arguments.config == "htcondor":
+        question["user"] = arguments.user or getpass.getuser()
+        if own := (arguments.request_memory or "").strip():
+            if not (amount := _CONDOR_AMOUNT.fullmatch(own)):  # an expression is left alone
+                print(*naming_lines(arguments.recipe, None), sep="\n")
+                return 0
+            question["requested_memory_bytes"] = f"{amount[1]} {(amount[2] or 'M').upper()}iB"
     if arguments.config:
         question |= {"set": arguments.set, "attempt": arguments.attempt}
         print(_config(service, arguments.config, question), end="")

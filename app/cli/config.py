@@ -134,7 +134,7 @@ def _scan_snakemake(folder: Path) -> Findings:
         raise UserError(f"No Snakemake rule is defined under {folder}.")
     readers = {name for name, _, body in rules if _RESOURCES_MEMORY.search(body)}
     readers |= {name for name, reused, _ in rules if reused in readers}
-    return Findings(sorted(readers), [], [])
+    return Findings(sorted(readers), [], sorted({name for name, _, _ in rules}))
 
 
 def _selected(selector: re.Match[str], bodies: dict[str, str]) -> set[str]:

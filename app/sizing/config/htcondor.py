@@ -36,20 +36,24 @@ def _write(plan: Plan) -> list[str]:
     for recipe in plan.recipes:
         lines += ["", *comments("#", [describe(recipe), *doubts(recipe)])]
         lines += naming_lines(recipe.recipe, plan.input_bytes)
-        commands = _commands(recipe, plan.options) if recipe.is_advised else {}
+        commands = _commands(recipe, plan) if recipe.is_advised else {}
         lines += [f"{name} = {value}" for name, value in commands.items() if value]
     return lines
 
 
-def _commands(recipe: RecipePlan, options: Options) -> dict[str, object]:
-    settings, advice = options.settings, recipe.unknown.advice
+def _commands(recipe: RecipePlan, plan: Plan) -> dict[str, object]:
+    settings, advice = plan.options.settings, recipe.unknown.advice
     commands: dict[str, object] = {"MY.TaskgaugeBytes": recipe.steps and _SIZE}
     if "memory" in settings:
-        request = f"TaskgaugeMemory * pow(2, min({{TaskgaugeKills, {RETRIES}}}))"
+        own = mebibytes(plan.own_memory.get(recipe.recipe, 0))
+        doubling = f"pow(2, min({{TaskgaugeKills, {RETRIES}}}) - 1)"
+        again = f"max({{{own}, 2 * TaskgaugeMemory}}) * {doubling}"
+        request = f"TaskgaugeKills > 0 ? {again} : TaskgaugeMemory"
         if "queue" in settings and recipe.most_memory_bytes:  # or the job would be idle for ever
-            request = f"min({{{request}, {recipe.most_memory_bytes // MIB}}})"
+            request = f"min({{{request}, {max(own, recipe.most_memory_bytes // MIB)}}})"
         commands |= {
             "MY.TaskgaugeMemory": _by_size(recipe, lambda one: mebibytes(one.memory_bytes or 0)),
+            "MY.TaskgaugeOwnMemory": own,
             "MY.TaskgaugeKills": _KILLS,
             "request_memory": request,
             # The macro keeps a rule that the submit file has already set.
@@ -110,4 +114,6 @@ def _gpu_requirement(advice: Recommendation) -> str | None:
     return f"GlobalMemoryMb >= {mebibytes(least)}"
 
 
-RUNNER = Runner(_write, Options(floor_bytes=128 * MIB, overhead_bytes=32 * MIB))
+RUNNER = Runner(
+    _write, Options(frozenset({"memory"}), floor_bytes=128 * MIB, overhead_bytes=32 * MIB)
+)

@@ -68,6 +68,8 @@ def make_plan(
         *(f"{name}: left as it is, because {reason}." for name, reason in left_out.items()),
     ]
     own = {name: size for name, (size, _) in (choice.processes or {}).items() if size}
+    if stated := choice.question.requested_memory_bytes:
+        own = dict.fromkeys(recipes, stated)
     return Plan(kept, options, list(map(comment_safe, header)), choice.question.input_bytes, own)
 
 

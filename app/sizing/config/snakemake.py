@@ -20,7 +20,8 @@ def write(plan: Plan) -> list[str]:
     settings = plan.options.settings
     notes = [
         *plan.header,
-        f"A job that fails is retried up to {RETRIES} times, each at double the request.",
+        f"A job that fails is retried up to {RETRIES} times, each at double the request, and with "
+        "at least the rule's own.",
         "Save it as DIR/config.yaml and run: snakemake --workflow-profile DIR",
         "Snakemake does not merge the retries, set-resources or set-threads of two profiles. To "
         "keep those of another, give it to taskgauge config as --keep-profile.",
@@ -37,7 +38,7 @@ def write(plan: Plan) -> list[str]:
             continue
         notes += [describe(recipe), *doubts(recipe)]
         rule = json.dumps(recipe.recipe, ensure_ascii=False)  # YAML would read a bare `on` as true
-        if values := _resources(recipe, plan.options):
+        if values := _resources(recipe, plan.options, plan.own_memory.get(recipe.recipe, 0)):
             resources.append(f"  {rule}:")
             resources += [f"    {name}: {json.dumps(value)}" for name, value in values.items()]
         if "cpus" in settings and (cpus := recipe.unknown.advice.cpus):
@@ -47,7 +48,7 @@ def write(plan: Plan) -> list[str]:
     return [*comments("#", notes), *(body or ["{}"])]
 
 
-def _resources(recipe: RecipePlan, options: Options) -> dict[str, str | int]:
+def _resources(recipe: RecipePlan, options: Options, own: int) -> dict[str, str | int]:
     advice, settings = recipe.unknown.advice, options.settings
     routed = "queue" in settings and recipe.queues
     megabytes = _doubled(
@@ -55,6 +56,8 @@ def _resources(recipe: RecipePlan, options: Options) -> dict[str, str | int]:
         # Slurm reads `mem_mb` as MiB, so a queue's limit must be counted in those.
         (recipe.most_memory_bytes or 0) // MIB if routed else 0,
     )
+    if own:
+        megabytes = f"max({megabytes}, {math.ceil(own / _MEGABYTE)} * (attempt > 1))"
     minutes = _doubled(
         _by_size(recipe, lambda request: (request.runtime_seconds or 0) // 60),
         (recipe.most_runtime_seconds or 0) // 60 if routed else 0,
@@ -105,4 +108,5 @@ RUNNER = Runner(
     write,
     Options(frozenset({"memory"}), floor_bytes=512 * MIB, overhead_bytes=384 * MIB),
     overrides_requests=True,
+    needs_checked_commands=True,
 )

@@ -99,8 +99,10 @@ def test_only_memory_is_written_unless_more_is_asked_for(api):
     everything = ["memory,time", "cpus", "gpus, queue"]
     assert directives(set=everything) == ["memory", "time", "cpus", "accelerator", "queue"]
     assert "'cpu'" not in config(api, set="queue") and "'a100'" in config(api, set="queue")
-    assert list(yaml.safe_load(config(api, "snakemake"))["set-resources"]["align"]) == ["mem_mb"]
-    profile = yaml.safe_load(config(api, "snakemake", set=everything))
+    assert list(
+        yaml.safe_load(config(api, "snakemake", recipe="align"))["set-resources"]["align"]
+    ) == ["mem_mb"]
+    profile = yaml.safe_load(config(api, "snakemake", recipe="align", set=everything))
     assert list(profile["set-resources"]["align"]) == [
         "mem_mb",
         "runtime",

@@ -73,7 +73,9 @@ def test_a_recorded_run_sizes_the_next_one(api, snakemake, folder, tmp_path):
 
     define(api, "small", memory_bytes=640 * MIB, scheduler_name="short")
     define(api, "large", memory_bytes=8 * GIB)
-    write_profile(api, folder, "--pipeline", "flow", "--set", "memory,queue")
+    write_profile(
+        api, folder, "--pipeline", "flow", "--recipe", "allocate", "--set", "memory,queue"
+    )
     steps = api.rows("/api/v1/size-steps", language="snakemake")
     expected = [
         math.ceil(next(s["memory_bytes"] for s in steps if size <= s["input_max"]) / 1e6)
@@ -89,7 +91,7 @@ def test_a_recorded_run_sizes_the_next_one(api, snakemake, folder, tmp_path):
     target = f"out/s{SIZES[0]}"
     hungry = plugin | {"EXTRA_MIB": str(expected[0])}
     connected("--workflow-profile", "sizes", "--force", target, env=hungry)
-    assert (folder / target).read_text().split() == [str(2 * expected[0]), "large"]
+    assert (folder / target).read_text().split() == ["2000", "large"]  # its own request
     retried, killed = api.tasks()[:2]
     assert (killed["status"], killed["exit_code"], killed["attempt"]) == ("out_of_memory", 137, 1)
     assert (retried["status"], retried["attempt"]) == ("succeeded", 2)

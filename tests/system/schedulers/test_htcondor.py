@@ -43,7 +43,7 @@ def attempts(pool, cluster):
     return [(int(row["MemoryProvisioned"]), row["RemoteHost"].partition("_")[0]) for row in rows]
 
 
-def test_requests_follow_the_input_and_a_held_job_is_released_with_double(pool, api):
+def test_requests_follow_the_input_and_a_held_job_is_released_with_its_own(pool, api):
     lines = [
         "request_memory = 1536",
         f"recipe = {RECIPE}",
@@ -56,11 +56,13 @@ def test_requests_follow_the_input_and_a_held_job_is_released_with_double(pool, 
     recorded = sorted((task["recipe"], task["input_bytes"]) for task in api.tasks())
     assert recorded == [(RECIPE, mib * MIB) for mib in FIRST_RUN]
 
-    second = submit(pool, SECOND_RUN, *lines)
+    routed = "taskgauge_options = --set memory,queue"
+    second = submit(pool, SECOND_RUN, routed, *lines)
+    plain = submit(pool, [1], "request_cpus = 1", "request_memory = 1.5GB", *lines[1:])
+    computed = submit(pool, [1], "request_memory = 100 * 3", *lines[1:])
     # This job needs more than the small queue has, which its small input does not show.
     # It runs for longer, so that HTCondor's sampling cannot miss it.
-    memory_only = "taskgauge_options = --set memory,queue"
-    hungry = submit(pool, [1], memory_only, *lines, options=f"{SMALL_MIB} 10")
+    hungry = submit(pool, [1], routed, *lines, options=f"{SMALL_MIB} 10")
     pool.drain()
     assert {row["ExitCode"] for row in pool.table("condor_history", "ExitCode")} == {"0"}
     memory, slots = zip(*attempts(pool, second), strict=True)
@@ -69,10 +71,11 @@ def test_requests_follow_the_input_and_a_held_job_is_released_with_double(pool, 
     assert 2 * memory[0] < memory[-1] < 1536
     assert (slots[0], slots[-1]) == ("slot1", "slot2")
 
-    (limits,) = pool.table("condor_history", "AllowedExecuteDuration", hungry)
-    assert limits["AllowedExecuteDuration"] == "undefined"
+    (limits,) = pool.table("condor_history", "AllowedExecuteDuration RequireGPUs", plain)
+    assert set(limits.values()) == {"undefined"}
+    assert [attempts(pool, job)[0][0] for job in (plain, computed)] == [memory[0], 300]
     requests, slots = zip(*attempts(pool, hungry), strict=True)
-    assert list(requests) == [memory[0] << retry for retry in range(len(requests))]
+    assert list(requests) == [memory[0], 1536]
     assert (slots[0], slots[-1]) == ("slot1", "slot2")
 
     pool.import_history()
@@ -80,6 +83,7 @@ def test_requests_follow_the_input_and_a_held_job_is_released_with_double(pool, 
     statuses = ["out_of_memory"] * (len(requests) - 1) + ["succeeded"]
     assert [task["status"] for task in stored] == statuses
     assert [task["requested_memory_bytes"] for task in stored] == [mib * MIB for mib in requests]
+    assert stored[0]["original_memory_bytes"] == 1536 * MIB
     assert (stored[0]["queue"], stored[-1]["queue"]) == ("small", "large")
 
 

@@ -66,7 +66,9 @@ def assert_the_loop_closes(slurm, api, runner, config_file, launch):
     small_mib = next(step for step in steps if step["input_max"] >= 8 * MIB)["memory_bytes"] // MIB
     slurm.run("scontrol", "update", "PartitionName=small", f"MaxMemPerNode={small_mib}")
     define(api, "quick", memory_bytes=small_mib * MIB, scheduler_name="small")
-    done = api.cli("config", runner, "--set=memory,queue", "--min-memory=64MiB")
+    done = api.cli(
+        "config", runner, f"--pipeline-dir={slurm.home}", "--set=memory,queue", "--min-memory=64MiB"
+    )
     assert done.returncode == 0, done.stderr
     config_file.parent.mkdir(exist_ok=True)
     config_file.write_text(done.stdout)

@@ -30,10 +30,13 @@ class Options:
     floor_bytes: int = 0
     overhead_bytes: int = 0
     attempt: int = 1  # for a scheduler that cannot count attempts itself
+    own_bytes: int | None = None  # the own request, which holds the runner's overhead already
 
     def memory(self, advised: int) -> int:
         """In whole MiB, with the overhead and the floor, and doubled for each earlier attempt."""
         first = max(advised + self.overhead_bytes, self.floor_bytes)
+        if self.own_bytes and advised <= self.own_bytes:
+            first = min(first, self.own_bytes)
         return -(-first // MIB) * MIB << (self.attempt - 1)
 
 

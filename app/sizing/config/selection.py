@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -48,7 +49,13 @@ def make_plan(
     options: Options,
     choice: Choice,
 ) -> Plan:
-    recipes = {table.recipe: plan_recipe(table, queues, options) for table in tables}
+    own = {name: size for name, (size, _) in (choice.processes or {}).items() if size}
+    if stated := choice.question.requested_memory_bytes:
+        own = {table.recipe: stated for table in tables}
+    recipes = {
+        table.recipe: plan_recipe(table, queues, replace(options, own_bytes=own.get(table.recipe)))
+        for table in tables
+    }
     reasons = {table.recipe: _why_left_out(table, runner, choice) for table in tables}
     left_out = {name: reason for name, reason in reasons.items() if reason}
     if runner.overrides_requests and not choice.named:
@@ -67,9 +74,6 @@ def make_plan(
         ),
         *(f"{name}: left as it is, because {reason}." for name, reason in left_out.items()),
     ]
-    own = {name: size for name, (size, _) in (choice.processes or {}).items() if size}
-    if stated := choice.question.requested_memory_bytes:
-        own = dict.fromkeys(recipes, stated)
     return Plan(kept, options, list(map(comment_safe, header)), choice.question.input_bytes, own)
 
 

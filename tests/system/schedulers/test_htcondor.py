@@ -56,6 +56,11 @@ def test_requests_follow_the_input_and_a_held_job_is_released_with_its_own(pool,
     recorded = sorted((task["recipe"], task["input_bytes"]) for task in api.tasks())
     assert recorded == [(RECIPE, mib * MIB) for mib in FIRST_RUN]
 
+    # Jobs this short are sampled too seldom to lower a request, so synthetic longer ones join them.
+    fields = ("recipe", "user", "source", "input_bytes", "peak_memory_bytes", "peak_method")
+    longer = ({name: task[name] for name in fields} for task in api.tasks())
+    api.post_tasks(*(task | {"runtime_seconds": 900} for task in longer))
+
     routed = "taskgauge_options = --set memory,queue"
     second = submit(pool, SECOND_RUN, routed, *lines)
     plain = submit(pool, [1], "request_cpus = 1", "request_memory = 1.5GB", *lines[1:])

@@ -30,6 +30,7 @@ from app.settings import Settings
 from app.store import activity
 from app.store.db.database import Connection, Database, DatabaseAway, QueryTooSlow
 from app.store.read import gpus, stats
+from app.store.read.expressions import WORK_NAME
 from app.store.read.filters import Filters
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 5, 30)
@@ -159,6 +160,7 @@ def _render(workspace: str, samples: list[Sample]) -> bytes:
     return exposition(families.values())
 
 
+_NAME = "work_name"  # what the label `recipe` holds
 _FIGURES = ("p50", "p95", "p99", "max")
 _FROM_SNAPSHOT = "over the gauge window, from a background snapshot."
 _MOST_GPU_MODELS = 20  # of one recipe. A sender may put a card's serial number in its name.
@@ -220,12 +222,12 @@ async def read_samples(connection: Connection, workspace: str, settings: Setting
     samples, kept = _whole_groups(by_account, int(room * _ACCOUNTS_SHARE))
     omitted_accounts = len(accounts) - kept
 
-    recipes, total = await stats.busiest_recipes(connection, window, room // len(_FIGURES))
+    recipes, total = await stats.busiest_recipes(connection, window, room // len(_FIGURES), _NAME)
     by_recipe, omitted_models = await _recipe_samples(connection, window, recipes)
     of_recipes, kept = _whole_groups(by_recipe, room - len(samples))
     samples += of_recipes
 
-    samples += _idle_samples(await gpus.idle_now(connection, Filters(workspace)))
+    samples += _idle_samples(await gpus.idle_now(connection, Filters(workspace), WORK_NAME))
     for status, count in (await activity.count_open_tasks(connection, workspace)).items():
         samples.append(Sample(f"{status}_tasks", {}, count))
     for source, moment in (await activity.last_by_way_in(connection, workspace)).items():
@@ -265,23 +267,23 @@ async def _recipe_samples(
     """Each recipe's samples, and how many pairs of a recipe and a GPU model were left out."""
     if not recipes:
         return [], 0
-    window = replace(window, values={"recipe": recipes})
+    window = replace(window, work_names=recipes)
     samples: dict[str, list[Sample]] = {recipe: [] for recipe in recipes}
     omitted = set()
     for spec in _SPECS:
-        groups = ["recipe", spec.group]
+        groups = [_NAME, spec.group]
         found = await stats.query_stats(connection, spec.metric, window, groups, 100_000)
         by_recipe = defaultdict(list)
         for row in found.rows:
-            by_recipe[row["recipe"]].append(row)
+            by_recipe[row[_NAME]].append(row | {"recipe": row[_NAME]})
         for recipe, rows in by_recipe.items():
             if spec.group == "gpu_model":
                 rows.sort(key=lambda row: -row["count"])
                 omitted |= {(recipe, row["gpu_model"]) for row in rows[_MOST_GPU_MODELS:]}
                 del rows[_MOST_GPU_MODELS:]
             samples[recipe] += (one for row in rows for one in _statistic_samples(spec, row))
-    for row in (await usage_report(connection, window, ["recipe"])).rows:
-        samples[row["recipe"]] += _usage_samples(row, "recipe")
+    for row in (await usage_report(connection, window, [_NAME])).rows:
+        samples[row[_NAME]] += _usage_samples(row | {"recipe": row[_NAME]}, "recipe")
     return list(samples.values()), len(omitted)
 
 

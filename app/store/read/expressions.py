@@ -5,10 +5,13 @@ None needs a join, since `app.model.resolve` has put what related records say in
 
 from __future__ import annotations
 
+from typing import get_args
+
 import sqlalchemy as sa
 from sqlalchemy import func
 
 from app.model import catalog
+from app.model.findings import Scheduler
 from app.model.task import MIB
 from app.store import tables
 from app.store.db.orm import Expression, constant
@@ -67,6 +70,13 @@ ADVICE_PEAK = func.greatest(task.job_peak_bytes, task.peak_memory_bytes)
 ADVICE_HELD = func.greatest(task.job_held_seconds, task.held_seconds)
 
 NAME_PATTERN: Expression = sa.literal_column(tables.NAME_PATTERN, tables.TEXT)
+NOT_A_RUNNERS = func.coalesce(task.source, "").not_in(RETRY_BY_NAME)
+# A scheduler's own record, or a command that was measured inside a job and is in no pipeline.
+_IS_JOB = task.source.in_(get_args(Scheduler)) | (
+    task.executor.in_((*get_args(Scheduler), "condor")) & task.pipeline.is_(None) & NOT_A_RUNNERS
+)
+# The recipe, with no sample id from a job's name.
+WORK_NAME = constant(sa.case((_IS_JOB, NAME_PATTERN), else_=task.recipe))
 
 NO_DATE: Expression = sa.literal_column("'-infinity'")
 DATED = constant(task.dated_at > NO_DATE)

@@ -16,7 +16,16 @@ from app.model.task import GPU_FIELDS
 from app.model.units import band_limits, format_band
 from app.store.db import orm
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import DATE, DATED, GPU_USES, NAME_PATTERN, NO_DATE, WORK, task
+from app.store.read.expressions import (
+    DATE,
+    DATED,
+    GPU_USES,
+    NAME_PATTERN,
+    NO_DATE,
+    WORK,
+    WORK_NAME,
+    task,
+)
 from app.store.tables import TEXT, task_table
 
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
@@ -67,6 +76,7 @@ class Filters:
     bases_min: int | None = None
     bases_max: int | None = None
     words: list[str] = field(default_factory=list)  # each is part of the recipe's name
+    work_names: list[str] = field(default_factory=list)  # values of WORK_NAME
     gpu_uses: list[str] = field(default_factory=list)  # keys of GPU_USES
     only_user: str | None = None
     only_account: str | None = None
@@ -86,6 +96,7 @@ class Filters:
         sizes = (self.input_min, self.input_max, self.bases_min, self.bases_max)
         tested = {
             "id": self.ids or self.job,
+            "work_name": self.work_names,
             "labels": self.labels,
             "gpu_figures": self.gpu,
             "gpu_use": self.gpu_uses,
@@ -131,6 +142,8 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
         yield one_of(columns.gpu_use, filters.gpu_uses)
     for name, values in filters.values.items():
         yield one_of(dimension(name, columns[catalog.DIMENSIONS[name]]), values)
+    if filters.work_names:
+        yield one_of(WORK_NAME, filters.work_names)
     if filters.ids:
         yield one_of(task.id, filters.ids)
     if filters.job:

@@ -46,7 +46,6 @@ _HEARD_AT = sa.case(
 _MEASURED_AT = sa.case((task.idle_gpus.is_not(None) & task.alive_at.is_not(None), task.interim_at))
 _IDLE = orm.select_list(
     id=task.id,
-    recipe=task.recipe,
     user=task.user,
     account=task.account,
     job_id=task.native_id,
@@ -59,12 +58,16 @@ _IDLE = orm.select_list(
 )
 
 
-async def idle_now(connection: Connection, filters: Filters) -> list[_Row]:
+async def idle_now(
+    connection: Connection, filters: Filters, recipe: orm.Expression = task.recipe
+) -> list[_Row]:
     """Running tasks that hold idle GPUs, most idle GPU-hours first. A job counts once."""
     now = datetime.now(UTC)
     # A wrapped command lends its figures to its runner's task only once it has ended.
     chosen = (c for c in conditions(replace(filters, since=None, until=None)) if c is not WORK)
-    query = sa.select(_IDLE).where(*chosen, OPEN, NOT_STUB, task.status == "running")
+    query = sa.select(_IDLE, recipe.label("recipe")).where(
+        *chosen, OPEN, NOT_STUB, task.status == "running"
+    )
     query = query.where(_IDLE_GPUS > 0, now - SILENCE < _HEARD_AT)
     rows = []
     for row in await orm.fetch_dicts(connection, query):

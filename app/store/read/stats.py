@@ -30,6 +30,7 @@ from app.store.read.expressions import (
     OUT_OF_MEMORY,
     SAMPLE_OR_KILL,
     SUCCEEDED,
+    WORK_NAME,
     flushed,
     mib_in_bytes,
     task,
@@ -68,6 +69,7 @@ _POINT = orm.select_list(
 # Always true. It lets the index task_samples, which starts with the band, find a peak.
 _BANDS = [offset + band for offset in (0, READ_BANDS) for band in range(-1, 54)]
 _ANY_BAND = orm.constant(task.input_band.in_(_BANDS) | task.input_band.is_(None))
+_WORK_NAME = sa.select(WORK_NAME.label("work_name")).lateral("named")
 
 
 class Stats(NamedTuple):
@@ -93,6 +95,8 @@ async def query_stats(
     exact = exact or not summary_for(filters, [*map(group_column, group_by), *STATISTICS[metric]])
     if exact:
         query = select_tasks(filters).where(COUNTED)
+        if "work_name" in group_by:
+            query = query.select_from(task.id.table, _WORK_NAME)
     else:
         query = await summary_rows(connection, filters, STATISTICS[metric], group_by)
     figures, condition = _of_tasks(metric) if exact else _of_histograms(metric)
@@ -112,19 +116,20 @@ async def query_stats(
 
 
 async def busiest_recipes(
-    connection: Connection, filters: Filters, limit: int
+    connection: Connection, filters: Filters, limit: int, by: str = "recipe"
 ) -> tuple[list[str], int]:
     """The recipes with the most counted tasks, and how many recipes there are in all."""
-    query = await summary_rows(connection, filters, ("recipe", "status", "stub", "tasks"))
+    query = await summary_rows(connection, filters, (by, "status", "stub", "tasks"))
+    name: Expression = sa.column(by)
     rows = await orm.execute(
         connection,
-        query.add_columns(total.recipe, func.count().over().label("recipes"))
-        .where(SAMPLE_OR_KILL, total.recipe.is_not(None))
-        .group_by(total.recipe)
-        .order_by(func.sum(total.tasks).desc(), total.recipe)
+        query.add_columns(name, func.count().over().label("recipes"))
+        .where(SAMPLE_OR_KILL, name.is_not(None))
+        .group_by(name)
+        .order_by(func.sum(total.tasks).desc(), name)
         .limit(limit),
     )
-    return [row["recipe"] for row in rows], rows[0]["recipes"] if rows else 0
+    return [row[by] for row in rows], rows[0]["recipes"] if rows else 0
 
 
 @cache

@@ -168,6 +168,7 @@ OF_TASK: dict[str, Expression] = {
     "asked_bytes": func.coalesce(task.requested_memory_bytes, task.allocated_memory_bytes),
     "asked_gpus": func.coalesce(task.requested_gpus, 0),
     "asked_seconds": task.requested_runtime_seconds,
+    "work_name": expressions.WORK_NAME,
 }
 
 _TASK = ("pipeline", "source", "queue", "qos", "status", "stub", "charged", "retry")

@@ -23,6 +23,7 @@ from app.api import (
     advice,
     advice_config,
     backtest,
+    digests,
     imports,
     nextflow,
     nextflow_plugin,
@@ -88,6 +89,7 @@ def _add_routes(app: FastAPI) -> None:
         app.include_router(router, prefix="/api", include_in_schema=False)
     for api in (queries, advice, advice_config, backtest, reports, prices, imports, tokens, admin):
         app.include_router(api.router)
+    app.include_router(digests.router)
     app.include_router(nextflow.pull_router)
     app.include_router(nextflow_plugin.router)
     app.include_router(operations.router)

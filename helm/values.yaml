@@ -75,6 +75,20 @@ seqeraPull:
   platformTokenKey: tower-access-token
   tokenKey: write-token
 
+# Mails each user what is most worth changing; see docs/guides/digest.md.
+digest:
+  enabled: false
+  schedule: "0 7 * * 1"
+  sender: ""
+  # Mail goes to USER@DOMAIN.
+  domain: ""
+  # A Secret with the keys admin-token and smtp-url.
+  existingSecret: ""
+  # A ConfigMap with your own user.txt or admin.txt.
+  templatesConfigMap: ""
+  # Such as --admin=ops@example.org
+  extraArgs: []
+
 terminationGracePeriodSeconds: 120
 
 service:

@@ -409,6 +409,22 @@ class CheckpointRow(SQLModel, table=True):
     state: dict[str, Any] = required(JSONB)
 
 
+class DigestMailRow(SQLModel, table=True):
+    __tablename__ = "digest_mail"
+
+    workspace: str = key()
+    week: datetime = key(TIME)
+    user: str = key()  # empty for the admin's summary
+    findings: list[str] = required(JSONB)  # their keys
+
+
+class DigestOptOutRow(SQLModel, table=True):
+    __tablename__ = "digest_opt_out"
+
+    workspace: str = key()
+    user: str = key()
+
+
 class TokenRow(SQLModel, table=True):
     __tablename__ = "token"
 

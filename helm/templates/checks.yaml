@@ -38,3 +38,8 @@
 {{- fail "Set seqeraPull.apiUrl and seqeraPull.existingSecret." }}
 {{- end }}
 {{- end }}
+{{- with .Values.digest }}
+{{- if and .enabled (not (and .sender .domain .existingSecret)) }}
+{{- fail "Set digest.sender, digest.domain and digest.existingSecret." }}
+{{- end }}
+{{- end }}

@@ -13,6 +13,7 @@ import yaml
 from app.store.db.migrate import known_revisions
 from tests.harness import ADMIN_TOKEN, ROOT, sql, wait_until
 from tests.support.kubernetes import Pod, api_server
+from tests.support.mail import MailServer
 from tests.support.parts import Cluster, task
 from tests.support.platform import TOKEN, WORKSPACE, StandInPlatform
 
@@ -260,6 +261,21 @@ def test_the_scheduled_pull_runs_on_its_two_tokens_alone(render, server, tmp_pat
         pod.env["TASKGAUGE_URL"] = server.url
         assert "1 runs with 3 tasks" in pod.run().stdout
     assert not of_kind(render(LEAST | {"seqeraPull": None}), "CronJob")
+
+
+def test_the_scheduled_digest_mails_with_its_secret_alone(render, api, tmp_path):
+    idle = {"requested_gpus": 1, "gpuMetrics": {"pct": 0}, "runtime_seconds": 72000}
+    api.post_tasks({"recipe": "train", "user": "ada", "status": "succeeded", **idle})
+    values = {"enabled": True, "sender": "hpc@example.org", "domain": "example.org"}
+    objects = render(LEAST | {"digest": values | {"existingSecret": "mail"}})
+    with MailServer() as smtp:
+        data = {"admin-token": api.token, "smtp-url": smtp.url}
+        encoded = {key: base64.b64encode(text.encode()) for key, text in data.items()}
+        secret = {"kind": "Secret", "metadata": {"name": "mail"}, "data": encoded}
+        pod = Pod(one(objects, "CronJob")["spec"]["jobTemplate"], [secret], tmp_path)
+        pod.env["TASKGAUGE_URL"] = api.url
+        pod.run()
+        assert smtp.take().keys() == {"ada", "hpc"}
 
 
 def test_a_pod_serves_through_an_outage_and_its_spool_is_recovered(

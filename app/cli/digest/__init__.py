@@ -1,0 +1,1 @@
+"""`taskgauge digest`."""

@@ -86,11 +86,11 @@ def explain_cores(cores: CoreAdvice) -> str | None:
 
 def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
     evidence.tasks = len(samples.values)
-    evidence.largest_peak_bytes = round(samples.values.max())
+    evidence.largest_peak_bytes = round(samples.largest)
     evidence.input_format = question.input_format if samples.same_format else None
     evidence.memory_changed = samples.changed
     evidence.size_used = samples.axis is not None
-    evidence.may_include_page_cache = bool(samples.rows["page_cache"].any())
+    evidence.may_include_page_cache = samples.has_page_cache
     if samples.size_range is None:
         return
     evidence.input_min, evidence.input_max = smallest, largest = samples.size_range

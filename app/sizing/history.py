@@ -99,6 +99,18 @@ class Samples:
         return max(1.0, (self.size(question) + 1) / (self.models[0].largest_size + 1))
 
     @cached_property
+    def largest(self) -> float:
+        return float(self.values.max())
+
+    @cached_property
+    def has_page_cache(self) -> bool:
+        return bool(self.rows["page_cache"].any())
+
+    @cached_property
+    def has_one_node(self) -> bool:
+        return bool(self.rows["one_node"].any())
+
+    @cached_property
     def size_column(self) -> str | None:
         return self.axis or _best_known(self.rows)
 
@@ -122,6 +134,8 @@ class Samples:
 
     def fitted(self, request: float, column: str) -> bool:
         """Whether the request would have done for every task that did not itself ask for more."""
+        if self.largest <= request:
+            return True
         return not np.any((self.values > request) & ~(self.rows[column] > request))
 
     def bound(self, question: Question, pad: float) -> Estimate:

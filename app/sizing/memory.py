@@ -114,7 +114,7 @@ def _doubt(samples: Samples, question: Question, request: float) -> Doubt | None
 
 def _is_test_run(samples: Samples, question: Question, request: float) -> bool:
     """With no sizes to compare, whether the history looks like a trial and the question not."""
-    rows, peak = samples.rows, samples.values.max()
+    rows, peak = samples.rows, samples.largest
     size = largest(rows, samples.size_column) if samples.size_column else math.nan
     if samples.size_column == "read_size" and (question.input_bytes or 0) > POLICY.far * size:
         return True
@@ -148,7 +148,7 @@ def _from_samples(
         limits.append(AtLeast("rough_peaks", POLICY.unmeasured_memory))
     elif doubt == "few_tasks" and not (question.can_retry and samples.runs_agree):
         # Half of the way, in ratio, from the request to what the tasks used.
-        expected = samples.values.max() * samples.growth(question)
+        expected = samples.largest * samples.growth(question)
         limits.append(AtLeast("few_tasks", math.sqrt(expected * request)))
     return limits
 
@@ -159,7 +159,7 @@ def _suffices(request: float, own: Samples | None, estimate: Estimate, doubt: Do
         return True
     # Growth often levels off past the sizes seen, and whoever chose the request may know that.
     if doubt and len(own.values) < POLICY.many_tasks:
-        return bool(own.values.max() <= request)
+        return own.largest <= request
     return own.fitted(request, "own_memory") and estimate.low <= request
 
 
@@ -180,5 +180,5 @@ def _outlier_to_cover(samples: Samples, question: Question) -> float:
         return 0
     peaks, limits = outliers["peak"], outliers["memory_limit"]
     possible = (peaks <= limits) | (np.isnan(limits) & (tasks < POLICY.many_tasks))
-    high = peaks[possible & (peaks > POLICY.unlike * samples.values.max())]
+    high = peaks[possible & (peaks > POLICY.unlike * samples.largest)]
     return float((1 + POLICY.like) * high.max(initial=0))

@@ -64,10 +64,10 @@ def _about_samples(
     if advice.doubt == "far":
         times = f"{samples.growth(question):,.0f} times"
         yield "beyond_history", f"The input is {times} the largest seen, too far to be sure."
-    if samples.rows["one_node"].any():
+    if samples.has_one_node:
         yield "rough_peaks", "A peak may be that of one node, so every node is given as much."
     elif samples.fills_limit:
-        cause = "as the page cache does" if samples.rows["page_cache"].any() else "as a heap does"
+        cause = "as the page cache does" if samples.has_page_cache else "as a heap does"
         yield "rough_peaks", f"Peaks fill any limit, {cause}, so the need may be lower."
     if samples.mixed is not None:
         yield "mixed_history", _mixed(samples, names)

@@ -108,7 +108,7 @@ class Bench(NamedTuple):
         if not wanted.any():
             return None
         given = own.copy()
-        for index in np.flatnonzero(wanted[rows]):
+        for index in np.flatnonzero(wanted[rows]).tolist():
             question = question_of(pasts.tasks[index], pasts.entries[index], method)
             past = pasts.before(index, question)
             if what == "memory":

@@ -113,9 +113,11 @@ def test_only_memory_is_written_unless_more_is_asked_for(api):
 
 
 def test_a_pipelines_own_request_stands_where_history_is_short(api):
-    api.post_tasks(*steady("RNA:ALIGN", 10, GIB, pipeline="rna"), *steady("OTHER", 10, GIB))
+    api.post_tasks(
+        *steady("RNA:ALIGN", 10, GIB, pipeline="rna", run="r"), *steady("OTHER", 10, GIB)
+    )
     for recipe in ("RNA:RARE", "RNA:AGAIN:ALIGN"):
-        api.post_tasks(*steady(recipe, 1, GIB, pipeline="rna"))
+        api.post_tasks(*steady(recipe, 1, GIB, pipeline="rna", run="r"))
     text = api.cli("config", "nextflow", "--pipeline", "rna").stdout
     assert sized(text) == ["RNA:ALIGN"]
     assert "RNA:RARE: left as it is, because it has too little history" in text

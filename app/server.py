@@ -31,6 +31,7 @@ from app.api import (
     prices,
     queries,
     reports,
+    slurm,
     tasks,
     tokens,
 )
@@ -87,6 +88,7 @@ def _add_routes(app: FastAPI) -> None:
         app.include_router(router)
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
+    app.include_router(slurm.router)  # before the route for any language of config
     for api in (queries, advice, advice_config, backtest, reports, prices, imports, tokens, admin):
         app.include_router(api.router)
     app.include_router(digests.router)

@@ -8,6 +8,7 @@ from app.agent.delivery import find_service
 from app.agent.hook import run_hook
 from app.agent.recommend import add_recommend_arguments, run_recommend
 from app.agent.run import add_run_arguments, run_command
+from app.agent.sbatch import add_sbatch_arguments, run_sbatch
 
 
 def main() -> int:
@@ -15,6 +16,7 @@ def main() -> int:
     commands = parser.add_subparsers(dest="action", required=True)
     add_run_arguments(commands.add_parser("run", help="run a command and record what it used"))
     add_recommend_arguments(commands.add_parser("recommend", help="say what a job should request"))
+    add_sbatch_arguments(commands.add_parser("sbatch", help="what taskgauge-sbatch runs"))
     hook = commands.add_parser("hook", help="report on a Nextflow task, from its beforeScript")
     hook.add_argument("pid", type=int, help="the task's wrapper: $$")
     hook.add_argument("--url", help="the service (default: $TASKGAUGE_URL)")
@@ -24,5 +26,7 @@ def main() -> int:
         return run_command(arguments, service)
     if arguments.action == "recommend":
         return run_recommend(arguments, service)
+    if arguments.action == "sbatch":
+        return run_sbatch(arguments, service)
     run_hook(arguments.pid, service)
     return 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import getpass
 import json
+import os
+import pwd
 import re
 
 from app.agent.delivery import RequestFailed, Service, json_answer, request
@@ -28,7 +30,7 @@ PRINTABLE = {
 _ADVICE_SECONDS = 10
 _CONDOR_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMGT])B?)?", re.IGNORECASE)
 # How the service's config starts. A proxy's page must never reach sbatch as flags.
-_CONFIG_STARTS = {"sbatch": b"--job-name=", "htcondor": b"# "}
+_CONFIG_STARTS = {"sbatch": rb"(--[a-z-]+=\S+ ?)*\n\Z", "htcondor": b"# "}
 
 
 def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,12 +77,14 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
                 print(*naming_lines(arguments.recipe, None), sep="\n")
                 return 0
             question["requested_memory_bytes"] = f"{amount[1]} {(amount[2] or 'M').upper()}iB"
+    if arguments.config == "sbatch":
+        question["user"] = arguments.user or login_name()
     if arguments.config:
         question |= {"set": arguments.set, "attempt": arguments.attempt}
         print(_config(service, arguments.config, question), end="")
         return 0
     try:
-        answer = json_answer(*_get(service, "recommendation", question))
+        answer = json_answer(*ask_service(service, "recommendation", question))
     except RequestFailed as error:
         warn(str(error))
         return 1
@@ -101,11 +105,16 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
     return 0
 
 
+def login_name() -> str:
+    """As Slurm names the user, whatever `$USER` says."""
+    return pwd.getpwuid(os.getuid()).pw_name
+
+
 def _in_units(value: int | None, unit: int | None) -> int | None:
     return -(-value // unit) if value and unit else value
 
 
-def _get(service: Service, path: str, question: Fields) -> tuple[int, bytes]:
+def ask_service(service: Service, path: str, question: Fields) -> tuple[int, bytes]:
     from urllib.parse import urlencode  # `run` should not wait for this import
 
     query = urlencode(known(question), errors="replace")
@@ -113,10 +122,10 @@ def _get(service: Service, path: str, question: Fields) -> tuple[int, bytes]:
 
 
 def _config(service: Service, language: str, question: Fields) -> str:
-    """With no advice, the job is only named, so that it is still submitted and recorded."""
+    """With no advice, the job keeps its own request, so that it is still submitted."""
     try:
-        status, body = _get(service, f"config/{language}", question)
-        if status == 200 and body.startswith(_CONFIG_STARTS[language]):
+        status, body = ask_service(service, f"config/{language}", question)
+        if status == 200 and re.match(_CONFIG_STARTS[language], body):
             return body.decode(errors="replace")
         json_answer(status, body)
         raise RequestFailed("the answer is not config")
@@ -125,27 +134,12 @@ def _config(service: Service, language: str, question: Fields) -> str:
     recipe, size = question["recipe"], str(question["input_bytes"])
     input_bytes = int(size) if size.isdecimal() else None
     if language == "sbatch":
-        return " ".join(naming_flags(recipe, input_bytes)) + "\n"
+        return "\n"
     return "".join(f"{line}\n" for line in naming_lines(recipe, input_bytes))
 
 
-def encode_recipe(recipe: str) -> str:
-    """Percent-encoded, so that a shell leaves it as one word with or without quotes."""
-    data = recipe.encode(errors="replace")
-    return re.sub(rb"[^\w.-]", lambda match: b"%%%02X" % match[0][0], data).decode()
-
-
-def naming_flags(recipe: str, input_bytes: int | None) -> list[str]:
-    """The sbatch flags from which an import reads the recipe and the input size."""
-    name = encode_recipe(recipe)
-    is_plain = re.fullmatch(r"[\w.:/+=@,-]+", recipe, re.ASCII) and not recipe.startswith("tg:")
-    flags = [f"--job-name={recipe if is_plain else f'tg:{name}'}"]
-    # `keep` tells job_submit.lua to leave the request as it is.
-    return flags if input_bytes is None else [*flags, f"--comment=tg:{name}:{input_bytes}:keep"]
-
-
 def naming_lines(recipe: str, input_bytes: int | None) -> list[str]:
-    """The same for an HTCondor submit file."""
+    """The lines of an HTCondor submit file from which an import reads the recipe and the size."""
     lines = [f"MY.JobBatchName = {classad_string(recipe)}"]
     return lines if input_bytes is None else [*lines, f"MY.InputBytes = {input_bytes}"]
 

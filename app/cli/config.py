@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import yaml
 
+from app.agent.recommend import login_name
 from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import memory_option, option
 from app.cli.recommend import NOTHING_KNOWN, Question
@@ -93,6 +94,8 @@ def config(
         if scan is None:
             raise UserError("--pipeline-dir is for Nextflow and Snakemake.")
         parameters |= {"pipeline_checked": True} | scan(pipeline_dir)._asdict()
+    if language == "sbatch":
+        parameters["user"] = login_name()  # unless --user names another
     text = service.call("GET", f"config/{language}", params=parameters | question.parameters()).text
     if language == "snakemake":
         text = _keep_profiles(text, keep_profile or _site_profile(), _own_profile(pipeline_dir))

@@ -7,12 +7,14 @@ import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from itertools import chain
 from typing import Annotated, Any, Literal, NamedTuple
 
 import httpx
 
 from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import option
+from app.cli.setup.slurm_checks import check_slurm
 from app.model.units import format_seconds
 from app.support.tabular import printable
 from app.support.version import VERSION
@@ -33,7 +35,8 @@ def doctor(
 ) -> int:
     url, token = service.target()
     failed = False
-    for verdict, subject, text in _run_checks(url, token, min(max(timeout, 1), 3600)):
+    checks = _run_checks(url, token, min(max(timeout, 1), 3600))
+    for verdict, subject, text in chain(checks, _slurm()):
         head = f"{verdict:<5} {subject:<9} "
         lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
         print(head + f"\n{' ' * len(head)}".join(lines), flush=True)
@@ -75,6 +78,11 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
         yield Check(
             "note", "version", f"The service is {state['version']}, this command {VERSION}."
         )
+
+
+def _slurm() -> Iterator[Check]:
+    for note in check_slurm() or ():
+        yield Check("note", "slurm", note)
 
 
 def _body(response: httpx.Response) -> dict[str, Any]:

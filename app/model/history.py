@@ -66,6 +66,17 @@ class Labels(NamedTuple):
     user: Sequence[str | None] = ()
 
 
+class LikeJobs(NamedTuple):
+    """One user's recent Slurm jobs of one name pattern, with the highest of each figure."""
+
+    user: str
+    pattern: str
+    jobs: int
+    peak_bytes: int
+    own_memory_bytes: int
+    cpus: int
+
+
 def make_history(rows: Iterable[tuple[Any, ...]]) -> History:
     """From tuples in the order of `COLUMNS`, with None for unknown."""
     return np.array([(*row, index) for index, row in enumerate(rows)], dtype=_ROW)

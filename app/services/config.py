@@ -121,8 +121,10 @@ async def _plan(
     checks_commands: bool = False,
 ) -> Plan:
     runner, selection = _runner(language), whose(workspace, request.job(""), request.viewer)
+    if not runner.can_retry:
+        request = request._replace(question=replace(request.question, can_retry=False))
     named = request.questions or request.recipes
-    recipes = named or await _all_recipes(advice, selection, request, runner)
+    recipes = named or await _all_recipes(advice, selection, request)
     jobs = [request.job(recipe) for recipe in sorted(set(recipes))]
     tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
     if request.question.sizes and runner.overrides_requests:
@@ -162,13 +164,11 @@ def _filters(selection: Selection) -> Filters:
     )
 
 
-async def _all_recipes(
-    advice: Advice, selection: Selection, request: ConfigRequest, runner: Runner
-) -> list[str]:
+async def _all_recipes(advice: Advice, selection: Selection, request: ConfigRequest) -> list[str]:
     filters = _filters(selection._replace(source=request.source))
     async with advice.reading(request.viewer, replica=True) as connection:
         recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
-    if count > MAX_RECIPES and not runner.takes_busiest:
+    if count > MAX_RECIPES:
         cause = f"must be named, or narrowed with pipeline: there are more than {MAX_RECIPES}"
         raise Invalid("recipe", cause)
     if not recipes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from app.model.task import Basis
@@ -38,6 +39,7 @@ class Evidence(BaseModel):
     size_explains_memory: bool | None = Field(None, description="Null if history cannot tell.")
     extrapolation: bool = Field(False, description="The input is outside the sizes seen.")
     largest_peak_bytes: int | None = None
+    most_requested_cpus: int | None = Field(None, description="Of the tasks that it rests on.")
     killed_at_bytes: int | None = Field(
         None, description="The highest limit that killed a task of this size or less."
     )
@@ -87,6 +89,8 @@ def explain_cores(cores: CoreAdvice) -> str | None:
 def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
     evidence.tasks = len(samples.values)
     evidence.largest_peak_bytes = round(samples.largest)
+    cpus = np.fmax.reduce(np.fmax(samples.rows["own_cores"], samples.rows["requested_cores"]))
+    evidence.most_requested_cpus = None if np.isnan(cpus) else round(cpus)
     evidence.input_format = question.input_format if samples.same_format else None
     evidence.memory_changed = samples.changed
     evidence.size_used = samples.axis is not None

@@ -42,10 +42,10 @@ class Scheduler:
             file.truncate(mib * MIB)
         return f"{mib}.dat"
 
-    def connect(self, api, name):
+    def connect(self, api, name, *options):
         """Run `taskgauge setup`, which makes the tokens, and define the two queues."""
         for arguments in (
-            ["setup", name, "--dir", self.scripts, "--token-file", self.home / "token"],
+            ["setup", name, "--dir", self.scripts, "--token-file", self.home / "token", *options],
             ["queue", "set", "quick", "--memory", f"{SMALL_MIB}MiB", "--scheduler-name", "small"],
             ["queue", "set", "large", "--memory", "8GiB"],
         ):

@@ -1,6 +1,7 @@
-"""A real one-node Slurm on the loopback address, with accounting and kills by the kernel."""
+"""A real one-node Slurm on the loopback address: accounts, fake GPUs and kills by the kernel."""
 
 import os
+import pwd
 import re
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from tests.harness import free_port, wait_until
 from tests.support.agent import write_tool
 from tests.support.scheduler import SMALL_MIB, Scheduler
 
+USERS = {"games": "lab_a", "news": "lab_b"}  # two users that every Debian has, and their accounts
 _SHARED = """\
 AuthType=auth/munge
 AuthInfo=socket={home}/munge.socket,cred_expire=20
@@ -55,7 +57,8 @@ SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 JobSubmitPlugins=lua
 DefMemPerNode=200
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32768
+GresTypes=gpu
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32768 Gres=gpu:a100:4 Feature=x
 PartitionName=small Nodes=n1 MaxMemPerNode={small}
 PartitionName=large Nodes=n1 Default=YES
 """
@@ -76,6 +79,19 @@ def own_memory_cgroup():
 class Slurm(Scheduler):
     def submit(self, *arguments, **options):
         return self.run("sbatch", "--parsable", *arguments, **options).stdout.strip()
+
+    def add_users(self):
+        """Give each of `USERS` an account, and let them work in the home folder."""
+        self.home.chmod(0o1777)
+        for user, account in USERS.items():
+            self.run("sacctmgr", "--immediate", "add", "account", account)
+            self.run("sacctmgr", "--immediate", "add", "user", user, f"account={account}")
+
+    def run_as(self, user, *command, variables=(), **options):
+        path = f"{self.home}/bin:/usr/bin:/bin"  # the tests' own Python may be closed to others
+        own = {"PATH": path, "HOME": f"{self.home}/{user}", "SLURM_CONF": self.env["SLURM_CONF"]}
+        ids = {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []}
+        return self.run(*command, env=own | dict(variables), **ids, **options)
 
     def sacct(self, columns, *arguments):
         """Every run of every job, without its steps."""
@@ -112,6 +128,9 @@ def running_slurm(home, tool):
     (home / "slurmdbd.conf").write_text((_SHARED + _SLURMDBD).format(**values))
     (home / "slurmdbd.conf").chmod(0o600)
     (home / "cgroup.conf").write_text(_CGROUP.format(**values))
+    for number in range(4):
+        (home / f"gpu{number}").touch()
+    (home / "gres.conf").write_text(f"Name=gpu Type=a100 File={home}/gpu[0-3]\n")
     (home / "job_submit.lua").write_text(_NO_POLICY)
     # Snakemake's inner srun loses SLURM_CONF, and would then look for a controller in the DNS.
     write_tool(home / "bin", "srun", f'SLURM_CONF={home}/slurm.conf exec {tool("srun")} "$@"')
@@ -142,19 +161,25 @@ def running_slurm(home, tool):
         munge = home / "munge.socket"
         start("munged", "--foreground", "--force", f"--socket={munge}", *files, ready=munge.exists)
 
-        (home / "mariadb").mkdir()
+        # Accounts need stored procedures, and so MariaDB's system tables.
+        database = ("--no-defaults", "--user=root", f"--datadir={home}/mariadb")
+        database += ("--innodb-flush-method=nosync",)
+        (home / "mariadb/mysql").mkdir(parents=True)
+        tables = Path("/usr/share/mysql/mysql_system_tables.sql").read_text()
+        slurm.run(tool("mariadbd"), *database, "--bootstrap", input=f"USE mysql;\n{tables}")
         start(
             "mariadbd",
-            *("--no-defaults", "--user=root", "--skip-grant-tables", f"--datadir={home}/mariadb"),
+            *database,
             *("--bind-address=127.0.0.1", f"--port={ports['mariadb_port']}"),
-            *(f"--socket={home}/mariadb.socket", "--innodb-flush-method=nosync"),
+            *(f"--socket={home}/mariadb.socket", "--skip-grant-tables"),
             ready=lambda: _listens(ports["mariadb_port"]),
         )
         start("slurmdbd", "-D", ready=lambda: _listens(ports["dbd_port"]))
         start("slurmctld", "-D", ready=lambda: _listens(ports["ctld_port"]))
         start("slurmd", "-D", "-N", "n1", ready=lambda: "idle " in slurm.run("sinfo").stdout)
         stack.callback(slurm.wait_until_idle)
-        stack.callback(slurm.run, "scancel", "--me")
+        # It complains of the later components of a heterogeneous job, which go with the first.
+        stack.callback(slurm.run, "sh", "-c", "squeue -h -o %A | xargs -r scancel", check=False)
         yield slurm
 
 

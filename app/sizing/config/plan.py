@@ -102,8 +102,7 @@ class Runner(NamedTuple):
     overrides_requests: bool = False
     # It resizes a recipe only if its command is known not to read the request, or the user says so.
     needs_checked_commands: bool = False
-    # Where there are too many recipes, it takes the busiest and does not refuse.
-    takes_busiest: bool = False
+    can_retry: bool = True  # if not, a kill ends the job
 
 
 def plan_recipe(table: StepTable, queues: Sequence[Queue], options: Options) -> RecipePlan:

@@ -7,11 +7,10 @@ from typing import Literal
 from app.sizing.config import htcondor, nextflow, slurm, snakemake
 from app.sizing.config.plan import Runner
 
-Language = Literal["nextflow", "snakemake", "htcondor", "sbatch", "slurm-table"]
+Language = Literal["nextflow", "snakemake", "htcondor", "sbatch"]
 RUNNERS: dict[Language, Runner] = {
     "nextflow": nextflow.RUNNER,
     "snakemake": snakemake.RUNNER,
     "htcondor": htcondor.RUNNER,
     "sbatch": slurm.SBATCH,
-    "slurm-table": slurm.TABLE,
 }

@@ -4,37 +4,35 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
 
-from app.agent.recommend import encode_recipe, naming_flags
-from app.model.queues import Queue
+from app.agent.sbatch import SLURM_FLOOR_BYTES, SLURM_OVERHEAD_BYTES
+from app.agent.slurm_job import slurm_time
+from app.model.history import LikeJobs
+from app.model.queues import Queue, smallest_first
 from app.model.task import MIB
 from app.sizing.config.plan import Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import comments, describe, mebibytes
+from app.sizing.config.text import mebibytes
 
-# The job's limit also covers its shell and the agent.
-_FLOOR, _OVERHEAD = 128 * MIB, 32 * MIB
-TABLE_TITLE = "# taskgauge table 1"
+TABLE_TITLE = "# taskgauge table 2"
 
 
 def _sbatch(plan: Plan) -> list[str]:
     """A line for each recipe. No flag needs quotes, so that `sbatch $(...)` works."""
-    return [" ".join(_flags(recipe, plan)) for recipe in plan.recipes]
+    return [" ".join(_flags(recipe, plan)) if recipe.is_advised else "" for recipe in plan.recipes]
 
 
 def _flags(recipe: RecipePlan, plan: Plan) -> list[str]:
-    naming = naming_flags(recipe.recipe, plan.input_bytes)
-    if not recipe.is_advised:
-        return naming
     memory, minutes, partition = _limits(recipe, recipe.unknown, plan.options)
     advice, settings = recipe.unknown.advice, plan.options.settings
     values = {
         "mem": memory and f"{memory}M",
-        "time": minutes and f"{minutes // 1440}-{minutes // 60 % 24:02}:{minutes % 60:02}:00",
+        "time": minutes and slurm_time(minutes),
         "cpus-per-task": "cpus" in settings and math.ceil((advice.cpus or 0) / advice.ntasks),
         "gpus": "gpus" in settings and not advice.gpus_assumed and advice.gpus,
         "partition": partition,
     }
-    return naming + [f"--{name}={value}" for name, value in values.items() if value]
+    return [f"--{name}={value}" for name, value in values.items() if value]
 
 
 def _limits(
@@ -65,38 +63,43 @@ def _partition(queue: Queue) -> str | None:
     return queue.target if re.fullmatch(r"[\w.,+:=@-]+", queue.target, re.ASCII) else None
 
 
-def _table(plan: Plan) -> list[str]:
-    """Data and not Lua, so that the controller never runs anything that it has downloaded."""
-    lines = [
-        TABLE_TITLE,
-        *comments("#", plan.header),
-        "# RECIPE up-to-bytes|beyond|unknown MIB MINUTES PARTITION",
-        "# RECIPE partition MAX_MIB MAX_MINUTES PARTITION MAX_CPUS",
-    ]
-    for recipe in plan.recipes:
-        lines.append(f"# {describe(recipe)}")
-        if recipe.is_advised:
-            name = encode_recipe(recipe.recipe)
-            lines += [
-                " ".join(str(cell or "-") for cell in (name, *row)) for row in _rows(recipe, plan)
-            ]
+def table_head(queues: Iterable[Queue]) -> list[str]:
+    """The table is data and not Lua, so that the controller never runs what it has downloaded."""
+    lines = [TABLE_TITLE]
+    for queue in smallest_first(queues):
+        if (name := _partition(queue)) and not queue.gpu_memory_bytes:
+            mib, minutes = (queue.memory_bytes or 0) // MIB, (queue.runtime_seconds or 0) // 60
+            lines.append(f"#queue {name} {mib} {minutes} {queue.cpus or 0}")
     return lines
 
 
-def _rows(recipe: RecipePlan, plan: Plan) -> list[tuple[str | int | None, ...]]:
-    sizes = [(str(limit), request) for limit, request in recipe.steps]
-    sizes += [("beyond", recipe.beyond), ("unknown", recipe.unknown)]
-    rows: list[tuple[str | int | None, ...]] = [
-        (size, *_limits(recipe, request, plan.options)) for size, request in sizes
-    ]
-    for queue in recipe.queues if "queue" in plan.options.settings else ():
-        if name := _partition(queue):
-            memory, minutes = (queue.memory_bytes or 0) // MIB, (queue.runtime_seconds or 0) // 60
-            rows.append(("partition", memory, minutes, name, queue.cpus))
-    return rows
+def table_row(jobs: LikeJobs, recipe: RecipePlan, options: Options) -> str | None:
+    """`USER PATTERN JOBS PEAK_MIB OWN_MIB CORES NODES MIB [UP_TO_BYTES:MIB...]`
+
+    Each `MIB` is for one node, and the first is for an input of unknown size.
+    """
+    if not recipe.is_advised or recipe.unknown.advice.evidence.family:
+        return None
+
+    def mib(request: Request) -> int | None:
+        return _limits(recipe, request, options)[0]
+
+    cells = (
+        *(_encode(jobs.user), _encode(jobs.pattern), jobs.jobs),
+        *(mebibytes(jobs.peak_bytes), mebibytes(jobs.own_memory_bytes), jobs.cpus),
+        *(recipe.unknown.advice.node_count, mib(recipe.unknown)),
+        *(f"{limit}:{mib(request)}" for limit, request in recipe.steps),
+    )
+    return " ".join(map(str, cells))
 
 
-SBATCH = Runner(_sbatch, Options(floor_bytes=_FLOOR, overhead_bytes=_OVERHEAD))
-TABLE = Runner(
-    _table, Options(frozenset({"memory", "queue"}), _FLOOR, _OVERHEAD), takes_busiest=True
+def _encode(text: str) -> str:
+    """As one word whose characters all sort after the `#` of the table's head."""
+    return re.sub(rb"[^\w.-]", lambda match: b"%%%02X" % match[0][0], text.encode()).decode()
+
+
+SBATCH = Runner(
+    _sbatch,
+    Options(frozenset({"memory"}), SLURM_FLOOR_BYTES, SLURM_OVERHEAD_BYTES),
+    can_retry=False,
 )

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from urllib.parse import unquote
 
 import pytest
 
@@ -56,34 +55,25 @@ def job_ad(monkeypatch):
     return make
 
 
-@pytest.mark.parametrize("recipe", AWKWARD)
-def test_a_shell_reads_the_sbatch_flags_with_or_without_eval(api, recipe):
-    api.post_tasks(*steady(recipe, 5, GIB, **GPU_JOB))
-    advice, text = ask(api, recipe), config(api, "sbatch", recipe=recipe)
+def test_a_shell_reads_the_sbatch_flags_with_or_without_eval(api):
+    recipe = AWKWARD[1]
+    api.post_tasks(*steady(recipe, 40, GIB, **GPU_JOB))
+    assert flags(api, recipe=recipe).keys() == {"mem"}
+    advice = ask(api, recipe, can_retry=False)
+    text = config(api, "sbatch", recipe=recipe, set="memory,time,cpus,gpus")
     script = 'printf "%s\\n" $1; eval "printf \'%s\\n\' $1"'
     words = subprocess.check_output(["sh", "-c", script, "sh", text], text=True).splitlines()
     assert words == 2 * text.split()
-    name, memory, time, *others = text.split()
-    assert unquote(name.removeprefix("--job-name=tg:")) == recipe
+    memory, time, *others = text.split()
     assert memory == f"--mem={advice['memory_bytes'] // MIB + 32}M"
     assert others == ["--cpus-per-task=4", "--gpus=1"]
     days, hours, minutes = map(int, re.fullmatch(r"--time=(\d+)-(\d\d):(\d\d):00", time).groups())
     assert ((days * 24 + hours) * 60 + minutes) * 60 > 2 * advice["runtime_seconds"]
 
 
-@pytest.mark.parametrize("recipe", AWKWARD)
-def test_an_import_reads_the_recipe_and_size_back_from_the_flags(api, recipe):
-    api.post_tasks(*steady(recipe, 5, GIB))
-    found = flags(api, recipe=recipe, input_bytes=1234)
-    rows = [f"1|{found['job-name']}|COMPLETED|", f"2|x|COMPLETED|{found['comment']}"]
-    api.post("/api/v1/imports", content="\n".join(["JobID|JobName|State|Comment", *rows, ""]))
-    tasks = {(task["recipe"], task["input_bytes"]) for task in api.tasks(source="slurm")}
-    assert tasks == {(recipe, None), (recipe, 1234)}
-
-
 def test_sbatch_memory_is_for_each_node_and_cores_are_for_each_task(api):
     api.post_tasks(*steady("mpi", 40, 156 * GIB, node_count=4, ntasks=8, cpu_cores=31.5))
-    found = flags(api, recipe="mpi")
+    found = flags(api, recipe="mpi", set="memory,cpus")
     assert 39 * 1024 < int(found["mem"].rstrip("M")) <= 65536
     assert found["cpus-per-task"] == "4"
 
@@ -95,18 +85,38 @@ def test_the_four_node_case_gets_memory_for_one_node(api, shared):
 
 
 def test_sbatch_flags_follow_the_size_the_attempt_and_what_is_asked_for(growing):
-    small, large = (flags(growing, recipe="align", input_bytes=mib * MIB) for mib in (4, 60))
+    asked = {"recipe": "align", "set": "memory,queue"}
+    small, large = (flags(growing, input_bytes=mib * MIB, **asked) for mib in (4, 60))
     assert (small["partition"], large["partition"]) == ("short", "large")
-    retry = flags(growing, recipe="align", input_bytes=4 * MIB, attempt=3, set="memory,queue")
-    assert retry.keys() == {"job-name", "comment", "mem", "partition"}
+    retry = flags(growing, input_bytes=4 * MIB, attempt=3, **asked)
+    assert retry.keys() == {"mem", "partition"}
     assert (retry["mem"], retry["partition"]) == (f"{4 * int(small['mem'][:-1])}M", "large")
+
+
+def test_the_controllers_table_is_by_user_and_closed_to_jobs(api, server):
+    def jobs(user, count, peak, **fields):
+        job = {"executor": "slurm", "user": user, "requested_memory_bytes": 8 * GIB} | fields
+        return [
+            one | {"recipe": f"a b_{n}"} for n, one in enumerate(steady("", count, peak, **job))
+        ]
+
+    def table():
+        return [line.split() for line in config(api, "slurm-table").splitlines()[1:]]
+
+    api.post_tasks(*jobs("u1", 40, GIB), *jobs("u2", 40, 3 * GIB), *jobs("u3", 40, GIB, run="r"))
+    first, second = table()
+    assert first[:7] == ["u1", "a%20b_%23", "40", "1024", "8192", "1", "1"]
+    assert second[0] == "u2" and 1024 < int(first[7]) < 3072 < int(second[7])
+    api.post_tasks(*jobs("u2", 1, GIB, status="out_of_memory"))
+    assert table() == [first]
+    with server.client("job", api.workspace) as job:
+        assert job.get("/api/v1/config/slurm-table").status_code == 403
 
 
 def test_a_recipe_with_too_little_history_keeps_its_own_request(growing, job_ad):
     growing.post_tasks(*steady("rare", 1, GIB))
-    assert flags(growing, recipe="rare") == {"job-name": "rare"}
+    assert flags(growing, recipe="rare") == {}
     assert list(job_ad(config(growing, "htcondor", recipe="rare"))) == ["JobBatchName"]
-    assert "\nrare " not in config(growing, "slurm-table")
 
 
 @pytest.mark.parametrize("recipe", AWKWARD)

@@ -34,13 +34,20 @@ def test_it_gives_the_services_advice_for_the_files(node, api):
     assert (nothing.returncode, nothing.stdout) == (3, "")
 
 
+def test_sbatch_flags_come_from_the_callers_own_history(node, api):
+    api.post_tasks(*steady("job.sh", 40, GIB, user="someone else"))
+    question = ["--recipe=job.sh", "--config=sbatch"]
+    assert recommend(node, *question).stdout == "\n"
+    assert api.cli("config", "sbatch", "--recipe=job.sh").stdout.strip() == ""
+    assert recommend(node, *question, "--user=someone else").stdout.startswith("--mem=")
+
+
 @pytest.mark.parametrize("answer", [(200, [], b"--not config"), (404, [], b"{}"), None])
-def test_without_advice_a_job_is_only_named(node, stand_in, answer):
+def test_without_advice_there_are_no_flags(node, stand_in, answer):
     stand_in.answer = lambda request: answer
     question = ["--url", stand_in.url, "--recipe=-a velvet", "--input", "a.dat"]
     done = recommend(node, *question, "--config", "sbatch")
-    named = ["--job-name=tg:-a%20velvet", "--comment=tg:-a%20velvet:1000:keep"]
-    assert (done.returncode, done.stdout.split()) == (0, named)
+    assert (done.returncode, done.stdout.split()) == (0, [])
     assert "own request stands" in done.stderr
     failed = recommend(node, *question, "--print", "memory_mib")
     assert (failed.returncode, failed.stdout) == (1, "")

@@ -3,7 +3,7 @@
 
 export TASKGAUGE_URL=${TASKGAUGE_URL:-@URL@}
 chosen_token_file=${TASKGAUGE_TOKEN_FILE:-}
-# Only imports use this token. What it sends settles users' bills, so keep it from their jobs.
+# Only cron's scripts use this token. What it sends settles users' bills, so keep it from their jobs.
 import_token_file=@IMPORT_TOKEN_FILE@
 # A user who cannot read this file uses their own ~/.config/taskgauge/token.
 default_token_file=@TOKEN_FILE@
@@ -11,7 +11,7 @@ if [[ -z $chosen_token_file && -r $default_token_file ]]; then
     export TASKGAUGE_TOKEN_FILE=$default_token_file
 fi
 
-# Further query parameters, each as &NAME=VALUE, such as '&recipe_pattern=...' or '&set=memory'.
+# Further query parameters, each as &NAME=VALUE, such as '&recipe_pattern=...' or '&confidence=0.999'.
 import_options=''
 config_options=''
 

@@ -1,0 +1,39 @@
+"""What Slurm's controller downloads."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Security
+from fastapi.responses import PlainTextResponse
+from pydantic import Field
+
+from app.api.advice import Size
+from app.http.auth import TokenCheck
+from app.http.errors import ApiError, problems
+from app.http.query import BaseQuery
+from app.http.request import UNTIL_HANG_UP, service_of
+from app.model.grant import Grant
+from app.services.slurm_table import write_table
+from app.sizing.history import DEFAULT_CONFIDENCE
+
+router = APIRouter(
+    prefix="/api/v1", tags=["Advice"], responses=problems(429), dependencies=[UNTIL_HANG_UP]
+)
+
+
+class TableQuery(BaseQuery):
+    confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.5, le=0.9999)
+    min_memory_bytes: Size | None = Field(None, description="The least to advise, such as `2GB`")
+
+
+@router.get("/config/slurm-table", response_class=PlainTextResponse)
+async def get_slurm_table(
+    request: Request,
+    grant: Annotated[Grant, Security(TokenCheck("read", "write"), scopes=["read", "write"])],
+    query: Annotated[TableQuery, Query()],
+) -> str:
+    """Memory for each user's recent jobs, by name pattern, as `taskgauge.lua` reads it."""
+    # The token that sends the scheduler's record has seen all of these names.
+    if not (grant.sees_tasks or grant.is_trusted):
+        raise ApiError(403, "The table names every user's jobs. Use the token of cron's import.")
+    advice = service_of(request).advice
+    return await write_table(advice, grant, query.confidence, query.min_memory_bytes)

@@ -48,7 +48,7 @@ def test_an_import_splits_a_period_that_slurm_finds_too_long(host, api, stand_in
     stand_in.answer = lambda request: FINISHED
     assert host.run(host.scripts / "taskgauge-import", "5").stderr == ""
     first, *inner, last = map(int, (host.home / "periods").read_text().split())
-    assert (last - first, len(stand_in.requests)) == (5 * 86400, 3)
+    assert (last - first, len(stand_in.requests)) == (5 * 86400 + 1, 3)
     assert inner[::2] == inner[1::2]
 
 

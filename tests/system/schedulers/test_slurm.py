@@ -205,8 +205,7 @@ def test_the_controller_advises_by_default_and_routes_only_where_a_job_can_run(s
     table.write_text(table.read_text().replace(".sh ", ".sh x"))
     assert mib(held(slurm, ["sbatch"], "--mem=1500")[0]) == 1500
     wait_until(lambda: slurm.sacct("State", "-j", job) == [{"State": "COMPLETED"}], 120)
-    slurm.import_history()
-    (task,) = api.tasks(native_id=job, site="live")
+    (task,) = wait_until(lambda: slurm.import_history() or api.tasks(native_id=job, site="live"))
     assert (task["original_memory_bytes"], task["requested_memory_bytes"]) == (
         1500 * MIB,
         416 * MIB,

@@ -163,7 +163,8 @@ async def import_file(
 ) -> Response:
     """The body is a history file, gzipped or not. Its format is told from its content."""
     options, dry_run = query.options(grant.workspace), query.dry_run
-    async with nullcontext() if dry_run else noting_refusals(request, grant.workspace, "import"):
+    noting = noting_refusals(request, grant.workspace, "import", options.filename)
+    async with nullcontext() if dry_run else noting:
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise BadInput(
                 "The body must be the file itself, as curl --data-binary @FILE sends it."

@@ -174,7 +174,8 @@ async def list_runs(
     filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
         page = await lists.list_runs(connection, filters, query.limit, query.cursor)
-    return json_response(page._asdict())
+    rows = [{name: row[name] for name in ListedRun.model_fields} for row in page.rows]
+    return json_response({"rows": rows, "next": page.next})
 
 
 @router.get("/recipes", response_model=ListPage[ListedRecipe])

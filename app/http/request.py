@@ -76,14 +76,17 @@ async def accept(request: Request, batch: Batch) -> Written | None:
 
 
 @asynccontextmanager
-async def noting_refusals(request: Request, workspace: str, source: str) -> AsyncIterator[None]:
+async def noting_refusals(
+    request: Request, workspace: str, source: str, filename: str | None = None
+) -> AsyncIterator[None]:
     """Unattended senders do not read replies, so an admin must be able to see what was refused."""
     try:
         yield
     except (BadInput, HTTPException) as error:
         refusal = as_api_error(error)
         faults = getattr(refusal, "errors", None) or [{"field": "", "cause": refusal.detail}]
-        found = {Problem(fault["field"], fault["cause"], "refused") for fault in faults}
+        named = f" (file {filename})" if filename else ""
+        found = {Problem(fault["field"], fault["cause"] + named, "refused") for fault in faults}
         with suppress(SpoolFull):
             await accept(request, Batch(workspace=workspace, source=source, problems=[*found]))
         raise

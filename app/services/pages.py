@@ -2,158 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from app.model.grant import Grant
 from app.model.queues import Queue
 from app.model.suggestions import did_you_mean
-from app.model.task import OPEN_STATUSES, STATUSES, Status
 from app.services.errors import NotFound
-from app.services.reports import Waste, waste_report
-from app.store import activity
 from app.store.advice_config import list_queues
-from app.store.db.database import Connection, Database, QueryTooSlow
-from app.store.read import gpus, lists, stats, totals
+from app.store.db.database import Connection, Database
+from app.store.read import lists, stats
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
 from app.store.read.stats import Point
-from app.store.read.waste import Sort
 
 _RUNS_OFFERED = 50
 _VALUES_OFFERED = 1000
-_LATEST_RUNS = 5
-_PROBLEM_KINDS = 10
-_WASTEFUL_RECIPES = 15
-_RECIPES_OF_RUN = 200
 _MOST_BANDS = 120  # more than there can be
 
 _Row = dict[str, Any]
 # What lies along the bottom of a chart. Sizes of different kinds never share one.
 ChartAxis = Literal["declared", "bases", "read", "order"]
-
-
-class Arrivals(NamedTuple):
-    has_tasks: bool
-    runs: list[_Row]
-    open_tasks: dict[str, int]
-    idle_tasks: list[_Row]
-    # These are the whole workspace's, and so unknown to a token that is bound to a user or account.
-    sources: Mapping[str, datetime] | None = None
-    problems: Sequence[Any] | None = None
-    more_problems: bool = False
-
-
-async def read_arrivals(database: Database, viewer: Grant) -> Arrivals:
-    everything = Filters.of(viewer)
-    open_tasks = Filters.of(viewer, {"status": list(OPEN_STATUSES)})
-    async with database.reading() as connection:
-        arrivals = Arrivals(
-            has_tasks=bool((await lists.list_tasks(connection, everything, 1)).rows),
-            runs=(await lists.list_runs(connection, everything, _LATEST_RUNS)).rows,
-            open_tasks=await totals.count_statuses(connection, open_tasks),
-            idle_tasks=await gpus.idle_now(connection, everything),
-        )
-        if not viewer.sees_tasks:
-            return arrivals
-        kinds = await activity.problem_kinds(connection, viewer.workspace, _PROBLEM_KINDS + 1)
-        return arrivals._replace(
-            sources=await activity.last_ingest(connection, viewer.workspace),
-            problems=kinds[:_PROBLEM_KINDS],
-            more_problems=len(kinds) > _PROBLEM_KINDS,
-        )
-
-
-class OverviewFindings(NamedTuple):
-    gaps: dict[str, int]
-    waste: Waste
-
-
-async def read_findings(
-    database: Database, filters: Filters, sort: Sort
-) -> OverviewFindings | None:
-    """None if this takes too long, since the rest of the overview is still worth showing."""
-    with suppress(QueryTooSlow):
-        async with database.reading(replica=True) as connection:
-            waste = await waste_report(connection, filters, ["recipe"], sort, _WASTEFUL_RECIPES)
-            return OverviewFindings(await totals.count_gaps(connection, filters), waste)
-    return None
-
-
-class RunDetails(NamedTuple):
-    run: _Row
-    statuses: dict[str, int]
-    recipes: list[_Row]
-    more_recipes: bool
-    tasks: lists.Page
-
-
-async def run_details(
-    database: Database,
-    viewer: Grant,
-    id: str,
-    status: Status | None,
-    limit: int,
-    cursor: str | None,
-) -> RunDetails:
-    """`status` narrows only the list of tasks."""
-    filters = Filters.of(viewer, {"run": [id]})
-    listed = Filters.of(viewer, {"run": [id], "status": [status]}) if status else filters
-    async with database.reading() as connection:
-        if not (runs := (await lists.list_runs(connection, filters, 1)).rows):
-            raise NotFound(
-                f"The workspace {viewer.workspace} has no such run. It may belong to another "
-                "workspace; if it has only just started, try again in a moment."
-            )
-        statuses = _in_status_order(await totals.count_statuses(connection, filters))
-        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_OF_RUN + 1)
-        tasks = await lists.list_tasks(connection, listed, limit, cursor)
-        await _describe_tasks(connection, viewer, tasks.rows)
-    more_recipes = len(recipes) > _RECIPES_OF_RUN
-    return RunDetails(runs[0], statuses, recipes[:_RECIPES_OF_RUN], more_recipes, tasks)
-
-
-class FoundTasks(NamedTuple):
-    tasks: lists.Page
-    runs: dict[str, str]  # what the form offers, as is `choices`
-    choices: dict[str, list[str]]
-    counts: dict[str, int] | None = None  # by status; None if that takes too long
-    undated: int = 0
-
-
-async def find_tasks(
-    database: Database,
-    viewer: Grant,
-    filters: Filters,
-    metric: str | None,
-    limit: int,
-    cursor: str | None,
-    chosen_run: str,
-) -> FoundTasks:
-    async with database.reading() as connection:
-        tasks = await lists.list_tasks(connection, filters, limit, cursor, metric)
-        await _describe_tasks(connection, viewer, tasks.rows)
-        runs = await run_choices(connection, viewer, chosen_run)
-    choices: dict[str, list[str]] = {"user": [], "account": []}
-    # The tasks are worth showing even where adding them all up takes too long.
-    with suppress(QueryTooSlow):
-        async with database.reading() as connection:
-            choices = {name: await value_choices(connection, viewer, name) for name in choices}
-            counts = _in_status_order(await totals.count_statuses(connection, filters, metric))
-            undated = await totals.count_undated(connection, filters)
-            return FoundTasks(tasks, runs, choices, counts, undated)
-    return FoundTasks(tasks, runs, choices)
-
-
-async def task_details(database: Database, viewer: Grant, id: str) -> _Row:
-    async with database.reading() as connection:
-        tasks = (await lists.list_tasks(connection, Filters.of(viewer, ids=[id]), 1)).rows
-        await _describe_tasks(connection, viewer, tasks)
-    if not tasks:
-        raise NotFound(f"The workspace {viewer.workspace} has no such task.")
-    return tasks[0]
 
 
 class RecipeDetails(NamedTuple):
@@ -252,26 +121,9 @@ async def value_choices(connection: Connection, viewer: Grant, name: str) -> lis
     return [row["value"] for row in found.rows]
 
 
-async def _describe_tasks(connection: Connection, viewer: Grant, tasks: list[_Row]) -> None:
-    """Add to each task its `title`, its `run_name`, and whether a retry `recovered` it."""
-    recovered = await totals.recovered_attempts(connection, Filters.of(viewer), tasks)
-    run_names = {}
-    if ids := sorted({task["run"] for task in tasks if task["run"]}):
-        runs = await lists.list_runs(connection, Filters.of(viewer, {"run": ids}), len(ids))
-        run_names = {run["id"]: run["name"] for run in runs.rows}
-    for task in tasks:
-        task["title"] = task_title(task)
-        task["run_name"] = run_names.get(task["run"]) or task["run"]
-        task["recovered"] = task["id"] in recovered
-
-
 def task_title(task: _Row) -> str:
     """Only some sources put the recipe in a task's name. Others give a row's number, or nothing."""
     recipe, name = task["recipe"], task["name"]
     if recipe and name and not name.startswith(recipe):
         return f"{recipe} ({name})"
     return str(name or recipe or task["id"])
-
-
-def _in_status_order(counts: dict[str, int]) -> dict[str, int]:
-    return {name: counts[name] for name in (*reversed(STATUSES), "unknown") if name in counts}

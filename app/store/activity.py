@@ -78,7 +78,6 @@ _PROBLEMS = f"""
     ) recent, LATERAL (
         SELECT * FROM jsonb_to_recordset(report -> 'notes')
             AS note (action text, field text, cause text, count int)
-        WHERE action <> 'assumed'
         UNION ALL SELECT 'refused', NULL, 'The import failed midway. ' || (report ->> 'message'), 1
         WHERE report ->> 'state' = 'failed'
     ) note
@@ -89,7 +88,7 @@ _PROBLEMS = f"""
 async def list_problems(connection: Connection, workspace: str, limit: int) -> list[dict[str, Any]]:
     rows = await connection.fetch(
         f"""
-        SELECT * FROM ({_PROBLEMS}) p
+        SELECT * FROM ({_PROBLEMS}) p WHERE action <> 'assumed'
         ORDER BY seen_at DESC, count DESC, field, cause, task LIMIT $2
         """,
         workspace,
@@ -99,14 +98,21 @@ async def list_problems(connection: Connection, workspace: str, limit: int) -> l
 
 
 async def problem_kinds(connection: Connection, workspace: str, limit: int) -> list[dict[str, Any]]:
-    """By cause, with the latest import that had it. Readers see these, so no task is named."""
+    """By cause. Readers see these, so no task is named.
+
+    Files overlap and are imported again, so the count is only that of the latest to have the cause.
+    """
     rows = await connection.fetch(
         f"""
-        SELECT source, action, field, cause, sum(count)::bigint AS count, max(seen_at) AS seen_at,
-            count(DISTINCT import_id) AS imports, max(import_id) AS import_id,
-            (array_agg(filename ORDER BY import_id DESC NULLS LAST))[1] AS filename
+        SELECT source, action, field, cause, max(seen_at) AS seen_at,
+            coalesce((array_agg(count ORDER BY import_id DESC)
+                FILTER (WHERE import_id IS NOT NULL))[1], count(*)) AS count,
+            max(import_id) AS import_id,
+            (array_agg(filename ORDER BY import_id DESC NULLS LAST))[1] AS filename,
+            array_remove(array_agg(DISTINCT filename), NULL) AS files
         FROM ({_PROBLEMS}) p
-        GROUP BY source, action, field, cause ORDER BY max(seen_at) DESC, field, cause LIMIT $2
+        GROUP BY source, action, field, cause
+        ORDER BY action = 'assumed', max(seen_at) DESC, field, cause LIMIT $2
         """,
         workspace,
         limit,

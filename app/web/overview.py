@@ -9,12 +9,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from app.http.query import NamePaging
+from app.http.render import render
 from app.http.request import base_url, service_of
 from app.model.suggestions import similar_recipes
 from app.model.units import parse_span
-from app.services.pages import read_arrivals, read_findings, value_choices
+from app.services.overview import read_arrivals, read_findings, read_waste
+from app.services.pages import value_choices
 from app.store.read import lists
-from app.store.read.filters import Filters
+from app.store.read.filters import CURRENT_FOR, Filters
+from app.store.read.waste import FIGURES
+from app.web.csv_lists import attachment
 from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import PageReader
 
@@ -30,13 +34,21 @@ async def overview_page(
     viewer: PageReader,
     window: Window = "all",
     sort: Literal["memory", "cores", "gpu", "cost"] = "memory",
+    problems: Literal["latest", "all"] = "latest",
+    format: Literal["html", "csv"] = "html",
 ) -> Response:
     database = service_of(request).database
-    arrivals = await read_arrivals(database, viewer)
-    values = arrivals._asdict() | {"base_url": base_url(request)}
+    filters = replace(Filters.of(viewer), since=_start_of(window))
+    if format == "csv":
+        waste = await read_waste(database, filters, sort)
+        answer = render("csv", waste._asdict(), ["recipe", *FIGURES])
+        answer.headers.update(attachment(f"waste-{window}"))
+        return answer
+    arrivals = await read_arrivals(database, viewer, all_problems=problems == "all")
+    values = arrivals._asdict() | {"base_url": base_url(request), "current_for": CURRENT_FOR}
+    values["all_problems"] = problems == "all"
     if not arrivals.has_tasks:
         return await page(request, "welcome.html", **values)
-    filters = replace(Filters.of(viewer), since=_start_of(window))
     report = await read_findings(database, filters, sort)
     return await page(
         request,

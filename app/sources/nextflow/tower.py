@@ -84,7 +84,7 @@ _TOWER_NAMES = (
 )
 # Keys of the protocol and of Platform's exports that we know of and do not keep.
 _PASSED_OVER = """
-    taskId errorAction duration disk pmem vmem peakVmem readBytes writeBytes syscr syscw volCtxt
+    taskId duration disk pmem vmem peakVmem readBytes writeBytes syscr syscw volCtxt
     invCtxt cpuModel container module scratch script env logStreamId dateCreated lastUpdated
     errorMessage
 """
@@ -94,7 +94,7 @@ TOWER_KEYS = frozenset(
         *_SCALED,
         *_PASSED_OVER.split(),
         *("status", "hash", "workdir", "process", "tag", "nativeId", "rss", "exitStatus"),
-        *("resourceAllocation", "gpuMetrics"),
+        *("resourceAllocation", "gpuMetrics", "errorAction"),
     )
 )
 _HASH = re.compile(r"[0-9a-f]{2}/[0-9a-f]{6}")
@@ -173,6 +173,8 @@ def tower_values(raw: dict[str, Any], problems: list[Problem]) -> dict[str, Any]
     process, _, suffix = name.partition(" (") if isinstance(name, str) else (None, "", "")
     values["source"], values["recipe"] = SOURCE, get("process") or process or None
     _add_status(values, get("status"), problems)
+    if values.get("status") == "failed" and isinstance(action := get("errorAction"), str):
+        values["error_action"] = action.lower()
     _add_size(values, get("tag") or suffix, problems)
     if (block := get("gpuMetrics")) is not None:
         values |= gpu_values(block, problems)

@@ -30,7 +30,7 @@ from app.sources.nextflow import seqera, tower
 _TEXTS = {
     name: name
     for name in ("hash", "name", "process", "tag", "status", "workdir", "queue", "hostname")
-} | {"native_id": "nativeId", "accelerator_type": "acceleratorType"}
+} | {"native_id": "nativeId", "accelerator_type": "acceleratorType", "error_action": "errorAction"}
 _NUMBERS = {name: name for name in ("exit", "attempt", "cpus", "accelerator")} | {"%cpu": "pcpu"}
 _SIZES = {name: name for name in ("rss", "rchar", "wchar", "memory")} | {"peak_rss": "peakRss"}
 _DURATIONS = ("duration", "realtime", "time")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -17,11 +17,15 @@ from app.model.units import band_limits, format_band
 from app.store.db import orm
 from app.store.db.orm import Expression, Select
 from app.store.read.expressions import (
+    CHARGED,
     DATE,
     DATED,
+    ENDED,
     GPU_USES,
     NAME_PATTERN,
     NO_DATE,
+    NOT_STUB,
+    OPEN,
     WORK,
     WORK_NAME,
     task,
@@ -29,6 +33,10 @@ from app.store.read.expressions import (
 from app.store.tables import TEXT, task_table
 
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
+CURRENT_FOR = timedelta(hours=2)  # how long a scheduler's word that a job is running holds
+
+# `charged` are the tasks that usage and waste count. An open task is `current` or `stale`.
+Subset = Literal["charged", "current", "stale"]
 
 _GROUP_COLUMNS = catalog.DIMENSIONS | {"input_size": "input_band", "input_bases": "bases_band"}
 _GROUP_COLUMNS |= dict.fromkeys(catalog.PERIODS, "dated_at")
@@ -37,6 +45,7 @@ _BAND_KEYS = {
     "input_bases": ("input_bases", "bases_min", "bases_max"),
 }
 _ANY_ROWS = orm.constant(func.count() > 0)
+FULL_NAME = orm.constant(func.concat(task.recipe, " ", task.name))
 
 
 class GpuCondition(NamedTuple):
@@ -81,6 +90,9 @@ class Filters:
     only_user: str | None = None
     only_account: str | None = None
     undated: bool = False  # only the tasks that have no usable date
+    name_words: list[str] = field(default_factory=list)  # each is part of `FULL_NAME`
+    not_users: list[str] = field(default_factory=list)
+    subset: Subset | None = None
 
     @classmethod
     def of(cls, viewer: Viewer, values: dict[str, list[str]] | None = None, **more: Any) -> Filters:
@@ -105,6 +117,7 @@ class Filters:
             "account": self.only_account is not None,
             "input_band": self.input_bands or self.input_basis,
             "bases_band": self.bases_bands,
+            "name": self.name_words or self.not_users or self.subset,
             "sizes": any(size is not None for size in sizes),
         }
         named = {catalog.DIMENSIONS[name] for name in self.values}
@@ -172,6 +185,38 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
         yield DATED
     if filters.undated:
         yield columns.dated_at == NO_DATE
+
+    yield from (has_word(FULL_NAME, word) for word in filters.name_words)
+    if filters.not_users:
+        yield one_of(task.user, filters.not_users).is_not(True)
+    if filters.subset == "charged":
+        yield CHARGED & NOT_STUB & ENDED
+    elif filters.subset:
+        is_current = _is_current(filters.workspace)
+        yield OPEN
+        yield is_current if filters.subset == "current" else is_current.is_not(True)
+
+
+def _is_current(workspace: str) -> Expression:
+    """Whether an open task is still so, as far as anybody knows. An imported file may be old."""
+    since = datetime.now(UTC) - CURRENT_FOR
+    other = task_table.alias("other").c
+    # No scheduler says when it last saw a job waiting, but it lists the running ones beside it.
+    listing = sa.select(other.source).where(
+        other.workspace == workspace, other.alive_at > since, other.finished_at.is_(None)
+    )
+    return sa.or_(
+        task.alive_at > since,
+        # A Nextflow run that goes silent has its tasks closed.
+        task.import_id.is_(None) & (task.alive_at.is_(None) | (task.source == "nextflow")),
+        task.alive_at.is_(None) & ((task.dated_at > since) | task.source.in_(listing)),
+    )
+
+
+def has_word(text: Expression, word: str, *, whole: bool = False) -> Expression:
+    """In any case. A whole word has no letter or digit beside it, so `s1` is not in `s10`."""
+    pattern = _in_any_case(word)
+    return text.regexp_match(f"(^|[^[:alnum:]]){pattern}($|[^[:alnum:]])" if whole else pattern)
 
 
 def dimension(name: str, column: Expression) -> Expression:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from sqlalchemy import func
 
 from app.model.catalog import DIMENSIONS
-from app.model.task import Moment, Text
+from app.model.task import Count, Moment, Text
 from app.store.db import orm
 from app.store.db.database import Connection, Database
 from app.store.db.orm import Expression, Select
@@ -29,12 +29,15 @@ from app.store.read.expressions import (
     OUT_OF_MEMORY,
     SAMPLE,
     SUCCEEDED,
+    WORK,
     task,
 )
 from app.store.read.filters import (
+    FULL_NAME,
     Filters,
     conditions,
     dimension,
+    has_word,
     in_range,
     one_of,
     select_tasks,
@@ -50,12 +53,13 @@ _EXPORT_PAGE = 500
 _TASKS = sa.select(orm.ALL_COLUMNS, DATE.label("sort_date")).select_from(task_table)
 _RUNS = metadata.tables["run"]
 _RUN_COLUMNS = orm.select_list(
-    **{name: _RUNS.c[name] for name in ("id", "name", "source", "status", "pipeline")},
-    **{name: _RUNS.c[name] for name in ("pipeline_version", "user", "session_id")},
-    **{name: _RUNS.c[name] for name in ("workspace_label", "runner_version")},
+    **{name: _RUNS.c[name] for name in ("id", "name", "source", "status", "pipeline_version")},
+    **{name: _RUNS.c[name] for name in ("session_id", "workspace_label", "runner_version")},
     **{name: _RUNS.c[name].is_(True) for name in ("stub", "resumed")},
     **{name: _RUNS.c[name] for name in ("started_at", "finished_at", "progress")},
 )
+_TASKS_ASKED = 20  # for the pipeline and user of a run that only its tasks imply
+_MOST_CLUSTERS = 100
 _RECIPE_FIGURES = orm.select_list(
     tasks=func.sum(total.tasks),
     succeeded=count_where(SAMPLE),
@@ -84,15 +88,43 @@ async def list_tasks(
     cursor: str | None = None,
     metric: str | None = None,
 ) -> Page:
-    """Newest first. With `metric`, only the tasks that its statistics describe."""
+    """Best match, then newest first. With `metric`, only the tasks behind its statistics."""
     query = _TASKS.where(*conditions(filters))
     if metric:
         query = query.where(COUNTED, SUCCEEDED, METRIC_VALUES[metric].is_not(None))
+    order, key = (*NEWEST_FIRST, task.id.desc()), ("sort_date", "received_at", "id")
+    if not filters.name_words:
+        if cursor:
+            last = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
+            query = query.where(_past(*last, newest_first=True))
+        return await _page(connection, query.order_by(*order), limit, *key)
+    match = _whole_words(FULL_NAME, filters.name_words)
     if cursor:
-        last = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
-        query = query.where(_past(*last, newest_first=True))
-    query = query.order_by(*NEWEST_FIRST, task.id.desc())
-    return await _page(connection, query, limit, "sort_date", "received_at", "id")
+        best, date, received, id = _read_cursor(cursor, tuple[Count, Moment | None, Moment, Text])
+        is_past = _past(date, received, id, newest_first=True)
+        query = query.where((match < best) | ((match == best) & is_past))
+    query = query.add_columns(match.label("match")).order_by(sa.desc("match"), *order)
+    return await _page(connection, query, limit, "match", *key)
+
+
+def _whole_words(text: Expression, words: Sequence[str]) -> Expression:
+    counts = (sa.cast(has_word(text, word, whole=True), sa.Integer) for word in words)
+    return sum(counts, sa.literal_column("0", sa.Integer))
+
+
+async def jobs_with_raw_id(connection: Connection, filters: Filters, number: str) -> list[str]:
+    """The ids that Slurm shows for this JobIDRaw, which only `slurm:CLUSTER:RAW:...` holds."""
+    tasks = sa.select(task.id, task.native_id).where(*visible(filters, task_table))
+    tasks, found, start = tasks.order_by(task.id).limit(1), [], "slurm:"
+    for _ in range(_MOST_CLUSTERS):
+        first = await orm.execute(connection, tasks.where(*in_range(task.id, start, "slurm;")))
+        if not first:
+            break
+        cluster = ":".join(first[0]["id"].split(":")[:2])
+        own = tasks.where(*in_range(task.id, f"{cluster}:{number}:", f"{cluster}:{number};"))
+        found += [row["native_id"] for row in await orm.execute(connection, own)]
+        start = f"{cluster};"
+    return sorted(set(filter(None, found)))
 
 
 async def export_pages(database: Database, filters: Filters) -> AsyncIterator[Sequence[Any]]:
@@ -129,20 +161,25 @@ def _past(date: datetime | None, received: datetime, id: str, *, newest_first: b
 async def list_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> Page:
-    """Newest first. Only the catalog's `RUN_FILTERS` apply."""
-    run = _RUNS.c
+    """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
     query = _visible_runs(filters.workspace, filters.only_user, filters.only_account)
+    run = {**_RUNS.c, **{name: query.selected_columns[name] for name in ("pipeline", "user")}}
     for name, values in filters.values.items():
-        query = query.where(one_of(run.id if name == "run" else run[name], values))
-    query = query.where(*in_range(run.dated_at, filters.since, filters.until))
+        query = query.where(one_of(run["id" if name == "run" else name], values))
+    query = query.where(*in_range(run["dated_at"], filters.since, filters.until))
+    key = {name: run[name] for name in ("dated_at", "id", "owner")}
+    shape: Any = tuple[Moment, Text, str]
+    if words := filters.words:
+        text = func.concat_ws(" ", run["name"], run["id"], run["pipeline"], run["user"])
+        is_named = func.lower(func.coalesce(run["name"], run["id"])) == " ".join(words).lower()
+        match = sa.cast(is_named, sa.Integer) + _whole_words(text, words)
+        query = query.where(*(has_word(text, word) for word in words))
+        query = query.add_columns(match.label("match"))
+        key, shape = {"match": match} | key, tuple[Count, Moment, Text, str]
     if cursor:
-        last = _read_cursor(cursor, tuple[Moment, Text, str])
-        query = query.where(sa.tuple_(run.dated_at, run.id, run.owner) < last)
-    query = query.order_by(run.dated_at.desc(), run.id.desc(), run.owner.desc())
-    page = await _page(connection, query, limit, "dated_at", "id", "owner")
-    for row in page.rows:
-        del row["dated_at"], row["owner"]
-    return page
+        query = query.where(sa.tuple_(*key.values()) < _read_cursor(cursor, shape))
+    query = query.order_by(*(column.desc() for column in key.values()))
+    return await _page(connection, query, limit, *key)
 
 
 @lru_cache(maxsize=256)
@@ -159,14 +196,19 @@ def _visible_runs(workspace: str, only_user: str | None, only_account: str | Non
         else_=task.user == run.owner,
     )
     viewer = Filters(workspace, only_user=only_user, only_account=only_account)
-    tasks = sa.select().where(*visible(viewer, task_table), task.run == run.id, belongs)
+    tasks = sa.select().where(*visible(viewer, task_table), task.run == run.id, belongs, WORK)
     has_tasks = tasks.add_columns(sa.true()).correlate(_RUNS).limit(1).scalar_subquery()
     count = tasks.add_columns(func.count()).correlate(_RUNS).label("tasks")
-    # A run that only its tasks imply is not listed beside another that has those tasks.
-    stands_alone = sa.case((is_shared, has_tasks), else_=~another.where(other.c.user == run.owner))
-    query = sa.select(_RUN_COLUMNS, run.dated_at, run.owner, count).where(
-        run.workspace == workspace, run.status.is_not(None) | ~another | stands_alone
-    )
+    some = tasks.add_columns(task.pipeline, task.user).correlate(_RUNS).limit(_TASKS_ASKED)
+    facts = []
+    for column in some.subquery("asked").c:
+        agreed = sa.select(func.min(column)).having(func.min(column) == func.max(column))
+        implied = sa.case((run.status.is_(None), agreed.scalar_subquery()))
+        facts.append(func.coalesce(run[column.name], implied).label(column.name))
+    # A run that only its tasks imply is not listed if they count under another.
+    stands_alone = has_tasks & (is_shared | ~another.where(other.c.user == run.owner))
+    query = sa.select(_RUN_COLUMNS, *facts, run.dated_at, run.owner, count).select_from(_RUNS)
+    query = query.where(run.workspace == workspace, run.status.is_not(None) | stands_alone)
     if only_account is not None:  # a run has no account of its own
         query = query.where(has_tasks)
     if only_user is None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,10 +11,10 @@ from sqlalchemy.dialects import postgresql
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.read.expressions import (
+    KILLED,
     MEMORY_LIMIT,
     NOT_STUB,
     OUT_OF_MEMORY,
-    RETRY_BY_NAME,
     SUCCEEDED,
     task,
 )
@@ -24,13 +22,11 @@ from app.store.read.filters import Filters, select_tasks
 from app.store.summaries.definitions import statistic
 from app.store.summaries.rows import count_where, summary_rows, total
 
-_UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
 _GAPS = ("no_size", "read_size", "no_request", "no_gpu_figures")
 _GAP_COUNTS = orm.select_list(
     succeeded=count_where(SUCCEEDED),
     no_peak=count_where(SUCCEEDED, total.tasks - total.with_peak),
     **{gap: count_where(SUCCEEDED, total[gap]) for gap in _GAPS},
-    out_of_memory=count_where(OUT_OF_MEMORY),
 )
 _STATUS_COUNT = orm.select_list(status=total.status, tasks=func.sum(total.tasks))
 _PEAK_AND_LIMIT = postgresql.array([task.peak_memory_bytes, func.coalesce(MEMORY_LIMIT, 0)])
@@ -38,12 +34,12 @@ _RECIPE_USE = orm.select_list(
     tasks=func.count(),
     succeeded=func.count().filter(SUCCEEDED),
     out_of_memory=func.count().filter(OUT_OF_MEMORY),
+    kills=func.count().filter(KILLED),
     highest=func.max(_PEAK_AND_LIMIT).filter(SUCCEEDED, task.peak_memory_bytes.is_not(None)),
     highest_limit=func.max(MEMORY_LIMIT),
     killed_at_bytes=func.max(MEMORY_LIMIT).filter(OUT_OF_MEMORY),
     runtime_seconds=func.sum(task.runtime_seconds),
 )
-_ATTEMPT = (task.run, task.recipe, task.source, task.name, task.native_id, task.attempt)
 
 
 async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
@@ -93,33 +89,7 @@ async def use_by_recipe(
     return recipes
 
 
-async def recovered_attempts(
-    connection: Connection, scope: Filters, tasks: Sequence[dict[str, Any]]
-) -> set[str]:
-    """The ids of those tasks that did not succeed, but whose work a later attempt finished."""
-    failed = [t for t in tasks if t["status"] in _UNSUCCESSFUL and t["recipe"] and t["attempt"]]
-    latest: dict[tuple[Any, ...], int] = {}
-    # Each of the two is found by an index.
-    for key, own in (
-        ("run", [one for one in failed if one["run"]]),
-        ("native_id", [one for one in failed if not one["run"] and one["native_id"]]),
-    ):
-        if not own:
-            continue
-        values = {name: sorted({one[name] for one in own}) for name in (key, "recipe")}
-        query = select_tasks(replace(scope, values=scope.values | values), *_ATTEMPT)
-        first = min(map(_next_attempt, own))
-        query = query.where(SUCCEEDED, task.attempt >= first).order_by(task.attempt)
-        latest |= {_work(row): row["attempt"] for row in await orm.fetch_dicts(connection, query)}
-    return {one["id"] for one in failed if latest.get(_work(one), 0) >= _next_attempt(one)}
-
-
-def _next_attempt(failed: dict[str, Any]) -> int:
-    """The Nextflow plugin repeats a failure on advice under the same number."""
-    repeated = failed["source"] == "nextflow" and failed["original_cpus"] is not None
-    return int(failed["attempt"]) + (not repeated)
-
-
-def _work(row: dict[str, Any]) -> tuple[Any, ...]:
-    by_name = row["source"] in RETRY_BY_NAME or not row["native_id"]
-    return row["run"], row["recipe"], row["name"] if by_name else row["native_id"]
+async def count_cached(connection: Connection, filters: Filters) -> int:
+    """Tasks that are known only through a cached copy, and so are listed under its run."""
+    query = select_tasks(filters, func.count()).where(task.cached)
+    return int(await connection.fetchval(*orm.arguments(query)))

@@ -28,6 +28,14 @@ addEventListener("pageshow", ({ persisted }) => {
   if (persisted) document.querySelectorAll("form").forEach((form) => form.reset());
 });
 
+// A browser keeps an address's anchor on the way to signing in, but never sends it.
+const nextPage = document.querySelector('form[action$="/login"] [name="next"]');
+if (nextPage && location.hash && !nextPage.value.includes("#")) {
+  nextPage.value = (nextPage.value || "/") + location.hash;
+  const provider = document.querySelector('a[href*="/login/oidc"]');
+  if (provider) provider.search = new URLSearchParams({ next: nextPage.value });
+}
+
 function hintAtHiddenColumns() {
   for (const box of document.querySelectorAll(".scroll")) {
     box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
@@ -39,6 +47,7 @@ new ResizeObserver(hintAtHiddenColumns).observe(document.body);
 const STOPS = "a, button, input, summary, [tabindex]";
 
 let freshAt = new Date();
+let shown = document.querySelector("main").innerHTML;
 
 // With no reason, the page is up to date.
 function sayStale(reason) {
@@ -55,6 +64,13 @@ async function refresh(main) {
   if (!reply.ok) return sayStale(`The service answered ${reply.status}; trying again.`);
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!document.querySelector("[data-live]").checked) return;
+  const content = fresh.querySelector("main").innerHTML;
+  if (content === shown) return sayStale();
+  // An update would undo a selection, so only the last one does not wait for it.
+  if (!getSelection().isCollapsed && fresh.querySelector("[data-live]")) {
+    return sayStale("It will update when no text is selected.");
+  }
+  shown = content;
   // Whoever is reading keeps their place, in the order of tab stops and in each table.
   const focused = [...main.querySelectorAll(STOPS)].indexOf(document.activeElement);
   const boxes = () => [...main.querySelectorAll(".scroll, pre")];
@@ -70,7 +86,7 @@ async function keepUpToDate() {
   const live = document.querySelector("[data-live]");
   if (!live) return;
   const began = performance.now();
-  if (live.checked && !document.hidden && getSelection().isCollapsed) {
+  if (live.checked && !document.hidden) {
     await refresh(document.querySelector("main")).catch(() =>
       sayStale("The service does not answer; trying again."),
     );

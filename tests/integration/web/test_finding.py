@@ -63,11 +63,6 @@ def test_a_kill_that_a_retry_made_good_says_so(api, path):
     assert words(get(api, path)).count("a retry succeeded") == 1
 
 
-def test_retried_attempts_are_not_counted_as_failed_in_a_runs_progress(api):
-    api.put("/trace/r/heartbeat", json={"progress": {"succeeded": 5, "failed": 3, "retries": 2}})
-    assert "Progress 5 succeeded 2 retried 1 failed" in words(get(api, "/runs/r"))
-
-
 def test_gpu_shares_leave_unmeasured_hours_and_other_recipes_out(api):
     held = {"requested_gpus": 1, "runtime_seconds": 3600}
     api.post_tasks(

@@ -163,13 +163,6 @@ def test_a_run_pages_through_its_tasks_and_filters_them(api):
     assert len(links(get(api, "/runs/r?status=failed"), r"/task\?")) == 1
 
 
-def test_an_ended_run_has_no_running_tasks(api):
-    api.put("/trace/r/heartbeat", json={"progress": {"running": 2, "submitted": 1, "pending": 3}})
-    assert "Progress 2 running 4 pending" in words(get(api, "/runs/r"))
-    api.put("/trace/r/complete", json={})
-    assert "Progress 6 lost" in words(get(api, "/runs/r"))
-
-
 @pytest.mark.parametrize(
     ("path", "status", "reason"),
     [

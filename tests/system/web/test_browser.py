@@ -246,6 +246,20 @@ def test_a_live_page_says_when_it_is_no_longer_up_to_date(visit, api):
     expect(notice).to_contain_text("Your session has ended")
 
 
+def test_a_selection_holds_a_live_page_back_only_with_a_notice(visit, api):
+    api.put("/trace/r/heartbeat", json={})
+    page = visit(api, "/runs/r#progress", signed_in=False)
+    page.get_by_label("Read token").fill(api.token)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{api.url}/runs/r#progress")
+    page.get_by_role("heading", name="Progress").select_text()
+    api.post_tasks({"recipe": "A", "run": "r"})
+    expect(page.get_by_role("status")).to_contain_text("when no text is selected")
+    api.put("/trace/r/complete", json={"workflow": {"success": True}})
+    expect(page.locator(".counts li")).to_have_text(["1 succeeded"])
+    expect(page.get_by_role("status")).to_be_hidden()
+
+
 def test_savings_are_drawn_for_a_date(visit, demo):
     page = visit(demo, "/savings")
     page.get_by_label("Requests changed on").fill("30d")

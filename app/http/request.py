@@ -85,8 +85,8 @@ async def noting_refusals(
     except (BadInput, HTTPException) as error:
         refusal = as_api_error(error)
         faults = getattr(refusal, "errors", None) or [{"field": "", "cause": refusal.detail}]
-        named = f" (file {filename})" if filename else ""
-        found = {Problem(fault["field"], fault["cause"] + named, "refused") for fault in faults}
+        named = f"(in {filename}) " if filename else ""
+        found = {Problem(fault["field"], named + fault["cause"], "refused") for fault in faults}
         with suppress(SpoolFull):
             await accept(request, Batch(workspace=workspace, source=source, problems=[*found]))
         raise

@@ -229,4 +229,4 @@ def test_the_overview_says_once_what_an_import_left_out(api):
     text = words(get(api, "/"))
     assert re.search(r"peak_memory_bytes must .* 2 dropped \S+ march.csv just now", text)
     assert "colour is not a task field and was left out" in text
-    assert "(file cat.png) refused" in text
+    assert "(in cat.png) The file is not in a format" in text

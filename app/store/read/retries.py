@@ -26,7 +26,7 @@ _LONGEST_REQUEUE = timedelta(days=1)  # after this, the job's id has been reused
 _LONG_AGO, _FAR_OFF = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _COLUMNS = """
     id source run import_id user recipe name site native_id part_of
-    status attempt error_action submitted_at started_at finished_at
+    status attempt error_action original_cpus submitted_at started_at finished_at
 """
 
 _Row = dict[str, Any]
@@ -122,7 +122,7 @@ def _numbered(namesakes: Sequence[_Row]) -> Iterator[_Pair]:
     waiting: defaultdict[int, deque[_Row]] = defaultdict(deque)
     for one in sorted(namesakes, key=lambda one: one["finished_at"] or _LONG_AGO):
         if _can_be_retried(one):
-            waiting[one["attempt"] + 1].append(one)
+            waiting[one["attempt"] + (not _is_repeated(one))].append(one)
     doubtful = set()
     # One that has not been submitted yet comes last.
     for retry in sorted(namesakes, key=lambda one: _began(one) is None):
@@ -132,6 +132,11 @@ def _numbered(namesakes: Sequence[_Row]) -> Iterator[_Pair]:
             if failures and _may_follow(failures[0], retry):
                 doubtful |= {failure["id"], failures[0]["id"]}
             yield failure, None if failure["id"] in doubtful else retry
+
+
+def _is_repeated(one: _Row) -> bool:
+    """The Nextflow plugin repeats a failure on advice with the own request and the same number."""
+    return one["source"] == "nextflow" and one["original_cpus"] is not None
 
 
 def _can_be_retried(one: _Row) -> bool:
@@ -156,6 +161,8 @@ def _follows(first: _Row, second: _Row) -> bool:
 
 def _may_follow(first: _Row, second: _Row) -> bool:
     ended, began = first["finished_at"], _began(second)
+    if _is_repeated(first):
+        return not _is_repeated(second) and not (ended and began and began < ended)
     return not (ended and began and ended - began > _CLOCK_SKEW)
 
 

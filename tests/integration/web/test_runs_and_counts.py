@@ -102,6 +102,17 @@ def test_failures_that_cannot_be_told_apart_claim_no_outcome(api):
     assert text.count("failed retried") == 2 and "a retry" not in text
 
 
+def test_a_failure_on_advice_is_tied_to_its_repeat_under_the_same_number(api):
+    tasks = [attempt(1, 1, (0, 10), "RETRY"), attempt(2, 1, (11, 20)), attempt(3, 1, (10, 20))]
+    for advised in (tasks[0], tasks[2]):
+        advised["original_cpus"] = 2
+    report = {"workflow": {"sessionId": "s", "runName": "r"}, "tasks": tasks}
+    api.post("/api/v1/nextflow/reports", json=report).raise_for_status()
+    (first,), (second,) = (api.tasks(native_id=number) for number in "12")
+    (retry,) = links(get(api, "/task", id=first["id"]), r"/task\?")
+    assert second["id"] in get(api, retry)
+
+
 def test_of_a_real_runs_namesakes_only_the_retried_one_says_so(api, shared):
     recorded = json.loads((shared / "data/nextflow/platform-tasks/sarek-cpu.json").read_text())
     tasks = [one.get("task", one) for one in recorded["tasks"]]

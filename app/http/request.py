@@ -85,7 +85,7 @@ async def noting_refusals(
     except (BadInput, HTTPException) as error:
         refusal = as_api_error(error)
         faults = getattr(refusal, "errors", None) or [{"field": "", "cause": refusal.detail}]
-        named = f"(in {filename}) " if filename else ""
+        named = f"(in {filename}) " if filename and filename not in refusal.detail else ""
         found = {Problem(fault["field"], named + fault["cause"], "refused") for fault in faults}
         with suppress(SpoolFull):
             await accept(request, Batch(workspace=workspace, source=source, problems=[*found]))

@@ -118,13 +118,13 @@ class Slurm(Scheduler):
 
 
 @contextmanager
-def running_slurm(home, tool):
+def running_slurm(home, tool, more_conf=""):
     slurm = Slurm(home, SLURM_CONF=f"{home}/slurm.conf")
     ports = {f"{name}_port": free_port() for name in ("mariadb", "dbd", "ctld", "node")}
     values = ports | {"home": home, "host": socket.gethostname().split(".")[0], "small": SMALL_MIB}
     for name in ("state", "spool", "cgroup"):
         (home / name).mkdir()
-    (home / "slurm.conf").write_text((_SHARED + _SLURM).format(**values))
+    (home / "slurm.conf").write_text((_SHARED + _SLURM + more_conf).format(**values))
     (home / "slurmdbd.conf").write_text((_SHARED + _SLURMDBD).format(**values))
     (home / "slurmdbd.conf").chmod(0o600)
     (home / "cgroup.conf").write_text(_CGROUP.format(**values))

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import AdviceReader, Reader
+from app.http.auth import AdviceReader
 from app.http.errors import invalid, problems
 from app.http.query import BaseQuery
 from app.http.request import UNTIL_HANG_UP, Body, service_of
@@ -18,7 +18,7 @@ from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes
 from app.services.advice import recommend
-from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, plan_users, write_config
+from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, write_config
 from app.services.histories import Job
 from app.sizing.config.plan import Plan, RecipePlan, Setting
 from app.sizing.config.plan import Request as StepRequest
@@ -33,7 +33,6 @@ router = APIRouter(
 
 
 MOST_JOBS = 1000
-MOST_PATTERNS = 5000
 _Name = Annotated[str, Field(min_length=1, max_length=2 * MAX_TEXT, pattern=r"^[^\x00]*$")]
 _Amount = Annotated[int, Field(ge=0, le=2**53)]
 
@@ -188,14 +187,6 @@ class Process(Body, OwnRequest):
     recipe: _Name = Field(examples=["MAP:ALIGN"])
 
 
-class UserStepsQuery(BaseQuery, Mode):
-    source: _Name | None = Field(None, description="Picks the jobs, such as `slurm`")
-    user: _Name | None = Field(None, description="Default: every user that the token may see")
-    can_retry: bool = Field(True, description="False if a kill ends the job, as under `sbatch`")
-    language: Language | None = Field(None, description="Adds that runner's floor and overhead")
-    limit: int = Field(1000, ge=1, le=MOST_PATTERNS, description="Of pairs of user and pattern")
-
-
 class StepEvidence(BaseModel):
     decided_by: str | None = Field(description="Which floor, cap or forecast gave the memory")
     confident: bool = Field(description="False: the memory is only an estimate")
@@ -220,19 +211,6 @@ class SizeSteps(BaseModel):
     rows: list[SizeStep] = Field(description="By recipe, smallest input first")
     unknown_size: list[SizeStep] = Field(description="For each recipe, when a size is not known")
     notes: list[str] = Field(description="What the tables rest on, and what was left out")
-
-
-class UserTable(BaseModel):
-    user: str
-    name_pattern: str
-    node_count: int = Field(description="As many as most of the latest jobs had")
-    rows: list[SizeStep] = Field(description="Smallest input first")
-    unknown_size: SizeStep
-
-
-class UserTables(BaseModel):
-    rows: list[UserTable] = Field(description="The busiest first")
-    truncated: bool
 
 
 @router.get("/config/{language}", response_class=PlainTextResponse, responses=problems(404))
@@ -278,31 +256,6 @@ async def get_size_steps_of_processes(
     return _tables(
         await plan_config(service_of(request).advice, grant.workspace, query.language, wanted)
     )
-
-
-@router.get("/size-steps/by-user")
-async def get_size_steps_by_user(
-    request: Request, grant: Reader, query: Annotated[UserStepsQuery, Query()]
-) -> UserTables:
-    """A table for each user and name pattern with enough history, for a scheduler's controller."""
-    question = Question(
-        confidence=query.confidence, strategy=query.strategy, can_retry=query.can_retry
-    )
-    wanted = ConfigRequest(question=question, source=query.source, user=query.user, viewer=grant)
-    found = await plan_users(
-        service_of(request).advice, grant.workspace, query.language, wanted, query.limit
-    )
-    tables = [
-        UserTable(
-            user=user,
-            name_pattern=plan.recipe,
-            node_count=plan.unknown.advice.node_count,
-            rows=_rows(plan),
-            unknown_size=_row(plan, None, plan.unknown),
-        )
-        for user, plan in found.plans
-    ]
-    return UserTables(rows=tables, truncated=found.truncated)
 
 
 def _tables(plan: Plan) -> SizeSteps:

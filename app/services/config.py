@@ -12,15 +12,14 @@ from app.model.suggestions import did_you_mean
 from app.services.advice import Advice, step_tables
 from app.services.errors import Invalid, NotFound
 from app.services.histories import Job, whose
-from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, Setting, plan_recipe
+from app.sizing.config.plan import Options, Plan, Runner, Setting
 from app.sizing.config.runners import RUNNERS, Language
 from app.sizing.config.selection import Choice, PipelineSource, Process, make_plan
 from app.sizing.history import Question
-from app.sizing.policy import POLICY
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
-from app.store.read.history import Selection, busiest_patterns, stored_family
+from app.store.read.history import Selection, stored_family
 from app.store.read.processes import own_memory_and_verdicts
 from app.store.read.stats import busiest_recipes
 
@@ -51,14 +50,6 @@ class ConfigRequest(NamedTuple):
         return Job(recipe, question, self.pipeline, user=self.user)
 
 
-class UsersPlans(NamedTuple):
-    """The recipe of each plan is a name pattern."""
-
-    plans: list[tuple[str, RecipePlan]]  # with their users, the busiest first
-    options: Options
-    truncated: bool
-
-
 async def write_config(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
@@ -77,26 +68,6 @@ async def plan_config(
     """Without a language, the plan has no runner's floor or overhead."""
     key = "plan", workspace, language, repr(request)
     return await advice.coalescer.run(key, lambda: _plan(advice, workspace, language, request))
-
-
-async def plan_users(
-    advice: Advice, workspace: str, language: Language | None, request: ConfigRequest, limit: int
-) -> UsersPlans:
-    """For each user and name pattern that has advice, from that user's jobs outside pipelines."""
-    selection = whose(workspace, Job("", source=request.source, user=request.user), request.viewer)
-    async with advice.reading(request.viewer, replica=True) as connection:
-        pairs = await busiest_patterns(connection, selection, POLICY.fewest_tasks, limit + 1)
-        queues = await list_queues(connection, workspace)
-    jobs = [Job(pattern, request.question, user=user) for user, pattern in pairs[:limit]]
-    tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
-    options = _options(_runner(language), request)
-
-    def plan() -> list[tuple[str, RecipePlan]]:
-        users = (user for user, _ in pairs)
-        plans = (plan_recipe(table, queues, options) for table in tables)
-        return [(user, one) for user, one in zip(users, plans, strict=False) if one.is_advised]
-
-    return UsersPlans(await asyncio.to_thread(plan), options, len(pairs) > limit)
 
 
 def _runner(language: Language | None) -> Runner:

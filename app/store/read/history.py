@@ -34,7 +34,6 @@ LOOK_BACK = 2000
 _PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipeline or user
 _CHUNK = 1000
 _MOST_PROCESSES = 2000  # of one pipeline, among which a moved one's former names are sought
-_MOST_LISTED_TASKS = 200_000  # the latest, among which name patterns are sought
 _NEWEST = "ORDER BY dated_at DESC, received_at DESC"
 _COUNTED = orm.sql(expressions.COUNTED)
 _KILLED = orm.sql(expressions.KILLED)
@@ -148,30 +147,6 @@ async def read_pattern(
     parts = ["TABLE recent", _latest([f"{jobs} AND {_KILLED}"], KILL_WINDOW)]
     recent = _latest([f"{jobs} AND status = 'succeeded'"], WINDOW)
     return await _fetch(connection, recent, parts, parameters)
-
-
-async def busiest_patterns(
-    connection: Connection, selection: Selection, fewest_tasks: int, limit: int
-) -> list[tuple[str, str]]:
-    """Pairs of a user and a name pattern, among the latest jobs outside pipelines."""
-    parameters = Parameters()
-    rows = await connection.fetch(
-        f"""
-        SELECT "user", {NAME_PATTERN} AS pattern FROM (
-            SELECT "user", recipe, count(*) AS tasks FROM (
-                SELECT "user", recipe FROM task
-                WHERE {_usable(selection, parameters)} AND pipeline IS NULL
-                    AND "user" IS NOT NULL AND recipe = family AND peak_memory_bytes > 0
-                    AND (status = 'succeeded' OR {_KILLED})
-                {_NEWEST} LIMIT {_MOST_LISTED_TASKS}
-            ) latest GROUP BY 1, 2
-        ) names
-        GROUP BY 1, 2 HAVING sum(tasks) >= {fewest_tasks:d}
-        ORDER BY sum(tasks) DESC, 1, 2 LIMIT {limit:d}
-        """,
-        *parameters,
-    )
-    return [(row["user"], row["pattern"]) for row in rows]
 
 
 async def list_processes(connection: Connection, workspace: str, pipeline: str) -> list[str]:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.advice import GIB, MIB, ask, steady
 
+EVERYTHING = "memory,time,cpus,gpus,queue"
 AWKWARD = [
     "-a velvet",
     'it\'s "quoted" $(ENV) $$(Memory) ${x} `id`; # no\\',
@@ -122,7 +123,7 @@ def test_a_recipe_with_too_little_history_keeps_its_own_request(growing, job_ad)
 @pytest.mark.parametrize("recipe", AWKWARD)
 def test_htcondor_reads_the_submit_lines(api, job_ad, recipe):
     api.post_tasks(*steady(recipe, 5, GIB, **GPU_JOB))
-    advice, text = ask(api, recipe), config(api, "htcondor", recipe=recipe)
+    advice, text = ask(api, recipe), config(api, "htcondor", recipe=recipe, set=EVERYTHING)
     ad = job_ad(text)
     assert ad.eval("JobBatchName") == recipe
     assert ad.eval("RequestMemory") == advice["memory_bytes"] // MIB + 32
@@ -136,19 +137,20 @@ def test_a_count_of_gpus_that_no_task_stated_is_never_written(api):
     api.post_tasks(*steady("train", 5, GIB, gpuMetrics={"peak_mem_used": 4000}))
     assert ask(api, "train")["gpus_assumed"]
     for runner in ("sbatch", "htcondor"):
-        assert "gpus" not in config(api, runner, recipe="train").lower()
+        assert "gpus" not in config(api, runner, recipe="train", set=EVERYTHING).lower()
 
 
 def test_require_gpus_admits_the_card_that_the_jobs_ran_on(api, job_ad):
     l4 = {"name": "NVIDIA L4", "mem": 23034, "peak_mem_used": 22000}
     api.post_tasks(*steady("train", 10, GIB, gpuMetrics=l4, requested_gpus=1))
-    text = config(api, "htcondor", recipe="train")
+    assert "gpus" not in config(api, "htcondor", recipe="train").lower()  # only on request
+    text = config(api, "htcondor", recipe="train", set="gpus")
     fits = [job_ad(text, GlobalMemoryMb=card).eval("RequireGpus") for card in (16000, 22563)]
     assert fits == [False, True]
 
 
 def test_htcondors_request_covers_every_size_and_an_unknown_one(growing, job_ad):
-    text = config(growing, "htcondor", recipe="align")
+    text = config(growing, "htcondor", recipe="align", set="memory,queue")
 
     def request(**sizes):
         ad = job_ad(text, **sizes)

@@ -122,19 +122,6 @@ def test_a_step_table_shows_a_running_runs_first_tasks_at_once(api):
     assert row()["memory_bytes"] > GIB and row()["advised"]
 
 
-def test_tables_are_listed_for_each_user_and_name_pattern(api):
-    api.post_tasks(*numbered(9, GIB, user="bo"), *numbered(5, 8 * GIB, user="ann"))
-    api.post_tasks(*steady("job.sh", 4, GIB, user="ann"), *steady("rare", 1, GIB, user="ann"))
-    api.post_tasks(*steady("STEP", 9, GIB, user="ann", pipeline="rna"))
-    route = "/api/v1/size-steps/by-user"
-    rows = api.rows(route)
-    pairs = [(row["user"], row["name_pattern"]) for row in rows]
-    assert pairs == [("bo", "align_#"), ("ann", "align_#"), ("ann", "job.sh")]
-    assert rows[0]["unknown_size"]["memory_bytes"] == memory(api, "align_500", user="bo")
-    assert api.json(route, limit=2)["truncated"] and not api.json(route)["truncated"]
-    assert api.get(route, headers=bound(api, "bo", "read")).json()["rows"] == rows[:1]
-
-
 def test_lists_statistics_and_waste_go_by_name_pattern(api):
     held = {"requested_memory_bytes": 4 * GIB, "runtime_seconds": 3600}
     api.post_tasks(*numbered(6, GIB, **held), *steady("sort", 2, GIB, **held))

@@ -137,8 +137,9 @@ def test_no_route_or_page_shows_a_bound_token_the_work_of_another(server, api, b
     assert ada.get("/metrics").status_code == 403
     assert ada.json("/api/v1/recommendation", recipe="align")["evidence"]["tasks"] <= 1
     # One task is too few for advice, so config on the page could only come from others' tasks.
-    assert "withName" in api.get("/recipe", params={"name": "align"}).text
-    assert "withName" not in ada.get("/recipe", params={"name": "align"}).text
+    page = {"name": "align", "runner": "htcondor"}
+    assert "request_memory" in api.get("/recipe", params=page).text
+    assert "request_memory" not in ada.get("/recipe", params=page).text
 
 
 def test_a_read_token_with_a_user_and_an_account_sees_what_has_both(api):

@@ -13,6 +13,7 @@ from app.http.render import render
 from app.http.request import base_url, service_of
 from app.model.suggestions import similar_recipes
 from app.model.units import parse_span
+from app.services.digests import own_findings
 from app.services.overview import read_arrivals, read_findings, read_waste
 from app.services.pages import value_choices
 from app.store.read import lists
@@ -54,6 +55,7 @@ async def overview_page(
         request,
         "overview.html",
         report=report,
+        findings=await own_findings(service_of(request).advice, viewer),
         sort=sort,
         window=window,
         windows=_WINDOWS,

@@ -10,6 +10,7 @@ import pytest
 
 from tests.harness import Client
 from tests.integration.config.test_recorded_runs import replay
+from tests.integration.reports.test_digest import jobs as wasteful_jobs
 from tests.replay import RECORDINGS, Launch, tower_task
 from tests.support.pages import NOW, get, links, task, words
 
@@ -168,6 +169,14 @@ def test_every_count_that_is_a_link_equals_its_list(api):
     assert sorted(len(rows(get(api, run))) for run in runs) == [1, 2, 3]
     for path in ("/", "/?window=7d", "/runs", "/tasks", *runs):
         assert check_counts(api, path) >= 2, path
+
+
+def test_a_users_overview_opens_with_their_own_findings(api):
+    api.post_tasks(*wasteful_jobs("ada", "align"), *wasteful_jobs("bo", "call"))
+    with bound(api, "ada") as ada:
+        text = words(get(ada, "/"))
+    assert "Unused memory: align" in text and "Unused memory: call" not in text
+    assert "Worth changing" not in get(api, "/")
 
 
 def test_running_now_leaves_out_the_jobs_of_an_old_file(api):

@@ -44,7 +44,7 @@ from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
-from app.web import assets, me, oidc, overview, recipe, runs, session
+from app.web import assets, me, oidc, overview, pipelines, recipe, recipes, runs, session
 from app.web import reports as report_pages
 from app.web import tasks as task_pages
 from app.web.rendering import answer_unknown_pages
@@ -95,7 +95,8 @@ def _add_routes(app: FastAPI) -> None:
     app.include_router(nextflow.pull_router)
     app.include_router(nextflow_plugin.router)
     app.include_router(operations.router)
-    for pages in (overview, recipe, runs, task_pages, report_pages, session, oidc, me, assets):
+    subjects = (overview, pipelines, recipes, recipe, runs, task_pages, report_pages)
+    for pages in (*subjects, session, oidc, me, assets):
         app.include_router(pages.router, include_in_schema=False)
 
 

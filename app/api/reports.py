@@ -15,8 +15,7 @@ from app.http.errors import invalid, problems
 from app.http.query import GROUP_NAMES, ReportQuery, SavingsQuery, Values, parse_each, parse_groups
 from app.http.render import TEXT_FORMATS, Format, Undated, formatters_for, render, undated_notes
 from app.http.request import UNTIL_HANG_UP, service_of
-from app.model import calendar
-from app.model.catalog import IDLE_GPU_PERCENT, PERIODS, SIZES
+from app.model.catalog import IDLE_GPU_PERCENT, SIZES
 from app.model.units import parse_bytes
 from app.services.cards import ModelComparison, SmallerCard, compare_models, smaller_cards
 from app.services.reports import (
@@ -24,6 +23,7 @@ from app.services.reports import (
     Savings,
     Uncharged,
     UsageRow,
+    add_periods,
     assumed_gpu_notes,
     savings_report,
     usage_report,
@@ -32,7 +32,7 @@ from app.services.reports import (
 from app.sizing.savings import Saving
 from app.store.read import gpus, versions, waste
 from app.store.read.capacity import query_capacity
-from app.store.read.filters import Filters, group_keys
+from app.store.read.filters import group_keys
 from app.store.read.totals import count_undated
 
 router = APIRouter(
@@ -196,7 +196,7 @@ async def get_waste(
     finding = "held a GPU" if sort == "gpu" else "have finished tasks that match"
     columns = [*groups, *shown]
     if query.format == "csv":
-        columns += _add_periods(report.rows, filters)
+        columns += add_periods(report.rows, filters)
     answer = report._asdict() | ({"idle_now": idle} if sort == "gpu" else {})
     return _ranking(query, answer, columns, finding, notes)
 
@@ -208,17 +208,6 @@ def _idle_note(task: dict[str, Any]) -> str:
     hours = task["idle_hours"]
     note = f"{name}{whose} ({task['recipe']}) has left {cards} idle for {hours:.1f} hours."
     return "".join(filter(str.isprintable, note))
-
-
-def _add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:
-    """Says in each row which time it covers, since a file outlives its query. Names the columns."""
-    columns, zone = ["period_start", "period_end"], calendar.zone()
-    for row in rows:
-        own = [calendar.named_bounds(name, row[name]) for name in PERIODS if row.get(name)]
-        starts, ends = zip((filters.since, filters.until), *own, strict=True)
-        limits = max(filter(None, starts), default=None), min(filter(None, ends), default=None)
-        row |= {name: at and at.astimezone(zone) for name, at in zip(columns, limits, strict=True)}
-    return columns
 
 
 @router.get("/waste/idle", response_model=IdleTasks, responses=TEXT_FORMATS)
@@ -321,7 +310,7 @@ async def get_usage(
     if truncated := len(usage.rows) > query.limit:
         notes.append(f"These are the first {query.limit} rows. The total covers all.")
     if query.format == "csv":
-        figures += _add_periods(rows, filters)
+        figures += add_periods(rows, filters)
     elif query.format == "table":
         figures = [name for name in _USAGE_COLUMNS.split() if usage.total[name] is not None]
         if keys and len(usage.rows) > 1:

@@ -50,14 +50,37 @@ class ConfigRequest(NamedTuple):
         return Job(recipe, question, self.pipeline, user=self.user)
 
 
+class Config(NamedTuple):
+    text: str
+    plan: Plan  # what the text holds and leaves out
+    request: ConfigRequest
+
+
 async def write_config(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> str:
-    async def write() -> str:
+    return (await _write(advice, workspace, language, request)).text
+
+
+async def offer_config(
+    advice: Advice, workspace: str, language: Language, request: ConfigRequest
+) -> Config:
+    """For a page. It routes to any queues, and nobody has vouched for the recipes that it names."""
+    defaults = RUNNERS[language].defaults.settings
+    async with advice.reading(request.viewer) as connection:
+        if "queue" not in defaults and await list_queues(connection, workspace):
+            request = request._replace(settings=(*sorted(defaults), "queue"))
+    return await _write(advice, workspace, language, request._replace(vouched=False))
+
+
+async def _write(
+    advice: Advice, workspace: str, language: Language, request: ConfigRequest
+) -> Config:
+    async def write() -> Config:
         checks = RUNNERS[language].needs_checked_commands
         plan = await _plan(advice, workspace, language, request, checks_commands=checks)
         lines = await asyncio.to_thread(RUNNERS[language].write, plan)
-        return "".join(f"{line}\n" for line in lines)
+        return Config("".join(f"{line}\n" for line in lines), plan, request)
 
     return await advice.coalescer.run(("config", workspace, language, repr(request)), write)
 

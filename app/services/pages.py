@@ -9,9 +9,9 @@ from app.model.grant import Grant
 from app.model.queues import Queue
 from app.model.suggestions import did_you_mean
 from app.services.errors import NotFound
-from app.store.advice_config import list_queues
+from app.store.advice_config import list_excluded, list_queues
 from app.store.db.database import Connection, Database
-from app.store.read import lists, stats
+from app.store.read import lists, stats, totals
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
 from app.store.read.stats import Point
@@ -35,17 +35,19 @@ class RecipeDetails(NamedTuple):
     queues: list[Queue]
     choices: dict[str, list[str]]
     gpu_uses: dict[str, int]  # how many tasks held a GPU that was busy, idle or not measured
+    statuses: dict[str, int]
+    excluded: int  # tasks of excluded runs, which would otherwise be among `points`
 
 
 async def recipe_details(
-    database: Database, viewer: Grant, scope: dict[str, str], axis: ChartAxis | None, metric: str
+    database: Database, viewer: Grant, filters: Filters, axis: ChartAxis | None, metric: str
 ) -> RecipeDetails:
-    """`scope` has the `recipe`, and any filters that narrow it."""
-    filters = Filters.of(viewer, {name: [value] for name, value in scope.items()})
-    whole = Filters.of(viewer, {"recipe": [scope["recipe"]]})
+    """`filters` have one recipe."""
+    (recipe,) = filters.values["recipe"]
+    whole = Filters.of(viewer, {"recipe": [recipe]})
     async with database.reading(replica=True) as connection:
         if not (await lists.list_tasks(connection, whole, 1)).rows:
-            hint = did_you_mean(scope["recipe"], await value_choices(connection, viewer, "recipe"))
+            hint = did_you_mean(recipe, await value_choices(connection, viewer, "recipe"))
             raise NotFound(f"The workspace {viewer.workspace} has no task of that recipe.{hint}")
         points = await stats.latest_points(connection, filters)
         axis = axis or axes_of(points)[0]
@@ -57,15 +59,20 @@ async def recipe_details(
             points += await stats.latest_kills(connection, filters)
             points += await stats.highest_points(connection, filters, memory.rows)
         gpu_uses = await query_hours(connection, filters, ["gpu_use"])
+        excluded = {row.run for row in await list_excluded(connection, viewer.workspace)}
+        points = list({point["id"]: point for point in points}.values())
+        kept = [point for point in points if point["run"] not in excluded]
         return RecipeDetails(
-            points=list({point["id"]: point for point in points}.values()),
+            points=kept,
+            excluded=len(points) - len(kept),
+            statuses=await totals.count_statuses(connection, filters),
             sampled=sampled,
             axis=axis,
             group=group,
             memory_bands=memory,
             metric_bands=bands,
             queues=await list_queues(connection, viewer.workspace),
-            choices=await _recipe_choices(connection, whole, scope),
+            choices=await _recipe_choices(connection, whole),
             gpu_uses={row["gpu_use"]: row["tasks"] for row in gpu_uses if row["gpu_use"]},
         )
 
@@ -74,16 +81,12 @@ async def _bands(connection: Connection, metric: str, filters: Filters, group: s
     return await stats.query_stats(connection, metric, filters, [group], _MOST_BANDS, exact=False)
 
 
-async def _recipe_choices(
-    connection: Connection, whole: Filters, scope: dict[str, str]
-) -> dict[str, list[str]]:
-    """The drop-downs worth showing: those in use, and those that would change something."""
+async def _recipe_choices(connection: Connection, whole: Filters) -> dict[str, list[str]]:
+    """Even one pipeline is a choice, since its advice pools across users. One format is none."""
     choices = {}
-    for name in ("pipeline", "input_format"):
+    for name, fewest in (("pipeline", 1), ("input_format", 2)):
         seen = {row[name] for row in await query_hours(connection, whole, [name])}
-        seen |= {scope[name], None} if name in scope else set()
-        if len(seen) > 1:
-            choices[name] = sorted(filter(None, seen))
+        choices[name] = sorted(filter(None, seen)) if len(seen) >= fewest else []
     return choices
 
 
@@ -107,13 +110,21 @@ def place_points(axis: ChartAxis, points: Sequence[Point]) -> list[tuple[int, Po
     return [(size, point) for point in points if (size := _size_on(axis, point))]
 
 
-async def run_choices(connection: Connection, viewer: Grant, *chosen: str | None) -> dict[str, str]:
-    """The names of the latest runs and of the chosen ones, by id."""
-    runs = (await lists.list_runs(connection, Filters.of(viewer), _RUNS_OFFERED)).rows
+async def run_choices(
+    connection: Connection, viewer: Grant, filters: Filters, *chosen: str | None
+) -> dict[str, str]:
+    """The names of the chosen runs and of the filters' pipeline's or user's latest, by id."""
+    values = {name: own for name, own in filters.values.items() if name in ("pipeline", "user")}
+    runs = (await lists.list_runs(connection, Filters.of(viewer, values), _RUNS_OFFERED)).rows
     if ids := list(filter(None, chosen)):
         runs += (await lists.list_runs(connection, Filters.of(viewer, {"run": ids}), len(ids))).rows
     names = {run["id"]: run["name"] or run["id"] for run in runs}
     return names | {id: id for id in ids if id not in names}
+
+
+async def month_choices(connection: Connection, viewer: Grant) -> list[str]:
+    rows = await query_hours(connection, Filters.of(viewer), ["month"])
+    return [row["month"] for row in reversed(rows) if row["month"]]
 
 
 async def value_choices(connection: Connection, viewer: Grant, name: str) -> list[str]:

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.model import calendar
+from app.model.catalog import PERIODS
 from app.model.prices import Hours, PriceHistory, Share, cost_of
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
@@ -170,6 +172,17 @@ def _sum(parts: list[dict[str, Any]]) -> dict[str, Any]:
         known = [value for part in parts if (value := part.get(name)) is not None]
         sums[name] = sum(known) if known or name in _COUNTS else None
     return sums
+
+
+def add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:
+    """Says in each row which time it covers, since a file outlives its query. Names the columns."""
+    columns, zone = ["period_start", "period_end"], calendar.zone()
+    for row in rows:
+        own = [calendar.named_bounds(name, row[name]) for name in PERIODS if row.get(name)]
+        starts, ends = zip((filters.since, filters.until), *own, strict=True)
+        limits = max(filter(None, starts), default=None), min(filter(None, ends), default=None)
+        row |= {name: at and at.astimezone(zone) for name, at in zip(columns, limits, strict=True)}
+    return columns
 
 
 class Waste(NamedTuple):

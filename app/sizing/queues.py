@@ -56,7 +56,8 @@ def place(queues: Iterable[Queue], needs: Needs, *, advised: bool = True) -> Pla
         return Placement(None, [], "No queues are defined.")
     fitting = [queue for queue in ordered if not shortfalls(queue, needs)]
     if not fitting:
-        nearest = min(reversed(ordered), key=lambda queue: len(shortfalls(queue, needs)))
+        alike = [queue for queue in ordered if bool(queue.gpu_memory_bytes) == needs.gpu]
+        nearest = min(reversed(alike or ordered), key=lambda queue: len(shortfalls(queue, needs)))
         lacking = " and ".join(shortfalls(nearest, needs))
         return Placement(None, [], f"No queue fits: {nearest.name} cannot give {lacking}.")
     if advised:

@@ -1,26 +1,22 @@
-"""The first page: is data arriving, what does it lack, and where is the waste? And all recipes."""
+"""The first page: is data arriving, what does it lack, and where is the waste?"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from app.http.query import NamePaging
 from app.http.render import render
 from app.http.request import base_url, service_of
-from app.model.suggestions import similar_recipes
 from app.model.units import parse_span
 from app.services.digests import own_findings
 from app.services.overview import read_arrivals, read_findings, read_waste
-from app.services.pages import value_choices
-from app.store.read import lists
 from app.store.read.filters import CURRENT_FOR, Filters
 from app.store.read.waste import FIGURES
 from app.web.csv_lists import attachment
-from app.web.rendering import PageRoute, chosen_filters, page
+from app.web.rendering import PageRoute, page
 from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
@@ -60,23 +56,6 @@ async def overview_page(
         window=window,
         windows=_WINDOWS,
         **values,
-    )
-
-
-@router.get("/recipes")
-async def recipes_page(
-    request: Request, viewer: PageReader, query: Annotated[NamePaging, Query()]
-) -> Response:
-    filters, similar = query.filters(viewer), []
-    words = " ".join(filters.words)
-    async with service_of(request).database.reading(replica=True) as connection:
-        recipes = await lists.list_recipes(connection, filters, query.limit, query.cursor)
-        if words and not recipes.rows:
-            known = await value_choices(connection, viewer, "recipe")
-            similar = similar_recipes(words, known)
-    others = chosen_filters(query, "q")
-    return await page(
-        request, "recipes.html", recipes=recipes, words=words, others=others, similar=similar
     )
 
 

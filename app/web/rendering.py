@@ -81,6 +81,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "percent": _or_unknown(percent),
     "fine_percent": _or_unknown(lambda share: "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"),
     "money": _or_unknown("{:,.2f}".format),
+    "price": _or_unknown(lambda price: f"{price:,.9f}".rstrip("0").rstrip(".")),
+    "local_time": lambda when: f"{when:%Y-%m-%d %H:%M %Z}",
     "moment": _or_unknown(moment),
     "text": _or_unknown(str),
     "in_unit": lambda value, unit: _or_unknown(FORMATTERS[unit])(value),

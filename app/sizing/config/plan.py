@@ -69,6 +69,13 @@ class RecipePlan(NamedTuple):
             return self.unknown
         return next((request for limit, request in self.steps if size <= limit), self.beyond)
 
+    @property
+    def memory_range(self) -> tuple[int, int]:
+        """The least and the most that a first attempt needs, before any queue caps it."""
+        requests = [*(step.request for step in self.steps), self.unknown, self.beyond]
+        amounts = [request.memory_bytes or 0 for request in requests]
+        return min(amounts), max(amounts)
+
     def column(self, value: Callable[[Request], int]) -> tuple[list[tuple[int, int]], int, int]:
         """One figure by step, for an unknown size and beyond. No steps if all are the same."""
         unknown, beyond = value(self.unknown), value(self.beyond)
@@ -93,6 +100,8 @@ class Plan(NamedTuple):
     header: list[str]  # sentences that are safe in any comment
     input_bytes: int | None = None  # if the caller gave a size, each recipe has one request, for it
     own_memory: Mapping[str, int] = {}  # by recipe, where history knows its own request
+    left_out: Mapping[str, str] = {}  # the reason, by recipe
+    verdicts: Mapping[str, Sequence[str]] = {}  # the plugin's, where the runner needs them
 
 
 class Runner(NamedTuple):
@@ -103,6 +112,7 @@ class Runner(NamedTuple):
     # It resizes a recipe only if its command is known not to read the request, or the user says so.
     needs_checked_commands: bool = False
     can_retry: bool = True  # if not, a kill ends the job
+    names_are_identifiers: bool = False
 
 
 def plan_recipe(table: StepTable, queues: Sequence[Queue], options: Options) -> RecipePlan:

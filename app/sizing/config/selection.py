@@ -74,7 +74,9 @@ def make_plan(
         ),
         *(f"{name}: left as it is, because {reason}." for name, reason in left_out.items()),
     ]
-    return Plan(kept, options, list(map(comment_safe, header)), choice.question.input_bytes, own)
+    verdicts = {name: one.verdicts for name, one in (choice.processes or {}).items()}
+    header = list(map(comment_safe, header))
+    return Plan(kept, options, header, choice.question.input_bytes, own, left_out, verdicts)
 
 
 def matches(recipe: str, pattern: str) -> bool:
@@ -96,6 +98,8 @@ def _why_left_out(table: StepTable, runner: Runner, choice: Choice) -> str | Non
         return "it matches skip"
     if not runner.overrides_requests:
         return None
+    if runner.names_are_identifiers and not table.recipe.isidentifier():
+        return "no rule can have that name"
     evidence = table.unknown.evidence
     if table.unknown.memory_bytes is None or evidence.family:
         return "it has too little history"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from app.model.task import MIB
 from app.sizing.config.plan import RETRIES, Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import comment_safe, comments, describe, doubts
+from app.sizing.config.text import comments, describe, doubts
 
 _MEGABYTE = 10**6  # as Snakemake counts
 # Snakemake takes a directory's size to be that of its entry, so there it is unknown, which is 0.
@@ -33,9 +33,6 @@ def write(plan: Plan) -> list[str]:
         )
     resources, threads = [], []
     for recipe in plan.recipes:
-        if not recipe.recipe.isidentifier():
-            notes.append(f"{comment_safe(recipe.recipe)}: left out, as no rule can have that name")
-            continue
         notes += [describe(recipe), *doubts(recipe)]
         rule = json.dumps(recipe.recipe, ensure_ascii=False)  # YAML would read a bare `on` as true
         if values := _resources(recipe, plan.options, plan.own_memory.get(recipe.recipe, 0)):
@@ -109,4 +106,5 @@ RUNNER = Runner(
     Options(frozenset({"memory"}), floor_bytes=512 * MIB, overhead_bytes=384 * MIB),
     overrides_requests=True,
     needs_checked_commands=True,
+    names_are_identifiers=True,
 )

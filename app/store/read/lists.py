@@ -9,7 +9,7 @@ import base64
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 import sqlalchemy as sa
@@ -70,6 +70,14 @@ _RECIPE_FIGURES = orm.select_list(
     last_task_at=func.max(total.last_at),
 )
 _ONE_FAMILY = orm.constant(func.min(total.family).is_not_distinct_from(func.max(total.family)))
+
+RecipeOrder = Literal["best", "kills", "peak", "latest", "name"]
+_RECIPE_ORDERS = {
+    "best": "tasks",
+    "kills": "out_of_memory",
+    "peak": "max_peak_memory_bytes",
+    "latest": "last_task_at",
+}
 
 
 class BadCursor(ValueError):
@@ -232,6 +240,28 @@ async def list_recipes(
     return await _page(connection, query.order_by(total.recipe), limit, "recipe")
 
 
+async def rank_recipes(
+    connection: Connection, filters: Filters, order: RecipeOrder, limit: int, cursor: str | None
+) -> Page:
+    """`best` is the best match for the words, then the busiest. `recipes` counts all pages."""
+    keys: list[Expression] = []
+    if order == "best" and (words := filters.words):
+        process = func.regexp_replace(total.recipe, "^.*:", "")
+        is_named = func.lower(process) == " ".join(words).lower()
+        keys += [is_named, _whole_words(process, words), _whole_words(total.recipe, words)]
+    if order != "name":
+        keys.append(sa.literal_column(_RECIPE_ORDERS[order]))
+    ranking = (*(key.desc().nulls_last() for key in keys), total.recipe)
+    measures = ("tasks", "with_peak", "with_size", "max_peak", "last_at")
+    query = await summary_rows(connection, filters, ("recipe", "status", "stub", *measures))
+    query = query.add_columns(total.recipe, _RECIPE_FIGURES, func.count().over().label("recipes"))
+    query = query.where(total.recipe > "").group_by(total.recipe).order_by(*ranking)
+    # Figures change while tasks arrive, so a place in the order is as good as a sort key.
+    start = _read_cursor(cursor, tuple[Count])[0] if cursor else 0
+    rows = await orm.fetch_dicts(connection, query.offset(start).limit(limit + 1))
+    return Page(rows[:limit], _write_cursor([start + limit]) if len(rows) > limit else None)
+
+
 async def list_values(
     connection: Connection, filters: Filters, name: str, limit: int, cursor: str | None = None
 ) -> Page:
@@ -246,8 +276,11 @@ async def _page(connection: Connection, query: Select, limit: int, *order: str) 
     rows = await orm.fetch_dicts(connection, query.limit(limit + 1))
     if len(rows) <= limit:
         return Page(rows, None)
-    sort_key = msgspec.json.encode([rows[limit - 1][name] for name in order])
-    return Page(rows[:limit], base64.urlsafe_b64encode(sort_key).decode().rstrip("="))
+    return Page(rows[:limit], _write_cursor([rows[limit - 1][name] for name in order]))
+
+
+def _write_cursor(sort_key: list[Any]) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(sort_key)).decode().rstrip("=")
 
 
 def _last_name(cursor: str | None) -> str:

@@ -61,6 +61,7 @@ _POINT = orm.select_list(
     **{name: task[name] for name in ("input_bytes", "input_basis", "input_bases", "input_format")},
     **{name: task[name] for name in ("peak_memory_bytes", "requested_memory_bytes")},
     **{name: task[name] for name in ("runtime_seconds", "requested_runtime_seconds", "gpu_pct")},
+    **{name: task[name] for name in ("run", "source")},
     dated=sa.cast(sa.extract("epoch", task.dated_at), DOUBLE),
     memory_limit=MEMORY_LIMIT,
     gpu_peak_bytes=mib_in_bytes(task.gpu_peak_mem_used),

@@ -139,4 +139,6 @@ def test_a_wrong_question_names_its_cause(api, parameters, cause):
     api.post_tasks(hour(BEFORE, 1, run="r"))
     reply = api.get("/api/v1/savings", params=parameters)
     assert (reply.status_code, cause in reply.json()["detail"]) == (422, True), reply.text
-    assert cause in words(get(api, "/savings", 422, **parameters))
+    for name, label in {"since": "the date", "after_run": "the later run"}.items():
+        cause = cause.replace(name, label)
+    assert cause.lower() in words(get(api, "/savings", 422, **parameters)).lower()

@@ -78,7 +78,8 @@ def test_a_kill_is_drawn_at_its_limit_and_is_no_peak(api):
     api.post_tasks(task(status="out_of_memory", **limits), task(status="timed_out", **limits))
     page = get(api, "/recipe", name="A")
     drawn = {title: [(s["kind"], s["y"]) for s in c["series"]] for title, c in charts(page).items()}
-    assert drawn["Peak memory"].pop()[0] == "advice"  # a kill alone gives a lower bound
+    for series in drawn.values():
+        assert series.pop()[0] == "advice"  # a kill alone gives a lower bound
     assert drawn == {"Peak memory": [("killed", [4 * GIB])], "Run time": [("killed", [60])]}
     assert f"Highest peak {rendering.UNKNOWN}" in words(page)
     assert "Config to paste" not in page

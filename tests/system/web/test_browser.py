@@ -103,7 +103,8 @@ def test_the_keyboard_alone_gets_advice_and_copies_its_config(visit, demo):
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
-    config = demo.get("/api/v1/config/sbatch?recipe=MAP:SORT&input_bytes=5GiB").text
+    asked = "recipe=MAP:SORT&input_bytes=5GiB&set=memory,queue"
+    config = demo.get(f"/api/v1/config/sbatch?{asked}").text
     assert copied == config
     assert int(re.search(r"--mem=(\d+)M", copied)[1]) >= advice["memory_bytes"] // 2**20
 
@@ -167,7 +168,7 @@ def test_every_page_fits_a_phone_and_follows_dark_mode(visit, demo):
     page = visit(demo, viewport={"width": 340, "height": 700}, color_scheme="dark")
     task = demo.tasks(recipe="BASECALL")[0]
     one_task = "/task?" + urlencode({"id": task["id"]})
-    lists = ("/", "/recipes", "/runs", "/tasks", "/usage", "/savings?since=30d")
+    lists = ("/", "/pipelines", "/recipes", "/runs", "/tasks", "/usage", "/savings?since=30d")
     for path in (*lists, f"/runs/{task['run']}", one_task, SORT):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 340, path

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from app.api.tasks import EXAMPLE
@@ -27,7 +28,12 @@ def metric_names(api):
     """Each metric with its labels, once a task has given all of them a sample."""
     api.put("/api/v1/prices", json={"currency": "EUR", "gib_hour": 1}).raise_for_status()
     api.post_tasks({key: value for key, value in EXAMPLE.items() if key != "finished_at"})
-    wait_until(lambda: "taskgauge_gpu_memory_bytes{" in api.get("/metrics").text, 120)
+    now = datetime.now(UTC)
+    idle = {"idle_gpus": 1, "idle_since": (now - timedelta(hours=1)).isoformat()}
+    running = {"status": "running", "alive_at": now.isoformat(), "requested_gpus": 1}
+    api.post_tasks({"recipe": "train", "user": "ada", "native_id": "1"} | running | idle)
+    for name in ("gpu_memory_bytes", "idle_gpu_seconds"):
+        wait_until(lambda name=name: f"taskgauge_{name}{{" in api.get("/metrics").text, 120)
     samples = re.findall(r"^(taskgauge_\w+)(\{.*\})?", api.get("/metrics").text, re.MULTILINE)
     return {name: sorted(re.findall(r'[{,](\w+)="', labels)) for name, labels in samples}
 

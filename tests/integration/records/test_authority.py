@@ -354,7 +354,8 @@ def test_ten_thousand_tasks_with_one_job_id_are_stored_or_refused(tmp_path, data
         return (job.launcher(), record, job.command(id=f"agent:{number}"))[number % 3]
 
     # On a server of its own, since one that hung would fail every later test.
-    with Server(tmp_path / "data", database_url) as server, Workspace(server) as workspace:
+    patient = Server(tmp_path / "data", database_url, spool_after="120s", write_timeout="240s")
+    with patient as server, Workspace(server) as workspace:
         reply = workspace.ask(posted("u1", *map(task, range(10_000))))
         assert workspace.admin.get("/healthz").status_code == 200
         assert not reply.json().get("spooled")

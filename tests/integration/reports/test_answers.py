@@ -62,12 +62,12 @@ def test_bands_are_exact_at_their_edges_and_never_pool_bases(api):
 @pytest.mark.parametrize("group", [*(name for name in GROUPS if name != "sent_by"), "label.lab"])
 def test_every_figure_can_be_traced_to_its_tasks(api, group):
     def sample(n, day):
-        text = {name: f"{name}{n}" for name in GROUPS if name in api_fields}
+        text = {name: f"{name}{'xyz'[n]}" for name in GROUPS if name in api_fields}
         more = {"input_bytes": 9**n, "input_bases": 9**n, "finished_at": f"{day}T23:59:59Z"}
         return task(n, **text, **more, labels={"lab": str(n)}, gpuMetrics={"name": f"g{n}"})
 
     api_fields = set(GROUPS) - {"day", "week", "month", "gpu_model", "input_size", "input_bases"}
-    api_fields.remove("sent_by")
+    api_fields -= {"sent_by", "name_pattern"}
     api.post_tasks(sample(1, "2026-05-31"), sample(2, "2026-06-01"), sample(2, "2026-06-01"))
     api.post_tasks(sample(2, "2026-06-01") | {"status": "failed"})
     rows = api.stats(group_by=group)

@@ -21,7 +21,8 @@ def test_a_healthy_service(api):
     assert api.token not in result.stdout
 
 
-def test_tokens(server):
+def test_tokens(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))  # no token file of the developer's
     with server.client("write") as writer:
         assert findings(writer.cli("doctor"))["token"].startswith("ok write access")
     for token, verdict in [

@@ -18,6 +18,7 @@ ADVICE = {
     "/api/v1/recommendations",
     "/api/v1/config/{language}",
     "/api/v1/size-steps",
+    "/api/v1/nextflow/advice",
     "/api/v1/queues",
 }
 # Each route and page is asked with every one of these that it has the parameters for.

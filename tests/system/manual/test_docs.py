@@ -66,6 +66,7 @@ def test_the_examples_run(page, api, tmp_path):
     load_samples(api)
     environment = clean_environment(url=api.url, token=api.token, state_dir=tmp_path / "state")
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    environment["XDG_CONFIG_HOME"] = str(tmp_path / "config")
     script = ["bash", "-exo", "pipefail", "-c", "\n".join(examples(page))]
     result = subprocess.run(script, env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -62,7 +62,7 @@ def config(
         list[str] | None,
         option(
             "which of memory, time, cpus, gpus and queue to write, with commas between "
-            "(default: memory for Nextflow and Snakemake, and all for a scheduler)",
+            "(default: memory)",
             metavar="LIST",
         ),
     ] = None,

@@ -65,11 +65,11 @@ def test_slow_and_endless_senders_are_cut_off(strict):
 
 def test_every_route_checks_the_token_before_it_reads_a_body(strict):
     """No body is ever sent, so a route that waited for it would answer 408."""
-    wrong = {"read": strict.client("write"), "write": strict.client("read")}
-    wrong["admin"] = wrong["read"]
+    tokens = {scope: strict.client(scope).token for scope in ("write", "read", "job")}
     for method, template, needed, operation in operations(strict):
         head = f"{method.upper()} {fillings(template, operation, '1')[0]} HTTP/1.1\r\n"
-        for token, status in (("", 401), ("tg_unknown", 401), (wrong[needed[0]].token, 403)):
+        wrong = next(token for scope, token in tokens.items() if scope not in needed)
+        for token, status in (("", 401), ("tg_unknown", 401), (wrong, 403)):
             request = f"{head}Authorization: Bearer {token}\r\nContent-Length: 99\r\n\r\n"
             assert f" {status} ".encode() in exchange(strict, request.encode())[:20], head
 

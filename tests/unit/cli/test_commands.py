@@ -33,7 +33,7 @@ def test_bash_completes_commands_options_and_choices():
     assert complete("tasks", "--format", "c") == ["csv"]
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_every_released_command_and_flag_is_still_there(release):
     names = json.loads((ROOT / "tests/released" / release / "names.json").read_text())
     assert set(names["commands"]) - set(command_lines()) == set()

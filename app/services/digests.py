@@ -20,6 +20,7 @@ from app.store.db.database import QueryTooSlow
 from app.store.prices import read_price_history
 from app.store.read.filters import Filters
 from app.store.read.losses import read_losses
+from app.store.read.processes import own_memory_and_verdicts
 
 _PERIOD = timedelta(days=7)
 _QUIET = timedelta(weeks=4, days=1)  # the day allows for a change of clocks
@@ -96,6 +97,13 @@ async def _advise(advice: Advice, viewer: Grant, loss: Loss) -> Advised:
     if loss.kind == "gpu":
         return Advised()
     example = loss.example
+    if loss.kind == "memory" and example.source in ("nextflow", "snakemake"):
+        # Less memory can change what a command does, unless its runner's plugin has checked it.
+        filters = Filters.of(viewer, {"pipeline": [loss.pipeline]} if loss.pipeline else {})
+        async with advice.reading(viewer) as connection:
+            _, verdicts = await own_memory_and_verdicts(connection, filters, example.recipe)
+        if not verdicts or any("memory" not in verdict.split(",") for verdict in verdicts):
+            return Advised()
     question = Question(
         requested_memory_bytes=example.memory_bytes or None,
         requested_cpus=math.ceil(example.cpus) if example.cpus else None,

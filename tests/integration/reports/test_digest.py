@@ -128,3 +128,12 @@ def test_gauges_name_a_schedulers_jobs_by_pattern(api):
     assert names == {"align_#", "train_#", "BWA_MEM_0", "posted_0"}
     assert re.search(r'taskgauge_measured_tasks\{.*recipe="align_#".*\} 10\.0', text)
     assert re.search(r'taskgauge_reserved_seconds\{.*recipe="align_#".*\} 2\.304e\+07', text)
+
+
+def test_a_process_is_told_to_ask_for_less_memory_only_if_the_plugin_found_that_safe(api):
+    verdicts = {"SAFE": "memory,cpus", "INDEX": "left alone: it reads its memory", "UNSEEN": None}
+    for name, sizing in verdicts.items():
+        process = {"recipe": name, "source": "nextflow", "pipeline": "rna", "sizing": sizing}
+        api.post_tasks(*jobs("ada", name, **process))
+    (row,) = api.rows("/api/v1/digests")
+    assert [finding["name"] for finding in row["findings"]] == ["SAFE"]

@@ -1,5 +1,7 @@
 package taskgauge.plugin
 
+import java.util.concurrent.atomic.AtomicBoolean
+
 import nextflow.Session
 import nextflow.processor.TaskProcessor
 import nextflow.trace.TraceObserverV2
@@ -11,6 +13,7 @@ import taskgauge.core.Service
 
 /** Passes Nextflow's events on to the sender and the sizer. */
 class Observer implements TraceObserverV2 {
+    private final AtomicBoolean ended = new AtomicBoolean()
     private final Session session
     private final Map options
     private final Service service
@@ -81,6 +84,8 @@ class Observer implements TraceObserverV2 {
 
     @Override
     void onFlowComplete() {
+        if( ended.getAndSet(true) )
+            return  // Nextflow says so twice when an error aborts a run
         messages.guarded('The end of this run is not recorded') { sender.close(options.waitMillis) }
         sizer?.close()
     }

@@ -85,6 +85,11 @@ def test_every_task_and_total_reads_as_the_release_answered(upgraded):
     for row in upgraded.answers["admin waste"]:
         row |= {name: usage[row["recipe"]][name] for name in AS_IN_USAGE}
         del row["unmeasured_tasks"]
+    # A run that only its tasks imply now takes their user, and counts no job that a launcher has.
+    for row in upgraded.answers["admin runs"]:
+        if row["source"] == "slurm":
+            assert row["tasks"] == 4
+            row |= {"user": "bob", "tasks": 3}
     for question, rows in upgraded.answers.items():
         now = ask(upgraded.clients, question)
         assert (len(now), list(losses(rounded(rows), rounded(now)))) == (len(rows), []), question

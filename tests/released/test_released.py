@@ -13,7 +13,11 @@ from tests.replay import replay
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/released").glob("*/dump.sql"))
 # Each has its upgrade step in the changelog.
-REMOVED = re.compile(r"\w+ /relay/|.*\b(TASKGAUGE_)?(RELAY_UPSTREAM_URL|SESSION_SECRET)\b", re.I)
+REMOVED = re.compile(
+    r"\w+ /relay/|.*\b(TASKGAUGE_)?(RELAY_UPSTREAM_URL|SESSION_SECRET)\b"
+    r"|.* language = slurm-table$",
+    re.I,
+)
 released = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

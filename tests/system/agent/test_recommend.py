@@ -1,5 +1,6 @@
 """The single file asks for advice, with a token that can do little else."""
 
+import getpass
 import json
 import subprocess
 
@@ -22,7 +23,7 @@ def node(node, api):
 
 
 def test_it_gives_the_services_advice_for_the_files(node, api):
-    api.post_tasks(*steady("-a velvet", 10, GIB, input_bytes=1000))
+    api.post_tasks(*steady("-a velvet", 10, GIB, input_bytes=1000, user=getpass.getuser()))
     question = ["--recipe=-a velvet", "--input", "a.dat"]
     advice = ask(api, "-a velvet", input_bytes=1000, input_format="dat")
     mib = advice["memory_bytes"] // MIB

@@ -86,7 +86,7 @@ def test_every_task_and_total_reads_as_the_release_answered(upgraded):
         row |= {name: usage[row["recipe"]][name] for name in AS_IN_USAGE}
         del row["unmeasured_tasks"]
     # A run that only its tasks imply now takes their user, and counts no job that a launcher has.
-    for row in upgraded.answers["admin runs"]:
+    for row in (*upgraded.answers["admin runs"], *upgraded.answers["bob reads runs"]):
         if row["source"] == "slurm":
             assert row["tasks"] == 4
             row |= {"user": "bob", "tasks": 3}

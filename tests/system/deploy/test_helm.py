@@ -228,7 +228,9 @@ def test_a_new_secret_restarts_the_pods_and_nothing_is_random(render):
 def test_the_service_and_the_migration_run_on_existing_secrets(render, cluster, tmp_path):
     url = cluster.url(cluster.new_database())
     secrets = {"db": {"uri": url, "standby": url}, "tokens": {"admin": ADMIN_TOKEN}}
-    objects = render(VALUES["everything"] | {"persistence": {}})
+    secrets["oidc"] = {"oidc-client-secret": OIDC["clientSecret"]}
+    oidc = OIDC | {"clientSecret": "", "existingSecret": "oidc"}
+    objects = render(VALUES["everything"] | {"persistence": {}, "oidc": oidc})
     assert not of_kind(objects, "Secret")
     for name, data in secrets.items():
         encoded = {key: base64.b64encode(text.encode()) for key, text in data.items()}

@@ -61,6 +61,11 @@ def assert_the_loop_closes(slurm, api, runner, config_file, launch):
     recorded = sorted((task["input_bytes"] or 0, task["source"]) for task in api.tasks())
     assert recorded == [(mib * MIB, runner) for mib in SIZES]
 
+    # Slurm samples jobs this short too seldom to lower a request, so longer synthetic ones follow.
+    fields = ("recipe", "pipeline", "source", "input_bytes", "peak_memory_bytes", "peak_method")
+    longer = [{name: task[name] for name in fields} for task in api.tasks()]
+    api.post_tasks(*(task | {"runtime_seconds": 900} for task in longer))
+
     # The runners add different overheads, so the small queue ends at a middling input's request.
     steps = api.rows("/api/v1/size-steps", language=runner, min_memory_bytes=64 * MIB)
     small_mib = next(step for step in steps if step["input_max"] >= 8 * MIB)["memory_bytes"] // MIB
@@ -80,7 +85,7 @@ def assert_the_loop_closes(slurm, api, runner, config_file, launch):
     assert (killed[0][:2], passed[1:]) == (small[:2], ("large", "COMPLETED"))
 
     slurm.import_history()
-    statuses = sorted(task["status"] for task in api.tasks())
+    statuses = sorted(task["status"] for task in api.tasks() if task["native_id"])
     assert statuses == ["out_of_memory"] * len(killed) + ["succeeded"] * (len(SIZES) + 3)
     assert len({task["recipe"] for task in api.tasks()}) == 1
 
@@ -129,6 +134,6 @@ def test_nextflow_on_slurm(compiled_plugin, own_home, slurm, api):
     assert advised < 1200 and killed != "COMPLETED" and own == (4000, "COMPLETED")
 
     slurm.import_history()
-    statuses = sorted(task["status"] for task in api.tasks())
+    statuses = sorted(task["status"] for task in api.tasks() if task["native_id"])
     assert statuses == ["out_of_memory"] + ["succeeded"] * (len(SIZES) + 1)
     assert {(task["recipe"], task["source"]) for task in api.tasks()} == {("ALLOCATE", "nextflow")}

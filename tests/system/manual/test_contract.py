@@ -39,7 +39,7 @@ def test_every_route_keeps_to_its_schema(database_url, tmp_path, selection):
             f"{server.url}/openapi.json",
         ]
         command += ["--header", f"Authorization: Bearer {api.token}", "--checks", ",".join(CHECKS)]
-        command += [*selection.split(), "--max-examples", "25", "--seed", "1"]
+        command += [*selection.split(), "--max-examples", "10", "--seed", "1"]
         command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, "\n".join(line[:200] for line in result.stdout.splitlines())

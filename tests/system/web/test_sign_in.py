@@ -83,7 +83,7 @@ def test_a_person_signs_in_makes_a_token_and_reports_with_it(browser, site, issu
         page.get_by_role("link", name="Sign in with your site's account").click()
         page.get_by_placeholder("sub").fill("id-linus")
         page.get_by_role("button", name="Authorize").click()
-        expect(page.get_by_text("Nothing has been recorded for user linus.")).to_be_visible()
+        expect(page.get_by_text("Nothing has been recorded for user linus,")).to_be_visible()
         page.get_by_role("link", name="Make a token").click()
         page.get_by_role("button", name="Make a token").click()
         pasted = [page.get_by_label(name).inner_text() for name in ("Save the token", "Try it")]

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.harness import Client
+from tests.harness import Client, wait_until
 from tests.support.mail import MailServer
 
 GIB = 2**30
@@ -123,6 +123,7 @@ def test_gauges_name_a_schedulers_jobs_by_pattern(api):
         *jobs("ada", "BWA_MEM", 1, source="nextflow", executor="slurm"),
         *jobs("ada", "posted", 1, source=None),
     )
+    wait_until(lambda: 'recipe="align_#"' in api.get("/metrics").text, 120)
     text = api.get("/metrics").text
     names = set(re.findall(r'recipe="(.+?)"', text))
     assert names == {"align_#", "train_#", "BWA_MEM_0", "posted_0"}

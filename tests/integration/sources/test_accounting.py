@@ -30,8 +30,9 @@ def test_a_case_gives_its_right_values(api, name):
     tasks = api.tasks()
     assert len(tasks) == case["tasks"]
     check(tasks, case["values"])
-    if name == "slurm-idle-gpu-loaded.psv":
-        pytest.skip("reports do not yet judge idleness by the highest use")
+    if least := case.get("sbatch_mem_mib_at_least"):
+        advice = api.json("/api/v1/recommendation", recipe=tasks[0]["recipe"])
+        assert advice["memory_per_node_bytes"] >= least * 2**20
     if report := case.get("report"):
         check(api.get(report["path"], params=report["query"]).json()["rows"], report["rows"])
 

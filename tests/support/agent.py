@@ -92,6 +92,9 @@ class Gpus:
 class StandIn(ThreadingHTTPServer):
     """A server on the loopback address that notes requests and answers as it is told."""
 
+    # The default of 5 makes the kernel reset connections when many agents call at once.
+    request_queue_size = 128
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -26,7 +26,6 @@ from app.api import (
     digests,
     imports,
     nextflow,
-    nextflow_plugin,
     operations,
     prices,
     queries,
@@ -93,7 +92,7 @@ def _add_routes(app: FastAPI) -> None:
         app.include_router(api.router)
     app.include_router(digests.router)
     app.include_router(nextflow.pull_router)
-    app.include_router(nextflow_plugin.router)
+    app.include_router(nextflow.plugin_router)
     app.include_router(operations.router)
     subjects = (overview, pipelines, recipes, recipe, runs, task_pages, report_pages)
     for pages in (*subjects, session, oidc, me, assets):

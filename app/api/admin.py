@@ -15,7 +15,7 @@ from app.http.request import service_of
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_moment, unambiguous
-from app.services.backfill import mark_real
+from app.services.upkeep import mark_real
 from app.store import activity
 from app.store.write import deletion
 

@@ -20,8 +20,18 @@ from app.http.query import Paging, TaskQuery
 from app.http.render import json_response
 from app.http.request import noting_refusals, service_of, until_hang_up
 from app.model.imports import MAX_LINES, ImportReport, State
-from app.model.task import FIELDS, MAX_KEY, MAX_PAIRS, MAX_TEXT, MAX_TEXT_BYTES, Basis, Rank, fits
-from app.model.wire import STORE_FIELDS, task_to_wire
+from app.model.task import (
+    FIELDS,
+    MAX_KEY,
+    MAX_PAIRS,
+    MAX_TEXT,
+    MAX_TEXT_BYTES,
+    STORE_FIELDS,
+    Basis,
+    Rank,
+    fits,
+    task_to_wire,
+)
 from app.services.errors import Invalid
 from app.services.imports import NoRoom
 from app.services.undo import undo as undo_import

@@ -25,7 +25,7 @@ from app.http.render import TEXT_FORMATS, Format, Undated, json_response, render
 from app.http.request import UNTIL_HANG_UP, service_of
 from app.model.batch import RunStatus
 from app.model.catalog import METRICS
-from app.model.wire import task_to_wire
+from app.model.task import task_to_wire
 from app.store.read import lists
 from app.store.read.stats import FIGURES, query_stats, row_keys
 from app.support.tabular import FORMATTERS

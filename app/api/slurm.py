@@ -12,7 +12,7 @@ from app.http.errors import ApiError, problems
 from app.http.query import BaseQuery
 from app.http.request import UNTIL_HANG_UP, service_of
 from app.model.grant import Grant
-from app.services.slurm_table import write_table
+from app.services.config import write_table
 from app.sizing.history import DEFAULT_CONFIDENCE
 
 router = APIRouter(

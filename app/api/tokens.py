@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.http.auth import Admin
 from app.http.errors import problems
 from app.http.request import service_of
-from app.model.grant import Scope
-from app.model.token_request import TokenRequest
+from app.model.grant import Scope, TokenRequest
 from app.services import tokens
 from app.store.db.database import DatabaseAway
 

@@ -13,7 +13,7 @@ from cyclopts import Parameter
 from app.cli.options import DataDir, option
 from app.cli.output import terminal_width, warn
 from app.cli.target import Target, find_target
-from app.model.suggestions import did_you_mean
+from app.model.recipes import did_you_mean
 from app.support.errors import UserError
 from app.support.tabular import printable
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from app.cli.options import DataDir, option
 from app.model import calendar
-from app.model.token_request import TokenRequest
+from app.model.grant import TokenRequest
 from app.model.units import format_bytes
 from app.postgres import backup as dumps
 from app.postgres.local import database_url

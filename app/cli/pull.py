@@ -17,8 +17,8 @@ from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import option
 from app.cli.output import progress
 from app.cli.target import secret_variable
-from app.model.ids import digest
-from app.model.pulls import MAX_RUNS, Checkpoint
+from app.model.imports import MAX_RUNS, Checkpoint
+from app.model.task import digest
 from app.model.units import EPOCH, parse_moment
 from app.sources.nextflow.platform import ListedRun, Platform, Refused, Unavailable
 from app.support.errors import UserError

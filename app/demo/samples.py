@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from app.model.ids import digest
-from app.model.task import MIB
+from app.model.task import MIB, digest
 
 _GIB = 1024 * MIB
 _RUNS = 12

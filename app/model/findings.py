@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from app.model.ids import digest
 from app.model.prices import Hours
+from app.model.task import digest
 
 Kind = Literal["memory", "cores", "gpu", "memory_kills", "time_kills"]
 Scheduler = Literal["slurm", "pbs", "lsf", "sge", "htcondor"]

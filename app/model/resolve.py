@@ -19,7 +19,6 @@ from msgspec.structs import replace
 
 from app.model.batch import Run
 from app.model.catalog import KILLED
-from app.model.ids import digest
 from app.model.peaks import PARTIAL
 from app.model.pieces import by_job, job_suffix, join_pieces
 from app.model.reports import COMMAND_PREFIX, JOB_PREFIXES, Report, key_of, progress
@@ -31,6 +30,7 @@ from app.model.task import (
     SLOTS,
     Rank,
     Task,
+    digest,
     has_ended,
     has_slot,
     merge,

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from app.model.grant import Grant
 from app.model.history import WINDOW, Labels
-from app.model.moves import former_names, process_name
 from app.model.queues import Queue
-from app.model.recipes import parse_recipe
+from app.model.recipes import former_names, parse_recipe, process_name
 from app.services.errors import NotAllowed
 from app.sizing.history import Past, Question, count_alike, pattern_to_try, prefers_pattern
 from app.sizing.memory import too_short

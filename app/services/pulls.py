@@ -7,9 +7,9 @@ from typing import Any
 
 from app.model.batch import Batch
 from app.model.grant import Grant
-from app.model.pulls import PLATFORM_ID, Checkpoint
+from app.model.imports import PLATFORM_ID, Checkpoint
 from app.sources.nextflow import seqera
-from app.store import pulls
+from app.store import import_log
 from app.store.db.database import Database
 
 
@@ -18,21 +18,23 @@ async def read_page(database: Database, workspace: str, page: dict[str, Any]) ->
     match page:
         case {"workflow": {"id": str(id)}} if re.fullmatch(PLATFORM_ID, id):
             async with database.reading() as connection:
-                known = await pulls.has_run(connection, workspace, id)
+                known = await import_log.has_run(connection, workspace, id)
             return seqera.read_page(page, workspace, id if known else None)
     return seqera.read_page(page, workspace)
 
 
 async def find_checkpoint(database: Database, grant: Grant, origin: str) -> Checkpoint:
     async with database.reading() as connection:
-        return await pulls.find_checkpoint(connection, grant.workspace, _key(grant, origin))
+        return await import_log.find_checkpoint(connection, grant.workspace, _key(grant, origin))
 
 
 async def save_checkpoint(
     database: Database, grant: Grant, origin: str, checkpoint: Checkpoint
 ) -> None:
     async with database.writing() as connection:
-        await pulls.save_checkpoint(connection, grant.workspace, _key(grant, origin), checkpoint)
+        await import_log.save_checkpoint(
+            connection, grant.workspace, _key(grant, origin), checkpoint
+        )
 
 
 def _key(grant: Grant, origin: str) -> str:

@@ -13,17 +13,15 @@ import asyncpg
 
 from app.model import calendar
 from app.services.advice import Advice
-from app.services.backfill import continue_backfills
-from app.services.background import every, stop
 from app.services.backtest import Backtests
 from app.services.drain import Drain
 from app.services.imports import Imports
 from app.services.ingest import Ingest
 from app.services.metrics import Counters, Gauges
-from app.services.retention import Retention
 from app.services.sharing import JobLimits
 from app.services.summaries import Summariser
 from app.services.tokens import Keyring, ensure_admin_token
+from app.services.upkeep import Retention, continue_backfills, every, stop
 from app.settings import Settings
 from app.store import activity
 from app.store.db.database import WRITERS, Database, DatabaseAway, DatabaseBusy, QueryTooSlow

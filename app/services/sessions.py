@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from app.model.grant import Grant
 from app.services.service import Service
-from app.store import sessions
+from app.store import tokens
 from app.store.db.database import Database
 from app.store.tables import SessionRow
 from app.store.tokens import hash_secret
@@ -49,8 +49,8 @@ async def _begin(database: Database, grant: Grant, basis: str, lifetime: timedel
         expires_at=now + lifetime,
     )
     async with database.control() as connection:
-        await sessions.add_session(connection, session)
-        await sessions.trim_sessions(connection, session, now, MAX_PER_TOKEN)
+        await tokens.add_session(connection, session)
+        await tokens.trim_sessions(connection, session, now, MAX_PER_TOKEN)
     return cookie
 
 
@@ -59,7 +59,7 @@ async def find_session(service: Service, cookie: str) -> Session | None:
     if not (parts := _COOKIE.fullmatch(cookie)):
         return None
     async with service.database.reading() as connection:
-        row = await sessions.find_session(connection, parts["workspace"], hash_secret(cookie))
+        row = await tokens.find_session(connection, parts["workspace"], hash_secret(cookie))
     if row is None or row.expires_at <= service.database.now():
         return None
     if row.user and row.token_proof == _proof(cookie, _provider(service)):
@@ -85,7 +85,7 @@ def _views_of(service: Service, workspace: str, user: str) -> list[Grant]:
 async def end_session(database: Database, cookie: str) -> None:
     if parts := _COOKIE.fullmatch(cookie):
         async with database.control() as connection:
-            await sessions.delete_session(connection, parts["workspace"], hash_secret(cookie))
+            await tokens.delete_session(connection, parts["workspace"], hash_secret(cookie))
 
 
 def _provider(service: Service) -> str:

@@ -9,8 +9,7 @@ from typing import Any
 
 from app.model import peaks
 from app.model.batch import Problem
-from app.model.ids import digest
-from app.model.task import Status, Task
+from app.model.task import Status, Task, digest
 from app.model.units import parse_bytes
 from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column, read_columns

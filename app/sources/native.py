@@ -9,8 +9,16 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from app.model.batch import Problem
-from app.model.task import DEFAULT_SOURCE, FIELDS, GPU_FIELDS, SLOTS, STATUSES, Rank, Task
-from app.model.wire import STORE_FIELDS
+from app.model.task import (
+    DEFAULT_SOURCE,
+    FIELDS,
+    GPU_FIELDS,
+    SLOTS,
+    STATUSES,
+    STORE_FIELDS,
+    Rank,
+    Task,
+)
 from app.sources.common.clocks import is_local_time, settle_clock_change
 from app.sources.common.columns import (
     Cells,

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from app.model.batch import Batch, Problem
-from app.model.ids import nextflow_run_id
+from app.model.task import nextflow_run_id
 from app.sources.common.decoding import MAX_TASKS, BadInput, TooLarge
 from app.sources.native import read_item
 from app.sources.nextflow import tower

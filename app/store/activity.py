@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from app.model.batch import Batch
-from app.model.ids import digest
+from app.model.task import digest
 from app.store.db.database import Connection
 from app.store.import_log import REPORT
 

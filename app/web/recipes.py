@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.http.query import Paging, TaskQuery
 from app.http.request import service_of
-from app.model.suggestions import similar_recipes
+from app.model.recipes import similar_recipes
 from app.services.pages import value_choices
 from app.store.read.lists import RecipeOrder, rank_recipes
 from app.web.csv_lists import whole_list

@@ -10,8 +10,7 @@ from pydantic import Field
 
 from app.http.query import TaskPaging, Values
 from app.http.request import service_of
-from app.model.task import STATUSES
-from app.model.wire import task_to_wire
+from app.model.task import STATUSES, task_to_wire
 from app.services.finding import find_tasks, read_search, task_details
 from app.store.read.filters import Subset
 from app.store.read.lists import list_tasks

@@ -8,8 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 from app.model.batch import Problem
-from app.model.ids import digest
-from app.model.task import OPEN_STATUSES, Rank, Task
+from app.model.task import OPEN_STATUSES, Rank, Task, digest
 from app.sources.common.clocks import is_local_time, settle_clock_change
 from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
 from app.sources.common.fields import build_task, infer_ending

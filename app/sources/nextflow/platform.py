@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import httpx
 import tenacity
 
-from app.model.pulls import PLATFORM_ID
+from app.model.imports import PLATFORM_ID
 from app.sources.common.fields import clean_time
 from app.sources.nextflow import seqera
 from app.support.errors import UserError

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from app.model.batch import Batch, Problem, Run, RunStatus
-from app.model.ids import nextflow_run_id
-from app.model.task import Rank, Task
+from app.model.task import Rank, Task, nextflow_run_id
 from app.sources.common.decoding import BadInput, TooLarge
 from app.sources.common.fields import build_task, clean_text
 from app.sources.common.json_records import Record

@@ -16,9 +16,18 @@ import msgspec
 
 from app.model import peaks
 from app.model.batch import Batch, Problem, Run
-from app.model.ids import digest, nextflow_run_id, nextflow_task_id
 from app.model.links import SCHEDULERS
-from app.model.task import CACHED_RANKS, GPU_FIELDS, MIB, Rank, Status, Task
+from app.model.task import (
+    CACHED_RANKS,
+    GPU_FIELDS,
+    MIB,
+    Rank,
+    Status,
+    Task,
+    digest,
+    nextflow_run_id,
+    nextflow_task_id,
+)
 from app.model.units import parse_bytes
 from app.sources.common.decoding import MAX_TASKS, TooLarge
 from app.sources.common.fields import (

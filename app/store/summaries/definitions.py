@@ -15,8 +15,8 @@ from sqlalchemy import func
 
 from app.model import peaks
 from app.model.catalog import METRICS
-from app.model.ids import digest
 from app.model.queues import SPARE_CORE, Queue
+from app.model.task import digest
 from app.store.db import orm
 from app.store.db.orm import Expression
 from app.store.read import expressions

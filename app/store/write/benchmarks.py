@@ -11,8 +11,7 @@ from asyncpg import Record
 from app.model.benchmarks import Timed, pair
 from app.model.reports import Report, Sender, key_of
 from app.model.task import Rank, Task
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.write.reports import Entry, outline_task, revise
 from app.store.write.rows import update_rows
 

@@ -14,8 +14,7 @@ from app.model.catalog import DIMENSIONS
 from app.model.reports import Report, key_of, without_import
 from app.model.resolve import resolve
 from app.model.task import Task
-from app.store.db.database import Connection, Database, transact
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection, Database, transact
 from app.store.import_log import prune_reports, take_part
 from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.job_events import forget_jobs

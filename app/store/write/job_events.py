@@ -9,8 +9,7 @@ import msgspec
 from asyncpg import Record
 
 from app.model.reports import MAX_IMPORTS, Sender
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 
 JobId = tuple[int, int]  # cluster and proc
 

@@ -17,8 +17,7 @@ from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
 from app.model.resolve import ZONES, Links, Row, checked_kill, parts, possible_ids, resolve
 from app.model.task import FIELDS, PROVISIONAL, Rank, Task
 from app.store import ranks
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.tables import EARLIEST_TIME, LATEST_TIME
 from app.store.write.rows import array, delete_rows, fetch_rows, to_task
 from app.store.write.runs import fetch_runs

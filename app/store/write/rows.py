@@ -11,8 +11,7 @@ from asyncpg import Record
 
 from app.model.task import FIELDS, OPEN_STATUSES, Task
 from app.store import ranks
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.summaries.periods import mark_changed
 
 ONE_TASK = f"{IN_WORKSPACE} AND id = $2"

@@ -13,8 +13,7 @@ from asyncpg import Record
 from app.model.batch import Batch, Run, RunStatus
 from app.model.runs import FINISHED, RunKey, with_run
 from app.model.task import CACHED_RANKS, OPEN_STATUSES, RUN_FACTS, Rank, Task
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 
 BACKFILL_STEP = 5000  # tasks in one transaction
 
@@ -107,7 +106,7 @@ async def fetch_runs(connection: Connection, workspace: str, ids: Iterable[str])
 async def stale_tasks(connection: Connection, batches: Sequence[Batch], runs: Runs) -> Stale:
     """Tasks that were stored before their run's facts or its end were known.
 
-    Where there are more than one step's worth, `app.services.backfill` does the rest.
+    Where there are more than one step's worth, `app.services.upkeep` does the rest.
     """
     stale: Stale = []
     for batch in batches:

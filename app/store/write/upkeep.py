@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from app.store.db.database import Connection
-from app.store.db.planner import IN_WORKSPACE
+from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.summaries.periods import mark_changed
 
 _OPEN = "status IN ('pending', 'running')"

@@ -11,8 +11,7 @@ import psutil
 import pytest
 
 from app.postgres.binaries import embedded_binaries
-from app.postgres.local import LocalPostgres
-from app.postgres.postmaster import read_postmaster
+from app.postgres.local import LocalPostgres, read_postmaster
 from app.support.errors import UserError
 from tests.harness import Client, free_port, sql, taskgauge, wait_until
 from tests.support.launching import Launched, as_ordinary_user, ended

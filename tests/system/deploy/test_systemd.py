@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from string import Template
 
-from app.postgres.postmaster import read_postmaster
+from app.postgres.local import read_postmaster
 from tests.harness import ROOT, taskgauge
 from tests.support.launching import Launched, path_with_taskgauge
 from tests.support.parts import open_directory

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.model.suggestions import similar_recipes
+from app.model.recipes import similar_recipes
 from app.model.units import parse_bytes
 from app.support.tabular import to_table
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from app.services.background import every, stop
+from app.services.upkeep import every, stop
 from app.settings import Settings
 from app.store.db.database import Database, DatabaseAway
 

@@ -12,7 +12,7 @@ from app.http.render import render
 from app.http.request import base_url, service_of
 from app.model.units import parse_span
 from app.services.digests import own_findings
-from app.services.pages import read_arrivals, read_findings, read_waste
+from app.services.overview import read_arrivals, read_findings, read_waste
 from app.store.read.filters import CURRENT_FOR, Filters
 from app.store.read.waste import FIGURES
 from app.web.csv_lists import attachment

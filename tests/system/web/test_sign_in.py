@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from app.services.tokens import MAX_LIVE
+from app.services.own_tokens import MAX_LIVE
 from app.settings import load_settings
 from app.support.errors import UserError
 from tests.harness import Client, Server, clean_environment, free_port, new_database, wait_until

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import compileall
 import itertools
 import json
 import random
@@ -372,6 +373,8 @@ def main() -> None:
         parser.error(f"{args.other} has no .venv/bin/taskgauge")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
+    for checkout in (ROOT, args.other):  # as an install would
+        compileall.compile_dir(checkout / "app", quiet=1)
     print(f"Cost of {ROOT} over that of {args.other}; below 1 is better", flush=True)
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         scratch = Path(name)

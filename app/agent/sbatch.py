@@ -128,7 +128,7 @@ class _Submission:
             return {}
         changes: SbatchOptions = {}
         cpus, need = own.cpus, memory.mib * memory.shares
-        if "time" in wanted and (minutes := self._shorter_time(advice)):
+        if "time" in wanted and (minutes := self._shorter_time(question, advice)):
             changes["time"] = slurm_time(minutes)
         if "cpus" in wanted and advice["cpus"] and "cpus-per-task" in own.options:
             tasks = max(1, own.cpus // int(own.options["cpus-per-task"]))
@@ -143,12 +143,18 @@ class _Submission:
             changes[memory.option] = f"{mib}M"
         return self._accepted(changes, cpus, need) or {}
 
-    def _shorter_time(self, advice: Fields) -> int | None:
-        """As generous as in config: twice the advised time, and a quarter of an hour."""
+    def _shorter_time(self, question: Fields, advice: Fields) -> int | None:
+        """As generous as in config: twice the time that it needs, and a quarter of an hour.
+
+        Advice for a job with no retry is at least half of its own limit, so that is not doubled.
+        """
         if not (advice["runtime_seconds"] and self._minutes):
             return None
+        question = question | {"can_retry": "true"}
+        need = json_answer(*ask_service(self._service, "recommendation", question))
+        seconds = max(2 * need["runtime_seconds"] + 15 * 60, advice["runtime_seconds"])
         least = slurm_minutes(self._own.options.get("time-min")) or 0
-        minutes: int = max(math.ceil(2 * advice["runtime_seconds"] / 60) + 15, least)
+        minutes: int = max(math.ceil(seconds / 60), least)
         return minutes if minutes < self._minutes else None
 
     def _accepted(self, changes: SbatchOptions, cpus: int, mib: int) -> SbatchOptions | None:

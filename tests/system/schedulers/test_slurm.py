@@ -58,13 +58,14 @@ def slurm(slurm, api):
 
 def remember(api, user, name, peak_mib, own_mib, cpus=8):
     """Synthetic accounting of forty days, whose jobs are numbered in their names."""
-    rows = ["Cluster|JobID|JobName|User|State|Submit|End|Elapsed|ReqMem|ReqCPUS|NNodes|MaxRSS"]
+    columns = "Cluster|JobID|JobName|User|State|Submit|End|Elapsed|ReqMem|ReqCPUS|NNodes"
+    rows = [f"{columns}|MaxRSS|TotalCPU"]
     for day in range(1, 41):
         end = datetime.now(UTC) - timedelta(days=day)
         times = f"{end - timedelta(minutes=10):%FT%T}|{end:%FT%T}|00:10:00"
-        job = f"{user}-{name}|{day}"
-        rows.append(f"{job}|{name}_{day + 100}.sh|{user}|COMPLETED|{times}|{own_mib}M|{cpus}|1|")
-        rows.append(f"{job}.batch|batch||COMPLETED|{times}|||1|{peak_mib - day % 3}M")
+        job, ended = f"{user}-{name}|{day}", f"{user}|COMPLETED|{times}"
+        rows.append(f"{job}|{name}_{day + 100}.sh|{ended}|{own_mib}M|{cpus}|1||09:00")
+        rows.append(f"{job}.batch|batch||COMPLETED|{times}|||1|{peak_mib - day % 3}M|09:00")
     api.post("/api/v1/imports", content="\n".join([*rows, ""])).raise_for_status()
 
 
@@ -154,6 +155,16 @@ def test_jobs_are_accepted_as_by_plain_sbatch_and_differ_only_in_memory(slurm, a
     assert memory(["sbatch"], "--mem=8G --comment=rule_align") == 8192
     assert memory(["sbatch"], "--mem=8G -J x --comment=tg:align_5.sh:1000") < 4096
     assert memory(["sbatch"], "--mem=8G -J x --comment=tg:align_5.sh:1000:keep") == 8192
+
+    def time_and_cores(script):
+        shown, said = held(slurm, [*wrapper, "--set=time,cpus", "--"], script)
+        assert shown, said
+        return field(shown, "TimeLimit"), int(field(shown, "NumCPUs")), mib(shown)
+
+    # Without a retry, a job keeps half of its time. Its memory stays, however it is spelled.
+    assert time_and_cores("--mem=8G -c 8 -t 8:00:00") == ("04:00:00", 1, 8192)
+    assert time_and_cores("--mem-per-cpu=1G -c 8 -t 480 --time-min=420") == ("07:00:00", 1, 8192)
+    assert time_and_cores("--mem=8G -n 8 -t 20") == ("00:20:00", 8, 8192)
 
 
 def test_the_controller_advises_by_default_and_routes_only_where_a_job_can_run(slurm, api):

@@ -25,11 +25,12 @@ _DEFINITION = re.compile(r"^\s*(?:process\s+(\w+)|workflow(?:\s+\w+)?)\s*\{", re
 _INCLUDE = re.compile(r"\binclude\s*\{([^}]*)\}")
 _SELECTOR = re.compile(r"""\bwith(Name|Label)\s*:\s*(?:'([^']*)'|"([^"]*)"|(\w+))\s*\{""")
 
-# A wrapper's code is elsewhere, and those for Java tools and sorting do read the request.
-_RESOURCES_MEMORY = re.compile(
-    r"""\bresources\s*(?:\.get\(|\.|\[{1,2}|\$)\s*['"]?mem|\bresources\[mem|^\s*wrapper\s*:""",
-    re.MULTILINE,
+# As in the Snakemake plugin, which is installed apart from us. A test holds the two equal.
+READS_MEMORY = re.compile(
+    r"""resources\b(?!/|(?:\.(?:get\()?|\$|\[+)\s*['"]?(?!mem|get\b|items|values|_)\w+)|SLURM_MEM"""
 )
+_OWN_RESOURCES = re.compile(r"^\s*resources\s*:", re.MULTILINE)
+_CODE_ELSEWHERE = re.compile(r"^\s*(?:wrapper|cwl)\s*:", re.MULTILINE)
 _RULE = re.compile(
     r"^[ \t]*(?:(?:rule|checkpoint)\s+(\w+)\s*:|use\s+rule\s+(\w+)\b.*?\bas\s+(\w+))", re.MULTILINE
 )
@@ -135,7 +136,11 @@ def _scan_snakemake(folder: Path) -> Findings:
             rules.append((match[1] or match[3], match[2], body + _referenced(scripts, path.parent)))
     if not rules:
         raise UserError(f"No Snakemake rule is defined under {folder}.")
-    readers = {name for name, _, body in rules if _RESOURCES_MEMORY.search(body)}
+    readers = {
+        name
+        for name, _, body in rules
+        if _CODE_ELSEWHERE.search(body) or READS_MEMORY.search(_OWN_RESOURCES.sub("", body))
+    }
     readers |= {name for name, reused, _ in rules if reused in readers}
     return Findings(sorted(readers), [], sorted({name for name, _, _ in rules}))
 

@@ -6,7 +6,8 @@ from functools import partial
 import pytest
 import yaml
 
-from tests.harness import Client
+from app.cli.config import READS_MEMORY
+from tests.harness import ROOT, Client
 from tests.support import advice
 from tests.support.advice import GIB, MIB, define, memory
 
@@ -204,17 +205,21 @@ def test_rules_that_read_their_memory_are_left_alone(api, tmp_path):
         tmp_path,
         {
             "workflow/Snakefile": "rule java:\n    shell: 'java -Xmx{resources.mem_mb}m'\n"
-            "rule plain:\n    resources: mem_mb=100\n    shell: 'true'\n"
+            "rule plain:\n    resources: mem_mb=100\n    shell: 'ls resources/{resources.x}'\n"
             "use rule java as again with:\n    output: 'x'\n",
             "workflow/rules/more.smk": "rule scripted:\n    script: '../scripts/a.py'\n"
-            "rule wrapped:\n    wrapper: 'v5/bio/picard/sortsam'\n",
+            "rule wrapped:\n    wrapper: 'v5/bio/picard/sortsam'\n"
+            "rule helped:\n    params: lambda wildcards, resources: heap(resources)\n"
+            "rule told:\n    shell: 'sort -S $SLURM_MEM_PER_NODE'\n",
             "workflow/scripts/a.py": "heap = snakemake.resources['mem_mb']",
         },
     )
-    for name in ("java", "plain", "again", "scripted", "wrapped"):
+    for name in ("java", "plain", "again", "scripted", "wrapped", "helped", "told"):
         api.post_tasks(*steady(name, 5, GIB))
     text = api.cli("config", "snakemake", "--pipeline-dir", tmp_path).stdout
     assert list(yaml.safe_load(text)["set-resources"]) == ["plain"]
+    plugin = ROOT / "integrations/snakemake/snakemake_logger_plugin_taskgauge/sizing.py"
+    assert f'r"""{READS_MEMORY.pattern}"""' in plugin.read_text()
 
 
 @pytest.mark.parametrize("text", ["[1, 2]", "a: [", "set-resources: [x]", "__use_yte__: true"])

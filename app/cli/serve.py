@@ -31,8 +31,8 @@ taskgauge is ready at {url}
 
 Send it a Nextflow run:
 
-  export TOWER_ACCESS_TOKEN=$(taskgauge token create --scope write --name nextflow)
-  nextflow run PIPELINE -with-tower $TASKGAUGE_URL
+  taskgauge setup nextflow
+  nextflow run PIPELINE -c taskgauge-nextflow/taskgauge.config
 
 Or send it a task, and ask:
 

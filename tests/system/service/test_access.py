@@ -59,7 +59,7 @@ def test_the_first_start_makes_an_admin_token_and_says_what_to_paste(database_ur
         file = server.data_dir / "admin-token"
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         secret = file.read_text().strip()
-        wait_until(lambda: "-with-tower" in server.log.read_text())
+        wait_until(lambda: "taskgauge setup nextflow" in server.log.read_text())
         assert secret not in server.log.read_text()
         assert "first admin" in taskgauge("token", "list", "--data-dir", server.data_dir).stdout
         assert Client(server.url, ADMIN_TOKEN).get("/api/v1/tokens").status_code == 401

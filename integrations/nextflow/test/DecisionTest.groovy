@@ -35,6 +35,14 @@ class DecisionTest {
     }
 
     @Test
+    void 'one number for every size does not reach an input far larger than any so far'() {
+        final flat = advice([past(), past(input_bytes: null)], 2, [steps: []])
+        assert [200L, null].collect { decide([:], flat, PLAIN, it).memoryBytes / GIB } == [3, 3]
+        assert decide([:], flat, PLAIN, 201L) == OWN && !flat.covers(201L)
+        assert advice([past(input_bytes: null)], 2, [steps: []]).covers(201L)
+    }
+
+    @Test
     void 'an empty answer changes nothing'() {
         assert decide(new Advice([steps: [], queues: [], tasks: []], 0.25), PLAIN, queues: true) == OWN
     }
@@ -107,6 +115,14 @@ class DecisionTest {
     }
 
     @Test
+    void 'the option --memory is a heap for FastQC alone'() {
+        final fastqc = { int mib -> new Command("fastqc \\\n  --threads 2 \\\n  --memory $mib \\\n  a.gz") }
+        assert fastqc(6144).setsHeap() && fastqc(6144).differsOnlyInHeap(fastqc(512))
+        for( text in ['spades --memory 8', 'fastqc a.gz\nspades --memory 8', 'fastqc a.gz && spades --memory 8'] )
+            assert !new Command(text).setsHeap()
+    }
+
+    @Test
     void 'a queue is chosen only on request, and must fit the whole request'() {
         final queues = [[name: 'brief', runtime_seconds: 600], [name: 'small', memory_bytes: 2 * GIB], [name: 'large']]
         final routed = advice([past()] * 3, 2, [queues: queues])
@@ -137,6 +153,8 @@ class DecisionTest {
         savings.add(OWN, less, 1800, false)
         savings.add(OWN, OWN, 3600, true)
         assert savings.summary() == 'Sized 2 of 2 tasks, of which 1 failed and got their own request back. That saved 29.00 GiB-hours and 4.50 core-hours.'
+        savings.addLackingHistory()
+        assert savings.summary().contains('core-hours. For 1, history is missing')
     }
 
     @Test

@@ -146,6 +146,18 @@ def test_only_what_is_safe_is_lowered_and_the_cache_holds(api, tmp_path, compile
         assert {row["status"] for row in resumed.trace} == {"CACHED"}
 
 
+def test_a_test_profiles_history_lowers_no_real_request(api, tmp_path, compiled_plugin):
+    """This history is not synthetic: the first run records it."""
+    profile = "profiles { test { process.resourceLimits = [cpus: 2, memory: 4.GB] } }"
+    write_pipeline(tmp_path, {name: READERS[name] for name in ("PLAIN", "HEAP")}, profile)
+    on = install_plugin(api, tmp_path, compiled_plugin, "--size")
+    succeed(tmp_path, *on, "-profile", "test")
+    (tmp_path / "reads.fa").write_text(">r\nACG\n" * 10**5)
+    done = succeed(tmp_path, *on)
+    assert [(int(row["memory"]), row["cpus"]) for row in done.trace] == [(16 * GIB, "4")] * 2
+    assert "Sized 0 of 2 tasks" in done.stdout and "For 2, history is missing" in done.stdout
+
+
 def test_threads_and_queues_are_changed_on_request(api, tmp_path, compiled_plugin):
     config = "taskgauge { threads = true; queues = true }\nprocess.queue = 'own'"
     write_pipeline(tmp_path, {name: READERS[name] for name in ("THREADS", "RESULT")}, config)

@@ -30,6 +30,7 @@ params.extra = 0
 taskgauge.maxWait = 120
 process.executor = 'slurm'
 executor { pollInterval = '1s'; queueStatInterval = '2s' }
+profiles { test { process.resourceLimits = [memory: 1100.MB] } }
 """
 
 
@@ -114,22 +115,19 @@ def test_nextflow_on_slurm(compiled_plugin, own_home, slurm, api):
     (slurm.home / "nextflow.config").write_text(NEXTFLOW_CONFIG)
     plugin = install_plugin(api, slurm.home, compiled_plugin, "--size")
 
-    def jobs(sizes, extra_mib):
+    def jobs(sizes, extra_mib, *options):
         before = len(slurm.sacct("JobID"))
-        parameters = [
-            "--inputs",
-            " ".join(f"{mib}.dat" for mib in sizes),
-            "--extra",
-            str(extra_mib),
-        ]
-        done = run_nextflow(slurm.home, *plugin, *parameters, env=slurm.env)
+        inputs = " ".join(f"{mib}.dat" for mib in sizes)
+        parameters = ["--inputs", inputs, "--extra", str(extra_mib)]
+        done = run_nextflow(slurm.home, *plugin, *options, *parameters, env=slurm.env)
         assert done.returncode == 0, done.stdout
         slurm.drain()
         return [(int(row["ReqMem"][:-1]), row["State"]) for row in slurm.sacct("State,ReqMem")][
             before:
         ]
 
-    assert jobs(SIZES, 0) == [(4000, "COMPLETED")] * len(SIZES)
+    # A test profile caps requests, so history never sees the own request, which is needed later.
+    assert jobs(SIZES, 0, "-profile", "test") == [(1100, "COMPLETED")] * len(SIZES)
     (advised, killed), own = jobs([1], 1200)
     assert advised < 1200 and killed != "COMPLETED" and own == (4000, "COMPLETED")
 

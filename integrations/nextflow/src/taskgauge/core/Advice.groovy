@@ -11,12 +11,14 @@ class Advice {
     static final double LONGEST_HEAP_STEP = 0.5
     static final double SHORTEST_HEAP_STEP = 0.75
     static final double HEAP_SHARE = 0.8  // of the request, in nf-core's modules
+    static final int REACH = 2  // times the largest input so far, where there are too few sizes for steps
     static final int GRACE_SECONDS = 60  // short tasks vary by this much anyway
 
     private final Map table
     private final List<Map> succeeded
     private final List<Map> failed  // on less than their own request
     private final double maxSlowdown
+    private final Long largestInput
     @Lazy private volatile boolean slowerOnFewerCpus = isSlower { cutCpus(it) }
     @Lazy private volatile boolean slowerOnLessMemory = isSlower { cutMemory(it) }
 
@@ -25,6 +27,11 @@ class Advice {
         this.succeeded = table.tasks.findAll { it.succeeded }
         this.failed = table.tasks.findAll { !it.succeeded }
         this.maxSlowdown = maxSlowdown
+        this.largestInput = succeeded*.input_bytes.max()
+    }
+
+    boolean covers(Long size) {
+        return fromTable(size) > 0
     }
 
     /** For a command that does not read its memory. */
@@ -51,7 +58,7 @@ class Advice {
     }
 
     int cpus(int own, Long size) {
-        if( !table.cpus || !fromTable(size) || slowerOnFewerCpus )
+        if( !table.cpus || !covers(size) || slowerOnFewerCpus )
             return own
         final blamesCpus = failed.any { cutCpus(it) && (it.timed_out || !cutMemory(it)) }
         return blamesCpus ? own : Math.min(own, table.cpus as int)
@@ -64,9 +71,11 @@ class Advice {
         return (row(size) ? table.queues.find(fits)?.name : null) ?: request.queue
     }
 
-    /** Null for an input beyond the last step, of which history says nothing. */
+    /** Null for an input so large that history says nothing of it. */
     private Map row(Long size) {
-        return size && table.steps ? table.steps.find { size <= it.input_max } : table.unknown_size
+        if( size && table.steps )
+            return table.steps.find { size <= it.input_max }
+        return size && largestInput && size > REACH * largestInput ? null : table.unknown_size
     }
 
     private long fromTable(Long size) {

@@ -6,7 +6,9 @@ import java.util.regex.Pattern
 /** A task's command as Nextflow made it, and which of its requests were read in the making. */
 @TupleConstructor
 class Command {
-    private static final Pattern HEAP = ~/(-Xm[xs]|-XX:MaxHeapSize=|--java-mem-size[= ])[1-9]\d*[kKmMgG]?\b/
+    // FastQC's launcher turns this option into -Xmx. Another program's `--memory` may mean anything.
+    private static final String FASTQC = /\bfastqc (?:[\w =.-]|\\\n){0,200}?--memory[= ]/
+    private static final Pattern HEAP = ~/(-Xm[xs]|-XX:MaxHeapSize=|--java-mem-size[= ]|$FASTQC)[1-9]\d*[kKmMgG]?\b/
 
     String text
     boolean readsMemory

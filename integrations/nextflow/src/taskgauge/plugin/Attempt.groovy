@@ -12,6 +12,7 @@ class Attempt {
     String verdict
     Request own
     Request used
+    boolean lacksHistory
     int excusedBefore  // earlier attempts of this task whose failure was the plugin's doing
     volatile boolean excused
     volatile task

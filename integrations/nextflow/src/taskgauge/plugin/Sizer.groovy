@@ -56,6 +56,8 @@ class Sizer {
             return
         adviser.taskEnded(task.processor.name)
         savings.add(attempt.own, attempt.used, (trace.store.realtime ?: 0) / 1000d, !task.failed)
+        if( attempt.lacksHistory )
+            savings.addLackingHistory()
     }
 
     void close() {
@@ -148,6 +150,7 @@ class Sizer {
         // Inputs that cannot be measured, such as those still to be downloaded, may be of any size.
         if( !advice || (!size && inputPaths(inputs)) )
             return own
+        attempt.lacksHistory = !advice.covers(size)
         final ownExt = extValues(context)
         final Map<Request, Rendering> renderings = [:]
         final probing = probes.computeIfAbsent(process.name) { ConcurrentHashMap.newKeySet() }

@@ -5,6 +5,7 @@ import os
 import subprocess
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,7 @@ def test_the_image_does_the_main_job_on_a_read_only_root(image, cluster, tmp_pat
 
     assert run("id", "-u").stdout == "10001\n"
     assert "Read-only file system" in run("touch", "/tmp/file").stderr
+    assert list(Path(root).glob("opt/taskgauge/lib/*/*/app/integrations/nextflow/compile.nf"))
     assert "Set TASKGAUGE_DATABASE_URL" in run(*config["Entrypoint"], "migrate").stderr
     pins = {line.split()[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
     listing = "from importlib.metadata import distributions\n"

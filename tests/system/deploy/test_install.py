@@ -57,6 +57,8 @@ def test_a_wheel_runs_with_only_its_embedded_postgres(checkout, tmp_path, tool):
     run(tool("uv"), "build", "--out-dir", tmp_path / "dist", checkout)
     [wheel] = (tmp_path / "dist").glob("*.whl")
     sources = {str(p.relative_to(checkout)) for p in (checkout / "app").rglob("*") if p.is_file()}
+    plugins = (checkout / "integrations").rglob("*")
+    sources |= {f"app/{p.relative_to(checkout)}" for p in plugins if p.is_file()}
     assert sources <= set(zipfile.ZipFile(wheel).namelist())
 
     program = [*hidden, install(tool("uv"), checkout, f"{wheel}[embedded]")]

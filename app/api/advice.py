@@ -22,8 +22,7 @@ from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, write_c
 from app.services.histories import Job
 from app.sizing.config.plan import Plan, RecipePlan, Setting
 from app.sizing.config.plan import Request as StepRequest
-from app.sizing.config.runners import Language
-from app.sizing.config.selection import PipelineSource
+from app.sizing.config.selection import Language, PipelineSource
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
 from app.sizing.recommendation import Recommendation
 

@@ -27,7 +27,7 @@ COMMANDS = {
     "export": ("history:export", "Write all tasks as NDJSON or CSV"),
     "recommend": ("recommend:recommend", "Say what a job should request"),
     "config": ("config:config", "Print advice as config for a runner or scheduler"),
-    "setup": ("setup.command:RUNNERS", "Write the files that connect a runner or scheduler"),
+    "setup": ("setup:RUNNERS", "Write the files that connect a runner or scheduler"),
     "queue": ("advice:QUEUE", "Define the queues that advice chooses from"),
     "capacity": ("reports:capacity", "Show what share of the work would fit a machine"),
     "backtest": ("reports:backtest", "Replay the history to score the advice"),

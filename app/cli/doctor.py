@@ -14,7 +14,7 @@ import httpx
 
 from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import option
-from app.cli.setup.slurm_checks import check_slurm
+from app.cli.setup.slurm import check_slurm
 from app.model.units import format_seconds
 from app.support.tabular import printable
 from app.support.version import VERSION

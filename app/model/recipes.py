@@ -215,3 +215,15 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence with a leading space, or nothing where no recipe is close."""
     close = similar_recipes(name, known)
     return f" Did you mean {' or '.join(f'`{recipe}`' for recipe in close)}?" if close else ""
+
+
+def why_memory_must_stay(verdicts: Iterable[str]) -> str | None:
+    """From what a runner's plugin put in the field `sizing`. None if none objects."""
+    for verdict in verdicts:
+        if verdict.startswith("left alone: "):
+            return verdict.removeprefix("left alone: ")
+        if "memory" not in (safe := verdict.split(",")):
+            if "heap" in safe:
+                return "its memory sets a Java heap, which only the plugin lowers"
+            return "its command reads its memory request"
+    return None

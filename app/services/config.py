@@ -14,8 +14,14 @@ from app.services.advice import Advice, step_tables
 from app.services.errors import Invalid, NotFound
 from app.services.histories import Job, whose
 from app.sizing.config.plan import Options, Plan, Runner, Setting, plan_recipe
-from app.sizing.config.runners import RUNNERS, Language
-from app.sizing.config.selection import Choice, PipelineSource, Process, make_plan
+from app.sizing.config.selection import (
+    RUNNERS,
+    Choice,
+    Language,
+    PipelineSource,
+    Process,
+    make_plan,
+)
 from app.sizing.config.slurm import SBATCH, table_head, table_row
 from app.sizing.history import Question
 from app.sizing.steps import StepTable

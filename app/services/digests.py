@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from app.model import calendar
 from app.model.findings import Digest, Digests, Finding, Loss, Scheduler
 from app.model.grant import Grant
+from app.model.recipes import why_memory_must_stay
 from app.services.advice import Advice, recommend
 from app.services.histories import Job
 from app.sizing.findings import Advised, make_finding, worth_telling
@@ -102,7 +103,7 @@ async def _advise(advice: Advice, viewer: Grant, loss: Loss) -> Advised:
         filters = Filters.of(viewer, {"pipeline": [loss.pipeline]} if loss.pipeline else {})
         async with advice.reading(viewer) as connection:
             _, verdicts = await own_memory_and_verdicts(connection, filters, example.recipe)
-        if not verdicts or any("memory" not in verdict.split(",") for verdict in verdicts):
+        if not verdicts or why_memory_must_stay(verdicts):
             return Advised()
     question = Question(
         requested_memory_bytes=example.memory_bytes or None,

@@ -19,7 +19,6 @@ from app.store.read.processes import latest_attempts
 PipelineRunner = Literal["nextflow", "snakemake"]
 
 _ALL_RECIPES = 10_000
-_LEFT_ALONE = "left alone: "
 
 
 class ProcessRow(NamedTuple):
@@ -102,18 +101,10 @@ def by_cost(row: dict[str, Any]) -> tuple[float, float]:
 
 
 def _why_left_alone(recipe: str | None, config: Config | None) -> str:
-    """A plugin has seen the command, so its reason is more exact than the config's."""
     if recipe is None:
         return "its tasks have no recipe"
     if config is None:
         return "there is no config"
-    for verdict in config.plan.verdicts.get(recipe, ()):
-        if verdict.startswith(_LEFT_ALONE):
-            return verdict.removeprefix(_LEFT_ALONE)
-        if "memory" not in (safe := verdict.split(",")):
-            if "heap" in safe:
-                return "its memory sets a Java heap, which only the plugin lowers"
-            return "its command reads its memory request"
     return config.plan.left_out.get(recipe, "none of its tasks has finished").partition(". ")[0]
 
 

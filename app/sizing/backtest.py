@@ -15,7 +15,7 @@ from app.model.prices import Hours, Prices
 from app.model.queues import Queue
 from app.sizing.advice import Advice, advise, choose_queue
 from app.sizing.config.plan import Options
-from app.sizing.config.runners import RUNNERS, Language
+from app.sizing.config.selection import RUNNERS, Language
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question, Strategy, largest
 from app.sizing.memory import MemoryAdvice, advise_memory

@@ -24,7 +24,7 @@ from app.services.errors import Invalid, NotFound
 from app.services.histories import Job
 from app.services.pages import ChartAxis, axes_of, place_points, recipe_details
 from app.services.service import Service
-from app.sizing.config.runners import Language
+from app.sizing.config.selection import Language
 from app.sizing.decision import Rule
 from app.sizing.history import Question
 from app.store.read import stats

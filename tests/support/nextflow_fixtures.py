@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.cli.setup.nextflow_plugin import compile_plugin, plugin_folder
+from app.cli.setup.nextflow import compile_plugin, plugin_folder
 from tests.support.nextflow import find_nextflow
 
 

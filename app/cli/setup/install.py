@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import os
 import re
 import shlex
 import stat
@@ -18,7 +17,7 @@ from app.agent.bundle import FILE_NAME, bundle
 from app.cli.client import DEFAULT_SERVICE, Connection, Refused
 from app.cli.options import option
 from app.support.errors import UserError
-from app.support.paths import write_private
+from app.support.paths import config_dir, write_private
 from app.support.version import VERSION
 
 # Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
@@ -39,7 +38,7 @@ class Site(NamedTuple):
     @property
     def has_default_token(self) -> bool:
         """Then the files need not name it, and serve other users too, each with their own."""
-        return self.token_file == (_config_home() / "token").resolve()
+        return self.token_file == (config_dir() / "token").resolve()
 
 
 class File(NamedTuple):
@@ -73,7 +72,7 @@ class Installer:
                 "The URL must be like https://HOST:PORT/PATH, with no password or query."
             )
         folder = self.dir or Path(f"taskgauge-{runner}")
-        token_file = self.token_file or _config_home() / "token"
+        token_file = self.token_file or config_dir() / "token"
         return Site(runner, url, folder.resolve(), token_file.resolve())
 
     def install(
@@ -145,11 +144,6 @@ def command(site: Site, script: str) -> str:
 def cron_line(minutes: str, site: Site, script: str) -> str:
     """To cron, a bare percent sign ends the command."""
     return f"{minutes} * * * * " + command(site, script).replace("%", r"\%")
-
-
-def _config_home() -> Path:
-    """Where the agent and the Snakemake plugin look for a token."""
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "taskgauge")
 
 
 def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:

@@ -1,28 +1,44 @@
-"""`taskgauge setup nextflow`"""
+"""`taskgauge setup nextflow`: compiles the plugin with the user's Nextflow, and writes config."""
 
 from __future__ import annotations
 
+import os
 import shlex
+import shutil
+import subprocess
+import tempfile
+from hashlib import blake2b
+from pathlib import Path
 from typing import Annotated
 
 from app.agent.bundle import FILE_NAME
 from app.cli.options import option
-from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, Site, agent_file
-from app.cli.setup.nextflow_plugin import (
-    LAST_FILE,
-    PLUGIN_ID,
-    NotCompiled,
-    compile_plugin,
-    plugin_folder,
-)
+from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, Site, agent_file, integration
 from app.sizing.config.nextflow import quote
 from app.support.errors import UserError
+from app.support.version import VERSION
 
-CONFIG_FILE = "taskgauge.config"
+_CONFIG_FILE = "taskgauge.config"
 _HEADER = (
     "// Written by `taskgauge setup nextflow`. "
     "It holds no token: each user's is read when a run starts."
 )
+_PLUGIN_ID = "nf-taskgauge"
+_LONGEST_SECONDS = 600  # Nextflow's launcher may have to download Nextflow first
+
+_MANIFEST = f"""\
+Manifest-Version: 1.0
+Plugin-Id: {_PLUGIN_ID}
+Plugin-Version: {VERSION}
+Plugin-Class: taskgauge.plugin.TaskgaugePlugin
+Plugin-Provider: taskgauge
+"""
+_LAST_FILE = "classes/META-INF/extensions.idx"  # with it, a plugin has been written whole
+_EXTENSIONS = "taskgauge.plugin.Factory\ntaskgauge.plugin.Options\n"
+
+
+class NotCompiled(Exception):
+    """Its text says why, as the end of a sentence."""
 
 
 def setup(
@@ -44,7 +60,7 @@ def setup(
     files = agent_file() if hook else {}
     folder = plugin_folder()
     try:
-        if not (site.folder / folder / LAST_FILE).exists():
+        if not (site.folder / folder / _LAST_FILE).exists():
             files |= {f"{folder}/{name}": file for name, file in compile_plugin().items()}
     except NotCompiled as cause:
         if size:
@@ -53,7 +69,7 @@ def setup(
     else:
         text = _plugin_config(site, folder, size=size, hook=hook, no_sizes=no_sizes)
         instructions = _instructions(site, size)
-    installer.install(site, files | {CONFIG_FILE: File(text)}, instructions)
+    installer.install(site, files | {_CONFIG_FILE: File(text)}, instructions)
 
 
 def _plugin_config(site: Site, folder: str, *, size: bool, hook: bool, no_sizes: bool) -> str:
@@ -75,9 +91,9 @@ taskgauge {{
         try {{
             def manager = nextflow.plugin.Plugins.getManager()
             def allowed = System.getenv('NXF_PLUGINS_ALLOWED')
-            if( allowed != null && !allowed.contains('{PLUGIN_ID}') )
+            if( allowed != null && !allowed.contains('{_PLUGIN_ID}') )
                 throw new IllegalStateException('NXF_PLUGINS_ALLOWED does not list it')
-            if( manager && !manager.getPlugin('{PLUGIN_ID}') )
+            if( manager && !manager.getPlugin('{_PLUGIN_ID}') )
                 manager.startPlugin(manager.loadPlugin(java.nio.file.Path.of({quote(str(site.folder / folder))})))
             return true
         }}
@@ -91,7 +107,7 @@ taskgauge {{
 
 
 def _instructions(site: Site, size: bool) -> str:
-    path = site.folder / CONFIG_FILE
+    path = site.folder / _CONFIG_FILE
     later = "" if size else "\nTo size tasks as well, run this again with --size --force."
     return f"""
 {"Record and size" if size else "Record"} a run:
@@ -127,7 +143,7 @@ wave.endpoint = {quote(f"{site.url}/wave-is-not-served-here")}
 
 
 def _tower_instructions(site: Site, cause: NotCompiled, hook: bool) -> str:
-    path = shlex.quote(str(site.folder / CONFIG_FILE))
+    path = shlex.quote(str(site.folder / _CONFIG_FILE))
     replaced = "\nThe hook replaces a process.beforeScript of your site's: add that to its line."
     return f"""
 The plugin is not installed, because {cause}
@@ -146,3 +162,49 @@ def _hook(site: Site) -> str:
     if not site.has_default_token:
         command = f"TASKGAUGE_TOKEN_FILE={shlex.quote(str(site.token_file))} {command}"
     return f"({command} &) || true"
+
+
+def plugin_folder() -> str:
+    """Named for its source, so that an upgrade changes no class under a running pipeline."""
+    source = integration("nextflow")
+    texts = (path.read_bytes() for path in sorted(source.rglob("*.groovy")))
+    return f"{_PLUGIN_ID}-{VERSION}-{blake2b(b''.join(texts), digest_size=4).hexdigest()}"
+
+
+def compile_plugin() -> dict[str, File]:
+    """The plugin's files, by their paths within its folder."""
+    if not (nextflow := shutil.which("nextflow")):
+        raise NotCompiled("no `nextflow` is on the PATH to compile it with")
+    with tempfile.TemporaryDirectory(prefix="taskgauge-") as scratch:
+        built = Path(scratch, "built")
+        _run_compiler(nextflow, Path(scratch), built)
+        files = {
+            str(path.relative_to(built)): File(path.read_bytes()) for path in built.rglob("*.class")
+        }
+    files["classes/META-INF/MANIFEST.MF"] = File(_MANIFEST)
+    files[_LAST_FILE] = File(_EXTENSIONS)
+    return files
+
+
+def _run_compiler(nextflow: str, scratch: Path, built: Path) -> None:
+    """With none of the user's config or Platform's variables, so that this run is sent nowhere."""
+    (config := scratch / "empty.config").touch()
+    script = integration("nextflow") / "compile.nf"
+    environment = {name: value for name, value in os.environ.items() if "TOWER_" not in name}
+    environment |= {"NXF_ANSI_LOG": "false", "NXF_DISABLE_CHECK_LATEST": "true"}
+    try:
+        done = subprocess.run(
+            [nextflow, "-quiet", "-C", config, "run", script, "--into", built],
+            cwd=scratch,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=_LONGEST_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise NotCompiled(f"{nextflow} did not run: {error}") from None
+    if done.returncode or not (built / "classes").is_dir():
+        raise NotCompiled(f"{nextflow} could not compile it:\n{done.stdout.strip()[:2000]}")

@@ -7,8 +7,18 @@ from collections.abc import Callable
 
 from app.agent.recommend import classad_string, naming_lines
 from app.model.task import MIB
-from app.sizing.config.plan import RETRIES, Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import comments, describe, doubts, mebibytes
+from app.sizing.config.plan import (
+    RETRIES,
+    Options,
+    Plan,
+    RecipePlan,
+    Request,
+    Runner,
+    comments,
+    describe,
+    doubts,
+    mebibytes,
+)
 from app.sizing.queues import Needs, shortfalls
 from app.sizing.recommendation import Recommendation
 

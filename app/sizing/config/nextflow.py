@@ -11,8 +11,18 @@ from collections.abc import Callable, Iterable
 from textwrap import indent
 
 from app.model.task import MIB
-from app.sizing.config.plan import RETRIES, Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import comments, describe, doubts, mebibytes
+from app.sizing.config.plan import (
+    RETRIES,
+    Options,
+    Plan,
+    RecipePlan,
+    Request,
+    Runner,
+    comments,
+    describe,
+    doubts,
+    mebibytes,
+)
 
 MAX_FILES = 10_000  # the head node walks the inputs, and must not be held up by a large directory
 

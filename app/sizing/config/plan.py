@@ -1,14 +1,18 @@
-"""From step tables to what a runner should request. Every config writer takes a `Plan`."""
+"""From step tables to what a runner should request, and the wording that config writers share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, get_args
 
 from app.model.queues import Queue, smallest_first
 from app.model.task import MIB
+from app.model.units import format_bytes
 from app.sizing.queues import Needs, shortfalls
 from app.sizing.recommendation import Recommendation
 from app.sizing.steps import StepTable
@@ -101,7 +105,6 @@ class Plan(NamedTuple):
     input_bytes: int | None = None  # if the caller gave a size, each recipe has one request, for it
     own_memory: Mapping[str, int] = {}  # by recipe, where history knows its own request
     left_out: Mapping[str, str] = {}  # the reason, by recipe
-    verdicts: Mapping[str, Sequence[str]] = {}  # the plugin's, where the runner needs them
 
 
 class Runner(NamedTuple):
@@ -162,3 +165,44 @@ def _needs(advice: Recommendation) -> Needs:
 def _same(one: Request, other: Request, options: Options) -> bool:
     same_time = one.runtime_seconds == other.runtime_seconds or "time" not in options.settings
     return same_time and (one.memory_bytes, one.queue) == (other.memory_bytes, other.queue)
+
+
+def describe(plan: RecipePlan) -> str:
+    """What a recipe's requests rest on, in a line that is safe in any comment."""
+    name, evidence = comment_safe(plan.recipe), plan.unknown.advice.evidence
+    if plan.unknown.memory_bytes is None or evidence.largest_peak_bytes is None:
+        return f"{name}: too little history to advise on memory"
+    whose = " of its family" if evidence.family else ""
+    peak = format_bytes(evidence.largest_peak_bytes)
+    text = f"{name}: largest peak {peak} in {evidence.tasks} tasks{whose}"
+    if not plan.steps and not evidence.size_used:
+        return f"{text}. Too few have a declared input size, so one number serves every input"
+    if evidence.input_unit == "bytes" and evidence.input_max is not None:
+        sizes = dict.fromkeys(map(format_bytes, (evidence.input_min or 0, evidence.input_max)))
+        return f"{text}, with inputs of {' to '.join(sizes)}"
+    return text
+
+
+def doubts(plan: RecipePlan) -> list[str]:
+    warnings = plan.unknown.advice.evidence.warnings
+    return [f"Warning: {comment_safe(warning.message)}" for warning in warnings]
+
+
+def comments(marker: str, sentences: Iterable[str]) -> list[str]:
+    """Each sentence starts a line, and is wrapped between words."""
+    return [
+        f"{marker} {line}"
+        for sentence in sentences
+        for line in textwrap.wrap(
+            sentence, 110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    ]
+
+
+def comment_safe(text: str) -> str:
+    """Safe in any comment. Groovy reads `\\u000a` even there, and HTCondor a final backslash."""
+    return re.sub(r"[^\w :;.,=+/()%*-]", "?", text.replace("`", "").replace("'", ""))
+
+
+def mebibytes(amount: int) -> int:
+    return math.ceil(amount / MIB)

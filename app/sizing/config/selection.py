@@ -1,4 +1,4 @@
-"""Which recipes a config covers, and the header that says what it rests on."""
+"""Which runner a config is for, which recipes it covers, and the header that says why."""
 
 from __future__ import annotations
 
@@ -6,14 +6,23 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from app.model.queues import Queue
+from app.model.recipes import why_memory_must_stay
 from app.model.units import format_bytes
-from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, plan_recipe
-from app.sizing.config.text import comment_safe
+from app.sizing.config import htcondor, nextflow, slurm, snakemake
+from app.sizing.config.plan import Options, Plan, RecipePlan, Runner, comment_safe, plan_recipe
 from app.sizing.history import Question
 from app.sizing.steps import StepTable
+
+Language = Literal["nextflow", "snakemake", "htcondor", "sbatch"]
+RUNNERS: dict[Language, Runner] = {
+    "nextflow": nextflow.RUNNER,
+    "snakemake": snakemake.RUNNER,
+    "htcondor": htcondor.RUNNER,
+    "sbatch": slurm.SBATCH,
+}
 
 
 class PipelineSource(NamedTuple):
@@ -74,9 +83,8 @@ def make_plan(
         ),
         *(f"{name}: left as it is, because {reason}." for name, reason in left_out.items()),
     ]
-    verdicts = {name: one.verdicts for name, one in (choice.processes or {}).items()}
     header = list(map(comment_safe, header))
-    return Plan(kept, options, header, choice.question.input_bytes, own, left_out, verdicts)
+    return Plan(kept, options, header, choice.question.input_bytes, own, left_out)
 
 
 def matches(recipe: str, pattern: str) -> bool:
@@ -100,6 +108,10 @@ def _why_left_out(table: StepTable, runner: Runner, choice: Choice) -> str | Non
         return None
     if runner.names_are_identifiers and not table.recipe.isidentifier():
         return "no rule can have that name"
+    must_check = choice.processes is not None and not choice.named
+    verdicts = choice.processes[table.recipe].verdicts if choice.processes else ()
+    if must_check and (reason := why_memory_must_stay(verdicts)):
+        return f"{reason}. Name it with --recipe to resize it"
     evidence = table.unknown.evidence
     if table.unknown.memory_bytes is None or evidence.family:
         return "it has too little history"
@@ -110,21 +122,11 @@ def _why_left_out(table: StepTable, runner: Runner, choice: Choice) -> str | Non
             return "its command reads its memory request. Name it with --recipe to resize it"
         if table.recipe in choice.source.aliased:
             return "its config would also reach its aliases. Name it with --recipe to resize it"
-    if choice.processes is not None and not choice.named:
-        return _why_unsafe(table.recipe, choice.processes[table.recipe].verdicts, choice.source)
+    is_found = choice.source and _short_name(table.recipe) in choice.source.defined
+    if must_check and not (verdicts or is_found):
+        remedy = "Give its pipeline's source as --pipeline-dir, or name it with --recipe"
+        return f"nobody has checked whether less memory changes its results. {remedy}"
     return None
-
-
-def _why_unsafe(recipe: str, verdicts: Sequence[str], source: PipelineSource | None) -> str | None:
-    """The plugin has seen the command being made, so its word beats a search of the source."""
-    if verdicts:
-        if all("memory" in verdict.split(",") for verdict in verdicts):
-            return None
-        return "the plugin did not find its memory safe to change. Name it with --recipe to do so"
-    if source and _short_name(recipe) in source.defined:
-        return None
-    remedy = "Give its pipeline's source as --pipeline-dir, or name it with --recipe"
-    return f"nobody has checked whether less memory changes its results. {remedy}"
 
 
 def _grounds(recipes: Sequence[RecipePlan], options: Options, choice: Choice) -> Iterator[str]:

@@ -11,8 +11,7 @@ from app.agent.slurm_job import slurm_time
 from app.model.history import LikeJobs
 from app.model.queues import Queue, smallest_first
 from app.model.task import MIB
-from app.sizing.config.plan import Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import mebibytes
+from app.sizing.config.plan import Options, Plan, RecipePlan, Request, Runner, mebibytes
 
 TABLE_TITLE = "# taskgauge table 2"
 

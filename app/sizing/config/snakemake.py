@@ -7,8 +7,17 @@ import math
 from collections.abc import Callable
 
 from app.model.task import MIB
-from app.sizing.config.plan import RETRIES, Options, Plan, RecipePlan, Request, Runner
-from app.sizing.config.text import comments, describe, doubts
+from app.sizing.config.plan import (
+    RETRIES,
+    Options,
+    Plan,
+    RecipePlan,
+    Request,
+    Runner,
+    comments,
+    describe,
+    doubts,
+)
 
 _MEGABYTE = 10**6  # as Snakemake counts
 # Snakemake takes a directory's size to be that of its entry, so there it is unknown, which is 0.

@@ -21,12 +21,17 @@ from unittest import mock
 
 import asyncpg
 import httpx
+import psutil
 
 from app.cli.main import main
+from tests.support.forking import Forked
 
 ROOT = Path(__file__).parents[1]
 ADMIN_TOKEN = "admin-token-for-tests"
 TASKGAUGE = [sys.executable, "-m", "app.cli"]
+# Tests fork the commands whose imports take seconds. Benchmarks measure processes that start anew.
+_FORKING = "pytest" in sys.modules
+_IMPORT_THE_SERVICE = {"serve", "migrate", "summarise", "backup", "restore", "spool", "token"}
 # Loading the certificates takes longer than most requests, and each test makes a few clients.
 _TLS = httpx.create_ssl_context()
 
@@ -120,6 +125,10 @@ def clean_environment(**settings):
 
 def taskgauge(*arguments, input=None, **settings):
     """Run the command to its end."""
+    if _FORKING and arguments[0] in _IMPORT_THE_SERVICE and input is None:
+        with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as errors:
+            code = Forked(arguments, clean_environment(**settings), out.name, errors.name).wait()
+            return subprocess.CompletedProcess(arguments, code, out.read(), errors.read())
     return subprocess.run(
         [*TASKGAUGE, *map(str, arguments)],
         env=clean_environment(**settings),
@@ -212,6 +221,8 @@ class Client(httpx.Client):
 class Server:
     """`taskgauge serve` as a process. Keyword arguments are settings; None unsets one."""
 
+    program = None if _FORKING else TASKGAUGE  # what starts it, unless it is forked
+
     def __init__(self, data_dir, database_url=None, **settings):
         self.data_dir = Path(data_dir)
         self.database_url = database_url
@@ -228,13 +239,15 @@ class Server:
         self.stop()
 
     def start(self, wait=True):
+        words = ["serve", "--port", str(self.port), "--data-dir", self.data_dir]
+        env = clean_environment(database_url=self.database_url, **self.settings)
         with open(self.log, "ab") as log:
-            self.process = subprocess.Popen(
-                [*TASKGAUGE, "serve", "--port", str(self.port), "--data-dir", self.data_dir],
-                env=clean_environment(database_url=self.database_url, **self.settings),
-                stdout=log,
-                stderr=log,
-            )
+            if self.program:
+                self.process = subprocess.Popen(
+                    [*self.program, *words], env=env, stdout=log, stderr=log
+                )
+            else:
+                self.process = Forked(words, env, self.log, self.log)
         return self.wait() if wait else self
 
     def wait(self):
@@ -252,6 +265,10 @@ class Server:
             return self.process.wait(90)
         finally:
             self.process.kill()
+
+    def postmaster(self):
+        pid_file = self.data_dir / "postgres" / "postmaster.pid"
+        return psutil.Process(int(pid_file.read_text().split()[0]))
 
     def client(self, scope="admin", workspace=None):
         """A client with a new token, by default in a new, empty workspace."""

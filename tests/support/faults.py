@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import harness
+from tests.harness import TASKGAUGE, Server
 
 
 class SilentProxy:
@@ -82,5 +82,5 @@ def small_disk(path, monkeypatch, size="16m"):
         if holder.stdout.readline() != b"mounted\n":
             pytest.skip("this machine does not allow a tmpfs in a user namespace")
         enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
-        monkeypatch.setattr(harness, "TASKGAUGE", [*enter, "--wd", *harness.TASKGAUGE])
+        monkeypatch.setattr(Server, "program", [*enter, "--wd", *TASKGAUGE])
         yield SmallDisk(path, holder)

@@ -29,10 +29,6 @@ class Launched(Server):
             )
         return self.wait() if wait else self
 
-    def postmaster(self):
-        pid_file = self.data_dir / "postgres" / "postmaster.pid"
-        return psutil.Process(int(pid_file.read_text().split()[0]))
-
 
 def path_with_taskgauge():
     return os.pathsep.join([sysconfig.get_path("scripts"), os.defpath])

@@ -13,7 +13,7 @@ import pytest
 from app.postgres.binaries import embedded_binaries
 from app.postgres.local import LocalPostgres, read_postmaster
 from app.support.errors import UserError
-from tests.harness import Client, free_port, sql, taskgauge, wait_until
+from tests.harness import Client, Server, free_port, sql, taskgauge, wait_until
 from tests.support.launching import Launched, as_ordinary_user, ended
 from tests.support.parts import lend, open_directory, running, task
 
@@ -98,7 +98,7 @@ def test_ctrl_c_stops_the_service_before_its_postgres(data_dir):
 
 
 def test_the_service_takes_reports_while_its_postgres_cannot_start(data_dir):
-    with Launched(data_dir) as server, server.client() as api:
+    with Server(data_dir) as server, server.client() as api:
         server.stop()
         # Postgres cannot start, and its log is on a full disk.
         (data_dir / "postgres.log").unlink()
@@ -115,7 +115,7 @@ def test_the_service_takes_reports_while_its_postgres_cannot_start(data_dir):
 
 
 def test_a_socket_that_is_removed_comes_back(data_dir):
-    with Launched(data_dir) as server, server.client() as api:
+    with Server(data_dir) as server, server.client() as api:
         scratch = Path((data_dir / "lock").read_text())
         shutil.rmtree(scratch)
         api.post_tasks(task("a"))
@@ -128,7 +128,7 @@ def test_a_socket_that_is_removed_comes_back(data_dir):
 
 
 def test_commands_share_a_running_postgres_and_a_second_service_is_refused(data_dir):
-    with Launched(data_dir, env={"TASKGAUGE_ADMIN_TOKEN": ""}) as server:
+    with Server(data_dir, admin_token=None) as server:
         assert taskgauge("migrate", "--data-dir", data_dir).returncode == 0
         second = taskgauge("serve", "--port", free_port(), "--data-dir", data_dir)
         assert second.returncode == 1 and "Another taskgauge is using" in second.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.harness import Server, new_database, wait_until
+from tests.harness import TASKGAUGE, Server, new_database, wait_until
 from tests.replay import Launch, tower_task
 from tests.support.access import fillings, operations
 
@@ -74,7 +74,8 @@ def test_every_route_checks_the_token_before_it_reads_a_body(strict):
             assert f" {status} ".encode() in exchange(strict, request.encode())[:20], head
 
 
-def test_no_body_on_any_route_takes_the_service_past_512_mib(database_url, tmp_path):
+def test_no_body_on_any_route_takes_the_service_past_512_mib(database_url, tmp_path, monkeypatch):
+    monkeypatch.setattr(Server, "program", TASKGAUGE)
     cap = 512 * 2**20
 
     def brackets(size):

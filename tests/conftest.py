@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from app.postgres.local import LocalPostgres
-from tests.harness import ROOT, Server, find_tool, new_database
+from tests.harness import ROOT, Server, find_tool, new_database, skip_fsync
 from tests.support.citus import CITUS_URL, distributed_database
 
 pytest_plugins = [
@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     with LocalPostgres(tmp_path_factory.mktemp("postgres")) as running:
+        skip_fsync(running.url)
         yield running
 
 

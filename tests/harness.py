@@ -172,6 +172,12 @@ def sql(url, statement, *arguments, script=False):
         return thread.submit(asyncio.run, run()).result()
 
 
+def skip_fsync(url):
+    """For a Postgres of the tests' own. Its commits still outlast any kill of its processes."""
+    sql(url, "ALTER SYSTEM SET fsync = off")
+    sql(url, "SELECT pg_reload_conf()")
+
+
 def new_database(url):
     """An empty database beside the one at a local Postgres's URL."""
     name = f"test_{uuid.uuid4().hex}"

@@ -10,11 +10,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from unittest import mock
 
 from app.cli.main import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["app.server", "app.cli.serve", "app.cli.database", __name__])
+_FORKS.set_forkserver_preload(["app.cli.serve", "app.cli.database", __name__])
+# Pauses that only spare a busy site some work, and that tests would have to sit out.
+_SHORTER_PAUSES = {
+    "app.services.upkeep._REST": 1,
+    "app.store.db.database._REPLICA_RETRY_SECONDS": 1,
+}
 
 
 class Forked:
@@ -52,6 +58,8 @@ def _run(arguments, env, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
     time.tzset()
+    for constant, value in _SHORTER_PAUSES.items():
+        mock.patch(constant, value).start()
     for number, path in ((1, stdout), (2, stderr)):
         with open(path, "ab") as file:
             os.dup2(file.fileno(), number)

@@ -62,7 +62,8 @@ def running(command, log, **options):
 
 def certificate(directory, name, authority=None):
     """A certificate authority, or with one given, its certificate for `localhost`."""
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+    command = ["openssl", "req", "-x509", "-nodes", "-days", "2"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
     command += ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", f"/CN={name}"]
     if authority:
         command += ["-CA", authority, "-CAkey", authority.with_suffix(".key")]
@@ -103,7 +104,7 @@ class Cluster:
         shutil.rmtree(self.directory)
 
     def start(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", self.directory, "-l"]
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", self.directory, "-l", "-F"]
         with open(self.directory / "log", "ab") as log:
             self.process = subprocess.Popen(
                 [self.binaries / "postgres", "-D", self.data, *options], stderr=log, **UNPRIVILEGED

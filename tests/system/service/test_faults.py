@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from app.postgres.local import LocalPostgres
-from tests.harness import Client, Server, new_database, sql, taskgauge, wait_until
+from tests.harness import Client, Server, new_database, skip_fsync, sql, taskgauge, wait_until
 from tests.replay import Launch, replay, tower_task
 
 pytestmark = pytest.mark.slow
@@ -81,6 +81,7 @@ class Faults:
 def faults(tmp_path_factory):
     directory = tmp_path_factory.mktemp("faults")
     with LocalPostgres(directory) as postgres:
+        skip_fsync(postgres.url)
         yield Faults(directory, postgres.url)
 
 

@@ -25,11 +25,10 @@ from app.http.request import (
     read_body,
     service_of,
 )
-from app.model.batch import Batch, Problem
+from app.model.batch import Batch
 from app.model.imports import Checkpoint
 from app.model.task import MAX_TEXT
 from app.services import pulls
-from app.services.errors import RateLimited
 from app.services.histories import Job
 from app.services.processes import ProcessAdvice, advise_process
 from app.sizing.history import Question
@@ -37,7 +36,7 @@ from app.sources.nextflow import seqera, tower
 from app.sources.nextflow.tower import SOURCE
 from app.sources.nextflow_plugin import read_report
 
-_RESPONSES = problems(408, 413)
+_RESPONSES = problems(408, 413, 429)
 tower_router = APIRouter(prefix="/trace", tags=["Nextflow"], responses=_RESPONSES)
 weblog_router = APIRouter(tags=["Nextflow"], responses=_RESPONSES)
 
@@ -63,15 +62,12 @@ def _takes(example: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _receive(
-    request: Request, workspace: str, source: str, read: Callable[[dict[str, Any]], Batch]
+    request: Request, source: str, read: Callable[[dict[str, Any]], Batch], *, running: bool = True
 ) -> Batch:
-    async with noting_refusals(request, workspace, source):
+    """A token that is past its volume starts no run, but those that are running go on."""
+    async with noting_refusals(request, request.state.grant.workspace, source):
         batch = await read_body(request, lambda body: read(json_object(body)))
-    try:
-        await accept(request, batch)
-    except RateLimited as error:  # a 429 would abort the pipeline
-        refused = [Problem("", f"{error} What Nextflow sent was left out.", "refused")]
-        await accept(request, Batch(workspace=workspace, source=source, problems=refused))
+        await accept(request, batch, overdraw=running)
     return batch
 
 
@@ -79,7 +75,7 @@ async def _report(request: Request, workspace: str, run: str, *, final: bool = F
     def read(body: dict[str, Any]) -> Batch:
         return tower.read_report(body, workspace, run, final=final)
 
-    return await _receive(request, workspace, tower.SOURCE, read)
+    return await _receive(request, tower.SOURCE, read)
 
 
 def _started(request: Request, batch: Batch) -> Started:
@@ -100,7 +96,7 @@ async def create(request: Request, grant: Writer, workspaceId: str | None = None
     def read(body: dict[str, Any]) -> Batch:
         return tower.read_create(body, grant.workspace, workspaceId)
 
-    return _started(request, await _receive(request, grant.workspace, tower.SOURCE, read))
+    return _started(request, await _receive(request, tower.SOURCE, read, running=False))
 
 
 @tower_router.put("/{id}/begin", openapi_extra=_takes({"workflow": _WORKFLOW}))
@@ -155,9 +151,7 @@ async def complete(request: Request, grant: Writer, id: WorkflowId) -> Response:
 async def weblog_event(request: Request, grant: Writer) -> Response:
     """Take one `-with-weblog` event."""
     workspace = grant.workspace
-    await _receive(
-        request, workspace, tower.WEBLOG_SOURCE, lambda b: tower.read_weblog_event(b, workspace)
-    )
+    await _receive(request, tower.WEBLOG_SOURCE, lambda b: tower.read_weblog_event(b, workspace))
     return _stored()
 
 

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from app.http.errors import as_api_error
 from app.model.batch import Batch, Problem
+from app.services.errors import RateLimited
 from app.services.service import Service
 from app.sources.common.decoding import BadInput, decode_json
 from app.store.spool import SpoolFull
@@ -68,10 +69,10 @@ def json_object(body: bytes) -> dict[str, Any]:
     return value
 
 
-async def accept(request: Request, batch: Batch) -> Written | None:
+async def accept(request: Request, batch: Batch, *, overdraw: bool = False) -> Written | None:
     """Store a batch durably, as sent by the request's token. None means that it is spooled."""
     service, grant = service_of(request), request.state.grant
-    service.job_limits.count_stored(grant, batch.runs, batch.tasks)
+    service.job_limits.count_stored(grant, batch.runs, batch.tasks, overdraw=overdraw)
     return await service.ingest.submit(batch, grant)
 
 
@@ -82,7 +83,7 @@ async def noting_refusals(
     """Unattended senders do not read replies, so an admin must be able to see what was refused."""
     try:
         yield
-    except (BadInput, HTTPException) as error:
+    except (BadInput, HTTPException, RateLimited) as error:
         refusal = as_api_error(error)
         faults = getattr(refusal, "errors", None) or [{"field": "", "cause": refusal.detail}]
         named = f"(in {filename}) " if filename and filename not in refusal.detail else ""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
-from token_bucket import Limiter, MemoryStorage
+from token_bucket import MemoryStorage
 
 from app.model.grant import Grant
 from app.services.errors import RateLimited
@@ -75,30 +75,37 @@ class JobLimits:
     def __init__(self, settings: Settings) -> None:
         requests, volume = settings.job_requests_per_hour, settings.job_bytes_per_day
         self._requests = _Allowance(requests, 3600, f"{requests} requests an hour")
-        self._volume = _Allowance(volume, 86400, f"{volume} stored bytes a day")
+        self._volume = _Allowance(volume, 86400, f"{volume} stored bytes a day", reserve=volume)
 
     def count_request(self, grant: Grant) -> None:
         """Raises `RateLimited`."""
         if grant.is_limited:
             self._requests.spend(grant, 1)
 
-    def count_stored(self, grant: Grant, *records: object) -> None:
-        """Call it before storing. The size is that of parsed records, however they were sent."""
+    def count_stored(self, grant: Grant, *records: object, overdraw: bool = False) -> None:
+        """Call it before storing. The size is that of parsed records, however they were sent.
+
+        `overdraw` is for a running pipeline that a refusal would end. It may take a second day's
+        volume, and all else is refused until that has come back.
+        """
         if grant.is_limited and any(records):
-            self._volume.spend(grant, len(msgspec.msgpack.encode(records)))
+            self._volume.spend(grant, len(msgspec.msgpack.encode(records)), overdraw=overdraw)
 
 
 class _Allowance:
     """A token bucket: all of the amount may be spent at once, and it comes back evenly."""
 
-    def __init__(self, amount: int, seconds: int, name: str) -> None:
-        self._amount, self._rate, self._name = amount, amount / seconds, name
+    def __init__(self, amount: int, seconds: int, name: str, reserve: int = 0) -> None:
+        self._capacity, self._reserve = amount + reserve, reserve
+        self._rate, self._name = amount / seconds, name
         self._buckets = MemoryStorage()
-        self._limiter = Limiter(self._rate, amount, self._buckets)
 
-    def spend(self, grant: Grant, cost: int) -> None:
+    def spend(self, grant: Grant, cost: int, *, overdraw: bool = False) -> None:
         key = f"{grant.workspace} {grant.id}"
-        if not self._limiter.consume(key, cost):
-            lacking = min(cost, self._amount) - self._buckets.get_token_count(key)
+        self._buckets.replenish(key, self._rate, self._capacity)
+        needed, left = cost + (0 if overdraw else self._reserve), self._buckets.get_token_count(key)
+        if needed > left:
+            seconds = (min(needed, self._capacity) - left) / self._rate
             message = f"This job token is past its limit of {self._name}."
-            raise RateLimited(message, max(1, math.ceil(lacking / self._rate)))
+            raise RateLimited(message, max(1, math.ceil(seconds)))
+        self._buckets.consume(key, cost)

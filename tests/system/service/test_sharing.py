@@ -107,13 +107,21 @@ def test_volume_counts_what_is_stored_and_not_what_is_sent(limited, route):
     assert [post(admin, prefix).status_code for prefix in "bc"] == [200, 200]
 
 
-def test_nextflow_past_the_volume_goes_on_and_the_loss_is_listed(limited):
+def test_past_the_volume_a_running_pipeline_is_stored_and_no_new_one_starts(limited):
     admin = limited.client()
     job = limited.client("job", admin.workspace)
     run = job.post("/trace/create", json={}).json()["workflowId"]
-    tasks = [{"taskId": n, "status": "COMPLETED", "name": "x" * 500} for n in range(1, 500)]
-    assert job.put(f"/trace/{run}/progress", json={"tasks": tasks}).status_code == 200
-    assert admin.tasks() == []
+
+    def report(first):  # of about three quarters of the volume
+        tasks = [{"taskId": first + n, "process": "A", "name": "x" * 500} for n in range(230)]
+        return job.put(f"/trace/{run}/progress", json={"tasks": tasks}).status_code
+
+    assert [report(1), report(1001)] == [200, 200]
+    assert job.post("/trace/create", json={}).status_code == 429
+    assert job.post("/api/v1/tasks", json={"recipe": "a"}).status_code == 429
+    assert report(2001) == 429
+    assert job.put(f"/trace/{run}/complete", json={}).status_code == 200
+    assert len(admin.tasks()) == 460
     (problem,) = admin.rows("/api/v1/problems")
     assert "past its limit" in problem["cause"]
 

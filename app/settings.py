@@ -107,8 +107,8 @@ class Settings(BaseSettings):
     """The client that is registered there."""
     oidc_client_secret: SecretStr | None = None
     """That client's secret."""
-    oidc_user_claim: str = "preferred_username"
-    """The claim with the scheduler's user name. Users must not be able to edit it."""
+    oidc_user_claim: str | None = None
+    """The claim with the scheduler's user name, such as `preferred_username`."""
     oidc_scopes: str = "profile email"
     """The scopes to ask for, besides `openid`."""
     oidc_workspace: Annotated[str, Field(pattern=WORKSPACE_PATTERN)] = DEFAULT_WORKSPACE
@@ -171,7 +171,8 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _whole_provider(self) -> Settings:
-        names = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
+        names = ("oidc_issuer", "oidc_client_id", "oidc_client_secret", "oidc_user_claim")
+        # The claim has no default, since only the site knows which one its users cannot edit.
         missing = [PREFIX + name.upper() for name in names if getattr(self, name) is None]
         if 0 < len(missing) < len(names):
             raise UserError(f"Sign-in through OpenID Connect also needs {' and '.join(missing)}.")

@@ -41,7 +41,7 @@ oidc:
   existingSecret: ""
   clientSecretKey: oidc-client-secret
   # The claim with the scheduler's user name. Users must not be able to edit it.
-  userClaim: preferred_username
+  userClaim: ""
 
 # Any other setting, in lower case and without TASKGAUGE_. For example, retention: 365d
 settings:

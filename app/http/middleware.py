@@ -80,7 +80,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     scope["app"].state.service.counters.count_request(route, method, status, seconds)
     level = logging.DEBUG if route in _QUIET and status < 400 else logging.INFO
     if log.isEnabledFor(level):
-        # No query string: filters name people and samples, and sign-in links hold a token.
+        # No query string: filters name people and samples, and a token may be among them.
         path = quote(_SECRET_IN_PATH.sub("***", scope["path"])[:200], safe="/*")
         fields = {"method": method, "path": path, "status": status, "ms": round(seconds * 1000, 1)}
         log.log(level, "request", extra={"fields": fields})

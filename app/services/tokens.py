@@ -17,7 +17,7 @@ from app.model.grant import Grant, Scope
 from app.services.errors import Invalid, NotAllowed, NotFound
 from app.settings import DEFAULT_WORKSPACE, Settings
 from app.store import tokens
-from app.store.db.database import Database, DatabaseAway
+from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.tables import TokenRow
 from app.support.paths import SPOOL_DIR, write_private
 
@@ -120,6 +120,7 @@ class Keyring:
     """The tokens that are not revoked, by hash: in memory, and on disk beside the spool.
 
     The file has a line of JSON with all of them, and then a line for each that was made since.
+    A second file lists the revoked ones, since a restore or a failover can make Postgres forget.
     """
 
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -130,12 +131,15 @@ class Keyring:
             {tokens.hash_secret(admin.get_secret_value()): _CONFIGURED} if admin else {}
         )
         self._grants: dict[str, Grant] = {}
+        self._revoked_path, self._revoked = self._path.with_name("revoked-tokens"), set[str]()
         self._checksum: object = None  # of the token table, when `_grants` was read from it
         self._saved = False
         self._refreshing = asyncio.Lock()
         self._last_uses: dict[tuple[str, str], datetime] = {}
         self._unsaved_uses: set[tuple[str, str]] = set()
         self.loaded = False  # whether this replica has ever had the tokens from Postgres
+        with suppress(FileNotFoundError):
+            self._revoked.update(self._revoked_path.read_text(errors="replace").split())
         with suppress(FileNotFoundError, msgspec.MsgspecError):
             for line in self._path.read_bytes().splitlines():
                 self._grants |= msgspec.json.decode(line, type=dict[str, Grant])
@@ -149,6 +153,8 @@ class Keyring:
         hashed = tokens.hash_secret(secret)
         if grant := self._configured.get(hashed) or self._grants.get(hashed):
             return grant
+        if hashed in self._revoked:
+            return None
         if not self._database.up:
             raise DatabaseAway("this token is not known here, and Postgres cannot be asked")
         # Another replica may have made it a moment ago.
@@ -193,13 +199,30 @@ class Keyring:
         async with self._refreshing:
             async with self._database.control() as connection:
                 if changed := (checksum := await tokens.checksum(connection)) != self._checksum:
-                    self._grants = await tokens.unrevoked_grants(connection)
-                    self._checksum, self._saved, self.loaded = checksum, False, True
+                    complete = await self._load(connection)
+                    self._checksum = checksum if complete else None
+                    self._saved, self.loaded = False, True
             if not self._saved:
+                files = {
+                    self._revoked_path: "\n".join(self._revoked).encode(),
+                    self._path: msgspec.json.encode(self._grants),
+                }
                 try:
-                    text = msgspec.json.encode(self._grants)
-                    await asyncio.to_thread(write_private, self._path, text)
+                    for path, content in files.items():
+                        await asyncio.to_thread(write_private, path, content)
                     self._saved = True
                 except OSError as error:
                     if changed:
                         log.error("Cannot keep the tokens' hashes for an outage: %s", error)
+
+    async def _load(self, connection: Connection) -> bool:
+        """False if Postgres had forgotten a revocation, so that it must be read again."""
+        grants = await tokens.unrevoked_grants(connection)
+        self._revoked |= await tokens.revoked_hashes(connection)
+        revived = {hashed: grants.pop(hashed) for hashed in self._revoked & grants.keys()}
+        self._grants = grants
+        if self._database.writable:
+            for hashed, grant in revived.items():
+                log.warning("Postgres forgot that the token %s is revoked, so it is told", grant.id)
+                await tokens.revoke_tokens(connection, self._database.now(), hash=hashed)
+        return not revived

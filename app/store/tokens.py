@@ -48,6 +48,19 @@ async def unrevoked_grants(connection: Connection, **match: str) -> dict[str, Gr
     return {row["hash"]: Grant(*(row[name] for name in Grant.__struct_fields__)) for row in rows}
 
 
+async def revoked_hashes(connection: Connection) -> set[str]:
+    query = select(TokenRow.hash).where(col(TokenRow.revoked_at).is_not(None))
+    return {row[0] for row in await orm.execute(connection, query)}
+
+
+async def renew_tokens(
+    connection: Connection, now: datetime, end: datetime, **match: object
+) -> None:
+    """Those that have not expired yet get a new end."""
+    live = update(TokenRow).filter_by(**match).where(col(TokenRow.expires_at) > now)
+    await orm.execute(connection, live.values(expires_at=end))
+
+
 async def checksum(connection: Connection) -> object:
     """A value that changes with any token's grant, and costs far less than reading them all."""
     names = ("hash", "revoked_at", *Grant.__struct_fields__)

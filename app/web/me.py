@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from app.http.errors import ApiError
 from app.http.request import base_url, service_of
 from app.model.grant import Grant
-from app.services import own_tokens
+from app.services import sessions
 from app.web.rendering import PageRoute, link, page, redirect
 from app.web.session import VIEW_COOKIE, PageReader, cookie_options, refuse_other_sites
 
@@ -35,12 +35,15 @@ async def own_page(request: Request, person: Person) -> Response:
 
 @router.post("/me/tokens")
 async def make_token(request: Request, person: Person) -> Response:
-    return await _render(request, person, await own_tokens.create(service_of(request), person))
+    service = service_of(request)
+    secret = await sessions.create_own_token(service.database, service.keyring, person)
+    return await _render(request, person, secret)
 
 
 @router.post("/me/tokens/{id}/revoke")
 async def revoke_token(request: Request, person: Person, id: str) -> Response:
-    await own_tokens.revoke(service_of(request), person, id)
+    service = service_of(request)
+    await sessions.revoke_own_token(service.database, service.keyring, person, id)
     return redirect(link(request, "/me"))
 
 
@@ -54,5 +57,5 @@ async def choose_view(request: Request, person: Person, id: str) -> Response:
 
 
 async def _render(request: Request, person: Grant, secret: str | None = None) -> Response:
-    tokens = await own_tokens.list_live(service_of(request), person)
+    tokens = await sessions.list_own_tokens(service_of(request).database, person)
     return await page(request, "me.html", tokens=tokens, secret=secret, base_url=base_url(request))

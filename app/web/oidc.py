@@ -64,7 +64,7 @@ async def return_from_provider(request: Request, code: str = "", state: str = ""
         raise ApiError(403, f"The identity provider did not sign you in: {reason[:100]}.")
     service = service_of(request)
     user = _user_name(await _fetch_claims(request, code, secret), service.settings.oidc_user_claim)
-    cookie = await begin_person_session(service, user)
+    cookie = await begin_person_session(service.database, service.settings, user)
     response = await enter(request, cookie, PERSON_LIFETIME, unquote(next))
     response.delete_cookie(_COOKIE, **cookie_options(request))
     return response
@@ -89,8 +89,8 @@ async def _fetch_claims(request: Request, code: str, secret: str) -> dict[str, A
         return await provider.userinfo(token={**token, "userinfo": claims})
 
 
-def _user_name(claims: dict[str, Any], claim: str) -> str:
-    name = claims.get(claim)
+def _user_name(claims: dict[str, Any], claim: str | None) -> str:
+    name = claims.get(claim or "")
     if not (
         isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_TEXT
     ):

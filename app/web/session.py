@@ -37,7 +37,9 @@ class _Visitor(NamedTuple):
 
 async def _viewer(request: Request) -> Grant:
     service = service_of(request)
-    session = await find_session(service, _cookie(request))
+    session = await find_session(
+        service.database, service.keyring, service.settings, _cookie(request)
+    )
     views = {view.id: view for view in session.views} if session else {}
     if session:
         grant = views.get(request.cookies.get(VIEW_COOKIE, ""), session.views[0])
@@ -94,9 +96,8 @@ async def _sign_in(request: Request, token: str, next: str) -> Response:
         if error.code == "wrong_scope":
             refusal = "That token can only write or ask for advice. These pages need a read token."
         return await _login_page(request, next, refusal)
-    return await enter(
-        request, await begin_session(service_of(request), grant, token), LIFETIME, next
-    )
+    cookie = await begin_session(service_of(request).database, grant, token)
+    return await enter(request, cookie, LIFETIME, next)
 
 
 async def _login_page(request: Request, next: str, refusal: str | None = None) -> Response:

@@ -11,8 +11,8 @@
 {{- end }}
 {{- with .Values.oidc }}
 {{- $secrets := list .clientSecret .existingSecret | compact | len }}
-{{- if and (or .issuer .clientId $secrets) (not (and .issuer .clientId (eq 1 $secrets))) }}
-{{- fail "Set oidc.issuer, oidc.clientId, and exactly one of oidc.clientSecret and oidc.existingSecret." }}
+{{- if and (or .issuer .clientId $secrets) (not (and .issuer .clientId .userClaim (eq 1 $secrets))) }}
+{{- fail "Set oidc.issuer, oidc.clientId, oidc.userClaim, and exactly one of oidc.clientSecret and oidc.existingSecret." }}
 {{- end }}
 {{- if and .issuer (not (or $.Values.ingress.enabled $.Values.settings.public_url)) }}
 {{- fail "The provider must know where to send users back. Set ingress.enabled or settings.public_url." }}

@@ -30,7 +30,12 @@ addEventListener("pageshow", ({ persisted }) => {
 
 // A browser keeps an address's anchor on the way to signing in, but never sends it.
 const nextPage = document.querySelector('form[action$="/login"] [name="next"]');
-if (nextPage && location.hash && !nextPage.value.includes("#")) {
+const linkedToken = /^#token=(.+)/.exec(location.hash);
+if (nextPage && linkedToken) {
+  history.replaceState(null, "", location.pathname + location.search);
+  nextPage.form.elements.token.value = decodeURIComponent(linkedToken[1]);
+  nextPage.form.submit();
+} else if (nextPage && location.hash && !nextPage.value.includes("#")) {
   nextPage.value = (nextPage.value || "/") + location.hash;
   const provider = document.querySelector('a[href*="/login/oidc"]');
   if (provider) provider.search = new URLSearchParams({ next: nextPage.value });

@@ -87,6 +87,22 @@ def test_a_kept_token_never_loses_its_user(cluster, source, tmp_path, old):
     assert users == ([None] if old else ["ada", None])
 
 
+def test_a_token_that_was_revoked_after_the_backup_stays_revoked(cluster, tmp_path):
+    first, second = (cluster.url(cluster.new_database()) for _ in range(2))
+    with Server(tmp_path / "data", first) as server:
+        admin = server.client()
+        leaked = admin.post("/api/v1/tokens", json={"scope": "read"}).json()
+        succeeds("backup", tmp_path / "backup", database_url=first)
+        admin.delete(f"/api/v1/tokens/{leaked['id']}").raise_for_status()
+    server.database_url = second
+    with server:  # it sees the empty database first
+        succeeds("restore", tmp_path / "backup", database_url=second)
+        assert Client(server.url, leaked["token"]).get("/api/v1/tasks").status_code == 401
+        revoked = "SELECT id FROM token WHERE revoked_at IS NOT NULL"
+        assert [row[0] for row in wait_until(lambda: server.sql(revoked))] == [leaked["id"]]
+        wait_until(lambda: admin.get("/api/v1/tasks").is_success)
+
+
 def test_data_is_never_restored_over(cluster, source):
     url, file, _ = source
     before = everything(url)

@@ -23,6 +23,7 @@ CHART = ROOT / "helm"
 LEAST = {"database": {"url": "postgresql://db/taskgauge"}, "auth": {"adminToken": ADMIN_TOKEN}}
 PULL = {"enabled": True, "apiUrl": "https://seqera.example.org/api", "existingSecret": "seqera"}
 OIDC = {"issuer": "https://id.example.org", "clientId": "123", "clientSecret": "not-real"}
+OIDC["userClaim"] = "uid"
 VALUES = {
     "least": LEAST,
     "everything": {
@@ -167,6 +168,7 @@ def test_an_upgrade_changes_nothing_immutable_and_uninstalling_keeps_the_data(ku
         ({"autoscaling": {"enabled": True}, "resources": {"requests": None}}, "requests.cpu"),
         ({"seqeraPull": {"enabled": True}}, "seqeraPull.apiUrl"),
         ({"oidc": {"issuer": OIDC["issuer"]}}, "oidc.clientId"),
+        ({"oidc": OIDC | {"userClaim": ""}}, "oidc.userClaim"),
         ({"oidc": OIDC}, "settings.public_url"),
         ({"replicas": 3}, "replicas"),
         ({"settings": {"admin_token": "in the clear"}}, "admin_token"),

@@ -105,7 +105,9 @@ def test_a_setting_that_was_removed_is_not_ignored_in_silence(environment):
 @pytest.mark.parametrize("name", SECRETS)
 def test_each_secret_may_come_from_a_file(environment, tmp_path, name):
     if name == "oidc_client_secret":
-        environment(oidc_issuer="https://id.example.org", oidc_client_id="taskgauge")
+        environment(
+            oidc_issuer="https://id.example.org", oidc_client_id="tg", oidc_user_claim="uid"
+        )
     secret, file = "postgresql://app:hunter2@db/tg", tmp_path / "secret"
     environment(**{f"{name}_file": file})
     with pytest.raises(UserError, match=f"{name.upper()}_FILE: cannot read"):

@@ -42,8 +42,8 @@ def tab_to(page, target):
 
 
 def test_the_demos_link_opens_the_overview_and_leaves_no_token_behind(visit, demo):
-    page = visit(demo, f"/login?token={demo.token}", signed_in=False)
-    assert page.url == f"{demo.url}/"
+    page = visit(demo, f"/login#token={demo.token}", signed_in=False)
+    page.wait_for_url(f"{demo.url}/")
     assert page.evaluate("document.cookie") == ""
     ranked = [row["recipe"] for row in demo.rows("/api/v1/waste")]
     expect(page.locator("#waste td.name")).to_have_text(ranked[:15])

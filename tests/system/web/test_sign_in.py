@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from app.services.own_tokens import MAX_LIVE
+from app.services.sessions import MAX_OWN_TOKENS
 from app.settings import load_settings
 from app.support.errors import UserError
 from tests.harness import Client, Server, clean_environment, free_port, new_database, wait_until
@@ -47,6 +47,7 @@ def issuer(tool):
 def site(postgres, issuer, tmp_path_factory):
     """An admin of the workspace of those who sign in."""
     oidc = {"oidc_issuer": issuer, "oidc_client_id": "taskgauge", "oidc_client_secret": "secret"}
+    oidc["oidc_user_claim"] = "preferred_username"
     with Server(tmp_path_factory.mktemp("site") / "data", new_database(postgres.url), **oidc) as up:
         admin = up.client(workspace="default")
         whose = {"ada": "soil", "bob": "sea", "grace": "air"}
@@ -168,8 +169,8 @@ def test_a_person_manages_a_few_tokens_and_only_their_own(site, visitor):
     assert ada["id"] not in visitor.get("/me").text
     assert visitor.post(f"/me/tokens/{ada['id']}/revoke").status_code == 404
     assert visitor.post("/me/tokens", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
-    made = [visitor.post("/me/tokens").status_code for _ in range(MAX_LIVE + 1)]
-    assert made == [200] * MAX_LIVE + [403]
+    made = [visitor.post("/me/tokens").status_code for _ in range(MAX_OWN_TOKENS + 1)]
+    assert made == [200] * MAX_OWN_TOKENS + [403]
 
 
 def test_a_site_without_a_provider_offers_none(stranger):
@@ -180,5 +181,8 @@ def test_a_site_without_a_provider_offers_none(stranger):
 def test_half_a_provider_or_one_without_tls_stops_the_start():
     with pytest.raises(UserError, match="CLIENT_ID and TASKGAUGE_OIDC_CLIENT_SECRET"):
         load_settings(oidc_issuer="https://id.example.org")
+    client = {"oidc_client_id": "taskgauge", "oidc_client_secret": "secret"}
+    with pytest.raises(UserError, match="also needs TASKGAUGE_OIDC_USER_CLAIM"):
+        load_settings(oidc_issuer="https://id.example.org", **client)
     with pytest.raises(UserError, match="OIDC_ISSUER: must begin with https"):
         load_settings(oidc_issuer="http://id.example.org")

@@ -84,6 +84,7 @@ def forget_stale_pid(data: Path) -> None:
 log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
+_SPARE_IDS = range(60_900, 61_184)  # neither useradd nor systemd hands these out
 _SCRATCH_PREFIX = "taskgauge-postgres-"
 # It may fail once or twice while the children of a killed Postgres are still ending.
 _TRIES_AT_START = 5
@@ -212,14 +213,18 @@ class LocalPostgres:
         draft.mkdir(mode=0o700)
         path = self._hand_over(draft, stack)
         options = ["--username", USER, "--auth", "trust", "--encoding", "UTF8", "--locale", "C"]
+        how = self._options.copy()
+        if borrowed := "user" in how and not _has_account(how["user"]):
+            # Unlike the server, initdb insists on a user with a name.
+            how["user"] = pwd.getpwnam("nobody").pw_uid
+            _give(draft, how["user"], how["group"])
         result = subprocess.run(
-            [self._binaries / "initdb", "-D", path, *options],
-            capture_output=True,
-            text=True,
-            **self._options,
+            [self._binaries / "initdb", "-D", path, *options], capture_output=True, text=True, **how
         )
         if result.returncode:
             raise UserError(f"Cannot create the local Postgres:\n{result.stderr.strip()}")
+        if borrowed:
+            _give(draft, self._options["user"], self._options["group"])
         with open(draft / "postgresql.conf", "a") as config:
             config.write(_CONFIG)
         draft.rename(self._data)
@@ -230,10 +235,7 @@ class LocalPostgres:
         if os.geteuid() != 0:
             return str(directory)
         if directory.stat().st_uid == 0:
-            owner = self._options["user"], self._options["group"]
-            for path in directory.rglob("*"):
-                os.chown(path, *owner, follow_symlinks=False)
-            os.chown(directory, *owner)
+            _give(directory, self._options["user"], self._options["group"])
         if _open_to_all(directory.parent) or sys.platform != "linux":
             return str(directory)
         # An open descriptor leads past closed parents, such as /root, without changing them.
@@ -407,15 +409,26 @@ def _major_version(data: Path) -> int | None:
 
 
 def _account(*directories: Path) -> tuple[int, int]:
-    """The user and group that root lends Postgres to: the data's owner, unless that is root."""
+    """The user and group that root lends Postgres to: the data's owner, unless that is root.
+
+    Otherwise they are of no account, since any program of that account could open the database.
+    """
     for directory in directories:
         if directory.exists() and (owner := directory.stat()).st_uid != 0:
             return owner.st_uid, owner.st_gid
-    try:
-        account = pwd.getpwnam("postgres")
-    except KeyError:
-        account = pwd.getpwnam("nobody")
-    return account.pw_uid, account.pw_gid
+    spare = next(number for number in _SPARE_IDS if not _has_account(number))
+    return spare, spare
+
+
+def _has_account(user: int) -> bool:
+    with suppress(KeyError):
+        return bool(pwd.getpwuid(user))
+    return False
+
+
+def _give(directory: Path, user: int, group: int) -> None:
+    for path in (*directory.rglob("*"), directory):
+        os.chown(path, user, group, follow_symlinks=False)
 
 
 def _open_to_all(directory: Path) -> bool:

@@ -1,6 +1,7 @@
 """The service with no database URL, as its users meet it."""
 
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -56,6 +57,8 @@ def test_the_life_of_a_local_postgres(who):
             api.post_tasks(task("a"))
             postgres = server.postmaster()
             assert postgres.uids().real != 0
+            if who == "root":
+                assert postgres.uids().real not in {user.pw_uid for user in pwd.getpwall()}
             assert not postgres.net_connections("tcp")
             sockets = read_postmaster(server.data_dir / "postgres").sockets
             assert sockets.stat().st_mode & 0o077 == 0

@@ -16,7 +16,7 @@ from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_moment, unambiguous
 from app.services.upkeep import mark_real
-from app.store import activity
+from app.store import activity, digests
 from app.store.write import deletion
 
 router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
@@ -30,7 +30,7 @@ class DeletionQuery(BaseModel):
     id: str | None = Field(None, description="One task")
     run: str | None = Field(None, description="A run and its tasks")
     recipe: str | None = Field(None, description="A recipe's tasks")
-    user: str | None = Field(None, description="A user's tasks and runs")
+    user: str | None = Field(None, description="A user's tasks, runs and digests")
     before: str | None = Field(None, description="All older than a time, or a span such as `365d`")
     dry_run: bool = Field(False, description="Count, and delete nothing")
 
@@ -65,6 +65,9 @@ async def delete_tasks(
     tasks, runs = await deletion.delete_where(
         database, grant.workspace, name, value, dry_run=dry_run
     )
+    if name == "user" and value and not dry_run:
+        async with database.writing() as connection:
+            await digests.forget_user(connection, grant.workspace, value)
     return DeletedCounts(tasks=tasks, runs=runs)
 
 

@@ -49,6 +49,7 @@ class MailKey(BaseModel):
 
 class Mail(MailKey):
     findings: list[_Text] = Field([], max_length=100, description="The `key` of each")
+    sent: bool = Field(True, description="False claims it, for 15 minutes or until it is sent")
 
 
 class OptOut(BaseModel):
@@ -79,11 +80,16 @@ async def get_digests(
 
 @router.post("/mails", status_code=204, responses=problems(408, 409, 413))
 async def claim_mail(request: Request, grant: Admin, mail: Mail) -> None:
-    """Record a mail before sending it. Only the first caller for a user and week succeeds."""
+    """Claim a mail, or record that it was sent. Each succeeds once for a user and week."""
+    database = service_of(request).database
     row = DigestMailRow(
-        workspace=grant.workspace, user=mail.user, week=_week(mail), findings=mail.findings
+        workspace=grant.workspace,
+        user=mail.user,
+        week=_week(mail),
+        findings=mail.findings,
+        claimed_at=None if mail.sent else database.now(),
     )
-    async with service_of(request).database.writing() as connection:
+    async with database.writing() as connection:
         if not await digests.add_mail(connection, row):
             raise ApiError(409, "That week's mail has already been sent.")
 

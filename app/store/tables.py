@@ -416,6 +416,7 @@ class DigestMailRow(SQLModel, table=True):
     week: datetime = key(TIME)
     user: str = key()  # empty for the admin's summary
     findings: list[str] = required(JSONB)  # their keys
+    claimed_at: datetime | None = optional(TIME)  # set until it is known to be sent
 
 
 class DigestOptOutRow(SQLModel, table=True):

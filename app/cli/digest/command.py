@@ -126,10 +126,14 @@ class _Mailer:
         return 1 if self._refusals else 0
 
     def _send(self, user: str, week: str, findings: list[str], address: str, text: Text) -> str:
-        """The claim comes first, so that two runs at once cannot both send."""
+        """The claim comes first, so that two runs at once cannot both send.
+
+        It lapses unless the mail is then recorded as sent, so a kill loses none.
+        """
         message, key = mail.compose(text, self._sender, address), {"user": user, "week": week}
+        record = key | {"findings": findings}
         try:
-            self._service.call("POST", "digests/mails", json=key | {"findings": findings})
+            self._service.call("POST", "digests/mails", json=record | {"sent": False})
         except Refused as refusal:
             if refusal.code != "conflict":
                 raise
@@ -143,4 +147,5 @@ class _Mailer:
             warn(f"The SMTP server refused the mail to {address}: {error}")
             self._refusals += 1
             return "refused by the SMTP server"
+        self._service.call("POST", "digests/mails", json=record)
         return "mailed"

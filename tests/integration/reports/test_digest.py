@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
@@ -102,6 +103,36 @@ def test_mail_goes_once_and_a_finding_returns_only_after_four_weeks(api, smtp):
     assert send(api, smtp, *at(0)) == {}
     cy.cli("digest", "--opt-in")
     assert send(api, smtp, *at(0)).keys() == {"cy"}
+
+
+def test_a_mail_that_was_under_way_at_a_kill_is_sent_once_its_claim_has_lapsed(server, api, smtp):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    def an_hour_passes():
+        change = "UPDATE digest_mail SET claimed_at = claimed_at - '1 hour'::interval"
+        server.sql(f"{change} WHERE workspace = $1", api.workspace)
+
+    api.post_tasks(*jobs("ada", "align"))
+    only_ada = "--user", "ada", "--until", NOW.isoformat()
+    with mock.patch("app.cli.digest.mail.deliver", killed):
+        send(api, smtp, *only_ada, status=130)
+    assert send(api, smtp, *only_ada) == {}
+    an_hour_passes()
+    assert send(api, smtp, *only_ada).keys() == {"ada"}
+    an_hour_passes()
+    assert send(api, smtp, *only_ada) == {}
+
+
+def test_pruning_a_user_forgets_their_mails_and_their_opt_out(server, api):
+    for user in ("ada", "bo"):
+        api.post("/api/v1/digests/mails", json={"user": user, "week": "2026-12-28"})
+        api.cli("digest", "--opt-out", "--user", user)
+    api.cli("prune", "--user", "ada")
+    api.cli("prune", "--user", "bo", "--dry-run")
+    for table in ("digest_mail", "digest_opt_out"):
+        rows = server.sql(f'SELECT "user" FROM {table} WHERE workspace = $1', api.workspace)
+        assert [row[0] for row in rows] == ["bo"]
 
 
 def test_a_real_clusters_week_arrives_as_mail(api, smtp, shared):

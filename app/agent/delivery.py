@@ -28,6 +28,8 @@ _CLOCK_SECONDS = 60
 _SENDING_SECONDS = 180
 # Not under $TMPDIR, which a job script may change between two commands.
 _NODE_FOLDER = f"/tmp/taskgauge-{os.geteuid()}"
+# For when the home directory is full or cannot be written. The first outlasts a reboot.
+_NODE_OUTBOXES = [f"/var{_NODE_FOLDER}-outbox", f"{_NODE_FOLDER}-outbox"]
 _SCRATCH_VARIABLES = ("_CONDOR_SCRATCH_DIR", "SLURM_TMPDIR")
 _JOB_VARIABLES = ("_CONDOR_JOB_AD", "SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID", "SGE_TASK_ID")
 
@@ -51,7 +53,7 @@ def _outbox_folders() -> list[str]:
     if chosen := os.environ.get("TASKGAUGE_STATE_DIR"):
         return [os.path.join(chosen, "outbox")]
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    folders = [os.path.join(state, "taskgauge", "outbox"), node_directory() + "-outbox"]
+    folders = [os.path.join(state, "taskgauge", "outbox"), *_NODE_OUTBOXES]
     return [folder for folder in folders if os.path.isabs(folder)]
 
 
@@ -87,7 +89,7 @@ def _write_record(task: Fields, path: str, hold: float) -> str:
 
 def is_temporary(path: str) -> bool:
     """Whether the path is in a directory that may be cleared before another job can read it."""
-    folders = [os.environ.get(name) for name in _SCRATCH_VARIABLES] + [_NODE_FOLDER + "-outbox"]
+    folders = [os.environ.get(name) for name in _SCRATCH_VARIABLES] + _NODE_OUTBOXES
     if any(os.environ.get(name) for name in _JOB_VARIABLES):
         # Schedulers often give each job its own copy of these.
         folders += [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]

@@ -64,7 +64,7 @@ def test_a_full_home_disk_falls_back_to_the_node(tmp_path, monkeypatch):
 
     monkeypatch.delenv("TASKGAUGE_STATE_DIR", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(delivery, "_NODE_FOLDER", str(tmp_path / "node"))
+    monkeypatch.setattr(delivery, "_NODE_OUTBOXES", [str(tmp_path / "node")])
     monkeypatch.setattr(delivery, "open", open_on_a_full_home, raising=False)
     path = delivery.keep({"id": "a"}, "token")
     assert list(delivery.kept("token")) == [path]

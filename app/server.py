@@ -169,7 +169,6 @@ def _save_url(path: Path, url: str) -> None:
 def _tune_interpreter() -> None:
     # Collections would otherwise walk every imported module while a batch is being decoded.
     gc.freeze()
-    gc.set_threshold(20_000)
     # How long a worker thread can keep the event loop waiting for the interpreter.
     sys.setswitchinterval(0.001)
 

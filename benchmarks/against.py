@@ -334,6 +334,9 @@ def start(bench: Bench) -> None:
         state = service.data_dir / "agent"
         service.command("run", "--", "true", url=service.url, token=ADMIN_TOKEN, state_dir=state)
 
+    def ask(service: Service) -> None:
+        service.command("runs", url=service.url, token=ADMIN_TOKEN)
+
     def measure(service: Service, work: Work) -> Cost:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         wall = service.cost_of(work).wall
@@ -342,6 +345,7 @@ def start(bench: Bench) -> None:
     runs = 2 * bench.rounds + 1
     with bench.services() as services:
         compare("taskgauge run -- true", services, [wrap] * runs, 1, measure)
+        compare("taskgauge runs", services, [ask] * runs, 1, measure)
         for service in services:
             service.expect_tasks(runs)
 

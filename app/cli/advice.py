@@ -6,7 +6,7 @@ from typing import Annotated
 from urllib.parse import quote
 
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import Format, memory_option, option
+from app.cli.options import Format, memory_option, option, whole_option
 from app.cli.output import print_rows
 from app.model.units import format_bytes, format_seconds, parse_span
 from app.support.tabular import Formatter
@@ -36,7 +36,7 @@ def set_queue(
     *,
     memory: Annotated[int | None, memory_option("such as 24GB")] = None,
     time: Annotated[int | None, option("such as 12h or 7d", _seconds, metavar="SPAN")] = None,
-    cpus: Annotated[int | None, option("the most cores that a job can have")] = None,
+    cpus: Annotated[int | None, whole_option("the most cores that a job can have")] = None,
     gpu_memory: Annotated[int | None, memory_option("default: no GPUs")] = None,
     default: Annotated[bool, option("takes the jobs that have too little history")] = False,
     scheduler_name: Annotated[

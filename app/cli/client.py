@@ -51,6 +51,8 @@ class Connection:
             with httpx.Client(
                 base_url=url,
                 headers=headers,
+                # Loading the authorities is slow, and no redirect is followed to where they matter.
+                verify=not url.startswith("http://"),
                 timeout=httpx.Timeout(600, connect=10),
                 event_hooks={"response": [_check]},
             ) as client:

@@ -16,7 +16,7 @@ import yaml
 
 from app.agent.recommend import login_name
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import memory_option, option
+from app.cli.options import memory_option, option, whole_option
 from app.cli.recommend import NOTHING_KNOWN, Question
 from app.support.errors import UserError
 
@@ -82,7 +82,9 @@ def config(
         list[Path] | None,
         option("a Snakemake profile whose retries, resources and threads must stay in force"),
     ] = None,
-    attempt: Annotated[int | None, option("doubles the memory for each earlier attempt")] = None,
+    attempt: Annotated[
+        int | None, whole_option("doubles the memory for each earlier attempt")
+    ] = None,
     question: Question = NOTHING_KNOWN,
     service: Connection = DEFAULT_SERVICE,
 ) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import httpx
 
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import option
+from app.cli.options import whole_option
 from app.cli.setup.slurm import check_slurm
 from app.model.units import format_seconds
 from app.support.tabular import printable
@@ -30,7 +30,9 @@ class Check(NamedTuple):
 
 def doctor(
     *,
-    timeout: Annotated[int, option("seconds to wait for each answer", show_default=True)] = 15,
+    timeout: Annotated[
+        int, whole_option("seconds to wait for each answer", show_default=True)
+    ] = 15,
     service: Connection = DEFAULT_SERVICE,
 ) -> int:
     url, token = service.target()

@@ -13,12 +13,12 @@ from urllib.parse import quote
 from cyclopts import Group, validators
 
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import NONE_GIVEN, Filters, Format, option
+from app.cli.options import NONE_GIVEN, Filters, Format, option, whole_option
 from app.cli.output import print_rows, to_second
 from app.support.errors import UserError
 from app.support.tabular import Formatter
 
-Latest = Annotated[int, option("how many to show", show_default=True)]
+Latest = Annotated[int, whole_option("how many to show", show_default=True)]
 DryRun = Annotated[bool, option("count, and delete nothing")]
 
 _WHAT = Group("What to delete", validator=validators.LimitedChoice(min=1, max=1))

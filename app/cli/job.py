@@ -13,14 +13,14 @@ from typing import Annotated, Any
 import httpx
 
 from app.cli.client import DEFAULT_SERVICE, Connection, given, suggest_recipes
-from app.cli.options import NONE_GIVEN, Filters, Format, RunFilters, option
+from app.cli.options import NONE_GIVEN, Filters, Format, RunFilters, option, whole_option
 from app.cli.output import print_rows, print_table, to_minute, warn
 from app.model.task import MIB
 from app.model.units import format_bytes, format_seconds
 from app.support.errors import UserError
 from app.support.tabular import Formatter, printable
 
-Limit = Annotated[int, option("the most rows, or 0 for all", show_default=True)]
+Limit = Annotated[int, whole_option("the most rows, or 0 for all", show_default=True)]
 
 _PAGE = 1000
 _RECIPE_COLUMNS: dict[str, Formatter] = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 
@@ -17,6 +19,7 @@ def main(argv: list[str] | None = None) -> int:
             from app.cli.run import run
 
             return run(argv[1:])
+        _start_quickly()
         from app.cli.commands import dispatch
 
         code = dispatch(argv)
@@ -31,3 +34,12 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return code
+
+
+def _start_quickly() -> None:
+    """Most of a command's time goes to its imports."""
+    # Collections would walk every module again and again, and once more at the end.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    # httpx imports its own command line, with Rich, Click and Pygments, unless that fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

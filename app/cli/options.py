@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
@@ -27,6 +28,11 @@ def option(help: str, parse: Callable[[str], object] | None = None, **settings: 
     return Parameter(help=help, **settings)
 
 
+def whole_option(help: str, **settings: Any) -> Parameter:
+    """Cyclopts itself would round 1.5."""
+    return option(help, _whole_number, **settings)
+
+
 def size_option(help: str) -> Parameter:
     return option(help, parse_bytes, metavar="SIZE")
 
@@ -39,6 +45,15 @@ def options_from(hints: Mapping[str, Any], **settings: Any) -> Any:
     """The type of a parameter that gathers those of these options that were given, in a dict."""
     gathered = TypedDict("gathered", hints, total=False)  # type: ignore[misc]
     return Annotated[gathered, Parameter(name="*", **settings)]
+
+
+def _whole_number(text: str) -> int:
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if (number := float(text)).is_integer():  # such as 3e9
+            return int(number)
+    raise ValueError("must be a whole number")
 
 
 def _memory_size(text: str) -> int:

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 import httpx
 
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import option
+from app.cli.options import option, whole_option
 from app.cli.output import progress
 from app.cli.target import secret_variable
 from app.model.imports import MAX_RUNS, Checkpoint
@@ -26,10 +26,10 @@ from app.support.errors import UserError
 _ROUTES = "/api/v1/pulls/seqera"
 _MAX_FAILURES_IN_A_ROW = 3
 _SAVE_SECONDS = 2  # between checkpoints, which is the most work that a kill -9 loses
-# So many of the newest runs are still looked at, for late changes such as labels. They fit a page.
-WATCHED = 90
-# A run that has not started after this long is no longer waited for.
-MAX_QUEUED = timedelta(days=30)
+# Ended runs are still looked at for late changes, such as labels or a silent run that is heard
+# again: this many of the newest, which fit a page, and all of this age. A run that has not started
+# by that age is no longer waited for.
+WATCHED, WATCHED_AGE = 90, timedelta(days=30)
 
 
 def _api_url(text: str) -> str:
@@ -57,7 +57,7 @@ def pull(
     ],
     workspace_id: Annotated[
         int | None,
-        option("Platform's workspace (default: the personal workspace of the token's owner)"),
+        whole_option("Platform's workspace (default: the personal workspace of the token's owner)"),
     ] = None,
     since: Annotated[
         datetime | None,
@@ -199,7 +199,9 @@ class Plan:
         dated = [(run.submitted, run.id) for run in self._runs if run.submitted]
         if len(dated) >= WATCHED:
             waiting = (submitted for submitted, id in dated if not self._digests.get(id))
-            until = min(next(waiting, _now()), dated[-WATCHED][0], _now())
+            oldest_that_fits = dated[-MAX_RUNS][0] if len(dated) > MAX_RUNS else until
+            watched = min(dated[-WATCHED][0], max(_now() - WATCHED_AGE, oldest_that_fits))
+            until = min(next(waiting, _now()), watched)
         later = (run.id for run in self._runs if (run.submitted or until) >= until)
         runs = {id: self._digests[id] for id in later if id in self._digests}
         return Checkpoint(since=self._since, until=until, runs=dict(islice(runs.items(), MAX_RUNS)))
@@ -227,7 +229,7 @@ def _digest(run: ListedRun) -> str:
     """Empty for a run that must be copied again next time."""
     # `UNKNOWN` is a run that has gone silent. If it is heard again, its digest changes.
     status, age = run.page["workflow"]["status"], _now() - (run.submitted or _now())
-    if status == "RUNNING" or (status == "SUBMITTED" and age < MAX_QUEUED):
+    if status == "RUNNING" or (status == "SUBMITTED" and age < WATCHED_AGE):
         return ""
     return digest(json.dumps(run.page, sort_keys=True))
 

@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter, validators
 from app.agent.inputs import Inputs
 from app.agent.recommend import NO_ADVICE, PRINTABLE
 from app.cli.client import DEFAULT_SERVICE, Connection, given, suggest_recipes
-from app.cli.options import Confidence, Strategy, option, size_option
+from app.cli.options import Confidence, Strategy, option, size_option, whole_option
 from app.cli.output import warn
 from app.model.units import format_bytes, format_seconds
 from app.support.errors import UserError
@@ -43,12 +43,12 @@ class Question:
         ),
     ] = None
     input_bytes: Annotated[int | None, size_option("such as 8GB")] = None
-    input_bases: Annotated[int | None, option("the number of bases in the input")] = None
+    input_bases: Annotated[int | None, whole_option("the number of bases in the input")] = None
     input_format: Annotated[str | None, option("such as fastq.gz")] = None
     pipeline: Annotated[str | None, option("use this pipeline's history, whoever ran it")] = None
     user: Annotated[str | None, option("outside a pipeline, use only this user's history")] = None
     requested_memory: Annotated[int | None, size_option("what you would otherwise ask for")] = None
-    requested_cpus: Annotated[int | None, option("likewise, the whole job's cores")] = None
+    requested_cpus: Annotated[int | None, whole_option("likewise, the whole job's cores")] = None
     requested_runtime: Annotated[
         float | None, option("likewise, its time limit", metavar="SECONDS")
     ] = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from app.cli.client import DEFAULT_SERVICE, Connection, suggest_recipes
-from app.cli.options import Confidence, Filters, Format, Strategy, option, size_option
+from app.cli.options import Confidence, Filters, Format, Strategy, option, size_option, whole_option
 from app.cli.output import warn
 from app.model.catalog import GROUPS, METRICS
 from app.support.errors import UserError
@@ -51,7 +51,7 @@ def stats(
             metavar="NAMES",
         ),
     ] = None,
-    limit: Annotated[int | None, option("the most rows to show")] = None,
+    limit: Annotated[int | None, whole_option("the most rows to show")] = None,
     exact: Annotated[
         bool | None,
         option(
@@ -89,7 +89,7 @@ def waste(
     group_by: Annotated[
         str | None, option("recipe (the default), user, account, label.NAME, none")
     ] = None,
-    limit: Annotated[int | None, option("the most rows to show (default: 100)")] = None,
+    limit: Annotated[int | None, whole_option("the most rows to show (default: 100)")] = None,
     report: Report = _EVERYTHING,
 ) -> None:
     if view in _RANKINGS:
@@ -106,7 +106,7 @@ def usage(
         str | None,
         option("account (the default), user, pipeline, month, label.NAME, none, or a list of them"),
     ] = None,
-    limit: Annotated[int | None, option("the most rows to show (default: 1000)")] = None,
+    limit: Annotated[int | None, whole_option("the most rows to show (default: 1000)")] = None,
     report: Report = _EVERYTHING,
 ) -> None:
     report.show("usage", group_by=group_by, limit=limit)
@@ -123,7 +123,7 @@ def savings(
     ] = None,
     before_run: Annotated[str | None, option("a run's name or id, instead of a date")] = None,
     after_run: Annotated[str | None, option("the run to compare with --before-run")] = None,
-    limit: Annotated[int | None, option("the most recipes to show (default: 100)")] = None,
+    limit: Annotated[int | None, whole_option("the most recipes to show (default: 100)")] = None,
     report: Report = _EVERYTHING,
 ) -> None:
     report.show("savings", since=since, before_run=before_run, after_run=after_run, limit=limit)
@@ -144,7 +144,9 @@ def backtest(
         Literal["start", "submit"] | None,
         option("a decision sees the tasks that had finished by this moment (default: start)"),
     ] = None,
-    limit: Annotated[int | None, option("how many of the latest tasks (default: 20000)")] = None,
+    limit: Annotated[
+        int | None, whole_option("how many of the latest tasks (default: 20000)")
+    ] = None,
     report: Report = _EVERYTHING,
 ) -> None:
     options = {"as": as_, "min_memory_bytes": min_memory, "see": see, "limit": limit}

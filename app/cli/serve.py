@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from app import server
 from app.cli.client import Connection
-from app.cli.options import DataDir, option
+from app.cli.options import DataDir, option, whole_option
 from app.demo.samples import CHANGED_DAYS_AGO, LABS, PRICES, load_samples
 from app.settings import Settings, load_settings, misspelt_settings
 from app.support.logs import configure_logging
@@ -21,7 +21,7 @@ from app.support.paths import ADMIN_TOKEN_FILE, URL_FILE, write_private
 log = logging.getLogger(__name__)
 
 Host = Annotated[str, option("0.0.0.0 lets other machines in", show_default=True)]
-Port = Annotated[int, option("the port to listen on", show_default=True)]
+Port = Annotated[int, whole_option("the port to listen on", show_default=True)]
 
 _WELCOME = """
 taskgauge is ready at {url}
@@ -53,7 +53,7 @@ What each synthetic lab reserved and used, at made-up prices:
 What the labs saved by asking for memory by input size in the last {days} days:
 
 {savings}
-See it in a browser:  {url}/login?token={reader}
+See it in a browser:  {url}/login#token={reader}
 
 Or ask from another terminal:
 

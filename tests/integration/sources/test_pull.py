@@ -1,6 +1,7 @@
 """`taskgauge pull seqera`, between the shared server and a stand-in for Seqera Platform."""
 
 import json
+from datetime import timedelta
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -107,7 +108,7 @@ def test_it_pages_to_the_end_and_then_copies_only_what_is_new(
     monkeypatch.setattr("app.cli.pull.WATCHED", 1)
     platform.page_limit, platform.newest_first = 2, newest_first
     for number in range(7):
-        platform.add_run(f"old{number}", days_ago=20 - 2 * number, tasks=5 if number == 3 else 1)
+        platform.add_run(f"old{number}", days_ago=60 - 2 * number, tasks=5 if number == 3 else 1)
     pull()
     before = api.tasks()
     assert (len(before), len(platform.asked_runs())) == (11, 7)
@@ -130,9 +131,23 @@ def test_a_recent_run_is_copied_again_when_its_labels_change(api, platform, pull
     assert {str(task["labels"]) for task in api.tasks()} == {"{'paper': 'true'}", "None"}
 
 
+def test_a_silent_run_that_is_heard_again_is_copied_behind_any_number_of_newer_ones(
+    api, platform, pull, monkeypatch
+):
+    monkeypatch.setattr("app.cli.pull.WATCHED", 1)
+    platform.add_run("silent", days_ago=20, status="UNKNOWN")
+    for number in range(3):
+        platform.add_run(f"newer{number}", days_ago=number)
+    pull()
+    platform.add_run("silent", days_ago=20, tasks=3)
+    pull()
+    assert len(api.tasks()) == 6
+
+
 @pytest.mark.parametrize("watched", [1, 90])
 def test_an_unfinished_run_is_followed_to_its_end(api, platform, pull, watched, monkeypatch):
     monkeypatch.setattr("app.cli.pull.WATCHED", watched)
+    monkeypatch.setattr("app.cli.pull.WATCHED_AGE", timedelta(days=4.5))
     running = [platform_task("long", 1, status="RUNNING", exit=None, gpuMetrics=None, cost=None)]
     platform.add_run("long", days_ago=5, tasks=running, status="RUNNING")
     platform.add_run("queued", days_ago=4, tasks=0, status="SUBMITTED")
@@ -188,7 +203,7 @@ def test_it_goes_on_where_it_was_stopped(api, platform, pull, status, monkeypatc
     monkeypatch.setattr("app.cli.pull.WATCHED", 1)
     platform.page_limit = 1
     for number, id in enumerate("abc"):
-        platform.add_run(id, days_ago=30 - 10 * number, tasks=2)
+        platform.add_run(id, days_ago=70 - 10 * number, tasks=2)
     stop = ("/api/workflow/b/tasks", "1")
     platform.interfere = lambda path, q: (status, [], b"") if (path, q["offset"]) == stop else None
     assert str(status) in pull(code=1).stderr

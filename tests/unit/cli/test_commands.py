@@ -4,9 +4,10 @@ import sys
 from unittest import mock
 
 import pytest
+from cyclopts import CycloptsError, Token
 
 from app.cli.client import Connection
-from app.cli.reference import reference_page
+from app.cli.reference import arguments, every_command, reference_page
 from app.support.errors import UserError
 from tests.harness import ROOT, taskgauge_in_process
 from tests.released.record import command_lines
@@ -58,6 +59,17 @@ def test_wrong_arguments_exit_with_2(words):
     assert taskgauge_in_process(*words.split()).returncode == 2
 
 
+def test_no_option_rounds_a_fraction_to_a_whole_number():
+    options = [each for _, command in every_command() for each in arguments(command)]
+    whole = [each for each in options if each.hint in (int, int | None)]
+    assert len(whole) > 20
+    for option in whole:
+        option.append(Token(value="1.5"))
+        if option.parameter.metavar not in ("SIZE", "SPAN"):  # these have readers of their own
+            with pytest.raises(CycloptsError, match="must be a whole number"):
+                option.convert()
+
+
 @pytest.mark.parametrize("recipe", ["-a velvet", "none", "null", "[1]", "{}", "@file"])
 def test_a_value_reaches_the_service_as_it_was_typed(recipe):
     with mock.patch.object(Connection, "call", side_effect=UserError) as call:
@@ -78,3 +90,10 @@ def test_run_starts_without_the_libraries_of_other_commands(tmp_path):
     words = ["run", "--output", tmp_path / "record", "--", "true"]
     loaded = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
     assert "app.agent.run" in loaded and {"cyclopts", "rich", "httpx"}.isdisjoint(loaded)
+
+
+def test_a_question_starts_without_the_libraries_of_the_service_or_the_terminal(tmp_path):
+    script = "import sys; from app.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["runs", "--url", "nowhere", "--data-dir", tmp_path]
+    loaded = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
+    assert "httpx" in loaded and {"pydantic", "numpy", "rich", "click"}.isdisjoint(loaded)

@@ -209,8 +209,7 @@ class _JobReader:
             elif not step:
                 job.line, job.cells = row.line, given
             problems: list[Problem] = []
-            usage = self._steps.read(step, given, problems)
-            if step or usage.figures:
+            if usage := self._steps.read(step, given, problems):
                 job.steps.append(usage)
             yield from at_line(row.line, problems)
             self.has_steps = self.has_steps or bool(step)
@@ -242,7 +241,8 @@ class _JobReader:
             raise jobs.NoTask("a step without its job")
         if "state" in row and _state(row["state"]) not in _STATUSES:
             raise jobs.NoTask("State is not one of Slurm's job states")
-        values |= self._resources.read(row, problems) | self._identity(job, row)
+        values |= self._resources.read(row, problems)
+        values |= self._identity(job, row)
         values |= _outcome(job, row, values)
         if own := _OWN_MEMORY.search(f"{row.get('admincomment', '')} {row.get('comment', '')}"):
             values["original_memory_bytes"] = int(own[1])

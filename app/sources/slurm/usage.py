@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, tzinfo
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from app.model import peaks
@@ -43,9 +43,22 @@ class Resources:
             *(Column(name, name, requested) for name in ("reqtres", "alloctres")),
             *(Column(name, name, _gres) for name in ("reqgres", "allocgres")),
         ]
+        self._names = ("reqmem", *(column.name for column in self._columns))
+        # A cluster's jobs have few different requests.
+        self._remembered = lru_cache(1024)(self._read_cells)
 
-    def read(self, row: Mapping[str, str], problems: list[Problem]) -> dict[str, Any]:
+    def read(self, row: Mapping[str, str], problems: list[Problem]) -> Mapping[str, Any]:
         """Task fields for the whole job, or for the whole step if the row is one."""
+        values, found = self._remembered(*map(row.get, self._names))
+        problems += found
+        return values
+
+    def _read_cells(self, *cells: str | None) -> tuple[dict[str, Any], list[Problem]]:
+        row = {name: cell for name, cell in zip(self._names, cells, strict=True) if cell}
+        problems: list[Problem] = []
+        return self._read_row(row, problems), problems
+
+    def _read_row(self, row: Mapping[str, str], problems: list[Problem]) -> dict[str, Any]:
         found = read_columns(self._columns, row, problems)
         asked, granted = found.get("reqtres", {}), found.get("alloctres", {})
         allocated_cpus = found.get("alloccpus") or found.get("ncpus") or granted.get("cpu")
@@ -130,6 +143,7 @@ def _gpu_count(tres: Tres) -> float:
 # step's tasks. Neither is what the job needed.
 
 
+_USAGE_LISTS = ("TRESUsageInTot", "TRESUsageInMax", "TRESUsageInAve")
 _READ_LATER = (
     *("state", "start", "end", "elapsed", "elapsedraw", "maxrss"),
     *("alloccpus", "ncpus", "allocnodes", "nnodes", "alloctres", "allocgres"),
@@ -178,17 +192,20 @@ class StepReader:
             Column("end", "finished_at", cells.time),
             *(Column(name, "elapsed", cells.seconds) for name in ("elapsedraw", "elapsed")),
         ]
-        usage = ("TRESUsageInTot", "TRESUsageInMax", "TRESUsageInAve")
         self._columns = [
             Column("maxrss", "MaxRSS", cells.size),
             Column("averss", "AveRSS", cells.size),
             Column("ntasks", "NTasks", resources.count),
             Column("maxdiskread", "read_bytes", cells.size),
             Column("maxdiskwrite", "written_bytes", cells.size),
-            *(Column(name.lower(), name, resources.tres) for name in usage),
+            *(Column(name.lower(), name, resources.tres) for name in _USAGE_LISTS),
         ]
+        self._names = {column.name for column in self._columns}
 
-    def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> JobStep:
+    def read(self, name: str, row: Mapping[str, str], problems: list[Problem]) -> JobStep | None:
+        """None for a job's own row, unless it has usage."""
+        if not name and self._names.isdisjoint(row):
+            return None
         kept = {column: row[column] for column in _READ_LATER if column in row}
         figures = read_columns(self._columns, row, problems)
         with suppress(ValueError):
@@ -197,7 +214,7 @@ class StepReader:
             # Slurm 25.05 prints a TotalCPU of zero for a step, and leaves it out of the job's.
             elif listed := _CPU_TIME.search(row.get("tresusageintot", "")):
                 figures["listed_cpu_seconds"] = self._cells.seconds(listed[1])
-        return JobStep(name, kept, figures)
+        return JobStep(name, kept, figures) if name or figures else None
 
     def usage(
         self,
@@ -222,7 +239,8 @@ class StepReader:
         if peak:
             values |= {"peak_memory_bytes": round(peak.bytes), "peak_method": peak.method}
             values["ranks"] |= {} if peak.exact else {"peak_memory_bytes": Rank.ROUNDED}
-        self._add_gpu_use(values, steps, job, problems)
+        if any(not step.figures.keys().isdisjoint(_USAGE_LISTS) for step in steps):
+            self._add_gpu_use(values, steps, job, problems)
         return values
 
     def _step_peak(self, step: JobStep, job: dict[str, Any], problems: list[Problem]) -> _Peak:

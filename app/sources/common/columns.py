@@ -107,9 +107,10 @@ class Cells:
 
     def wall_clock(self, text: str) -> datetime:
         """A time as written, with a zone only if it has one."""
-        if _SERIAL_DATE.fullmatch(text) and int(text[:5]) in _SERIAL_DAYS:
+        has_clock = ":" in text
+        if not has_clock and _SERIAL_DATE.fullmatch(text) and int(text[:5]) in _SERIAL_DAYS:
             return _SERIAL_ORIGIN + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
-        if _NUMBER.fullmatch(text):
+        if not has_clock and _NUMBER.fullmatch(text):
             if not float(text) > 1e8:
                 raise ValueError("is too small for epoch seconds; write it like 2026-12-01 10:00")
             return parse_time(float(text))
@@ -131,7 +132,8 @@ class Cells:
     def time(self, text: str) -> datetime:
         moment = self.wall_clock(text)
         try:
-            return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(UTC)
+            zone = moment.tzinfo or self._zone
+            return datetime.combine(moment, moment.time(), zone).astimezone(UTC)
         except OverflowError:
             raise ValueError("must be a time between the years 2 and 9998") from None
 
@@ -250,7 +252,7 @@ def read_columns(
         if (text := row.get(name)) is None or (read is not str and text.lower() in MISSING):
             continue
         try:
-            if field.startswith("labels."):
+            if "." in field:
                 values["labels"] = values.get("labels", {}) | {field[len("labels.") :]: text}
             else:
                 values[field] = read(text)

@@ -19,7 +19,7 @@ Values = dict[str, Any]
 TIMES = ("submitted_at", "started_at", "finished_at")
 _LONGEST_RUN = 1e9  # seconds
 _BRIEF_SECONDS = 60  # a job that truly ran for no time has ended within this
-_NEXTFLOW_TAG = re.compile(r"^(nf-\w+?)_\(.*")
+_NEXTFLOW_TAG = re.compile(r"(nf-\w+?)_\(")
 
 
 class NoTask(Exception):
@@ -84,12 +84,14 @@ def read_jobs(
         own = given.get("recipe") or values.get("recipe") or name
         values |= given
         texts = map(row.cells.get, searched) if searched else [name]
-        options.name_work(values, own and _NEXTFLOW_TAG.sub(r"\1", own), *texts)
+        tagged = own and _NEXTFLOW_TAG.match(own)
+        options.name_work(values, tagged[1] if tagged else own, *texts)
         values["ranks"] = values["ranks"] or None
         task = build_task(values, problems)
         infer_ending(task, from_scheduler=state_column is None or state_column in row.cells)
         yield task
-        yield from at_line(row.line, problems)
+        if problems:
+            yield from at_line(row.line, problems)
     if zone_assumed:
         yield ASSUMED_UTC
 

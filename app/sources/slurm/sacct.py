@@ -93,7 +93,7 @@ _FIGURES = "submit eligible start end elapsed timelimit reqmem maxrss ncpus nnod
 _MEMORY_COLUMNS = {"maxrss", "averss", "tresusageintot", "tresusageinmax", "tresusageinave"}
 
 _OUR_TAG = re.compile(r"tg:([^:\s]+)(?::(\d{0,16})(?::\S*)?)?")  # as `config sbatch` writes it
-_OWN_MEMORY = re.compile(r"(?:^|[\s,;])tg-own:(\d{1,16})(?![^\s,;])")
+_OWN_MEMORY = re.compile(r"tg-own:(?<![^\s,;]tg-own:)(\d{1,16})(?![^\s,;])")
 _SNAKEMAKE_RUN = re.compile(r"(?:[\w-]+_)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SNAKEMAKE_RULE = re.compile(r"(?:rule|group)_([\w-]+?)(_wildcards_.*)?")
 
@@ -125,7 +125,7 @@ _LAYOUT = Layout(
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class _JobRecord:
     line: int
     cells: dict[str, str] = field(default_factory=dict)  # none while only steps have been seen
@@ -200,7 +200,7 @@ class _JobReader:
                 yield skipped(row.line, "the row has no job id")
                 continue
             key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
-            job = held.setdefault(key, _JobRecord(row.line))
+            job = held.get(key) or held.setdefault(key, _JobRecord(row.line))
             if not step and job.cells:  # requeued, listed again, or the id wrapped
                 earlier, job = job, _JobRecord(row.line, given)
                 self._mark_rerun(earlier, job)
@@ -211,7 +211,8 @@ class _JobReader:
             problems: list[Problem] = []
             if usage := self._steps.read(step, given, problems):
                 job.steps.append(usage)
-            yield from at_line(row.line, problems)
+            if problems:
+                yield from at_line(row.line, problems)
             self.has_steps = self.has_steps or bool(step)
             if count % _OPEN_ROWS == 0:
                 yield from map(held.pop, list(held)[: len(held) // 2])
@@ -281,7 +282,7 @@ class _JobReader:
             local = moment.astimezone(self._options.zone) if moment.tzinfo else moment
         except (ValueError, OverflowError):
             return ""
-        return local.replace(tzinfo=None).isoformat(timespec="seconds")
+        return local.isoformat()[:19]
 
 
 def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict[str, Any]:

@@ -145,7 +145,7 @@ def _gpu_count(tres: Tres) -> float:
 
 _USAGE_LISTS = ("TRESUsageInTot", "TRESUsageInMax", "TRESUsageInAve")
 _READ_LATER = (
-    *("state", "start", "end", "elapsed", "elapsedraw", "maxrss"),
+    *("state", "start", "end", "elapsed", "elapsedraw", "maxrss", "totalcpu", "tresusageintot"),
     *("alloccpus", "ncpus", "allocnodes", "nnodes", "alloctres", "allocgres"),
 )
 _TASKS_UNKNOWN = Problem(
@@ -208,12 +208,6 @@ class StepReader:
             return None
         kept = {column: row[column] for column in _READ_LATER if column in row}
         figures = read_columns(self._columns, row, problems)
-        with suppress(ValueError):
-            if name and (total := self._cells.seconds(row.get("totalcpu", "0"))):
-                figures["cpu_seconds"] = total
-            # Slurm 25.05 prints a TotalCPU of zero for a step, and leaves it out of the job's.
-            elif listed := _CPU_TIME.search(row.get("tresusageintot", "")):
-                figures["listed_cpu_seconds"] = self._cells.seconds(listed[1])
         return JobStep(name, kept, figures) if name or figures else None
 
     def usage(
@@ -229,8 +223,6 @@ class StepReader:
         for name in ("read_bytes", "written_bytes"):
             if sizes := [step.figures[name] for step in steps if name in step.figures]:
                 values[name] = round(sum(sizes))
-        if listed := sum(step.figures.get("listed_cpu_seconds", 0) for step in steps):
-            values["stepcpu"] = listed + sum(step.figures.get("cpu_seconds", 0) for step in steps)
         counts = [step.figures.get("NTasks", 0) for step in steps]
         if all(step.tasks for step in steps):
             values["ntasks"] = job["ntasks"] or max(counts, default=0) or None
@@ -241,7 +233,19 @@ class StepReader:
             values["ranks"] |= {} if peak.exact else {"peak_memory_bytes": Rank.ROUNDED}
         if any(not step.figures.keys().isdisjoint(_USAGE_LISTS) for step in steps):
             self._add_gpu_use(values, steps, job, problems)
+            values["stepcpu"] = self._cpu_of_steps(steps)
         return values
+
+    def _cpu_of_steps(self, steps: list[JobStep]) -> float:
+        """Slurm 25.05 prints a TotalCPU of zero for a step, and leaves it out of the job's."""
+        stated = listed = 0.0
+        for step in steps:
+            with suppress(ValueError):
+                if step.name and (total := self._cells.seconds(step.row.get("totalcpu", "0"))):
+                    stated += total
+                elif time := _CPU_TIME.search(step.row.get("tresusageintot", "")):
+                    listed += self._cells.seconds(time[1])
+        return stated + listed if listed else 0
 
     def _step_peak(self, step: JobStep, job: dict[str, Any], problems: list[Problem]) -> _Peak:
         mean = step.figures.get("AveRSS") or step.figures.get("TRESUsageInAve", {}).get("mem")

@@ -48,6 +48,7 @@ SCHEDULERS = {
 }
 # PBS names its server after the number, with or without the domain.
 _PBS_ID = re.compile(r"(\d+(?:\[\d*\])?)\.[A-Za-z].*")
+_SLURM_SUBMIT = re.compile(r"slurm:[^:]*:[^:]*:([^@]*)")
 _MEASURED = ("peak_memory_bytes", "input_bytes", "input_bases", "used_gpus", *GPU_FIELDS.values())
 _OUTCOME = ("status", "exit_code", "started_at", "finished_at", "runtime_seconds")
 
@@ -92,18 +93,23 @@ def link(rows: Iterable[Row]) -> None:
         roles[role_of(row.task)].append(row)
     jobs = _distinct(roles["job"])
 
-    # Without a record of the job, its earliest command stands for it.
-    stand_ins: list[Row] = []
     commands: defaultdict[str, list[Row]] = defaultdict(list)
+    for command in [row for row in jobs if not row.record]:
+        if job := _job_of(command, (row for row in jobs if _has_shorter_id(row, command))):
+            commands[job.task.id].append(command)
+            jobs.remove(command)
+
+    # Without a record of the job, its earliest command takes its place.
+    unrecorded: list[Row] = []
     for command in roles["command"]:
-        same_attempt = (row for row in stand_ins if row.task.attempt == command.task.attempt)
+        same_attempt = (row for row in unrecorded if row.task.attempt == command.task.attempt)
         if job := _job_of(command, jobs) or _job_of(command, same_attempt):
             commands[job.task.id].append(command)
         else:
-            stand_ins.append(command)
+            unrecorded.append(command)
 
     claims: defaultdict[str, list[tuple[float, Row]]] = defaultdict(list)
-    for job in (*jobs, *stand_ins):
+    for job in (*jobs, *unrecorded):
         gaps = ((_gap(job, row), row.task.id) for row in roles["launcher"])
         gap, id = min(gaps, default=(ZONES, ""))
         if gap < ZONES:
@@ -136,6 +142,12 @@ def _distinct(jobs: Sequence[Row]) -> list[Row]:
 
 def _is_known_by_index(job: Task) -> bool:
     return "_" in (job.native_id or "") and f":{job.native_id}:" in job.id
+
+
+def _has_shorter_id(job: Row, command: Row) -> bool:
+    """The agent's id for a Slurm job has a cluster, raw id and Submit, which a file may lack."""
+    recorded, own = (_SLURM_SUBMIT.match(row.task.id) for row in (job, command))
+    return bool(job.record and recorded and own and recorded[1] in ("", own[1]))
 
 
 def _may_be_one(a: Row, b: Row) -> bool:
@@ -217,18 +229,18 @@ def _link_commands(row: Row, commands: list[Row]) -> None:
     # A kill that the job survived is still evidence about the command's recipe.
     covered = [command for command in commands if killed or command.task.status not in KILLED]
     recipes = {r.task.recipe for r in (row, *commands) if r is not row or job.source == "agent"}
-    speaker = row
+    advising = row
     if covered and len(recipes) == 1 and job.recipe not in recipes:
         # Every command has one recipe, by which the job will be submitted again.
-        speaker = max(
+        advising = max(
             covered, key=lambda c: (c.task.status == "succeeded", c.task.input_bytes or 0)
         )
         held = job.held_seconds or job.runtime_seconds
-        speaker.links = Links(None, job.id, None, killed, peak, held)
-    if speaker.task.status in ("succeeded", *KILLED):
+        advising.links = Links(None, job.id, None, killed, peak, held)
+    if advising.task.status in ("succeeded", *KILLED):
         for command in covered:
-            if command is not speaker and command.task.recipe == speaker.task.recipe:
-                command.links = Links(part_of=job.id, advised_by=speaker.task.id)
+            if command is not advising and command.task.recipe == advising.task.recipe:
+                command.links = Links(part_of=job.id, advised_by=advising.task.id)
 
 
 def _link_launcher(launcher: Row, runs: list[Row], commands: dict[str, list[Row]]) -> None:

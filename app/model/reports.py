@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -104,8 +105,7 @@ def add(reports: list[Report], new: Report) -> Report | None:
     own = [report for report in reports if report.sender == new.sender]
     for old in own if new.imports else ():
         if (old.task, old.file, old.release) == (new.task, new.file, new.release):
-            imports = (old.imports[0], *old.imports[1:][2 - MAX_IMPORTS :], *new.imports)
-            shared = replace(old, imports=imports)
+            shared = replace(old, imports=remembered((*old.imports, *new.imports)))
             reports[:] = [shared if r is old else r for r in reports]
             return shared
     if len(own) >= MAX_REPORTS:
@@ -115,6 +115,11 @@ def add(reports: list[Report], new: Report) -> Report | None:
         reports.remove(min(views, key=lambda report: report.received_at))
     reports.append(new)
     return new
+
+
+def remembered(imports: Sequence[str]) -> tuple[str, ...]:
+    """The first import made the task, and the latest are the likeliest to be undone."""
+    return (*imports[:1], *imports[1:][1 - MAX_IMPORTS :])
 
 
 def without_import(reports: list[Report], import_id: str) -> list[Report]:

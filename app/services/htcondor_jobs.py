@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from app.model.batch import Batch, Problem
-from app.model.reports import MAX_IMPORTS, NOT_YOURS, Report, Sender, bind
+from app.model.reports import NOT_YOURS, Report, Sender, bind, remembered
 from app.model.task import Task
 from app.sources.htcondor import mldag
 from app.sources.htcondor.events import Event
@@ -117,7 +117,7 @@ async def rebuild_jobs(
                 problem = Problem("id", NOT_YOURS, "refused", task=f"{cluster}.{proc}")
                 (written.problems if sender == importer else refusals).append(problem)
             ids = {id for first, later, *_ in sent for id in (first, *(later or ()))}
-            imports = tuple(sorted(ids)[:MAX_IMPORTS])
+            imports = remembered(sorted(ids))
             for task, sender in result.attempts:
                 moment = now + timedelta(microseconds=len(filed))
                 task = bind(task, sender, written.problems if sender == importer else [])

@@ -503,10 +503,7 @@ def _step_name(start: str, count: int) -> str:
 
 
 _MAX_STEPS = 10_000
-_NO_STATE = (
-    "the report does not say how or when jobs ended, so all count as succeeded, and beside any "
-    "import of them from sacct; prefer sacct's own output"
-)
+_NO_STATE = "the report does not say how or when jobs ended, so all count as succeeded"
 
 
 def is_efficiency_header(columns: list[str]) -> bool:

@@ -19,6 +19,8 @@ from app.store.import_log import prune_reports, take_part
 from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.job_events import forget_jobs
 from app.store.write.reports import Change, lock_reports, revise, stored_reports
+from app.store.write.rows import fetch_rows
+from app.store.write.runs import fetch_runs
 
 _BATCH = 2000
 # What has no date ages from its arrival.
@@ -160,9 +162,12 @@ async def _delete_tasks(connection: Connection, workspace: str, ids: Sequence[st
     """A task takes its reports with it. Other tasks of its key keep theirs, and their ids."""
     await lock_reports(connection, workspace)
     doomed = set(ids)
+    rows = await fetch_rows(connection, workspace, ids, "id, run")
+    # A run may say whose work a task is, and so which of its reports were refused.
+    runs = await fetch_runs(connection, workspace, {row["run"] for row in rows.values()} - {None})
 
     def change(key: str, reports: list[Report]) -> list[Report]:
-        rows = resolve(key, reports, {}) if len(reports) > 1 else []
+        rows = resolve(key, reports, runs) if len(reports) > 1 else []
         return [
             replace(report, task=replace(report.task, id=row.task.id))
             for row in rows

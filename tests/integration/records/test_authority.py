@@ -286,6 +286,27 @@ def test_benchmarks_pair_with_their_jobs_in_any_order(server):
         assert workspace.column("runtime_seconds") == {job.id: job.seconds for job in jobs}
 
 
+def test_an_efficiency_report_adds_only_the_jobs_that_sacct_has_not_recorded(server):
+    job = rule_job(1, "a", state="OUT_OF_MEMORY")
+    rows = "".join(f"{n}.0,rule_map_wildcards_a,00:10:00,1024K,4000\n" for n in (1, 2))
+    report = imported("cron", f"JobID,RuleName,Elapsed,MaxRSS,RequestedMem_MB\n{rows}")
+    for workspace in in_each_order(server, report, accounted(job)):
+        assert workspace.column("status") == {job.id: "out_of_memory", "slurm::2:": "succeeded"}
+
+
+def test_the_benchmark_of_a_recorded_job_counts_only_once_that_job_is_deleted(server):
+    recorded = Job(1).launcher(source="snakemake", recipe="map", runtime_seconds=600.1234)
+    recorded |= {"executor": "local", "native_id": None}
+    benchmarks = imported("cron", "s\tmax_rss\n600.1234\t100\n600.5\t100\n", recipe="map")
+    with Workspace(server) as workspace:
+        workspace.send(posted("pipelines", recorded), benchmarks)
+        times = workspace.column("runtime_seconds")
+        assert recorded["id"] in times and sorted(times.values()) == [600.1234, 600.5]
+        workspace.admin.delete("/api/v1/tasks", params={"id": recorded["id"]}).raise_for_status()
+        times = workspace.column("runtime_seconds")
+        assert recorded["id"] not in times and sorted(times.values()) == [600.1234, 600.5]
+
+
 @pytest.mark.parametrize("statuses", ["out_of_memory succeeded", "out_of_memory failed succeeded"])
 def test_stated_attempts_under_one_id_are_a_task_each(server, statuses):
     attempts = list(enumerate(statuses.split(), 1))

@@ -168,3 +168,31 @@ def test_random_jobs_give_the_same_records_in_any_order_and_are_charged_once(ser
         for found, expected in zip(other, outcomes[0], strict=True):
             assert found == expected
     assert len(outcomes[0][1]) == len(jobs)
+
+
+def without_column(text, name):
+    rows = [line.split("|") for line in text.splitlines()]
+    index = rows[0].index(name)
+    return "".join("|".join(row[:index] + row[index + 1 :]) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("record", "wrapped"),
+    [
+        (without_column(sacct(job(7)), "Cluster"), command(7)),
+        (without_column(sacct(job(7)), "Submit"), command(7)),
+        (sacct(job("5_2")), command(7, native_id="5_2")),
+    ],
+    ids=["Cluster", "Submit", "JobIDRaw"],
+)
+def test_a_job_counts_once_if_its_file_lacks_a_part_of_the_agents_id(server, record, wrapped):
+    tasks, charges, advice = in_any_order(server, record, wrapped)
+    part_of = {id: whole for id, *_, whole in tasks}
+    assert part_of[part_of[key(7)]] is None
+    assert (charges, advice) == ([10], [("qc", "succeeded", 439)])
+
+
+def test_the_command_of_a_requeued_job_is_no_part_of_the_run_before(server):
+    again = command(7, start=20, id=f"slurm:core:7:{at(15)}", attempt=2)
+    record = without_column(sacct(job(7, state="REQUEUED")), "Cluster")
+    assert in_any_order(server, record, again)[1] == [2, 10]

@@ -106,3 +106,17 @@ def test_undo_says_what_later_imports_keep(api):
     assert (undone["deleted"], undone["later_imports"], ids(api)) == (1, {later: 1}, ["b", "c"])
     report = api.json("/api/v1/imports")["rows"][1]
     assert (report["state"], report["deleted"]) == ("undone", 1)
+
+
+def test_deleting_one_attempt_keeps_what_the_runs_user_said_about_another(api):
+    killed = {"id": "t", "recipe": "x", "run": "r", "attempt": 1, "status": "out_of_memory"}
+    retry = {"id": "t", "recipe": "x", "run": "r", "attempt": 2, "status": "running"}
+    api.put("/trace/r/begin", json={"workflow": {"userName": "ada"}}).raise_for_status()
+    with token(api, user="bob")[1] as stranger, token(api, user="ada")[1] as owner:
+        upload(api, "id,recipe,run,attempt,status\nt,x,r,2,running\n")
+        stranger.post_tasks(retry | {"peak_memory_bytes": 9})
+        owner.post_tasks(killed, retry | {"peak_memory_bytes": 5})
+    api.delete("/api/v1/tasks?id=t").raise_for_status()
+    assert [(t["id"], t["user"], t["peak_memory_bytes"]) for t in api.tasks()] == [
+        ("t#attempt-2", "ada", 5)
+    ]

@@ -45,8 +45,10 @@ def with_waiting_tasks(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]
     """The rows, with one for each waiting task in place of its array's."""
     room = MAX_WAITING
     for row in rows:
-        if isinstance(row, Problem) or not (array := _ARRAY.match(row.cells.get("jobid", ""))):
+        if isinstance(row, Problem) or "_" not in row.cells.get("jobid", ""):
             yield row
+        elif not (array := _ARRAY.match(row.cells["jobid"])):
+            yield Row(row.line, _while_waiting(row.cells)) if _shares_raw_id(row.cells) else row
         elif not (ranges := _ranges(array[2])):
             yield skipped(row.line, f"{_WAITING}, in a list that is cut; set SLURM_BITSTR_LEN=0")
         elif not {"submit", "state"} <= row.cells.keys():  # nothing would tie them to their runs
@@ -55,10 +57,22 @@ def with_waiting_tasks(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]
             yield skipped(row.line, f"{_WAITING}, past the limit of {MAX_WAITING} in one file")
         else:
             room -= count
-            # A task gets its raw id when it starts, and until then Start is only a forecast.
-            cells = {k: cell for k, cell in row.cells.items() if k not in ("jobidraw", "start")}
+            cells = _while_waiting(row.cells)
             for indexes in ranges:
                 yield from (Row(row.line, cells | {"jobid": f"{array[1]}_{i}"}) for i in indexes)
+
+
+def _while_waiting(cells: dict[str, str]) -> dict[str, str]:
+    """A task gets its raw id when it starts, and until then Start is only a forecast."""
+    return {name: cell for name, cell in cells.items() if name not in ("jobidraw", "start")}
+
+
+def _shares_raw_id(cells: dict[str, str]) -> bool:
+    """`sacct --array` prints each task that has not started with the raw id of its array."""
+    if cells.get("jobidraw") != cells["jobid"].partition("_")[0] or "submit" not in cells:
+        return False
+    is_pending = _STATUSES.get(_state(cells.get("state"))) == "pending"
+    return is_pending or cells.get("start", "").lower() in _NO_VALUE
 
 
 def _ranges(text: str) -> list[range]:

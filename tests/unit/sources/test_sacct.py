@@ -183,6 +183,13 @@ def test_each_waiting_task_of_an_array_counts_or_the_row_is_noted(listed, indexe
     assert read.faults == ([] if indexes else [(2, "skipped")])
 
 
+@pytest.mark.parametrize(("state", "start"), [("PENDING", "Unknown"), ("CANCELLED by 0", "None")])
+def test_waiting_tasks_that_sacct_lists_one_by_one_stay_apart(state, start):
+    cells = {"JobIDRaw": 7, "State": state, "Submit": f"{DAY}07:00", "Start": start}
+    read = Read(table(job(JobID="7_3", **cells), job(JobID="7_4", **cells)))
+    assert [task.id for task in read.tasks] == [f"slurm::7_{i}:{DAY}07:00:00" for i in (3, 4)]
+
+
 @pytest.mark.parametrize(
     ("printed", "elapsed", "peak", "code", "status"),
     [

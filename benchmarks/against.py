@@ -69,13 +69,13 @@ class Cost(NamedTuple):
 
 
 class Service(Server):
-    """A checkout's own `taskgauge serve`, on an empty database."""
+    """A checkout's own `taskgauge serve`."""
 
-    def __init__(self, checkout: Path, data_dir: Path, postgres: str) -> None:
-        super().__init__(data_dir, new_database(postgres))
+    def __init__(self, checkout: Path, data_dir: Path, database_url: str) -> None:
+        super().__init__(data_dir, database_url)
         self.program = checkout / ".venv/bin/taskgauge"
         self.api = Client(self.url, ADMIN_TOKEN)
-        self._postmaster = postmaster_pid(postgres)
+        self._postmaster = postmaster_pid(database_url)
 
     def start(self, wait: bool = True) -> Server:
         with self.log.open("ab") as log:
@@ -127,7 +127,8 @@ class Bench:
     def services(self, other: Path | None = None) -> Iterator[list[Service]]:
         """This checkout's service, and then the other's."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        sides = zip((ROOT, other or self.other), ("this", "other"), self.postgres, strict=True)
+        urls = map(new_database, self.postgres)
+        sides = zip((ROOT, other or self.other), ("this", "other"), urls, strict=True)
         with ExitStack() as stack:
             services = [Service(checkout, folder / name, url) for checkout, name, url in sides]
             for service in services:

@@ -12,7 +12,8 @@ PIPELINE = "example/pipeline_0"
 _PROBE_TASKS = 5000
 # A year of runs of 200 tasks. Ten pipelines of skewed popularity have 20 recipes each and a new
 # version every quarter. Each of 200 users in 40 accounts runs five of them. There are 12 size
-# bands, 1% kills, 2% retries and three queues, and one recipe in 20 uses a GPU.
+# bands, 1% kills, 2% retries and three queues, and one recipe in 20 uses a GPU. Tasks run for a
+# minute to two days: half for under eight minutes, and three hours on average.
 _FILL = """
     INSERT INTO task (workspace, id, source, recipe, recipe_as_sent, family, name, run, pipeline,
         pipeline_version, "user", account, cached, stub, status, attempt, exit_code, submitted_at,
@@ -26,16 +27,16 @@ _FILL = """
         'example/pipeline_' || pipeline, '1.' || n::bigint * 4 / ($1 + 1), 'user_' || person,
         'lab_' || person / 5, false, false,
         CASE WHEN random() < 0.01 THEN 'out_of_memory' ELSE 'succeeded' END,
-        1 + (random() < 0.02)::int, 0, at, at, at, size, 'declared',
+        1 + (random() < 0.02)::int, 0, began, began, at, size, 'declared',
         (2e8 + size / 4) * exp(random()), seconds, seconds + 20, 8 * random(), size, size / 2,
-        2 ^ 35, 14400, 8, 'awsbatch', md5((-n)::text),
+        2 ^ 35, 180000, 8, 'awsbatch', md5((-n)::text),
         CASE WHEN gpu THEN 'gpu' WHEN tool % 4 = 0 THEN 'long' ELSE 'batch' END,
         'eu-west-1a', 'm5.4xlarge', 'spot', CASE WHEN gpu THEN 1 END,
         CASE WHEN gpu THEN 'NVIDIA A100' END, CASE WHEN gpu THEN 81920 END,
         CASE WHEN gpu THEN 100 * random() END, CASE WHEN gpu THEN 1000 + 9000 * random() END,
         0, 0, 0, at, at
     FROM (
-        SELECT n, 2 ^ (20 + 12 * random()) AS size, 60 + 600 * random() AS seconds,
+        SELECT n, 2 ^ (20 + 12 * random()) AS size, 60 * 2880 ^ (random() ^ 2) AS seconds,
             now() - interval '365 days' * (1 - n::float8 / $1) AS at,
             floor(20 * random() ^ 2)::int AS tool, n % ($1 / $2) = 0 AS probe,
             floor(10 * (abs(hashint4(n / 200) % 1000) / 1000.0::float8) ^ 2)::int AS chosen,
@@ -43,7 +44,8 @@ _FILL = """
         FROM generate_series(1, $1::int) n
     ) drawn,
         LATERAL (SELECT CASE WHEN probe THEN 0 ELSE chosen END AS pipeline, tool = 7 AS gpu,
-            2 * draw + chosen % 2 AS person) launched,
+            2 * draw + chosen % 2 AS person,
+            at - (seconds + 20) * interval '1 second' AS began) launched,
         LATERAL (SELECT 'PIPE_' || pipeline || ':STAGE:'
             || CASE WHEN probe THEN 'PROBE' ELSE 'TOOL_' || tool END AS recipe) named
 """
@@ -61,9 +63,8 @@ _QUEUES = """
 """
 
 
-def fill(url: str, tasks: int) -> None:
-    """Migrate an empty database, load it, and summarise it."""
-    taskgauge("migrate", database_url=url).check_returncode()
+def load(url: str, tasks: int) -> None:
+    """Into an empty database of this release, or of 0.2.0."""
     indexes = sql(
         url,
         "SELECT indexname, indexdef FROM pg_indexes "
@@ -76,6 +77,12 @@ def fill(url: str, tasks: int) -> None:
     sql(url, _RUNS)
     sql(url, _QUEUES)
     sql(url, "VACUUM ANALYZE")
+
+
+def fill(url: str, tasks: int) -> None:
+    """Migrate an empty database, load it, and summarise it."""
+    taskgauge("migrate", database_url=url).check_returncode()
+    load(url, tasks)
     began = time.perf_counter()
     taskgauge("summarise", database_url=url).check_returncode()
     seconds = time.perf_counter() - began

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from app.model.prices import Hours
 from app.model.savings import Attempts, Request
 
 FEWEST_TASKS = 3  # on each side, before different requests are taken for a change
-_SURPRISE = 7  # the scatter of requests passes for a change with a chance of about e ** -7
+# The odds against chance that make a change, where earlier requests were mixed or were fixed.
+_ODDS_IF_MIXED, _ODDS_IF_FIXED = 10_000, 100
+_STEP_RATIO = math.sqrt(2)  # of the largest to the smallest of like sizes
 _ROUNDING = 1e-9
 _CORE, _GIB, _GPU, _SECONDS = _PARTS = range(len(Request._fields))
 _UNITS = (_CORE, _GIB, _GPU)
 _NO_ORIGINAL = Request()
 
 Groups = Sequence[Attempts]
+_Amounts = Counter[float]  # how many attempts asked for each amount
+_Pairs = Sequence[tuple[_Amounts, _Amounts]]  # before and after, for each size
 
 
 class Baseline(NamedTuple):
@@ -30,14 +35,6 @@ class _Sides(NamedTuple):
 
     before: list[Attempts]
     after: list[Attempts]
-
-
-class _Spread(NamedTuple):
-    """Of the logarithm of one part of the request."""
-
-    tasks: int
-    mean: float
-    squares: float
 
 
 def baselines(groups: Groups) -> Iterator[Baseline]:
@@ -103,11 +100,10 @@ def _at_original(group: Attempts, original: Request, unit: int) -> float | None:
 def _against_earlier(sizes: Sequence[_Sides]) -> Iterator[Baseline]:
     # Failures with no size beside no success could be of any size, and so prove no change.
     matched = [s for s in sizes if s.before and s.after and succeeded(s.before + s.after)]
-    firsts = [_Sides(_first(before), _first(after)) for before, after in matched]
     earlier = [group for sides in sizes for group in sides.before]
     later = [group for sides in sizes for group in sides.after]
     enough = all(count(g for s in matched for g in s[side]) >= FEWEST_TASKS for side in (0, 1))
-    changed = {part for part in _PARTS if enough and _has_changed(firsts, part)}
+    changed = {part for part in _PARTS if enough and _has_changed(matched, earlier, part)}
     changed |= _broken_by(earlier, later)
     for sides in sizes:
         before, after = sides
@@ -178,58 +174,94 @@ def _first(groups: Groups) -> list[Attempts]:
     return [group for group in groups if not group.retry]
 
 
-def _spread(groups: Groups, part: int) -> _Spread | None:
-    # No GPUs have no logarithm, and count as a hundredth of one.
-    values = [
-        (math.log(max(amount, 0.01)), group.tasks)
-        for group in groups
-        if (amount := group.request[part]) is not None
-    ]
-    if not (tasks := sum(n for _, n in values)):
-        return None
-    mean = sum(value * n for value, n in values) / tasks
-    return _Spread(tasks, mean, sum((value - mean) ** 2 * n for value, n in values))
+def _amounts(groups: Groups, part: int) -> _Amounts:
+    amounts: _Amounts = Counter()
+    for group in groups:
+        if (amount := group.request[part]) is not None:
+            amounts[amount] += group.tasks
+    return amounts
 
 
 def _shift(sides: _Sides, part: int) -> float:
-    before, after = (_spread(_first(side) or side, part) for side in sides)
-    shift = after.mean - before.mean if before and after else 0
+    """The logarithm of the ratio of the sides' geometric means."""
+    before, after = (_amounts(_first(side) or side, part) for side in sides)
+    shift = _mean_log(after) - _mean_log(before) if before and after else 0
     return shift if abs(shift) > _ROUNDING else 0
 
 
-def _has_changed(sizes: Sequence[_Sides], part: int) -> bool:
-    """Whether the sides' requests differ by more than those within a side do.
+def _mean_log(amounts: _Amounts) -> float:
+    # No GPUs have no logarithm, and count as a hundredth of one.
+    return sum(math.log(max(amount, 0.01)) * n for amount, n in amounts.items()) / amounts.total()
+
+
+def _has_changed(sizes: Sequence[_Sides], earlier: Groups, part: int) -> bool:
+    """Whether the sides' requests differ by more than dealing them out at random would explain.
 
     People who share a recipe ask for different amounts, and a formula gives each input its own,
-    so two stretches of an unchanged history never have quite the same mean request.
+    so two stretches of an unchanged history never have quite the same requests.
     """
-    spreads = ((_spread(before, part), _spread(after, part)) for before, after in sizes)
-    pairs = [(before, after) for before, after in spreads if before and after]
-    if not (moved := [(b, a) for b, a in pairs if abs(a.mean - b.mean) > _ROUNDING]):
+    both = ((_amounts(_first(b), part), _amounts(_first(a), part)) for b, a in sizes)
+    if not (pairs := [(b, a) for b, a in both if b and a and len(b | a) > 1]):
         return False
-    was_fixed = all(b.squares < _ROUNDING for b, _ in pairs) and any(b.tasks > 1 for b, _ in pairs)
-    if was_fixed and _most_differ(sizes, part):
-        return True
-    # An analysis of variance, against Laurent and Massart's bound on a chi-squared tail.
-    freedom = sum(b.tasks + a.tasks - 2 for b, a in pairs)
-    pooled = sum(b.squares + a.squares for b, a in pairs) / max(freedom, 1)
-    tried = {group.request[part] for before, _ in sizes for group in before}
-    is_familiar = all(group.request[part] in tried for _, after in sizes for group in after)
-    score = 0.0
-    for b, a in moved:
-        between = (a.mean - b.mean) ** 2 / (1 / b.tasks + 1 / a.tasks)
-        # Familiar amounts can fall on different sides by chance, so their gap is scatter too.
-        squares = b.squares + a.squares + (between if is_familiar else 0)
-        score += between / max(pooled, squares / max(b.tasks + a.tasks - 2, 1), _ROUNDING)
-    return score > len(pairs) + 2 * math.sqrt(len(pairs) * _SURPRISE) + 2 * _SURPRISE
+    # Under a formula, a size with one task has one amount too. Only repeats show a fixed request.
+    asked = sum((b for b, _ in pairs), Counter[float]())
+    was_fixed = all(len(b) == 1 for b, _ in pairs) and len(asked) < asked.total()
+    # A clean switch to untried amounts needs no statistics.
+    is_clean = was_fixed and all(max(a) < min(b) or max(b) < min(a) for b, a in pairs)
+    if is_clean or _are_far_apart(pairs):
+        tried = _amounts(_first(earlier), part).keys()
+        new = [pair for pair in pairs if tried.isdisjoint(pair[1])]
+        if all(sum(pair[side].total() for pair in new) >= FEWEST_TASKS for side in (0, 1)):
+            return True
+    odds = _ODDS_IF_FIXED if was_fixed else _ODDS_IF_MIXED
+    return _chance_of_ranks(pairs) < 1 / odds or sum(starmap(_log_odds, pairs)) > math.log(odds)
 
 
-def _most_differ(sizes: Sequence[_Sides], part: int) -> bool:
-    balance = 0
-    for before, after in sizes:
-        known = {group.request[part] for group in before}
-        balance += sum(-g.tasks if g.request[part] in known else g.tasks for g in after if known)
-    return balance > 0
+def _are_far_apart(pairs: _Pairs) -> bool:
+    """All in one direction, and further than the sizes within a step could explain."""
+    is_cut = all(max(after) * _STEP_RATIO < min(before) for before, after in pairs)
+    return is_cut or all(max(before) * _STEP_RATIO < min(after) for before, after in pairs)
+
+
+def _chance_of_ranks(pairs: _Pairs) -> float:
+    """Of a shift as large in one direction at all sizes: van Elteren's rank test.
+
+    Without the correction for ties, it errs on the safe side for few tasks and rare amounts.
+    """
+    excess = variance = 0.0
+    for before, after in pairs:
+        earlier, later, below = before.total(), after.total(), 0
+        weight = 1 / (earlier + later + 1)
+        for amount in sorted(before | after):
+            excess += after[amount] * (below + (before[amount] - earlier) / 2) * weight
+            below += before[amount]
+        variance += earlier * later * weight / 12
+    return math.erfc(abs(excess) / math.sqrt(2 * variance))
+
+
+def _log_odds(before: _Amounts, after: _Amounts) -> float:
+    """The evidence that one side has more of the small amounts, wherever those end.
+
+    It is a likelihood ratio, with Fisher's exact distribution for chance, so random sides reach
+    odds of n to 1 at most once in n times, however few the tasks. Those of sizes multiply.
+    """
+    limits = sorted(before | after)[:-1]
+    earlier, later = before.total(), after.total()
+    low_before = low_after = 0
+    found = []
+    for limit in limits:
+        low_before, low_after = low_before + before[limit], low_after + after[limit]
+        low, high = low_before + low_after, earlier + later - low_before - low_after
+        ways = _log_choices(low_before, earlier - low_before)
+        ways += _log_choices(low_after, later - low_after)
+        outcomes = min(earlier, later, low, high) + 1
+        found.append(_log_choices(low, high) - ways - math.log(outcomes))
+    best = max(found)
+    return best + math.log(sum(math.exp(one - best) for one in found) / len(found))
+
+
+def _log_choices(some: int, others: int) -> float:
+    return math.lgamma(some + others + 1) - math.lgamma(some + 1) - math.lgamma(others + 1)
 
 
 def _broken_by(earlier: Groups, later: Groups) -> set[int]:
@@ -239,8 +271,11 @@ def _broken_by(earlier: Groups, later: Groups) -> set[int]:
         return set()
     parts = set()
     for part in _PARTS:
-        tried = {amount for group in earlier if (amount := group.request[part]) is not None}
-        untried = {amount for group in failed if (amount := group.request[part])} - tried
-        if tried and untried and min(untried) < max(tried):
+        tried, first = _amounts(earlier, part), _amounts(_first(earlier), part)
+        top = max(tried, default=0)
+        cuts = [n for own, n in _amounts(failed, part).items() if 0 < own < top and not tried[own]]
+        # Under a formula every amount is untried, so one side must show a fixed request.
+        was_fixed = len(first) == 1 and first.total() >= FEWEST_TASKS
+        if cuts and (was_fixed or max(cuts) >= FEWEST_TASKS):
             parts.add(part)
     return parts

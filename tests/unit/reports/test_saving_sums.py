@@ -36,7 +36,7 @@ def saved(*attempts):
     return total.saved_gib_hours, total.saved_core_hours, total.saved_cost
 
 
-def unchanged_history(chance):
+def unchanged_history(chance, pieces=120):
     """Each piece of work goes to a random side, with its kills, retries and other failures."""
     policies = {
         "fixed": lambda size: 16,
@@ -45,7 +45,7 @@ def unchanged_history(chance):
         "habits": lambda size: chance.choice([8, 16, 16, 16, 64]),
     }
     for recipe, request in policies.items():
-        for _ in range(120):
+        for _ in range(pieces):
             size, side = 2 ** chance.uniform(0, 3), chance.random() < 0.5
             gib, hours = request(size), size * chance.lognormvariate(0, 1)
             alike = {"recipe": recipe, "size": str(math.floor(2 * math.log2(size)))}
@@ -56,9 +56,32 @@ def unchanged_history(chance):
             yield ran(side, 1, gib * (1 + failed), hours, retry=failed, **alike)
 
 
-def test_random_halves_of_a_history_with_unchanged_requests_save_exactly_nothing():
-    for seed in range(25):
-        assert saved(*unchanged_history(random.Random(seed))) == (0, 0, 0), seed
+@pytest.mark.parametrize(("pieces", "seeds"), [(2, 40), (4, 40), (8, 40), (20, 25), (120, 6)])
+def test_random_halves_with_unchanged_requests_save_exactly_nothing(pieces, seeds):
+    for seed in range(seeds):
+        assert not any(saved(*unchanged_history(random.Random(seed), pieces))), seed
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "gib_hours"),
+    [
+        ([16, 16, 16], [8, 8, 8], 24),
+        ([16, 16, 16], [8, 16, 8], 0),
+        ([16, 16, 16], [8, 64, 8], 0),
+        ([16] * 20, [16] * 5 + [8] * 15, 120),
+        ([10, 11, 12], [13, 13.5, 14], 0),  # a formula, within one step of size
+        ([30, 33, 36], [10, 11, 12], 66),
+        ([16, 64] * 50, [16, 32] * 50, 1600),
+    ],
+)
+def test_few_or_mixed_requests_need_a_clear_change(earlier, later, gib_hours):
+    attempts = [before(1, gib) for gib in earlier] + [after(1, gib) for gib in later]
+    assert saved(*attempts)[0] == gib_hours
+
+
+def test_one_failure_under_a_formula_is_no_broken_recipe():
+    earlier = before(1, 10), before(1, 11), before(1, 12)
+    assert not any(saved(*earlier, after(1, 10.5, outcome="killed"), after(1, 21, retry=True)))
 
 
 def test_a_retry_with_no_first_attempt_of_its_size_is_no_change():

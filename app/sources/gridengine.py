@@ -29,6 +29,7 @@ _MEMORY = ("virtual_free", "mem_free", "h_data", "s_vmem", "h_vmem", "m_mem_free
 _GPUS = ("gpu_card", "cuda", "ngpus", "gpus", "gpu")  # as sites name the resource
 _REQUEST = re.compile(r"(?:^|(?<=[ ,]))(\w{1,20})=([\w.:-]{1,30})(?=[ ,]|$)")
 _COUNT = re.compile(r"\d{1,5}(\.\d+)?", re.ASCII).fullmatch
+_SUSPENDED_SECONDS = 60  # the two wall clocks also differ by the time to start and end a job
 _MAX_PARALLEL = 10_000
 _VIRTUAL = Problem(
     "requested_memory_bytes",
@@ -77,7 +78,7 @@ class _Reader:
         ]
         self._figures = [
             Column("failed", "failed", self._code),
-            *(Column(name, name, cells.seconds) for name in ("ru_utime", "ru_stime")),
+            *(Column(name, name, cells.seconds) for name in ("ru_utime", "ru_stime", "wallclock")),
             *(Column(name, name, cells.size) for name in ("maxrss", "maxvmem")),
             # KiB, even where Son of Grid Engine prints it as if it were bytes, such as 20.392MB.
             Column("ru_maxrss", "ru_maxrss", lambda text: cells.size(text) * 1024),
@@ -103,6 +104,9 @@ class _Reader:
         if values["account"] in (None, "sge"):
             values["account"] = cells.get("project")
         figures = read_columns(self._figures, cells, problems)
+        # Univa's `wallclock` is the time in the running state. `ru_wallclock` is end less start.
+        if 0 < figures.get("wallclock", 0) < values.get("runtime_seconds", 0) - _SUSPENDED_SECONDS:
+            values["runtime_seconds"] = figures["wallclock"]
         self._add_requests(cells, values, problems)
         if job in self._parallel:
             values.pop("cpu_seconds", None)
@@ -209,7 +213,9 @@ _BEFORE_CATEGORY = [
 _FROM_CATEGORY = re.compile(
     r"(?P<category>.*?):\d+\.\d+:(?P<pe_taskid>NONE|\d+\.[^:]{1,255}):(?P<maxvmem>[\d.]+)(?::|$)"
     # Univa goes on with arid, its time, job_class, qdel_info and maxrss.
-    r"(?:\d+:\d+:[^:]*:(?P<deleted_by>[^:]*):(?P<maxrss>[\d.]+):)?"
+    r"(?:\d+:\d+:[^:]*:(?P<deleted_by>[^:]*):(?P<maxrss>[\d.]+):"
+    # Then come maxpss, the submit host, directory and command, whose colons are escaped.
+    r"(?:[\d.]+:[^:]*:[^:]*:[^:]*:(?P<wallclock>[\d.]+):)?)?"
 )
 _JSON_NAMES = {"job_number": "jobnumber", "task_number": "taskid", "job_name": "jobname"}
 _JSON_NAMES |= {"submission_time": "qsub_time", "pe_task_id": "pe_taskid"}

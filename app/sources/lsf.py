@@ -287,6 +287,8 @@ _BACCT_HOSTS = re.compile(r"(?:<[\w.*-]+> ?)+")
 _REASON = re.compile(r"TERM_([A-Z_]+)")
 # CPU_T, WAIT, TURNAROUND, STATUS, HOG_FACTOR, MEM and SWAP.
 _BACCT_USAGE = re.compile(r"([\d.]+) +\d+ +\d+ +(?:done|exit) +\S+ +(?:([\d.]+[KMGT])|\S+) +\S")
+# Only the summary has run times, which leave out suspension. This matches if it has but one.
+_BACCT_RUN_TIME = re.compile(r"Maximum Run time of a job: +(\d+) +Minimum Run time of a job: +\1$")
 _BACCT_TIMES = ("finished", "started", "submitted")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -312,6 +314,8 @@ def _parse_bacct(indented: str) -> dict[str, str] | None:
         return cells | {"job": opening[1], "command": "".join(command).partition(">")[0]}
     if event := _EVENT.match(line):
         return _parse_event(*event.groups())
+    if summary := _BACCT_RUN_TIME.match(line):
+        return {"run_time": summary[1]}
     usage = _BACCT_USAGE.match(line)
     return usage and {"cpu_time": usage[1], "max_memory": usage[2] or ""}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from app.sources.common.columns import (
     unread_columns,
 )
 from app.sources.common.fields import build_task
+from app.sources.common.jobs import gpu_type
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, at_line, skipped
 from app.sources.common.table import Header, Layout, Row, RowIds, fold, read_rows
@@ -26,9 +28,8 @@ from app.sources.common.text import Text
 
 # Dictionaries are Python's repr, which can hold objects, so they are searched and not parsed.
 _ENTRY = re.compile(r"""\b(\w*)\W?['"]: '?(\d{1,20}(?:\.\d{1,30})?(?:e-?\d\d?)?)'?(?=[,}])""")
-_GRES = re.compile(
-    r"""(?:'gres': '|--gres[= ])gpu(?::(?!\d+\b(?![.\w]))([\w.-]+))?(?::(\d{1,5}))?\b"""
-)
+_GRES = re.compile(r"(?:'gres': '|--gres[= ])([\w.:,-]{1,1000})")
+_GRES_GPU = re.compile(r"(?<![^,])gpu(?::(?!\d+(?![^,]))([\w.-]+))?(?::(\d{1,5}))?(?![^,])")
 _GPU_MODEL = re.compile(r"'gpu_model': '([\w.-]+)'")
 _WILDCARD = re.compile(r"'(\w{1,100})': '([^']{0,200})'")
 
@@ -140,9 +141,12 @@ def _extended(cells: dict[str, str]) -> dict[str, Any]:
 def _gpus(text: str, resources: dict[str, float]) -> dict[str, Any]:
     """`gpu` is a count for the job, and `gres` one for each node."""
     count, model = resources.get("gpu", resources.get("nvidia_gpu")), _GPU_MODEL.search(text)
+    models = Counter[str]()
     if not count and (gres := _GRES.search(text)):
-        count, model = int(gres[2] or 1) * resources.get("nodes", 1), gres
-    return {"requested_gpus": count, "requested_gpu_type": model[1] if model and count else None}
+        for name, each in _GRES_GPU.findall(gres[1]):
+            models[name] += int(each or 1) * round(resources.get("nodes", 1))
+    kind = model[1] if model and count else gpu_type(models)
+    return {"requested_gpus": models.total() or count, "requested_gpu_type": kind}
 
 
 def _entries(text: str) -> list[tuple[str, float]]:

@@ -133,8 +133,10 @@ def _settle_times(values: Values) -> None:
         return
     if "held_seconds" not in values and lost_its_run_time(values):
         del values["runtime_seconds"]
-    if start and end and start <= end:
-        values.setdefault("runtime_seconds", (end - start).total_seconds())
+    if start and end and start <= end and "runtime_seconds" not in values:
+        values["runtime_seconds"] = (end - start).total_seconds()
+        # This includes any suspension, so a format that states the run time knows better.
+        values["ranks"] |= dict.fromkeys(("runtime_seconds", "held_seconds"), Rank.INFERRED)
     values.setdefault("held_seconds", values.get("runtime_seconds"))
     if not values.get("cpu_seconds"):  # 0 is what a scheduler prints when it gathered none
         values.pop("cpu_seconds", None)

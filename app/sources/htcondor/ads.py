@@ -151,10 +151,10 @@ def _execution(ad: Ad, *, epoch: bool, lone: bool) -> tuple[int, dict[str, Any]]
     values |= _requests(ad, starts, holds_current=epoch or state == COMPLETED)
     if not stale and values["status"] != "running":
         values["held_seconds"] = _held_seconds(ad, values["finished_at"], starts, epoch=epoch)
-    if suspended := ad.number("cumulativesuspensiontime") if starts <= 1 else None:
-        for name in ("runtime_seconds", "held_seconds"):
-            if (values.get(name) or 0) > suspended:
-                values[name] -= suspended
+    # The total is over all executions. The committed part leaves out those that were evicted.
+    if starts <= 1 or state == COMPLETED:
+        total = "cumulativesuspensiontime" if starts <= 1 else "committedsuspensiontime"
+        events.leave_out_suspension(values, ad.number(total))
     if stale and state != COMPLETED:  # what stopped the job came after this execution
         values |= {"status": "cancelled", "status_inferred": True, "finished_at": None}
         values.pop("suspicion", None)

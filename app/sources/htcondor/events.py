@@ -92,6 +92,8 @@ Kind = Literal[
     "submit",
     "execute",
     "size",
+    "suspend",
+    "resume",
     "evict",  # any stop that is not the program's own exit
     "hold",
     "terminate",
@@ -217,6 +219,13 @@ def run_seconds(reported: float | None, elapsed: float | None) -> float | None:
     if reported is None or elapsed is None:
         return elapsed if reported is None else reported
     return elapsed if elapsed - reported > max(900, elapsed / 10) else reported
+
+
+def leave_out_suspension(values: dict[str, Any], seconds: float | None) -> None:
+    """HTCondor's own times include it. It is left out here, as for every other scheduler."""
+    for name in ("runtime_seconds", "held_seconds"):
+        if seconds and 0 < seconds <= (values.get(name) or 0):
+            values[name] -= seconds
 
 
 def scaled(value: float | None, unit: float = 1) -> int | None:

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task, has_
 from app.model.units import EPOCH
 from app.sources.common.fields import build_task, infer_ending
 from app.sources.common.options import UNNAMED
-from app.sources.htcondor.events import Event, Naming, confirm, run_seconds
+from app.sources.htcondor.events import Event, Naming, confirm, leave_out_suspension, run_seconds
 
 # What any one source says of these holds for every attempt.
 _JOB_FIELDS = (
@@ -216,10 +217,21 @@ def _logged(execution: Execution, zone: int | None) -> Values:
         values["runtime_seconds"] = run_seconds(reported, elapsed)
         if values["runtime_seconds"] != reported:
             values["ranks"]["runtime_seconds"] = Rank.ROUNDED
+    leave_out_suspension(values, _suspended_seconds(events, execution.end, zone))
     if values.get("cpu_seconds") and values.get("runtime_seconds"):
         values.pop("cpu_cores", None)  # the table's is a recent rate; build_task works out the mean
     values["status_inferred"] = bool(stated) and bool(stated[0].get("status_inferred"))
     return values
+
+
+def _suspended_seconds(events: list[Event], end: Event, zone: int | None) -> float:
+    """A job that is stopped while suspended is never resumed."""
+    changes = (e for e in events if e.kind in ("suspend", "resume") and _gap(e, end) >= 0)
+    return sum(
+        (_utc(following, zone) - _utc(event, zone)).total_seconds()
+        for event, following in pairwise([*changes, end])
+        if event.kind == "suspend"
+    )
 
 
 def _peak_order(values: Values) -> tuple[int, bool, int]:
@@ -281,7 +293,8 @@ def _task(key: str, sources: Sequence[Values]) -> Task:
 
 # An eviction and the hold that explains it are written within this many seconds.
 _SAME_STOP = 120
-_ORDER = ("submit", "execute", "size", "evict", "hold", "terminate", "abort")
+_WHILE_RUNNING = ("size", "suspend", "resume")
+_ORDER = ("submit", "execute", *_WHILE_RUNNING, "evict", "hold", "terminate", "abort")
 
 
 @dataclass
@@ -310,7 +323,7 @@ def _executions(events: Iterable[Event]) -> list[Execution]:
             continue
         if current.end is None:
             current.logged += copies
-            current.end = None if event.kind == "size" else event
+            current.end = None if event.kind in _WHILE_RUNNING else event
         elif current.end.kind != "terminate" and _gap(current.end, event) <= _SAME_STOP:
             current.logged += copies
     return found

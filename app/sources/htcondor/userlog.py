@@ -34,6 +34,8 @@ _KINDS: dict[str, Kind] = {
     "006": "size",
     "007": "evict",  # the shadow failed
     "009": "abort",
+    "010": "suspend",
+    "011": "resume",
     "012": "hold",
     "024": "evict",  # reconnection failed
 }

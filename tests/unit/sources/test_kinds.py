@@ -141,6 +141,7 @@ def lsf_request(text):
         (benchmark({"gres": "gpu:2", "nodes": 2}), 4, None),
         (benchmark({"gres": "gpu:2080ti"}), 1, "2080ti"),
         (benchmark({"gres": "gpumem:4"}), None, None),
+        (benchmark({"gres": "tmp:9,gpu:v100:2,gpu:a100"}), 3, "a100=1,v100=2"),
         (benchmark({"slurm_extra": "--gres=gpu:1g.10gb:2"}), 2, "1g.10gb"),
         (benchmark({"gpu": 2, "gpu_model": "a40"}), 2, "a40"),
     ],
@@ -173,16 +174,45 @@ def test_a_request_for_each_core_or_host_is_multiplied(file, gib):
     assert Read(file).task.requested_memory_bytes == gib * GIB
 
 
+def condor_log(*events):
+    lines = (
+        logged(code, f"2026-03-02 10:{minute:02}:00", "", *body) for code, minute, *body in events
+    )
+    return "".join(lines)
+
+
+EXITED = "(1) Normal termination (return value 0)"
+BACCT_SUMMARY = " Maximum Run time of a job:     {}      Minimum Run time of a job:     200\n"
+
+
 @pytest.mark.parametrize(
     ("file", "seconds"),
     [
         (write.pbs_log(kind="R", used="00:00:00"), 600),
         (write.sge_accounting(used=0), 600),
         (ad(RemoteWallClockTime=600, CumulativeSuspensionTime=400), 200),
+        (
+            ad(
+                NumJobStarts=2,
+                LastRemoteWallClockTime=600,
+                CumulativeSuspensionTime=500,
+                CommittedSuspensionTime=400,
+            ),
+            200,
+        ),
+        (condor_log((1, 1), (10, 2), (11, 4), (10, 5), (11, 9), (5, 11, EXITED)), 240),
+        (condor_log((1, 1), (10, 2), (10, 3), (9, 11)), 60),
+        (write.bacct() + BACCT_SUMMARY.format(200), 200),
+        (write.bacct() + BACCT_SUMMARY.format(2000), 600),
+        (write.qacct(wallclock="200.000"), 200),
+        (write.qacct(wallclock="603.487"), 600),
+        (write.sge_accounting(univa=True).replace(":600.0:", ":200.0:"), 200),
+        (write.sge_json().replace('"cpu"', '"wallclock": 200.0, "cpu"'), 200),
     ],
 )
 def test_the_time_held_survives_a_zero_and_leaves_out_suspension(file, seconds):
-    assert Read(file).task.held_seconds == seconds
+    task = Read(file).task
+    assert (task.held_seconds, task.runtime_seconds) == (seconds, seconds)
 
 
 def test_torques_cores_are_those_of_exec_host():

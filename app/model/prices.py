@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -12,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from app.model.task import MAX_TEXT
 
 MAX_OVERRIDES = 200
+# What a price depends on besides the date, as `Prices.shares` takes it.
+PRICE_KEYS = ("queue", "priced_gpu", "qos")
 ALWAYS = datetime.min.replace(tzinfo=UTC)  # the date of first prices that state none
 
 Price = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False, strict=True)]
@@ -118,6 +121,19 @@ class PriceHistory(NamedTuple):
     @property
     def changes(self) -> list[datetime]:
         return self.dates[1:]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Those of `PRICE_KEYS` that a price depends on, or that say where one is missing."""
+        matters = (
+            any(
+                own.queues or None in (own.core_hour, own.gib_hour, own.gpu_hour)
+                for own in self.lists
+            ),
+            any(own.gpu_models or own.gpu_hour is None for own in self.lists),
+            any(own.qos for own in self.lists),
+        )
+        return tuple(compress(PRICE_KEYS, matters))
 
     def index_at(self, moment: datetime) -> int:
         return bisect_right(self.changes, moment)

@@ -14,14 +14,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.model import calendar
 from app.model.catalog import PERIODS
-from app.model.prices import Hours, PriceHistory, Share, cost_of
+from app.model.prices import PRICE_KEYS, Hours, PriceHistory, Share, cost_of
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
 from app.store.prices import read_price_history
 from app.store.read import hours, totals
 from app.store.read.filters import Filters, group_keys
-from app.store.read.hours import PRICE_KEYS, query_hours
+from app.store.read.hours import query_hours
 from app.store.read.lists import find_runs
 from app.store.read.waste import Sort, query_waste
 
@@ -116,7 +116,7 @@ async def usage_report(
 ) -> UsageReport:
     """Rows are in the order of their keys."""
     prices = await read_price_history(connection, filters.workspace)
-    groups = list(dict.fromkeys([*group_by, *PRICE_KEYS])) if prices else group_by
+    groups = list(dict.fromkeys([*group_by, *prices.keys])) if prices else group_by
     parts = await query_hours(connection, filters, groups, prices.changes if prices else ())
     uncharged = _price(parts, prices) if prices else []
     keys, rows = group_keys(group_by), defaultdict(list)
@@ -145,7 +145,7 @@ def _price(parts: list[dict[str, Any]], prices: PriceHistory) -> list[Uncharged]
     unknown: Counter[str] = Counter()
     unpriced: defaultdict[tuple[str, str | None, str | None], float] = defaultdict(float)
     for part in parts:
-        shares = shares_at(part["price_index"], *(part[key] for key in PRICE_KEYS))
+        shares = shares_at(part["price_index"], *map(part.get, PRICE_KEYS))
         for name, kind in (("cost", "reserved"), ("unused_cost", "unused")):
             hours = Hours._make(part[f"{kind}_{unit}_hours"] for unit in Hours._fields)
             part[name] = cost_of(hours, shares)

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
-from sqlmodel import select
 
 from app.model.prices import ALWAYS, PriceHistory, Prices
 from app.store.db import orm
@@ -22,11 +21,13 @@ class OtherCurrency(Exception):
 
 
 async def read_price_history(connection: Connection, workspace: str) -> PriceHistory | None:
-    query = select(PricesRow).filter_by(workspace=workspace).order_by(_row.valid_from)
-    if not (rows := await orm.fetch(connection, PricesRow, query)):
+    rows = await connection.fetch(
+        "SELECT valid_from, prices FROM prices WHERE workspace = $1 ORDER BY valid_from", workspace
+    )
+    if not rows:
         return None
-    dates = [row.valid_from.replace(tzinfo=UTC) for row in rows]  # -infinity has no zone
-    return PriceHistory(dates, [Prices.model_validate(row.prices) for row in rows])
+    dates = [row["valid_from"].replace(tzinfo=UTC) for row in rows]  # -infinity has no zone
+    return PriceHistory(dates, [Prices.model_validate(row["prices"]) for row in rows])
 
 
 async def read_prices(connection: Connection, workspace: str) -> Prices | None:

@@ -147,7 +147,8 @@ task_table = sa.Table(
     _index("by_date", "dated_at received_at"),
     _index("by_recipe", "recipe dated_at received_at"),
     _index("by_family", "family dated_at received_at", _COUNTED),
-    _index("by_run", "run dated_at received_at", "run IS NOT NULL"),
+    # Counts a run's tasks from the index alone.
+    _index("in_run", "run dated_at received_at", "run IS NOT NULL", include="duplicate_of user"),
     _index("by_import", "import_id", "import_id IS NOT NULL"),
     sa.Index(
         "task_by_job_time",

@@ -33,7 +33,7 @@ MIGRATION_LOCK = 0x7461736B67617567  # "taskgaug"
 # While a migration waits for a table, the replicas that are serving wait behind it.
 _LOCK_SECONDS = 2
 _INDEX_LOCK = 0x696E646578  # "index"
-_RETIRED_INDEXES = ("task_by_native_id", "task_by_job")
+_RETIRED_INDEXES = ("task_by_native_id", "task_by_job", "task_by_run")
 _DIALECT = sa.URL.create("postgresql+asyncpg").get_dialect()()
 
 

@@ -62,7 +62,8 @@ async def query_capacity(
     machines = machines or [Queue("", gib * 2**30) for gib in _USUAL_GIB]
     classes = fit_classes(*queues, *machines)
     summary = classes.summary
-    rows = await summary_rows(connection, filters, (*summary.keys, *summary.measures), only=summary)
+    columns = (*summary.keys, *summary.measures)
+    rows = await summary_rows(connection, filters, columns, ended=True, only=summary)
     counted = rows.add_columns(total.fit_class, total.tasks, total.weight_hours)
     hidden = counted.where(SAMPLE_OR_KILL, total.charged).union_all(_NO_ROWS)
     by_class = sa.select(classes.limits_reached, _CLASS_TOTALS).select_from(hidden.subquery())

@@ -104,10 +104,9 @@ HELD_CPUS = func.coalesce(task.allocated_cpus, task.requested_cpus)
 REPORTS_GPU = task.gpu_pct.is_not(None) | task.gpu_peak_mem_used.is_not(None)
 # A task that used a GPU held it, even if it does not say that it asked. Seeing one is not enough.
 _COUNTED_GPUS = func.coalesce(func.nullif(task.requested_gpus, 0), func.nullif(task.used_gpus, 0))
-GPU_ASSUMED = _COUNTED_GPUS.is_(None) & (
-    func.greatest(task.gpu_pct, task.gpu_peak, task.gpu_peak_mem_used) > 0
-)
-HELD_GPUS = func.coalesce(_COUNTED_GPUS, sa.case((GPU_ASSUMED, 1), else_=0))
+_USED_A_GPU = func.greatest(task.gpu_pct, task.gpu_peak, task.gpu_peak_mem_used) > 0
+GPU_ASSUMED = _COUNTED_GPUS.is_(None) & _USED_A_GPU
+HELD_GPUS = func.coalesce(_COUNTED_GPUS, sa.case((_USED_A_GPU, 1), else_=0))
 # The scheduler's record settles the type, whereas any job can claim a card's name.
 PRICED_GPU = func.coalesce(task.requested_gpu_type, task.gpu_name)
 # Slurm prints 0 for a MIG slice, which has no utilisation. Earlier releases stored that.
@@ -151,11 +150,10 @@ USED_HOURS = {
     "gib": constant(sa.cast(task.peak_memory_bytes, DOUBLE) / 2**30 * HELD_HOURS),
     "gpu": constant(RESERVED["gpu"] * flushed(_GPU_PERCENT) / 100 * _RUN_HOURS),
 }
-ASSUMED_GPU_HOURS = constant(sa.case((GPU_ASSUMED, RESERVED_HOURS["gpu"])))
+ASSUMED_GPU_HOURS = constant(sa.case((GPU_ASSUMED, HELD_HOURS)))
 # Of cards that were held and never used.
 SPARE_GPU_HOURS = constant(
-    (RESERVED["gpu"] - func.least(task.used_gpus, RESERVED["gpu"], type_=DOUBLE))
-    * sa.case((task.used_gpus.is_not(None), HELD_HOURS))
+    func.float8larger(RESERVED["gpu"] - task.used_gpus, 0, type_=DOUBLE) * HELD_HOURS
 )
 
 # Tasks with the same text here have inputs of like size, which differ by at most 41%.

@@ -24,6 +24,7 @@ from app.store.read.expressions import (
     CHARGED,
     DATED,
     ENDED,
+    GPU_ASSUMED,
     HELD_SECONDS,
     NOT_STUB,
     RESERVED,
@@ -54,7 +55,9 @@ _IN_CLASS = sa.text(
 _IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {_SECOND}")
 _SIDES = sa.text("(VALUES (1, interval '1 us'), (-1, interval '0')) AS side (sign, earlier)")
 _MOVED_TO: Expression = sa.literal_column("cut_at - earlier", TIME)
-_MOVED_SHARE = sa.column("sign", INTEGER) * (1 - _AFTER_CUT / HELD_SECONDS)
+_SHARE_BEFORE_CUT = 1 - _AFTER_CUT / HELD_SECONDS
+_MOVED_SHARE = sa.column("sign", INTEGER) * sa.column("share", DOUBLE)
+_FIRST_PRICES = orm.constant(sa.cast(0, INTEGER))
 
 _PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
 # The sender's clock may be ahead of ours, but nothing is known of a time that is yet to come.
@@ -71,7 +74,7 @@ async def held_rows(
     price_dates: Sequence[datetime] = (),
 ) -> Select:
     """As `summary_rows`, for what is charged. No row mixes hours from either side of a date."""
-    names = ("dated_at", "status", "stub", "charged", *columns, *map(group_column, group_by))
+    names = ("dated_at", "stub", "charged", *columns, *map(group_column, group_by))
     names = tuple(dict.fromkeys(names))
     since, until = filters.since or UNDATED, filters.until or FOREVER
     inner = {*price_dates, *await _period_starts(connection, filters, group_by)}
@@ -80,14 +83,19 @@ async def held_rows(
 
     more = [_unfinished_rows(timeless, names, edges)]
     if since < until and (cuts := [edge for edge in edges if UNDATED < edge < FOREVER]):
-        moved = _crossing(timeless, cuts, _moved(names)).select_from(_SIDES)
+        crossing = _crossing(timeless, cuts, _crossed(names)).offset(_ZERO).subquery("crossing")
+        moved = sa.select(_moved(names)).select_from(crossing, _SIDES)
         more.append(moved.where(since <= _MOVED_TO, until > _MOVED_TO))
-    rows = await summary_rows(connection, filters, names, group_by, cuts=price_dates, more=more)
-    return rows.where(total.charged, NOT_STUB, ENDED | (total.tasks == _ZERO))
+    rows = await summary_rows(
+        connection, filters, names, group_by, ended=True, cuts=price_dates, more=more
+    )
+    return rows.where(total.charged, NOT_STUB)
 
 
 def price_index(price_dates: Sequence[datetime]) -> Expression:
     """Which of a history's lists of prices a row has."""
+    if not price_dates:
+        return _FIRST_PRICES
     return func.width_bucket(total.dated_at, orm.array(price_dates, TIME))
 
 
@@ -100,10 +108,20 @@ def _crossing(filters: Filters, cuts: Sequence[datetime], columns: Expression) -
     return sa.select(columns).select_from(orm.unnest("cut", cut_at=orm.array(cuts, TIME)), tasks)
 
 
+def _without_counts(names: Sequence[str]) -> dict[str, Expression]:
+    is_count = MEASURES.keys() - _AMOUNTS
+    return {name: _ZERO if name in is_count else OF_TASK[name] for name in names}
+
+
+@lru_cache(maxsize=256)
+def _crossed(names: tuple[str, ...]) -> Expression:
+    return orm.select_list(**_without_counts(names), cut_at=_CUT, share=_SHARE_BEFORE_CUT)
+
+
 @lru_cache(maxsize=256)
 def _moved(names: tuple[str, ...]) -> Expression:
-    values = {name: _ZERO if name in MEASURES else OF_TASK[name] for name in names}
-    values |= {name: OF_TASK[name] * _MOVED_SHARE for name in names if name in _AMOUNTS}
+    values: dict[str, Expression] = {name: sa.column(name) for name in names}
+    values |= {name: sa.column(name, DOUBLE) * _MOVED_SHARE for name in names if name in _AMOUNTS}
     return orm.select_list(**values | {"dated_at": _MOVED_TO})
 
 
@@ -119,8 +137,8 @@ def _unfinished_rows(filters: Filters, names: tuple[str, ...], edges: list[datet
 @lru_cache(maxsize=256)
 def _piece(names: tuple[str, ...]) -> Expression:
     hours = {f"{unit}_hours": amount * _PIECE_HOURS for unit, amount in RESERVED.items()}
-    values = {name: _ZERO if name in MEASURES else OF_TASK[name] for name in names}
-    unknown = sa.cast(sa.null(), DOUBLE)
+    hours["gpu_hours_assumed"] = sa.case((GPU_ASSUMED, _PIECE_HOURS))
+    values, unknown = _without_counts(names), sa.cast(sa.null(), DOUBLE)
     values |= {name: hours.get(name, unknown) for name in names if name in _AMOUNTS}
     return orm.select_list(**values | {"dated_at": _PIECE_START})
 

@@ -14,7 +14,7 @@ from app.model.savings import Attempts, Request
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression
-from app.store.read.expressions import KILLED, NOT_STUB, OPEN, RESERVED, SUCCEEDED
+from app.store.read.expressions import KILLED, NOT_STUB, RESERVED, SUCCEEDED
 from app.store.read.filters import Filters, group_values, grouped
 from app.store.read.held import held_rows, price_index
 from app.store.summaries.definitions import HOUR_MEASURES, REQUEST_KEYS, SAVINGS
@@ -27,8 +27,6 @@ OUTCOMES = {
     "failed": orm.constant(total.status.in_(("failed", "lost", "cancelled"))),
     "retry": total.retry,
 }
-# What a price depends on besides the date, as `Prices.shares` takes it.
-PRICE_KEYS = ("queue", "priced_gpu", "qos")
 
 HOURS: dict[str, Expression] = {
     f"{kind}_{unit}_hours": func.sum(total[f"{unit}_hours{suffix}"])
@@ -46,7 +44,7 @@ FIGURES: dict[str, Expression] = {
 }
 _MEASURES = (
     *("tasks", "untimed", "without_cpus", "without_memory", "runner_cost"),
-    *(name for name in HOUR_MEASURES if not name.endswith("_measured")),
+    *(name for name in HOUR_MEASURES if not name.endswith(("_measured", "_spare"))),
 )
 
 _OUTCOME = orm.constant(sa.case((SUCCEEDED, "succeeded"), (KILLED, "killed"), else_="other"))
@@ -109,17 +107,19 @@ async def attempts_around(
     columns = ("dated_at", *SAVINGS.keys, *SAVINGS.measures)
     after: Expression
     if isinstance(change, str):
-        rows = await summary_rows(connection, filters, (*columns, "run"))
+        rows = await summary_rows(connection, filters, (*columns, "run"), ended=True)
         after = sa.column("run", sa.Text) == change
     else:
-        rows = await summary_rows(connection, filters, columns, apart=change, cuts=price_dates)
+        rows = await summary_rows(
+            connection, filters, columns, ended=True, apart=change, cuts=price_dates
+        )
         rows = rows.where(total.last_at.is_not(None)) if change else rows
         after = total.first_submitted >= change if change else _ON_ADVICE
     keys = after.label("after"), price_index(price_dates).label("price_index")
     found = await orm.execute(
         connection,
         rows.add_columns(*keys, _ATTEMPTS)
-        .where(total.charged, total.recipe.is_not(None), NOT_STUB, ~OPEN)
+        .where(total.charged, total.recipe.is_not(None), NOT_STUB)
         .group_by(*keys, *_ALIKE.values(), total.timed),
     )
     return [_attempts(row) for row in found]

@@ -52,13 +52,30 @@ T = TypeVar("T")
 _EXPORT_PAGE = 500
 _TASKS = sa.select(orm.ALL_COLUMNS, DATE.label("sort_date")).select_from(task_table)
 _RUNS = metadata.tables["run"]
-_RUN_COLUMNS = orm.select_list(
-    **{name: _RUNS.c[name] for name in ("id", "name", "source", "status", "pipeline_version")},
-    **{name: _RUNS.c[name] for name in ("session_id", "workspace_label", "runner_version")},
-    **{name: _RUNS.c[name].is_(True) for name in ("stub", "resumed")},
-    **{name: _RUNS.c[name] for name in ("started_at", "finished_at", "progress")},
+_SHARED: Expression = sa.literal_column("''")
+# A run that only its tasks imply has the pipeline and the user that some of them agree on.
+_TASKS_ASKED: Expression = sa.literal_column("20")
+_IMPLIED = {f"implied_{name}": task[name] for name in ("pipeline", "user")}
+_AGREED = orm.select_list(
+    has_tasks=func.count() > 0,
+    **{
+        name: sa.case((func.min(column) == func.max(column), func.min(column)))
+        for name, column in _IMPLIED.items()
+    },
 )
-_TASKS_ASKED = 20  # for the pipeline and user of a run that only its tasks imply
+_UNLISTED = ("workspace", "sent_by", "reported_at", "received_at", "seen_at")
+_HAS_TASKS = sa.column("has_tasks", sa.Boolean)
+_RUN_VALUES: dict[str, Expression] = {
+    **{name: column for name, column in _RUNS.c.items() if name not in _UNLISTED},
+    **{name: _RUNS.c[name].is_(True) for name in ("stub", "resumed")},
+    **{
+        column.name: func.coalesce(
+            _RUNS.c[column.name], sa.case((_RUNS.c.status.is_(None), sa.column(name)))
+        )
+        for name, column in _IMPLIED.items()
+    },
+}
+_RUN_COLUMNS = orm.select_list(**_RUN_VALUES)
 _MOST_CLUSTERS = 100
 _RECIPE_FIGURES = orm.select_list(
     tasks=func.sum(total.tasks),
@@ -171,7 +188,7 @@ async def list_runs(
 ) -> Page:
     """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
     query = _visible_runs(filters.workspace, filters.only_user, filters.only_account)
-    run = {**_RUNS.c, **{name: query.selected_columns[name] for name in ("pipeline", "user")}}
+    run = _RUN_VALUES
     for name, values in filters.values.items():
         query = query.where(one_of(run["id" if name == "run" else name], values))
     query = query.where(*in_range(run["dated_at"], filters.since, filters.until))
@@ -186,42 +203,40 @@ async def list_runs(
         key, shape = {"match": match} | key, tuple[Count, Moment, Text, str]
     if cursor:
         query = query.where(sa.tuple_(*key.values()) < _read_cursor(cursor, shape))
-    query = query.order_by(*(column.desc() for column in key.values()))
+    query = query.order_by(sa.text(", ".join(f"{name} DESC" for name in key)))
     return await _page(connection, query, limit, *key)
 
 
 @lru_cache(maxsize=256)
 def _visible_runs(workspace: str, only_user: str | None, only_account: str | None) -> Select:
     """Under one id, each user's token has a run of its own. The shared one has all other tasks."""
-    run, other = _RUNS.c, _RUNS.alias("other")
-    is_shared = run.owner == ""
-    another = sa.exists().where(
-        other.c.workspace == workspace, other.c.id == run.id, other.c.owner != run.owner
+    run, other = _RUNS.c, _RUNS.alias("other").c
+    is_shared = run.owner == _SHARED
+    others = sa.select(other.owner).correlate(_RUNS)
+    others = others.where(
+        other.workspace == workspace, other.id == run.id, other.owner != run.owner
     )
-    another = another.correlate(_RUNS, task_table)
+    # An array is made once for a run, and not for each of its tasks.
+    owners = func.array(others.where(other.owner.is_distinct_from(run.user)).scalar_subquery())
     belongs = sa.case(
-        (is_shared, (task.user == run.user) | ~another.where(other.c.owner == task.user)),
-        else_=task.user == run.owner,
+        (is_shared, (task.user == sa.any_(owners)).is_not(True)), else_=task.user == run.owner
     )
     viewer = Filters(workspace, only_user=only_user, only_account=only_account)
     tasks = sa.select().where(*visible(viewer, task_table), task.run == run.id, belongs, WORK)
-    has_tasks = tasks.add_columns(sa.true()).correlate(_RUNS).limit(1).scalar_subquery()
     count = tasks.add_columns(func.count()).correlate(_RUNS).label("tasks")
     some = tasks.add_columns(task.pipeline, task.user).correlate(_RUNS).limit(_TASKS_ASKED)
-    facts = []
-    for column in some.subquery("asked").c:
-        agreed = sa.select(func.min(column)).having(func.min(column) == func.max(column))
-        implied = sa.case((run.status.is_(None), agreed.scalar_subquery()))
-        facts.append(func.coalesce(run[column.name], implied).label(column.name))
+    if only_user is None and only_account is None:
+        some = some.where(run.status.is_(None))
+    implied = sa.select(_AGREED).select_from(some.lateral("asked")).lateral("implied")
     # A run that only its tasks imply is not listed if they count under another.
-    stands_alone = has_tasks & (is_shared | ~another.where(other.c.user == run.owner))
-    query = sa.select(_RUN_COLUMNS, *facts, run.dated_at, run.owner, count).select_from(_RUNS)
+    stands_alone = _HAS_TASKS & (is_shared | ~others.where(other.user == run.owner).exists())
+    query = sa.select(_RUN_COLUMNS, count).select_from(_RUNS.join(implied, sa.true()))
     query = query.where(run.workspace == workspace, run.status.is_not(None) | stands_alone)
     if only_account is not None:  # a run has no account of its own
-        query = query.where(has_tasks)
+        query = query.where(_HAS_TASKS)
     if only_user is None:
         return query
-    return query.where((run.user == only_user) | (run.user.is_(None) & has_tasks))
+    return query.where((run.user == only_user) | (run.user.is_(None) & _HAS_TASKS))
 
 
 async def list_recipes(

@@ -99,7 +99,7 @@ async def query_stats(
         if "work_name" in group_by:
             query = query.select_from(task.id.table, _WORK_NAME)
     else:
-        query = await summary_rows(connection, filters, STATISTICS[metric], group_by)
+        query = await summary_rows(connection, filters, STATISTICS[metric], group_by, ended=True)
     figures, condition = _of_tasks(metric) if exact else _of_histograms(metric)
     query = grouped(query.add_columns(figures).where(condition), group_by)
     found, rows = await orm.execute(connection, query.limit(limit + 1)), []
@@ -120,7 +120,7 @@ async def busiest_recipes(
     connection: Connection, filters: Filters, limit: int, by: str = "recipe"
 ) -> tuple[list[str], int]:
     """The recipes with the most counted tasks, and how many recipes there are in all."""
-    query = await summary_rows(connection, filters, (by, "status", "stub", "tasks"))
+    query = await summary_rows(connection, filters, (by, "status", "stub", "tasks"), ended=True)
     name: Expression = sa.column(by)
     rows = await orm.execute(
         connection,

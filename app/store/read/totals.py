@@ -44,7 +44,8 @@ _RECIPE_USE = orm.select_list(
 
 async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
     """How many succeeded tasks lack each figure that advice and the waste report need."""
-    rows = await summary_rows(connection, filters, ("status", "stub", "tasks", "with_peak", *_GAPS))
+    columns = ("status", "stub", "tasks", "with_peak", *_GAPS)
+    rows = await summary_rows(connection, filters, columns, ended=True)
     (counts,) = await orm.fetch_dicts(connection, rows.add_columns(_GAP_COUNTS).where(NOT_STUB))
     return counts
 
@@ -62,7 +63,7 @@ async def count_statuses(
     """With `metric`, only the tasks that its statistics describe."""
     if metric:
         sample = statistic(metric, "count")
-        rows = await summary_rows(connection, filters, [sample])
+        rows = await summary_rows(connection, filters, [sample], ended=True)
         count = await connection.fetchval(*orm.arguments(rows.add_columns(func.sum(total[sample]))))
         return {"succeeded": count} if count else {}
     rows = await summary_rows(connection, filters, ("status", "tasks"))

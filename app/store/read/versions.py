@@ -150,7 +150,7 @@ async def _read_versions(connection: Connection, filters: Filters) -> list[Versi
     """Recipe by recipe."""
     keys = ("pipeline", "recipe", "pipeline_version", "status", "stub")
     measures = ("tasks", "with_peak", "first_at", "last_at")
-    rows = await summary_rows(connection, filters, (*keys, *measures))
+    rows = await summary_rows(connection, filters, (*keys, *measures), ended=True)
     query = (
         rows.add_columns(_VERSION)
         .where(SAMPLE, total.recipe.is_not(None), total.pipeline_version.is_not(None))

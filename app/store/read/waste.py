@@ -8,14 +8,14 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from app.model.prices import Hours, PriceHistory, cost_of
+from app.model.prices import PRICE_KEYS, Hours, PriceHistory, cost_of
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
 from app.store.read.expressions import KILLED
 from app.store.read.filters import Filters, grouped
 from app.store.read.held import held_rows, price_index
-from app.store.read.hours import HOURS, OUTCOMES, PRICE_KEYS, UNITS, named_rows
+from app.store.read.hours import HOURS, OUTCOMES, UNITS, named_rows
 from app.store.summaries.definitions import HOUR_MEASURES
 from app.store.summaries.rows import TOTALS, count_where, sum_where, total
 from app.store.tables import DOUBLE, INTEGER
@@ -34,7 +34,7 @@ _ORDERS: dict[Sort, tuple[str, ...]] = {
 _HELD_GPU = total.gpu_use.is_not(None)
 _IDLE = total.gpu_use == "idle"
 _UNMEASURED_GPU = total.gpu_use == "unmeasured"
-_PLACE = {f"rate_{key}": orm.constant(func.coalesce(total[key], "")) for key in PRICE_KEYS}
+_PLACE = {key: orm.constant(func.coalesce(total[key], "")) for key in PRICE_KEYS}
 
 
 def _priced(hours: Mapping[str, Expression]) -> Expression:
@@ -82,6 +82,12 @@ _MONEY: dict[str, Expression] = {
 }
 _NO_MONEY = dict.fromkeys(_MONEY, sa.cast(sa.null(), DOUBLE))
 FIGURES = (*_HOURS, *_MONEY)
+_MEASURES = (
+    "tasks",
+    "failed",
+    "unmeasured",
+    *(n for n in HOUR_MEASURES if not n.endswith("_used")),
+)
 
 
 async def query_waste(
@@ -93,10 +99,9 @@ async def query_waste(
     prices: PriceHistory | None = None,
 ) -> list[dict[str, Any]]:
     """Rows with the keys of `group_by` and then of `FIGURES`, most wasteful first."""
-    keys = ("retry", "gpu_use", *PRICE_KEYS)
-    measures = ("tasks", "failed", "unmeasured", *HOUR_MEASURES)
+    keys = ("status", "retry", "gpu_use", *(prices.keys if prices else ()))
     changes = prices.changes if prices else ()
-    query = await held_rows(connection, filters, (*keys, *measures), group_by, changes)
+    query = await held_rows(connection, filters, (*keys, *_MEASURES), group_by, changes)
     if prices:
         query = await _with_rates(connection, query, filters, prices)
     if sort == "gpu" and group_by:
@@ -111,17 +116,19 @@ async def query_waste(
 async def _with_rates(
     connection: Connection, query: Select, filters: Filters, prices: PriceHistory
 ) -> Select:
-    """Gives each row the price of an hour of each unit, by its date and its `PRICE_KEYS`."""
-    index = price_index(prices.changes)
-    rows = await held_rows(connection, filters, (*PRICE_KEYS, "tasks"), (), prices.changes)
-    rows = rows.add_columns(index, orm.select_list(**_PLACE)).distinct()
-    places = await orm.execute(connection, rows)
-    columns = {name: orm.array([place[name] for place in places], sa.Text()) for name in _PLACE}
-    columns["rate_index"] = orm.array([place[0] for place in places], INTEGER)
-    shares = [prices.lists[number].shares(*place) for number, *place in places]
+    """Gives each row the price of an hour of each unit, by its date and the prices' keys."""
+    index, own = price_index(prices.changes), {key: _PLACE[key] for key in prices.keys}
+    places: list[dict[str, Any]] = [{"number": number} for number in range(len(prices.lists))]
+    if own:
+        rows = await held_rows(connection, filters, (*own, "tasks"), (), prices.changes)
+        rows = rows.add_columns(index.label("number"), orm.select_list(**own))
+        places = await orm.fetch_dicts(connection, rows.distinct())
+    columns = {f"rate_{key}": orm.array([one[key] for one in places], sa.Text()) for key in own}
+    columns["rate_index"] = orm.array([one["number"] for one in places], INTEGER)
+    shares = [prices.lists[one["number"]].shares(*map(one.get, PRICE_KEYS)) for one in places]
     for unit in UNITS:
-        costs = [cost_of(Hours(**{unit: 1}), own) for own in shares]
+        costs = [cost_of(Hours(**{unit: 1}), each) for each in shares]
         columns[f"{unit}_rate"] = orm.array(costs, DOUBLE)
-    same_place = [sa.column(name) == value for name, value in _PLACE.items()]
+    same_place = [sa.column(f"rate_{key}") == value for key, value in own.items()]
     rates = orm.unnest("rates", **columns)
     return query.join_from(TOTALS, rates, sa.and_(sa.column("rate_index") == index, *same_place))

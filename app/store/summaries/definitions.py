@@ -96,12 +96,12 @@ def _count(condition: Expression) -> Measure:
 
 def _hours(unit: str) -> dict[str, Measure]:
     reserved, used = RESERVED_HOURS[unit], USED_HOURS[unit]
-    both = (reserved + used).is_not(None)
     return {
         f"{unit}_hours": Measure(reserved),
-        f"{unit}_hours_measured": Measure(sa.case((both, reserved))),
+        f"{unit}_hours_measured": Measure(sa.case((used.is_not(None), reserved))),
         f"{unit}_hours_used": Measure(used),
-        f"{unit}_hours_unused": Measure(sa.case((both, func.greatest(reserved - used, 0)))),
+        # Unlike `greatest`, this gives null for null.
+        f"{unit}_hours_unused": Measure(func.float8larger(reserved - used, 0, type_=DOUBLE)),
     }
 
 

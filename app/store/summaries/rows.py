@@ -86,6 +86,7 @@ async def summary_rows(
     columns: Iterable[str],
     group_by: Sequence[str] = (),
     *,
+    ended: bool = False,
     only: Summary | None = None,
     apart: datetime | None = None,
     cuts: Sequence[datetime] = (),
@@ -93,13 +94,13 @@ async def summary_rows(
 ) -> Select:
     """A query on `TOTALS` to add columns to, which may read `columns` and group by `group_by`.
 
-    The connection must hold one snapshot, as `Database.reading` does. `only` is for a summary
-    of fit classes. With `apart`, no row mixes work submitted before that time and since, and
-    no row mixes dates from either side of one of the `cuts`. `more` are rows to add to the others.
+    The connection must hold one snapshot, as `Database.reading` does. `ended` leaves out pending
+    and running tasks. `only` is for a summary of fit classes. With `apart`, no row mixes work
+    submitted before that time and since, and no row mixes dates from either side of one of the
+    `cuts`. `more` are rows to add to the others.
     """
     columns = list(dict.fromkeys([*columns, *map(group_column, group_by)]))
-    tasks = select_tasks(filters, _of_task(columns, only))
-    parts = [tasks]
+    parts: list[Select] = []
     if summary := summary_for(filters, columns, [only] if only else SUMMARIES):
         by_day = "day" in group_by or "week" in group_by
         spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
@@ -112,7 +113,10 @@ async def summary_rows(
             periods = [period for period in periods if (period.span, period.start) not in mixed]
         covered = cover((period for period in periods if period.span in spans), *_window(filters))
         if covered.periods:
-            parts = [*_ended_rows(filters, summary, covered, columns), tasks.where(OPEN)]
+            parts = _ended_rows(filters, summary, covered, columns)
+    if not (parts and ended):
+        rest = [OPEN] if parts else [ENDED] if ended else []
+        parts.append(select_tasks(filters, _of_task(columns, only)).where(*rest))
     return _FROM_TOTALS.add_cte(sa.union_all(*parts, *more).cte(TOTALS.name))
 
 

@@ -286,7 +286,9 @@ def resources(task: Task) -> list[dict[str, Any]]:
     if task["requested_gpus"] or "pct" in gpu:
         cards = task["requested_gpus"] or task["used_gpus"] or 1
         used = cards * gpu["pct"] / 100 if "pct" in gpu else None
-        rows.append(row("GPUs", _count, task["requested_gpus"], cards, used, advice.get("gpus")))
+        rows.append(
+            row("GPUs", _count, task["requested_gpus"], cards, used, advice.get("gpus") or None)
+        )
     if "peak_mem_used" in gpu:
         card, peak = gpu.get("mem") and gpu["mem"] * MIB, gpu["peak_mem_used"] * MIB
         then = advice.get("gpu_memory_bytes")

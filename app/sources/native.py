@@ -30,6 +30,7 @@ from app.sources.common.columns import (
 )
 from app.sources.common.decoding import MAX_TASKS, BadInput, TooLarge, decode_json_values
 from app.sources.common.fields import build_task, gpu_values, infer_ending, json_pairs
+from app.sources.common.jobs import TIMES
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, assumed, at_line, skipped
 from app.sources.common.table import Header, Layout, RowIds, fold, read_rows
@@ -272,6 +273,7 @@ def _is_later_header(names: list[str], mapped: set[str]) -> bool:
 
 def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
     ids, mapped = RowIds(), mapped_columns(options, Cells(options))
+    time_columns = [Column(name, name, Cells(options).time) for name in TIMES]
     warned: set[str] = set()
     for record in records:
         if isinstance(record, Problem):
@@ -286,10 +288,16 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
             for name in sorted(unknown_keys(item) - warned):
                 warned.add(name)
                 yield assumed(None, "is not a task field and was left out", fold(name))
-        for name in ("submitted_at", "started_at", "finished_at") if options.timezone else ():
-            if isinstance(text := item.get(name), str):
-                column = Column(name, name, Cells(options).time)
-                item = item | {name: None} | read_columns([column], {name: text}, problems)
+        if options.timezone:
+            texts = {name: item[name] for name in TIMES if isinstance(item.get(name), str)}
+            times = read_columns(time_columns, texts, problems)
+            if any(map(is_local_time, texts.values())):
+                seconds = item.get("runtime_seconds")
+                elapsed = (
+                    seconds if isinstance(seconds, int | float) and abs(seconds) < 1e12 else None
+                )
+                settle_clock_change(times, options.zone, elapsed)
+            item = item | dict.fromkeys(texts) | times
         yield from _read_imported(record.line, item, key, options, problems)
 
 

@@ -97,6 +97,7 @@ FIRST, SECOND = "2025-11-02 01:50:00", "2025-11-02 01:10:00"  # 20 minutes apart
     [
         f"JobID|State|Start|End|Elapsed\n1|COMPLETED|{FIRST}|{SECOND}|00:20:00\n".replace(" ", "T"),
         f"recipe,started_at,finished_at\nalign,{FIRST},{SECOND}\n",
+        ndjson({"recipe": "align", "started_at": FIRST, "finished_at": SECOND}),
         f"hash\tname\tstatus\tstart\tcomplete\nab/000001\tA\tCOMPLETED\t{FIRST}\t{SECOND}\n",
         logged("001", FIRST) + logged("005", SECOND, "", "(1) Normal termination (return value 0)"),
         write.lsf_report()

@@ -90,9 +90,14 @@ _VALUES = {**dict(task.items()), "wait_seconds": _WAIT_SECONDS}
 METRIC_VALUES: dict[str, Expression] = {
     name: _VALUES[metric.column] for name, metric in catalog.METRICS.items()
 }
+# The tasks that it describes. A job's wait is over before anything can go wrong with it.
+METRIC_SAMPLES = {
+    name: constant((NOT_STUB if name == "wait" else SAMPLE) & value.is_not(None))
+    for name, value in METRIC_VALUES.items()
+}
 # The kills that are counted beside it. A kill says nothing about a GPU that was never measured.
 METRIC_KILLS = {
-    name: OUT_OF_MEMORY & value.is_not(None) if name.startswith("gpu-") else OUT_OF_MEMORY
+    name: OUT_OF_MEMORY & value.is_not(None) if name.startswith(("gpu-", "wait")) else OUT_OF_MEMORY
     for name, value in METRIC_VALUES.items()
 }
 

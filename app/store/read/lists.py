@@ -21,14 +21,12 @@ from app.store.db import orm
 from app.store.db.database import Connection, Database
 from app.store.db.orm import Expression, Select
 from app.store.read.expressions import (
-    COUNTED,
     DATE,
-    METRIC_VALUES,
+    METRIC_SAMPLES,
     NEWEST_FIRST,
     NOT_STUB,
     OUT_OF_MEMORY,
     SAMPLE,
-    SUCCEEDED,
     WORK,
     task,
 )
@@ -116,7 +114,7 @@ async def list_tasks(
     """Best match, then newest first. With `metric`, only the tasks behind its statistics."""
     query = _TASKS.where(*conditions(filters))
     if metric:
-        query = query.where(COUNTED, SUCCEEDED, METRIC_VALUES[metric].is_not(None))
+        query = query.where(METRIC_SAMPLES[metric])
     order, key = (*NEWEST_FIRST, task.id.desc()), ("sort_date", "received_at", "id")
     if not filters.name_words:
         if cursor:

@@ -92,14 +92,14 @@ async def query_stats(
     limit: int,
     exact: bool = True,
 ) -> Stats:
-    """Rows describe succeeded tasks that have the value, with kills counted beside them."""
+    """Rows describe the tasks of `METRIC_SAMPLES`, with kills counted beside them."""
     exact = exact or not summary_for(filters, [*map(group_column, group_by), *STATISTICS[metric]])
     if exact:
-        query = select_tasks(filters).where(COUNTED)
+        query = select_tasks(filters).where(NOT_STUB if metric == "wait" else COUNTED)
         if "work_name" in group_by:
             query = query.select_from(task.id.table, _WORK_NAME)
     else:
-        query = await summary_rows(connection, filters, STATISTICS[metric], group_by, ended=True)
+        query = await summary_rows(connection, filters, STATISTICS[metric], group_by)
     figures, condition = _of_tasks(metric) if exact else _of_histograms(metric)
     query = grouped(query.add_columns(figures).where(condition), group_by)
     found, rows = await orm.execute(connection, query.limit(limit + 1)), []
@@ -138,10 +138,11 @@ def _of_tasks(metric: str) -> tuple[Expression, Expression]:
     """A group's figures, and the condition on the rows that they are taken of."""
     value, fractions = METRIC_VALUES[metric], postgresql.array([0.0, *_FRACTIONS, 1.0])
     ranked = func.percentile_disc(sa.cast(fractions, sa.ARRAY(DOUBLE))).within_group(value)
+    described = sa.true() if metric == "wait" else SUCCEEDED
     figures = orm.select_list(
-        count=func.count(value).filter(SUCCEEDED),
-        mean=func.avg(value).filter(SUCCEEDED),
-        ranked=ranked.filter(SUCCEEDED),
+        count=func.count(value).filter(described),
+        mean=func.avg(value).filter(described),
+        ranked=ranked.filter(described),
         kills=func.count().filter(OUT_OF_MEMORY),
     )
     return figures, orm.constant(value.is_not(None) | METRIC_KILLS[metric])
@@ -166,7 +167,8 @@ def _of_histograms(metric: str) -> tuple[Expression, Expression]:
 async def _count_undated(connection: Connection, metric: str, filters: Filters) -> int:
     count, kills = statistic(metric, "count"), statistic(metric, "kills")
     rows = await summary_rows(connection, filters.left_out_by_window(), (count, kills))
-    query = rows.add_columns(func.sum(total[count] + total[kills]))
+    beside = 0 if metric == "wait" else total[kills]
+    query = rows.add_columns(func.sum(total[count] + beside))
     return await connection.fetchval(*orm.arguments(query)) or 0
 
 

@@ -13,6 +13,7 @@ from app.store.db.database import Connection
 from app.store.read.expressions import (
     KILLED,
     MEMORY_LIMIT,
+    METRIC_SAMPLES,
     NOT_STUB,
     OUT_OF_MEMORY,
     SUCCEEDED,
@@ -29,6 +30,7 @@ _GAP_COUNTS = orm.select_list(
     **{gap: count_where(SUCCEEDED, total[gap]) for gap in _GAPS},
 )
 _STATUS_COUNT = orm.select_list(status=total.status, tasks=func.sum(total.tasks))
+_TASK_COUNT = orm.select_list(status=task.status, tasks=func.count())
 _PEAK_AND_LIMIT = postgresql.array([task.peak_memory_bytes, func.coalesce(MEMORY_LIMIT, 0)])
 _RECIPE_USE = orm.select_list(
     tasks=func.count(),
@@ -61,14 +63,21 @@ async def count_statuses(
     connection: Connection, filters: Filters, metric: str | None = None
 ) -> dict[str, int]:
     """With `metric`, only the tasks that its statistics describe."""
+    if metric == "wait":  # the only one that describes tasks of any status
+        query = select_tasks(filters, _TASK_COUNT).where(METRIC_SAMPLES[metric])
+        return _by_status(await orm.execute(connection, query.group_by(task.status)))
     if metric:
         sample = statistic(metric, "count")
         rows = await summary_rows(connection, filters, [sample], ended=True)
         count = await connection.fetchval(*orm.arguments(rows.add_columns(func.sum(total[sample]))))
         return {"succeeded": count} if count else {}
     rows = await summary_rows(connection, filters, ("status", "tasks"))
-    found = await orm.execute(connection, rows.add_columns(_STATUS_COUNT).group_by(total.status))
-    return {row["status"] or "unknown": row["tasks"] for row in found}
+    query = rows.add_columns(_STATUS_COUNT).group_by(total.status)
+    return _by_status(await orm.execute(connection, query))
+
+
+def _by_status(rows: list[Any]) -> dict[str, int]:
+    return {row["status"] or "unknown": row["tasks"] for row in rows}
 
 
 async def use_by_recipe(

@@ -107,7 +107,7 @@ def _hours(unit: str) -> dict[str, Measure]:
 
 def _statistics(metric: str) -> dict[str, Measure]:
     value = expressions.METRIC_VALUES[metric]
-    is_sample = expressions.SAMPLE & value.is_not(None)
+    is_sample = expressions.METRIC_SAMPLES[metric]
     sample = sa.case((is_sample, sa.cast(value, DOUBLE)))
     parts = {
         "count": _count(is_sample),

@@ -57,7 +57,8 @@ def test_a_job_or_array_says_what_it_held_how_long_it_waited_and_why_it_ended(cl
 
 def test_waits_are_by_queue_and_capacity_takes_a_nodes_share_by_core_hours(cluster):
     waits = {row["queue"]: (row["count"], row["p50"]) for row in cluster.rows("/api/v1/stats/wait")}
-    assert waits == {"big": (1, 3000), "cpu": (4, 600), "wide": (1, 600)}
+    assert waits == {"big": (1, 3000), "cpu": (6, 600), "wide": (1, 600)}
+    assert len(cluster.rows("/api/v1/tasks", metric="wait", queue="cpu")) == 6
     small, large = cluster.rows("/api/v1/capacity", memory=["64GB", "128GB"])
     assert (small["fitting_tasks"], small["hours"], small["hour_share"]) == (5, 100, 0.36)
     assert (large["hour_share"], large["asked_for_more"]) == (1, 0)

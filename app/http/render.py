@@ -97,7 +97,7 @@ _BY_ENDING: dict[str, Formatter] = {
     "hours": format_hours,
     "bytes": format_bytes,
     # Rounded down, so that 100% means all.
-    "share": lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f}%",
+    "share": lambda share: f"{int(round(share * 1000, 9)) / 10:.1f}%",
     "cost": "{:z,.2f}".format,
     "ratio": "{:.2f}".format,
 }

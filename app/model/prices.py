@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import compress
 from typing import Annotated, NamedTuple, Self
@@ -146,6 +147,12 @@ def cost_of(hours: Hours, shares: list[Share]) -> float | None:
     if hours == Hours():
         return None
     return float(sum((getattr(hours, s.unit) or 0) * s.fraction * (s.price or 0) for s in shares))
+
+
+def sum_known(amounts: Iterable[float | None]) -> float | None:
+    """None where none is known."""
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
 
 
 _NO_OVERRIDE = Rates()

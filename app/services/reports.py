@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.model import calendar
 from app.model.catalog import PERIODS
-from app.model.prices import PRICE_KEYS, Hours, PriceHistory, Share, cost_of
+from app.model.prices import PRICE_KEYS, Hours, PriceHistory, Share, cost_of, sum_known
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
@@ -167,11 +167,8 @@ def _price(parts: list[dict[str, Any]], prices: PriceHistory) -> list[Uncharged]
 
 
 def _sum(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    sums: dict[str, Any] = {}
-    for name in USAGE_FIGURES:
-        known = [value for part in parts if (value := part.get(name)) is not None]
-        sums[name] = sum(known) if known or name in _COUNTS else None
-    return sums
+    sums = {name: sum_known([part.get(name) for part in parts]) for name in USAGE_FIGURES}
+    return sums if parts else sums | dict.fromkeys(_COUNTS, 0)
 
 
 def add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:

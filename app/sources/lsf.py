@@ -18,7 +18,7 @@ from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column
 from app.sources.common.jobs import program_of
 from app.sources.common.options import CUT_OFF, Options, assumed, skipped
-from app.sources.common.table import MAX_LINE, Row, group_rows, read_lines, unfold
+from app.sources.common.table import MAX_LINE, Line, Row, group_rows, read_lines, unfold
 from app.sources.common.text import MAX_RECORD, Text
 
 # A job's termination reason without its `TERM_`. Any other reason is a failure.
@@ -162,23 +162,12 @@ _AFTER_HOSTS = [
 # Fields between those that are read.
 _BEFORE_REASON, _BEFORE_EXTENSIONS, _BEFORE_RUN_TIME = 7, 14, 9
 _STATES_BY_NUMBER = {"64": "DONE", "192": "DONE", "32": "EXIT"}
-# By the number in `exitInfo`. The reasons that are left out are plain failures.
-_REASONS_BY_NUMBER = {
-    1: "PREEMPT",
-    2: "WINDOW",
-    3: "LOAD",
-    5: "RUNLIMIT",
-    6: "DEADLINE",
-    8: "FORCE_OWNER",
-}
-_REASONS_BY_NUMBER |= {
-    9: "FORCE_ADMIN",
-    10: "REQUEUE_OWNER",
-    11: "REQUEUE_ADMIN",
-    13: "CHKPNT",
-    14: "OWNER",
-}
-_REASONS_BY_NUMBER |= {15: "ADMIN", 16: "MEMLIMIT", 20: "SWAP", 23: "BUCKET_KILL"}
+# In the order of the numbers in `exitInfo`. `-` stands for a plain failure.
+_NUMBERED_REASONS = """
+    - PREEMPT WINDOW LOAD - RUNLIMIT DEADLINE - FORCE_OWNER FORCE_ADMIN REQUEUE_OWNER REQUEUE_ADMIN
+    - CHKPNT OWNER ADMIN MEMLIMIT - - - SWAP - - BUCKET_KILL
+"""
+_REASONS_BY_NUMBER = dict(enumerate(_NUMBERED_REASONS.split()))
 
 
 def read_accounting(text: Text, options: Options) -> Iterator[Task | Problem]:
@@ -275,7 +264,7 @@ BACCT_MARKER = re.compile(
     r"Accounting information about this job:\s.{0,2000}?CPU_T +WAIT", re.DOTALL
 )
 
-_INDENT = " " * 21
+_INDENT, _WIDTH = " " * 21, 79
 _OPENING = re.compile(r"Job ?<(\d{1,12}(?:\[\d{1,12}\])?)>,")
 # A space at the end of a wrapped line is easily lost, so every space is optional.
 _LABELLED = re.compile(r", ?(Job ?Name|User|Project|Status|Queue) ?<(.*?)>(?=,|$)")
@@ -296,9 +285,14 @@ _NO_YEAR = "bacct prints no year, so the latest that fits each weekday was taken
 
 
 def read_bacct(text: Text, options: Options) -> Iterator[Task | Problem]:
-    lines = unfold(read_lines(text), _continued)
+    lines = unfold(map(_without_padding, read_lines(text)), _continued)
     rows = group_rows(lines, _parse_bacct, first="job", figures=())
     return _read_jobs(_dated(rows, options.year), options, rounded=True)
+
+
+def _without_padding(line: Line) -> Line:
+    """Copying may add spaces to a line, which would end up inside the word that it wraps."""
+    return line._replace(text=line.text[:_WIDTH] + line.text[_WIDTH:].rstrip())
 
 
 def _continued(line: str) -> str | None:

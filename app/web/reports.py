@@ -26,8 +26,7 @@ from app.services.reports import (
     savings_report,
     usage_report,
 )
-from app.sizing.baseline import FEWEST_TASKS
-from app.sizing.savings import Saving
+from app.sizing.savings import FEWEST_TASKS, Saving
 from app.store.prices import read_price_history
 from app.store.read.filters import Filters
 from app.web.commands import command

@@ -80,7 +80,7 @@ def confirm(suspicion: Suspicion, task: Task) -> Status | None:
     return "timed_out" if suspicion == "memory_or_time" else None
 
 
-# The cleaned event that is stored, and the rules that ads, logs and MLDAG files share.
+# The event that is stored.
 
 
 MAX_ID = 2**31 - 1

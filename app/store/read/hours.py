@@ -1,24 +1,179 @@
-"""Reserved and used hours in the period that they were held, each allocation counted once."""
+"""Reserved and used hours in the period that they were held, each allocation counted once.
+
+A summary has each task whole, at its end. So wherever a report cuts time (the ends of its window, a
+new month, new prices), the tasks that cross the cut are read, and each gives two more rows: one
+takes the hours before the cut away from just after it, and the other adds them just before it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from app.model import calendar, catalog
 from app.model.prices import Hours
 from app.model.savings import Attempts, Request
+from app.model.task import CLOCK_TOLERANCE, EARLIEST
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.db.orm import Expression
-from app.store.read.expressions import KILLED, NOT_STUB, RESERVED, SUCCEEDED
-from app.store.read.filters import Filters, group_values, grouped
-from app.store.read.held import held_rows, price_index
-from app.store.summaries.definitions import HOUR_MEASURES, REQUEST_KEYS, SAVINGS
+from app.store.db.orm import Expression, Select
+from app.store.read.expressions import (
+    CHARGED,
+    DATED,
+    ENDED,
+    GPU_ASSUMED,
+    HELD_SECONDS,
+    KILLED,
+    NOT_STUB,
+    RESERVED,
+    SUCCEEDED,
+    UNFINISHED,
+    seconds_in,
+    task,
+)
+from app.store.read.filters import Filters, group_column, group_values, grouped, select_tasks
+from app.store.summaries.definitions import HOUR_MEASURES, MEASURES, OF_TASK, REQUEST_KEYS, SAVINGS
+from app.store.summaries.periods import FOREVER, UNDATED
 from app.store.summaries.rows import summary_rows, total
+from app.store.tables import DOUBLE, INTEGER, LENGTH_CLASS, LENGTHS, LONG, TIME
+
+_AMOUNTS = {*HOUR_MEASURES, "runner_cost"}  # these are shared out; a task counts where it ended
+_ZERO: Expression = sa.literal_column("0")
+_SECOND: Expression = sa.literal_column("interval '1 second'")
+
+_CUT = sa.column("cut_at", TIME)
+_AFTER_CUT = seconds_in(task.dated_at - _CUT)
+_CROSSES = orm.constant(
+    ENDED & task.finished_at.is_not(None) & (task.dated_at >= _CUT) & (HELD_SECONDS > _AFTER_CUT)
+)
+# A task that crosses a cut ends no later after it than the longest of its class is long.
+_CLASSES = sa.text(f"unnest(ARRAY{list(LENGTHS[1:])}) WITH ORDINALITY AS class (longest, number)")
+_IN_CLASS = sa.text(
+    f"{LONG} AND {LENGTH_CLASS} = number::int AND dated_at < cut_at + longest * {_SECOND}"
+)
+_IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {_SECOND}")
+_SIDES = sa.text("(VALUES (1, interval '1 us'), (-1, interval '0')) AS side (sign, earlier)")
+_MOVED_TO: Expression = sa.literal_column("cut_at - earlier", TIME)
+_SHARE_BEFORE_CUT = 1 - _AFTER_CUT / HELD_SECONDS
+_MOVED_SHARE = sa.column("sign", INTEGER) * sa.column("share", DOUBLE)
+_FIRST_PRICES = orm.constant(sa.cast(0, INTEGER))
+
+_PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
+# The sender's clock may be ahead of ours, but nothing is known of a time that is yet to come.
+_PIECE_END = func.least(task.alive_at, task.changed_at, sa.column("end_at"))
+_IN_PIECE = orm.constant(_PIECE_START < _PIECE_END)
+_PIECE_HOURS = seconds_in(_PIECE_END - _PIECE_START) / 3600
+
+
+async def held_rows(
+    connection: Connection,
+    filters: Filters,
+    columns: Sequence[str],
+    group_by: Sequence[str] = (),
+    price_dates: Sequence[datetime] = (),
+) -> Select:
+    """As `summary_rows`, for what is charged. No row mixes hours from either side of a date."""
+    names = ("dated_at", "stub", "charged", *columns, *map(group_column, group_by))
+    names = tuple(dict.fromkeys(names))
+    since, until = filters.since or UNDATED, filters.until or FOREVER
+    inner = {*price_dates, *await _period_starts(connection, filters, group_by)}
+    edges = [since, *sorted(cut for cut in inner if since < cut < until), until]
+    timeless = replace(filters, since=None, until=None)
+
+    more = [_unfinished_rows(timeless, names, edges)]
+    if since < until and (cuts := [edge for edge in edges if UNDATED < edge < FOREVER]):
+        crossing = _crossing(timeless, cuts, _crossed(names)).offset(_ZERO).subquery("crossing")
+        moved = sa.select(_moved(names)).select_from(crossing, _SIDES)
+        more.append(moved.where(since <= _MOVED_TO, until > _MOVED_TO))
+    rows = await summary_rows(
+        connection, filters, names, group_by, ended=True, cuts=price_dates, more=more
+    )
+    return rows.where(total.charged, NOT_STUB)
+
+
+def price_index(price_dates: Sequence[datetime]) -> Expression:
+    """Which of a history's lists of prices a row has."""
+    if not price_dates:
+        return _FIRST_PRICES
+    return func.width_bucket(total.dated_at, orm.array(price_dates, TIME))
+
+
+def _crossing(filters: Filters, cuts: Sequence[datetime], columns: Expression) -> Select:
+    """Tasks with each cut that they cross. OFFSET keeps one index scan for each cut and class."""
+    crossing = select_tasks(filters, orm.ALL_COLUMNS).where(_CROSSES)
+    in_class = crossing.where(_IN_CLASS).offset(_ZERO).lateral("long")
+    long: Select = sa.select(sa.literal_column("long.*")).select_from(_CLASSES, in_class)
+    tasks = sa.union_all(crossing.where(_IS_SHORT), long).offset(_ZERO).lateral("task")
+    return sa.select(columns).select_from(orm.unnest("cut", cut_at=orm.array(cuts, TIME)), tasks)
+
+
+def _without_counts(names: Sequence[str]) -> dict[str, Expression]:
+    is_count = MEASURES.keys() - _AMOUNTS
+    return {name: _ZERO if name in is_count else OF_TASK[name] for name in names}
+
+
+@lru_cache(maxsize=256)
+def _crossed(names: tuple[str, ...]) -> Expression:
+    return orm.select_list(**_without_counts(names), cut_at=_CUT, share=_SHARE_BEFORE_CUT)
+
+
+@lru_cache(maxsize=256)
+def _moved(names: tuple[str, ...]) -> Expression:
+    values: dict[str, Expression] = {name: sa.column(name) for name in names}
+    values |= {name: sa.column(name, DOUBLE) * _MOVED_SHARE for name in names if name in _AMOUNTS}
+    return orm.select_list(**values | {"dated_at": _MOVED_TO})
+
+
+def _unfinished_rows(filters: Filters, names: tuple[str, ...], edges: list[datetime]) -> Select:
+    """A row for each task with no known end, and each stretch between edges in which it ran."""
+    stretches = orm.unnest(
+        "stretch", start_at=orm.array(edges[:-1], TIME), end_at=orm.array(edges[1:], TIME)
+    )
+    tasks = select_tasks(filters, _piece(names)).select_from(task.id.table, stretches)
+    return tasks.where(UNFINISHED, _IN_PIECE)
+
+
+@lru_cache(maxsize=256)
+def _piece(names: tuple[str, ...]) -> Expression:
+    hours = {f"{unit}_hours": amount * _PIECE_HOURS for unit, amount in RESERVED.items()}
+    hours["gpu_hours_assumed"] = sa.case((GPU_ASSUMED, _PIECE_HOURS))
+    values, unknown = _without_counts(names), sa.cast(sa.null(), DOUBLE)
+    values |= {name: hours.get(name, unknown) for name in names if name in _AMOUNTS}
+    return orm.select_list(**values | {"dated_at": _PIECE_START})
+
+
+async def _period_starts(
+    connection: Connection, filters: Filters, group_by: Sequence[str]
+) -> list[datetime]:
+    if not (periods := [name for name in catalog.PERIODS if name in group_by]):
+        return []
+    end = min(filters.until or FOREVER, datetime.now(UTC) + CLOCK_TOLERANCE)
+    start = max(filters.since or UNDATED, await _first_start(connection, filters), EARLIEST)
+    if start >= end:
+        return []
+    return [cut for period in periods for cut in calendar.starts_between(period, start, end)]
+
+
+async def _first_start(connection: Connection, filters: Filters) -> datetime:
+    """When anything was first held in the workspace. What began before the first end crosses it."""
+    everything = Filters(filters.workspace)
+    ends = select_tasks(everything, func.min(task.dated_at)).where(DATED)
+    starts = [select_tasks(everything, func.min(task.started_at)).where(UNFINISHED, CHARGED)]
+    if first_end := await connection.fetchval(*orm.arguments(ends)):
+        start = orm.constant(task.dated_at - HELD_SECONDS * _SECOND)
+        starts.append(_crossing(everything, [first_end], func.min(start)))
+    found = [first_end, *[await connection.fetchval(*orm.arguments(query)) for query in starts]]
+    return min(filter(None, found), default=FOREVER)
+
+
+# The sums that usage and savings are worked out from.
+
 
 UNITS = tuple(RESERVED)
 # A retry may also have been killed, or have failed.

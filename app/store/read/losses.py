@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import func
 
 from app.model.findings import Example, Kind, Loss
-from app.model.prices import Hours, PriceHistory
+from app.model.prices import Hours, PriceHistory, sum_known
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
@@ -138,12 +138,7 @@ def _loss(kind: Kind, parts: list[Any], prices: PriceHistory | None) -> Loss:
         tasks=sum(part["tasks"] for part in parts),
         among=sum(part["among"] for part in parts),
         most_used=max((p["most_used"] for p in parts if p["most_used"] is not None), default=None),
-        hours=Hours(*map(_total, zip(*hours, strict=True))),
-        cost=_total(costs),
+        hours=Hours(*map(sum_known, zip(*hours, strict=True))),
+        cost=sum_known(costs),
         example=Example(**{name: worst[name] for name in _EXAMPLE}),
     )
-
-
-def _total(amounts: Iterable[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return sum(known) if known else None

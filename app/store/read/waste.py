@@ -14,8 +14,7 @@ from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
 from app.store.read.expressions import KILLED
 from app.store.read.filters import Filters, grouped
-from app.store.read.held import held_rows, price_index
-from app.store.read.hours import HOURS, OUTCOMES, UNITS, named_rows
+from app.store.read.hours import HOURS, OUTCOMES, UNITS, held_rows, named_rows, price_index
 from app.store.summaries.definitions import HOUR_MEASURES
 from app.store.summaries.rows import TOTALS, count_where, sum_where, total
 from app.store.tables import DOUBLE, INTEGER

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.harness import wait_until
+from tests.support import job_files
 
 GIB = 2**30
 PRICES = {"currency": "EUR", "core_hour": 0.5, "gib_hour": 0.25, "gpu_hour": 10}
@@ -224,3 +225,11 @@ def test_gauges_give_cost_and_one_recipes_gpu_names_blank_no_other(api):
         f'taskgauge_omitted_gpu_models{{workspace="{api.workspace}"}} 680.0',
         f'taskgauge_omitted_recipes{{workspace="{api.workspace}"}} 0.0',
     } <= set(lines)
+
+
+def test_a_stated_run_time_beats_end_less_start_from_another_format(api):
+    report = job_files.lsf_report().replace("600 sec.", "180 sec.")
+    for file in (job_files.bacct(year=" 2026"), report):
+        api.post("/api/v1/imports", content=file).raise_for_status()
+    [row] = api.rows("/api/v1/usage")
+    assert (row["tasks"], row["reserved_core_hours"]) == (1, pytest.approx(0.1))

@@ -216,6 +216,11 @@ def test_the_time_held_survives_a_zero_and_leaves_out_suspension(file, seconds):
     assert (task.held_seconds, task.runtime_seconds) == (seconds, seconds)
 
 
+def test_spaces_after_bacct_lines_do_not_split_the_words_that_they_wrap():
+    file = write.bacct(memory="4GB/job")
+    assert Read(file.replace("\n", " \n")).task == Read(file).task
+
+
 def test_torques_cores_are_those_of_exec_host():
     file = write.pbs_log(asked="nodes=2").replace("node1/0*2", "n1/0-2,7+n2/0")
     assert (Read(file).task.requested_cpus, Read(file).task.allocated_cpus) == (2, 5)

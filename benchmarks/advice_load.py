@@ -1,6 +1,6 @@
 """The CPU seconds of a pipeline's first config and of 500 equal questions, beside release 0.2.0.
 
-    python -m benchmarks.advice_load [--reference COMMIT]
+    python -m benchmarks.advice_load [--reference COMMIT] [--rounds 3]
 
 Runs real servers and Postgres on synthetic tasks.
 """
@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import random
 import socket
+import statistics
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -40,16 +41,17 @@ def ask(api: Client, path: str, times: int) -> None:
             assert caller.recv(65536).startswith(b"HTTP/1.1 200")
 
 
-def spent(server: Server, work: Callable[[], None]) -> str:
+def spent(server: Server, work: Callable[[], None]) -> float:
+    """In the service and in Postgres."""
     before = cpu_seconds(server)
     work()
-    seconds = {pid: now - before.get(pid, 0) for pid, now in cpu_seconds(server).items()}
-    return f"{seconds.pop(server.process.pid):.2f} + {sum(seconds.values()):.2f} in Postgres"
+    return sum(now - before.get(pid, 0) for pid, now in cpu_seconds(server).items())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference", default="c7ac5bf", help="a commit, or a checkout's path")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     chance = random.Random(0)
     tasks = [
@@ -58,17 +60,26 @@ def main() -> None:
     ]
     cases = {"a pipeline's config": ("/api/v1/config/nextflow?pipeline=rna", 1)}
     cases |= {f"{AT_ONCE} equal {name}": (path, AT_ONCE) for name, path in QUESTIONS.items()}
-    with tempfile.TemporaryDirectory() as place, LocalPostgres(folder := Path(place)) as postgres:
-        code = checkout(options.reference, folder)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = stack.enter_context(LocalPostgres(folder)).url
+        code, pairs = checkout(options.reference, folder), []
         for name, make in (("ours", Server), ("reference", partial(ReferenceServer, code))):
             # The gauges' own queries would count as the cost of advice.
-            server = make(folder / name, new_database(postgres.url), gauge_interval="1d")
-            with server, server.client() as api:
-                api.post_tasks(*tasks)
-                server.sql("VACUUM ANALYZE task")
-                ask(api, "/api/v1/config/nextflow?recipe=RNA:P0&confidence=0.9", 1)  # warms it up
-                for case, (path, times) in cases.items():
-                    print(f"{name}, {case}: {spent(server, partial(ask, api, path, times))}")
+            server = make(folder / name, new_database(url), gauge_interval="1d")
+            api = stack.enter_context(stack.enter_context(server).client())
+            api.post_tasks(*tasks)
+            server.sql("VACUUM ANALYZE task")
+            ask(api, "/api/v1/config/nextflow?recipe=RNA:P0&confidence=0.9", 1)  # warms it up
+            pairs.append((server, api))
+        for case, (path, times) in cases.items():
+            # Each round's question differs a little, or step tables would be used again.
+            paths = [f"{path}&confidence={0.99 + n * 1e-9}" for n in range(options.rounds)]
+            rounds = [
+                [spent(s, partial(ask, api, one, times)) for s, api in pairs] for one in paths
+            ]
+            ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+            print(f"{case}: {ours:.2f} s against {theirs:.2f}, {theirs / ours:.1f} times cheaper")
 
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ from app.model.history import WINDOW, History, make_history, make_row
 from app.model.recipes import parse_recipe
 from app.sizing.history import Question
 from app.sizing.policy import POLICY
-from app.sizing.windows import Entry, Pasts
+from app.sizing.replay import Entry, Replay
 
+_BLANK = make_history([make_row()])
 _EVERY_NTH_RUN_BEYOND = 3  # each task then has a history of its own, which is slow
 
 
@@ -130,7 +131,7 @@ def across_runs(
     return cases
 
 
-def recorded(path: Path) -> tuple[Pasts, list[int]]:
+def recorded(path: Path) -> tuple[Replay, list[int]]:
     """A history with taskgauge's column names, as a backtest has it, and each task's row in it.
 
     A task sees those that had finished when it was submitted. One with no pipeline is Slurm's.
@@ -145,6 +146,7 @@ def recorded(path: Path) -> tuple[Pasts, list[int]]:
             source="nextflow" if "pipeline" in row else "slurm",
             pipeline=row.get("pipeline"),
             user=row.get("user"),
+            run=row.get("run"),
             queue=None,
             request=None,
             finished=float(row["finished_at"]),
@@ -152,7 +154,7 @@ def recorded(path: Path) -> tuple[Pasts, list[int]]:
         )
         for row in map(rows.__getitem__, order)
     ]
-    return Pasts(entries, make_history(_recorded_row(rows[n]) for n in order)), order
+    return Replay(entries, make_history(_recorded_row(rows[n]) for n in order), {}), order
 
 
 def _recorded_row(row: dict[str, str]) -> tuple[Any, ...]:
@@ -183,16 +185,16 @@ def _recorded_row(row: dict[str, str]) -> tuple[Any, ...]:
 
 def reruns(tools: Tools, path: Path, first_run: int = 3) -> list[Case]:
     """From this run on, each task sees the runs before its own, and passes its own request."""
-    pasts, _ = recorded(path)
-    tasks, cases = pasts.tasks, []
+    replay, _ = recorded(path)
+    tasks, cases = replay.tasks, []
     runs = list(dict.fromkeys(tasks["run"].tolist()))
     for run in runs[first_run - 1 :]:
         mine = np.flatnonzero((tasks["run"] == run) & tasks["succeeded"] & (tasks["peak"] > 0))
         by_recipe: dict[str, History] = {}
         for index in mine:
-            recipe, task = pasts.entries[index].recipe, tasks[index]
+            recipe, task = replay.entries[index].recipe, tasks[index]
             if recipe not in by_recipe:
-                by_recipe[recipe] = pasts.before(index, Question(), mine[0]).own
+                by_recipe[recipe] = replay.before(index, Question(), mine[0]).past.own
             own, request = by_recipe[recipe], int(task["own_memory"])
             if len(peaks := own["peak"][own["peak"] > 0]):
                 seen = tools.across.History(peaks * 0, peaks, *[peaks] * 5)
@@ -202,7 +204,7 @@ def reruns(tools: Tools, path: Path, first_run: int = 3) -> list[Case]:
 
 
 def _as_history(given: Any) -> History:
-    history = np.repeat(make_history([make_row()]), len(given.peak))
+    history = _BLANK.repeat(len(given.peak))
     history["bytes"], history["peak"] = given.size, given.peak
     history["runtime"], history["run"] = given.seconds, given.run
     return history

@@ -2,32 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import AdviceReader
+from app.http.auth import AdviceReader, authorize, presented_token
 from app.http.errors import invalid, problems
 from app.http.query import BaseQuery
-from app.http.request import UNTIL_HANG_UP, Body, service_of
+from app.http.request import UNTIL_HANG_UP, Body, service_of, until_hang_up
 from app.model.grant import Grant
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes
 from app.services.advice import recommend
 from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, write_config
-from app.services.histories import Job
 from app.sizing.config.plan import Plan, RecipePlan, Setting
 from app.sizing.config.plan import Request as StepRequest
 from app.sizing.config.selection import Language, PipelineSource
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
-from app.sizing.recommendation import Recommendation
+from app.sizing.lookup import Job
+from app.sizing.recommendation import Recommendation, StepEvidence
+
+
+class _SharedRoute(APIRoute):
+    """Equal GETs that wait at once, as an array's jobs do, are parsed and answered only once."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        answer = super().get_route_handler()
+
+        async def shared(request: Request) -> Response:
+            if request.method != "GET":
+                return await answer(request)
+            grant = await authorize(request, presented_token(request), "read", "job")
+            key = grant, request.scope["path"], request.scope["query_string"]
+            async with until_hang_up(request):
+                return await service_of(request).advice.coalescer.run(key, lambda: answer(request))
+
+        return shared
+
 
 router = APIRouter(
-    prefix="/api/v1", tags=["Advice"], responses=problems(429), dependencies=[UNTIL_HANG_UP]
+    prefix="/api/v1", tags=["Advice"], responses=problems(429), route_class=_SharedRoute
 )
 
 
@@ -119,7 +139,7 @@ async def get_recommendation(
     return (await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant))[0]
 
 
-@router.post("/recommendations", responses=problems(400, 408, 413))
+@router.post("/recommendations", responses=problems(400, 408, 413), dependencies=[UNTIL_HANG_UP])
 async def get_recommendations(
     request: Request,
     grant: AdviceReader,
@@ -186,12 +206,6 @@ class Process(Body, OwnRequest):
     recipe: _Name = Field(examples=["MAP:ALIGN"])
 
 
-class StepEvidence(BaseModel):
-    decided_by: str | None = Field(description="Which floor, cap or forecast gave the memory")
-    confident: bool = Field(description="False: the memory is only an estimate")
-    tasks: int = Field(description="That the advice rests on")
-
-
 class SizeStep(BaseModel):
     recipe: str
     input_max: int | None = Field(
@@ -234,7 +248,7 @@ async def get_size_steps(
     return _tables(await plan_config(advice, grant.workspace, query.language, query.request(grant)))
 
 
-@router.post("/size-steps", responses=problems(400, 408, 413))
+@router.post("/size-steps", responses=problems(400, 408, 413), dependencies=[UNTIL_HANG_UP])
 async def get_size_steps_of_processes(
     request: Request,
     grant: AdviceReader,
@@ -277,6 +291,6 @@ def _row(plan: RecipePlan, input_max: int | None, request: StepRequest) -> SizeS
         runtime_seconds=request.runtime_seconds,
         cpus=request.advice.cpus,
         queue=request.queue and request.queue.name,
-        advised=plan.is_advised and not request.advice.evidence.family,
-        evidence=StepEvidence.model_validate(request.advice.evidence, from_attributes=True),
+        advised=plan.is_advised and not plan.evidence.family,
+        evidence=request.advice.evidence,
     )

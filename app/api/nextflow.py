@@ -29,9 +29,9 @@ from app.model.batch import Batch
 from app.model.imports import Checkpoint
 from app.model.task import MAX_TEXT
 from app.services import pulls
-from app.services.histories import Job
 from app.services.processes import ProcessAdvice, advise_process
 from app.sizing.history import Question
+from app.sizing.lookup import Job
 from app.sources.nextflow import seqera, tower
 from app.sources.nextflow.tower import SOURCE
 from app.sources.nextflow_plugin import read_report

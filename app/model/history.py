@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 WINDOW = 500  # the latest successes that advice looks at
 KILL_WINDOW = 100
+LOOK_BACK = 2000  # how far past a full window tasks like the question are sought
 OLDER_PEAKS = 5  # the highest peaks of each size band that are read from before a full window
 
 # Oldest first. NaN is unknown.
@@ -64,6 +65,13 @@ class Labels(NamedTuple):
     pipeline: Sequence[str | None] = ()
     source: Sequence[str | None] = ()
     user: Sequence[str | None] = ()
+
+
+class Alike(NamedTuple):
+    """What a task must have in order to be like a question."""
+
+    axes: Sequence[str]  # a size in one of these columns, if there are any
+    input_format: str | None
 
 
 class LikeJobs(NamedTuple):

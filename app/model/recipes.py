@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
@@ -155,9 +154,9 @@ class Span(NamedTuple):
     """The first and last task that a pipeline ran under a name."""
 
     name: str
-    first_at: datetime
+    first_at: float  # only the order of these matters
     first_run: str | None
-    last_at: datetime
+    last_at: float
     last_run: str | None
 
     def precedes(self, other: Span) -> bool:

@@ -6,23 +6,27 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from hashlib import blake2b
+from hashlib import sha256
 
 from cachetools import LRUCache
 
 from app.model.grant import Grant
-from app.services.histories import Histories, Job
+from app.model.recipes import parse_recipe
+from app.services.errors import NotAllowed
 from app.services.sharing import Coalescer, Turns
 from app.settings import Settings
 from app.sizing.decision import Rounding
 from app.sizing.history import Question, with_size
-from app.sizing.recommendation import Advisor, Recommendation
-from app.sizing.steps import StepTable, one_size_table, step_table
-from app.sizing.warnings import Names
+from app.sizing.lookup import Job, find_history
+from app.sizing.recommendation import Advisor, Names, Recommendation
+from app.sizing.steps import StepTable, step_table
+from app.store.advice_config import read_advice_config
 from app.store.db.database import Connection, Database
+from app.store.read.history import Selection, StoredTasks
 
 _READS_OF_A_TOKEN = 2  # half of the default pool
-_MOST_STEPS = 10_000  # in the cache, of about 4 kB each
+_READS_AT_ONCE = 10  # histories in one transaction
+_MOST_STEPS = 10_000  # in the cache, of about 2 kB each
 
 
 class Advice:
@@ -31,7 +35,7 @@ class Advice:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.rounding = Rounding(settings.advice_floor_bytes, settings.advice_step_bytes)
         self.step_cache = StepCache()
-        self.coalescer = Coalescer()
+        self.coalescer = Coalescer()  # for equal requests
         self._database = database
         self._turns = Turns(_READS_OF_A_TOKEN)
 
@@ -54,51 +58,72 @@ async def recommend(
 
     Warnings name only the tasks that `viewer` may see, and so none without one.
     """
-    key = "recommend", workspace, viewer, *jobs
-    return await advice.coalescer.run(key, lambda: _recommend(advice, workspace, jobs, viewer))
-
-
-async def _recommend(
-    advice: Advice, workspace: str, jobs: Sequence[Job], viewer: Grant | None
-) -> list[Recommendation]:
-    histories = Histories(workspace, jobs, viewer)
     alike: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for index, (recipe, question, *narrowing) in enumerate(jobs):
-        key = recipe, *narrowing, question.input_format, question.strategy, *question.sizes
+        key = recipe, *narrowing, question.input_format, question.fewest_tasks, *question.sizes
         alike[key].append(index)
-    answers = {}
-    for indices in alike.values():
-        advisor = await _read_advisor(advice, histories, jobs[indices[0]], viewer)
-        for index in indices:
+    groups, answers = iter(alike.values()), {}
+    firsts = [jobs[indices[0]] for indices in alike.values()]
+    async for advisor in _read_advisors(advice, workspace, firsts, viewer):
+        for index in next(groups):
             answers[index] = advisor.recommend(jobs[index].question)
             await asyncio.sleep(0)  # a long batch must not hold up ingest
     return [answers[index] for index in range(len(jobs))]
 
 
 async def step_tables(
-    advice: Advice, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
+    advice: Advice,
+    workspace: str,
+    jobs: Sequence[Job],
+    *,
+    viewer: Grant | None = None,
+    memory_only: bool = False,
 ) -> list[StepTable]:
     """In the order of `jobs`. A job that has a size gets one request, for that size."""
-    histories, tables = Histories(workspace, jobs, viewer), []
-    for job in jobs:
-        if job.question.sizes:
-            advisor = await _read_advisor(advice, histories, job, viewer)
-            tables.append(one_size_table(advisor, job.question))
-        else:
-            sized = job._replace(question=with_size(job.question, "bytes", 0))
-            advisor = await _read_advisor(advice, histories, sized, viewer)
-            tables.append(advice.step_cache.table(advisor, job.question))
+    sized = [
+        job if job.question.sizes else job._replace(question=with_size(job.question, "bytes", 0))
+        for job in jobs
+    ]
+    tables: list[StepTable] = []
+    async for advisor in _read_advisors(advice, workspace, sized, viewer):
+        tables.append(advice.step_cache.table(advisor, jobs[len(tables)].question, memory_only))
+        await asyncio.sleep(0)
     return tables
 
 
-async def _read_advisor(
-    advice: Advice, histories: Histories, job: Job, viewer: Grant | None
-) -> Advisor:
-    # The primary, because advice for a retry must know of the kill a moment ago.
-    async with advice.reading(viewer) as connection:
-        recipe, alias_of, family, past, labels = await histories.read(connection, job)
-    names = Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
-    return Advisor(recipe, alias_of, family, past, histories.queues, advice.rounding, names)
+def whose(workspace: str, job: Job, viewer: Grant | None) -> Selection:
+    """A token that is bound to a user implies that user."""
+    bound, account = (viewer.user, viewer.only_account) if viewer else (None, None)
+    if bound and job.user not in (None, bound):
+        raise NotAllowed("A token that is bound to a user can name only that user.")
+    owner = job._replace(user=bound or job.user).owner
+    return Selection(workspace, job.pipeline, job.source, owner, account)
+
+
+async def _read_advisors(
+    advice: Advice, workspace: str, jobs: Sequence[Job], viewer: Grant | None
+) -> AsyncIterator[Advisor]:
+    """No connection is held while the caller works with an advisor."""
+    recipes = {parse_recipe(job.recipe).canonical for job in jobs}
+    processes: dict[str | None, dict[str, list[str]]] = {}
+    for start in range(0, len(jobs), _READS_AT_ONCE):
+        found = []
+        # The primary, because advice for a retry must know of the kill a moment ago.
+        async with advice.reading(viewer) as connection:
+            if not start:
+                aliases, queues = await read_advice_config(connection, workspace, [*recipes])
+            for job in jobs[start : start + _READS_AT_ONCE]:
+                selection = whose(workspace, job, viewer)
+                tasks, job = (
+                    StoredTasks(connection, selection, processes),
+                    job._replace(user=selection.user),
+                )
+                found.append(await find_history(tasks, job, aliases, recipes))
+        for recipe, alias_of, family, past, labels in found:
+            names = (
+                Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
+            )
+            yield Advisor(recipe, alias_of, family, past, queues, advice.rounding, names)
 
 
 class StepCache:
@@ -110,21 +135,17 @@ class StepCache:
     def __init__(self, most_steps: int = _MOST_STEPS) -> None:
         self._tables = LRUCache[bytes, StepTable](most_steps, _size)
 
-    def table(self, advisor: Advisor, question: Question) -> StepTable:
-        key = _fingerprint(advisor, question)
-        if key not in self._tables:
-            self._tables[key] = step_table(advisor, question)
+    def table(self, advisor: Advisor, question: Question, memory_only: bool = False) -> StepTable:
+        pasts = filter(None, (advisor.past, advisor.past.family))
+        histories = [past.own for past in pasts]
+        rest = advisor._asdict() | {"past": [len(history) for history in histories]}
+        fingerprint = sha256(ascii((rest, question, memory_only)).encode())
+        for history in histories:
+            fingerprint.update(history.tobytes())
+        if (key := fingerprint.digest()) not in self._tables:
+            self._tables[key] = step_table(advisor, question, memory_only=memory_only)
         return self._tables[key]
 
 
 def _size(table: StepTable) -> int:
     return len(table.steps) + 2  # and one each for an unknown size and beyond
-
-
-def _fingerprint(advisor: Advisor, question: Question) -> bytes:
-    histories = [one for one in (advisor.past.own, advisor.past.family) if one is not None]
-    rest = advisor._asdict() | {"past": [len(history) for history in histories]}
-    fingerprint = blake2b(ascii((rest, question)).encode())
-    for history in histories:
-        fingerprint.update(history.tobytes())
-    return fingerprint.digest()

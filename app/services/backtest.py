@@ -11,7 +11,7 @@ from app.model.history import make_history
 from app.services import workers
 from app.sizing.backtest import Method, Setup, replay
 from app.sizing.decision import Rounding
-from app.sizing.windows import Entry
+from app.sizing.replay import Entry
 from app.store.advice_config import list_aliases, list_queues
 from app.store.db.database import Database
 from app.store.prices import read_prices

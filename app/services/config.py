@@ -9,10 +9,9 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from app.model.grant import Grant
-from app.model.recipes import did_you_mean
-from app.services.advice import Advice, step_tables
+from app.model.recipes import did_you_mean, process_name
+from app.services.advice import Advice, step_tables, whose
 from app.services.errors import Invalid, NotFound
-from app.services.histories import Job, whose
 from app.sizing.config.plan import Options, Plan, Runner, Setting, plan_recipe
 from app.sizing.config.selection import (
     RUNNERS,
@@ -24,10 +23,12 @@ from app.sizing.config.selection import (
 )
 from app.sizing.config.slurm import SBATCH, table_head, table_row
 from app.sizing.history import Question
+from app.sizing.lookup import Job
 from app.sizing.steps import StepTable
 from app.store.advice_config import list_queues
+from app.store.db.database import Connection
 from app.store.read.filters import Filters
-from app.store.read.history import Selection, busiest_like_jobs, stored_family
+from app.store.read.history import Selection, StoredTasks, busiest_like_jobs
 from app.store.read.processes import own_memory_and_verdicts
 from app.store.read.stats import busiest_recipes
 
@@ -84,25 +85,17 @@ async def offer_config(
 async def _write(
     advice: Advice, workspace: str, language: Language, request: ConfigRequest
 ) -> Config:
-    async def write() -> Config:
-        checks = RUNNERS[language].needs_checked_commands
-        plan = await _plan(advice, workspace, language, request, checks_commands=checks)
-        lines = await asyncio.to_thread(RUNNERS[language].write, plan)
-        return Config("".join(f"{line}\n" for line in lines), plan, request)
-
-    return await advice.coalescer.run(("config", workspace, language, repr(request)), write)
+    runner = RUNNERS[language]
+    plan = await _plan(advice, workspace, runner, request, is_written=True)
+    lines = await asyncio.to_thread(runner.write, plan)
+    return Config("".join(f"{line}\n" for line in lines), plan, request)
 
 
 async def plan_config(
     advice: Advice, workspace: str, language: Language | None, request: ConfigRequest
 ) -> Plan:
     """Without a language, the plan has no runner's floor or overhead."""
-    key = "plan", workspace, language, repr(request)
-    return await advice.coalescer.run(key, lambda: _plan(advice, workspace, language, request))
-
-
-def _runner(language: Language | None) -> Runner:
-    return RUNNERS[language] if language else _ADVICE_ALONE
+    return await _plan(advice, workspace, RUNNERS[language] if language else _ADVICE_ALONE, request)
 
 
 def _options(runner: Runner, request: ConfigRequest) -> Options:
@@ -117,18 +110,25 @@ def _options(runner: Runner, request: ConfigRequest) -> Options:
 async def _plan(
     advice: Advice,
     workspace: str,
-    language: Language | None,
+    runner: Runner,
     request: ConfigRequest,
     *,
-    checks_commands: bool = False,
+    is_written: bool = False,
 ) -> Plan:
-    runner, selection = _runner(language), whose(workspace, request.job(""), request.viewer)
+    selection, options = (
+        whose(workspace, request.job(""), request.viewer),
+        _options(runner, request),
+    )
+    checks_commands = is_written and runner.needs_checked_commands
     if not runner.can_retry:
         request = request._replace(question=replace(request.question, can_retry=False))
     named = request.questions or request.recipes
     recipes = named or await _all_recipes(advice, selection, request)
     jobs = [request.job(recipe) for recipe in sorted(set(recipes))]
-    tables = await step_tables(advice, workspace, jobs, viewer=request.viewer)
+    memory_only = is_written and options.settings == {"memory"}
+    tables = await step_tables(
+        advice, workspace, jobs, viewer=request.viewer, memory_only=memory_only
+    )
     if request.question.sizes and runner.overrides_requests:
         tables = list(map(_keep_request_if_far, tables))
     for table in tables if request.recipes else ():
@@ -136,19 +136,18 @@ async def _plan(
     filters = _filters(selection)
     async with advice.reading(request.viewer) as connection:
         queues = await list_queues(connection, workspace)
-        processes = {
-            table.recipe: Process(*await own_memory_and_verdicts(connection, filters, table.recipe))
-            for table in (tables if checks_commands else ())
-        }
+        processes = None
+        if checks_commands:
+            found = await own_memory_and_verdicts(connection, filters, [t.recipe for t in tables])
+            processes = {name: Process(*facts) for name, facts in found.items()}
     choice = Choice(
         request.question,
         request.pipeline,
         named=bool(named) and (request.vouched or not checks_commands),
         skip=request.skip,
         source=request.pipeline_source,
-        processes=processes if checks_commands else None,
+        processes=processes,
     )
-    options = _options(runner, request)
     return await asyncio.to_thread(make_plan, runner, tables, queues, options, choice)
 
 
@@ -167,15 +166,53 @@ def _filters(selection: Selection) -> Filters:
 
 
 async def _all_recipes(advice: Advice, selection: Selection, request: ConfigRequest) -> list[str]:
-    filters = _filters(selection._replace(source=request.source))
+    if not _may_list(selection, request):
+        raise Invalid("recipe", "or pipeline must be named, since a job token lists nobody's jobs")
     async with advice.reading(request.viewer, replica=True) as connection:
-        recipes, count = await busiest_recipes(connection, filters, MAX_RECIPES)
+        recipes, count = await _known_recipes(
+            connection, selection._replace(source=request.source), request
+        )
     if count > MAX_RECIPES:
         cause = f"must be named, or narrowed with pipeline: there are more than {MAX_RECIPES}"
         raise Invalid("recipe", cause)
     if not recipes:
-        raise NotFound("No finished tasks match, so there is nothing to configure.")
+        listed = _listed(selection, request)
+        message = f"No finished tasks{_whom(listed)} match, so there is nothing to configure."
+        if listed != selection:
+            message += " To use others' runs, name the recipes or give --pipeline-dir."
+        raise NotFound(message)
     return recipes
+
+
+def _may_list(selection: Selection, request: ConfigRequest) -> bool:
+    """Every user of a cluster may hold an unbound job token."""
+    viewer = request.viewer
+    return bool(selection.pipeline or not viewer or viewer.user or viewer.allows("read"))
+
+
+def _listed(selection: Selection, request: ConfigRequest) -> Selection:
+    """A pipeline's figures pool across users, but a bound token is told only its user's names."""
+    return selection._replace(user=(request.viewer and request.viewer.user) or selection.user)
+
+
+async def _known_recipes(
+    connection: Connection, selection: Selection, request: ConfigRequest
+) -> tuple[list[str], int]:
+    """The names that the caller may be told, and how many there are."""
+    listed = _listed(selection, request)
+    recipes, count = await busiest_recipes(connection, _filters(listed), MAX_RECIPES)
+    if listed != selection and request.pipeline_source:
+        # Whoever has the pipeline's source knows the names of its processes.
+        pooled, _ = await busiest_recipes(connection, _filters(selection), MAX_RECIPES)
+        defined = set(request.pipeline_source.defined)
+        recipes += [name for name in pooled if process_name(name) in defined]
+    return recipes, count
+
+
+def _whom(selection: Selection) -> str:
+    bounds = {"pipeline": selection.pipeline, "user": selection.user, "account": selection.account}
+    named = " and ".join(f"the {kind} {name}" for kind, name in bounds.items() if name)
+    return named and f" of {named}"
 
 
 async def _check_known(
@@ -188,11 +225,14 @@ async def _check_known(
     if unknown.alias_of or stands_in or (unknown.evidence.tasks and not unknown.evidence.family):
         return
     async with advice.reading(request.viewer) as connection:
-        if await stored_family(connection, selection, table.recipe):
+        if await StoredTasks(connection, selection, {}).family_of(table.recipe):
             return
-        known, _ = await busiest_recipes(connection, _filters(selection), MAX_RECIPES)
+        known: list[str] = []
+        if _may_list(selection, request):
+            known, _ = await _known_recipes(connection, selection, request)
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
-    raise NotFound(f"No task of the recipe `{table.recipe}` has been recorded.{suggestion}")
+    whom = _whom(selection)
+    raise NotFound(f"No task{whom} has been recorded with the recipe `{table.recipe}`.{suggestion}")
 
 
 _RECENT = timedelta(days=90)
@@ -213,7 +253,9 @@ async def write_table(
     rows = []
     # In batches, since a step table holds far more than its row.
     for start in range(0, len(busiest), _BATCH):
-        tables = await step_tables(advice, workspace, wanted[start : start + _BATCH], viewer=viewer)
+        tables = await step_tables(
+            advice, workspace, wanted[start : start + _BATCH], viewer=viewer, memory_only=True
+        )
         for jobs, table in zip(busiest[start : start + _BATCH], tables, strict=True):
             if row := table_row(jobs, plan_recipe(table, [], options), options):
                 rows.append(row)

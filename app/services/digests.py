@@ -13,9 +13,9 @@ from app.model.findings import Digest, Digests, Finding, Loss, Scheduler
 from app.model.grant import Grant
 from app.model.recipes import why_memory_must_stay
 from app.services.advice import Advice, recommend
-from app.services.histories import Job
 from app.sizing.findings import Advised, make_finding, worth_telling
 from app.sizing.history import Question
+from app.sizing.lookup import Job
 from app.store import digests
 from app.store.db.database import QueryTooSlow
 from app.store.prices import read_price_history
@@ -102,7 +102,8 @@ async def _advise(advice: Advice, viewer: Grant, loss: Loss) -> Advised:
         # Less memory can change what a command does, unless its runner's plugin has checked it.
         filters = Filters.of(viewer, {"pipeline": [loss.pipeline]} if loss.pipeline else {})
         async with advice.reading(viewer) as connection:
-            _, verdicts = await own_memory_and_verdicts(connection, filters, example.recipe)
+            found = await own_memory_and_verdicts(connection, filters, [example.recipe])
+        _, verdicts = found[example.recipe]
         if not verdicts or why_memory_must_stay(verdicts):
             return Advised()
     question = Question(

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from app.model.grant import Grant
 from app.services.advice import Advice, step_tables
-from app.services.histories import Job
 from app.sizing.config.nextflow import RUNNER
 from app.sizing.config.plan import Request, plan_recipe
+from app.sizing.lookup import Job
 from app.store.advice_config import list_queues
 from app.store.read.filters import Filters
 from app.store.read.processes import LATEST, latest_attempts
@@ -58,7 +58,9 @@ async def advise_process(advice: Advice, job: Job, viewer: Grant) -> ProcessAdvi
     (table,) = await step_tables(advice, viewer.workspace, [job], viewer=viewer)
     if table.keep_request:
         return ProcessAdvice()
-    filters = Filters(viewer.workspace, {"pipeline": [job.pipeline or ""]})
+    filters = Filters(
+        viewer.workspace, {"pipeline": [job.pipeline or ""]}, only_account=viewer.only_account
+    )
     async with advice.reading(viewer) as connection:
         queues = await list_queues(connection, viewer.workspace)
         attempts = await latest_attempts(connection, filters, table.recipe)

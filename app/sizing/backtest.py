@@ -13,17 +13,15 @@ import numpy as np
 from app.model.history import History
 from app.model.prices import Hours, Prices
 from app.model.queues import Queue
-from app.sizing.advice import Advice, advise, choose_queue
-from app.sizing.config.plan import Options
+from app.sizing.config.plan import Options, RecipePlan, plan_recipe
 from app.sizing.config.selection import RUNNERS, Language
-from app.sizing.decision import Rounding
-from app.sizing.history import Past, Question, Strategy, largest
-from app.sizing.memory import MemoryAdvice, advise_memory
+from app.sizing.decision import Advice, MemoryAdvice, Rounding, advise, choose_queue
+from app.sizing.history import Past, Question, Strategy, largest, with_size
 from app.sizing.queues import Needs, shortfalls
 from app.sizing.recommendation import Advisor
+from app.sizing.replay import Entry, Replay
 from app.sizing.screening import corrected
-from app.sizing.steps import StepTable, step_table
-from app.sizing.windows import Entry, Pasts
+from app.sizing.steps import step_table
 
 BASELINE_FACTOR = 1.1
 _GIB_HOUR = 2**30 * 3600
@@ -91,15 +89,15 @@ def held(amount: float, peak: float) -> float:
 def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dict[str, Any]:
     """Takes each task's `Entry` and history row, oldest first. Returns `rows` and their `total`."""
     entries = [Entry(*row) for row in rows]
-    entries = [one._replace(recipe=setup.aliases.get(one.recipe, one.recipe)) for one in entries]
-    pasts = Pasts(entries, tasks)
-    advisor = (_ConfigAdvisor if setup.method.as_config else _TaskAdvisor)(pasts, setup)
+    history = Replay(entries, tasks, setup.aliases)
+    advisor = (_ConfigAdvisor if setup.method.as_config else _TaskAdvisor)(history, setup)
     results: dict[str, _Recipe] = defaultdict(lambda: _blank(setup))
     total = _blank(setup)
 
     # Run by run, so that config need be kept for only one run at a time.
     for index in np.argsort(tasks["run"], kind="stable").tolist():
-        entry, recipe = entries[index], entries[index].recipe
+        entry = entries[index]
+        recipe = setup.aliases.get(entry.recipe, entry.recipe)
         (task,) = corrected(tasks[index : index + 1])
         if not (task["succeeded"] or task["timed_out"]):
             for result in (results[recipe], total):
@@ -122,43 +120,47 @@ def replay(rows: Sequence[tuple[Any, ...]], tasks: History, setup: Setup) -> dic
 class _TaskAdvisor:
     """Asks for advice just before each task."""
 
-    def __init__(self, pasts: Pasts, setup: Setup) -> None:
-        self._pasts, self._setup = pasts, setup
+    def __init__(self, history: Replay, setup: Setup) -> None:
+        self._history, self._setup = history, setup
 
     def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
-        past = self._pasts.before(index, question)
-        if self._setup.queues:
-            return past, advise(past, question, self._setup.rounding)
-        # The other figures matter only to the choice of queue, and take as long again.
-        return past, Advice(advise_memory(past, question, self._setup.rounding))
+        past = self._history.before(index, question).past
+        return past, self._advice(past, question)
+
+    def _advice(self, past: Past, question: Question) -> Advice:
+        """The other figures matter only to the choice of a queue."""
+        return advise(past, question, self._setup.rounding, memory_only=not self._setup.queues)
 
 
 class _ConfigAdvisor(_TaskAdvisor):
-    """Makes step tables before each run's first task, and looks its tasks up in them."""
+    """Makes config before each run's first task, and looks its tasks up in that."""
 
     _run: float | None = None
 
     def advise(self, index: int, question: Question) -> tuple[Past, Advice]:
-        pasts, setup, entry = self._pasts, self._setup, self._pasts.entries[index]
-        if (run := pasts.tasks["run"][index]) != self._run:
-            self._run, self._end = run, pasts.seen[pasts.tasks["run"] == run].min()
-            self._tables: dict[tuple[str | None, ...], tuple[Past, StepTable, Advice]] = {}
-        if (key := (entry.recipe, entry.pipeline, entry.user)) not in self._tables:
-            mode = Question(confidence=question.confidence, strategy=question.strategy)
-            mode = replace(mode, can_retry=question.can_retry)
-            past = pasts.before(index, mode, self._end)
-            table = step_table(Advisor(entry.recipe, None, "", past, [], setup.rounding), mode)
-            rest = (
-                advise(past, mode, setup.rounding) if setup.queues else Advice(MemoryAdvice(None))
-            )
-            self._tables[key] = past, table, rest
-        past, table, rest = self._tables[key]
-        amount = None if table.keep_request else table.at(question.input_bytes).memory_bytes
-        language = _LANGUAGES.get(entry.source or "")
+        history, entry = self._history, self._history.entries[index]
+        if (run := history.tasks["run"][index]) != self._run:
+            self._run, self._end = run, history.seen[history.tasks["run"] == run].min()
+            self._plans: dict[tuple[str | None, ...], tuple[Past, RecipePlan, Advice]] = {}
+        if (key := (entry.recipe, entry.pipeline, entry.user, entry.source)) not in self._plans:
+            self._plans[key] = self._plan(index, question)
+        past, plan, rest = self._plans[key]
+        is_sized = plan.is_advised and not plan.evidence.family
+        amount = plan.at(question.input_bytes).memory_bytes if is_sized else None
+        return past, rest._replace(memory=MemoryAdvice(amount))
+
+    def _plan(self, index: int, question: Question) -> tuple[Past, RecipePlan, Advice]:
+        mode = Question(
+            confidence=question.confidence, strategy=question.strategy, can_retry=question.can_retry
+        )
+        found = self._history.before(index, with_size(mode, "bytes", 0), self._end)
+        advisor = Advisor(found.recipe, None, found.family, found.past, [], self._setup.rounding)
+        language = _LANGUAGES.get(self._history.entries[index].source or "")
         options = RUNNERS[language].defaults if language else Options()
         if (floor := self._setup.method.min_memory_bytes) is not None:
             options = replace(options, floor_bytes=floor)
-        return past, rest._replace(memory=MemoryAdvice(amount and options.memory(amount)))
+        plan = plan_recipe(step_table(advisor, mode, memory_only=True), [], options)
+        return found.past, plan, self._advice(found.past, mode)
 
 
 def _blank(setup: Setup) -> _Recipe:

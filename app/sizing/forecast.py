@@ -1,53 +1,128 @@
 """What the next task may use, as a distribution, and the amounts to ask for that follow from it.
 
-docs/reference/method.md explains the method. Everything inside is in natural logs.
+docs/reference/method.md explains the method. Errors and outcomes are in natural logs, so 0.1 is
+about 10%. Each error is a leave-one-out error: the task was predicted from the others, as the next
+will be. Several sizes are forecast at once, with a row of each array for each.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.sizing.policy import POLICY
-from app.sizing.trend import (
-    Floats,
-    Line,
-    Neighbours,
-    after_latest,
-    fit_trend,
-    trend_errors,
-    trust,
-    upper_line,
-)
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _LARGEST_LOG = math.log(2**52)
+_EXPECTILE_ROUNDS = 5
+_SAME_SIZE = 1e-6
+_FAR = 1e9
 
 # Outcomes are kept at these ranks, which crowd together in the upper tail, where advice lies.
 _RANKS: Floats = np.concatenate((np.linspace(0.025, 0.875, 18), 1 - np.geomspace(0.09, 0.0001, 22)))
 _MASSES = np.diff(np.concatenate(([0], (_RANKS[1:] + _RANKS[:-1]) / 2, [1])))
+# Doubt follows Student's t with two degrees of freedom, whose tail and quantile have closed forms.
+_HEAVY_QUANTILES = np.maximum((2 * _RANKS - 1) / np.sqrt(2 * _RANKS * (1 - _RANKS)), 0)
+_DOUBLINGS = 2 ** np.arange(10)
 
 
-@dataclass
+class View(NamedTuple):
+    """One way to predict: its answer for each size, and its error on each past task."""
+
+    centres: Floats
+    errors: Floats
+
+
+class Line(NamedTuple):
+    """A fixed cost plus a cost for each unit of size, along the top of the values."""
+
+    intercept: float
+    slope: float
+    lowest: float
+    margin: float
+
+    def at(self, size: float) -> float:
+        return max(self.intercept + self.slope * size, self.lowest) + self.margin
+
+
 class Model:
     """At least one past task with a positive value, oldest first. Equal sizes ignore size."""
 
-    sizes: Floats
-    values: Floats
-    runs: Floats
-    seconds: Floats  # what a miss would cost; NaN is unknown
+    def __init__(
+        self, sizes: Floats, values: Floats, runs: Floats, seconds: Floats, errors: Floats | None
+    ) -> None:
+        """`seconds` is what a miss would cost. `errors` are the `trend_errors`, if at hand."""
+        self.sizes, self.values, self.runs = sizes, values, runs
+        self.logs, self.log_sizes = np.log(values), np.log1p(sizes)
+        self.smallest_size, self.largest_size = float(sizes.min()), float(sizes.max())
+        self.largest, self.size_spread = float(self.logs.max()), deviation(self.log_sizes)
+        self.recency = 1 / (1 + (np.arange(len(values))[::-1] / POLICY.half_weight_age) ** 2)
+        self._seconds, self._errors = seconds, errors
+        self._forecasts: dict[tuple[float, bool], Forecast] = {}
 
-    def __post_init__(self) -> None:
-        self.logs, self.log_sizes = np.log(self.values), np.log1p(self.sizes)
-        self.smallest_size, self.largest_size = float(self.sizes.min()), float(self.sizes.max())
-        self.largest, self.size_spread = float(self.logs.max()), float(self.log_sizes.std())
-        self.recency = 1 / (1 + (np.arange(len(self.logs))[::-1] / POLICY.half_weight_age) ** 2)
+    def forecasts(self, sizes: Sequence[float], *, retried: bool = False) -> list[Forecast]:
+        """`retried` is for callers that can afford a miss.
+
+        The forecast then leans toward the tasks that cost most to repeat, and follows the latest.
+        """
+        # Nothing shows that an input below the smallest seen would need less.
+        sizes = [max(size, self.smallest_size) for size in sizes]
+        if new := [size for size in sizes if (size, retried) not in self._forecasts]:
+            for forecast in self._forecast(np.array(new, dtype=float), retried):
+                self._forecasts[forecast.size, retried] = forecast
+        return [self._forecasts[size, retried] for size in sizes]
+
+    def _forecast(self, asked: Floats, retried: bool) -> list[Forecast]:
+        weights = self._weights(asked)
+        views = [fit_trend(self.sizes, self.values, weights, asked)]
+        if len(self.logs) > POLICY.fewest_tasks:
+            if self.smallest_size < self.largest_size:
+                views.append(self._neighbours.view(self.logs, weights, asked))
+            if retried:
+                views.append(_after_latest(views[0]))
+        # By size, view and task.
+        errors = np.array([view.errors for view in views]).swapaxes(0, 1)
+        centres = np.array([view.centres for view in views]).T
+        losses = np.vecdot(np.abs(errors), weights[:, None])
+        shares = _trust(losses, len(self.logs), POLICY.view_sharpness)
+        votes = shares[..., None] * (weights * self._retry_costs if retried else weights)[:, None]
+
+        forecasts = []
+        for size, outcomes, vote, concentration, mean_error in zip(
+            asked.tolist(),
+            centres[..., None] + errors,
+            votes,
+            np.vecdot(weights, weights).tolist(),
+            np.vecdot(shares, losses).tolist(),
+            strict=True,
+        ):
+            growth = min(max((size + 1) / (self.largest_size + 1), 1), POLICY.furthest_growth)
+            # A curve through a few points can be absurdly steep, and errors add to it.
+            most = self.largest + math.log(growth)
+            ranked = np.minimum(_at_ranks(outcomes.ravel(), vote.ravel()), most)
+            forecasts.append(
+                Forecast(self, size, math.log(growth), ranked, 1 / concentration, mean_error)
+            )
+        return forecasts
+
+    def _weights(self, asked: Floats) -> Floats:
+        width = POLICY.half_weight_distance * self.size_spread + 1e-9
+        near = 1 / (1 + ((self.log_sizes - np.log1p(asked)[:, None]) / width) ** 2)
+        weights = (near / near.max(axis=1, keepdims=True) + POLICY.distant_weight) * self.recency
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def run_margin(self, pad_share: float) -> float:
         """Tasks of one run are alike, so a few runs that differ say little about the next."""
+        if self.run_gap == math.inf:
+            return 0
         runs, independent, diversity = self._run_counts
         each = POLICY.new_run_margin + min(POLICY.new_run_pads * pad_share, POLICY.most_for_pads)
         margin = diversity * (POLICY.few_runs_margin + runs * each) / independent
@@ -59,13 +134,13 @@ class Model:
 
         Runs that agree are worth all of their tasks. One task in a new run adds little evenness.
         """
-        _, run, counts = np.unique(self.runs, return_inverse=True, return_counts=True)
+        _, run, counts = grouped(self.runs)
         tasks, runs = len(run), len(counts)
         between = 0.0  # the share of the variance that lies between runs, beyond chance
-        if 1 < runs < tasks:
-            errors = trend_errors(self.sizes, self.values)
+        if runs < tasks:
+            errors = trend_errors(self.sizes, self.values) if self._errors is None else self._errors
             within = errors - (np.bincount(run, errors) / counts)[run]
-            unexplained = float(within.var() / (errors.var() + 1e-12))
+            unexplained = deviation(within) ** 2 / (deviation(errors) ** 2 + 1e-12)
             between = max(0.0, 1 - unexplained * (tasks - 1) / (tasks - runs))
         independent = 1 / (between / runs + (1 - between) / tasks)
         return runs, independent, 1 - float(counts @ counts) / tasks**2
@@ -78,63 +153,37 @@ class Model:
 
     @cached_property
     def line(self) -> Line:
-        return upper_line(self.sizes, self.values, self.recency / self.recency.sum())
+        """Expectile regression: least squares in which a value below the line counts for little."""
+        fitting = weights = self.recency / self.recency.sum()
+        below = POLICY.weight_below_line * weights
+        # Taken from their mean, sizes can be squared without losing their differences.
+        x, y = self.sizes - (middle := float(weights @ self.sizes)), self.values
+        terms = np.array([np.ones(len(x)), x, y, x * x, x * y])
+        for _ in range(_EXPECTILE_ROUNDS):
+            total, *sums = (terms @ fitting).tolist()
+            mean_x, mean_y, squares, products = (one / total for one in sums)
+            slope = max(0.0, (products - mean_x * mean_y) / (max(squares - mean_x**2, 0) + 1))
+            errors = y - (mean_y - slope * mean_x) - slope * x
+            fitting = np.where(errors > 0, weights, below)
+        margin = POLICY.line_deviations * math.sqrt(weights @ (errors - weights @ errors) ** 2)
+        return Line(mean_y - slope * (mean_x + middle), slope, float(y.min()), margin)
 
     @cached_property
     def headroom(self) -> float:
         """How far a new record may lie above the largest value: little, if many came near it."""
-        high = len(self.logs) - max(3, len(self.logs) // 10)
-        return POLICY.record_gaps * (
-            self.largest - float(np.partition(self.logs, max(high, 0))[max(high, 0)])
-        )
+        near = max(POLICY.fewest_tasks, int(POLICY.like * len(self.logs)))
+        high = float(np.sort(self.logs)[-near:][0])
+        return POLICY.record_gaps * (self.largest - high)
 
     @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.log_sizes)
+    def _neighbours(self) -> _Neighbours:
+        return _Neighbours(self.log_sizes)
 
     @cached_property
     def _retry_costs(self) -> Floats:
-        known = self.seconds[~np.isnan(self.seconds)]
-        return np.sqrt(np.nan_to_num(self.seconds, nan=known.mean() if len(known) else 0) + 1)
-
-    def forecast(self, size: float, *, retried: bool = False) -> Forecast:
-        """`retried` is for callers that can afford a miss.
-
-        The forecast then leans toward the tasks that cost most to repeat, and follows the latest.
-        """
-        tasks = len(self.logs)
-        size = max(size, self.smallest_size)  # nothing shows that a smaller input would need less
-        beyond = math.log(min(max((size + 1) / (self.largest_size + 1), 1), POLICY.furthest_growth))
-        weights = self._weights(size)
-
-        trend = fit_trend(self.sizes, self.values, weights, size)
-        views = [trend]
-        if tasks >= 4:
-            views += self._neighbours.views(self.logs, weights, size)
-            if retried:
-                views.append(after_latest(trend))
-        errors = np.array([view.errors for view in views])
-        centres = np.array([view.centre for view in views])
-        losses = np.abs(errors) @ weights
-        shares = trust(losses, tasks, POLICY.view_sharpness)
-
-        votes = weights * self._retry_costs if retried else weights
-        outcomes = _at_ranks((centres[:, None] + errors).ravel(), np.outer(shares, votes).ravel())
-        return Forecast(
-            model=self,
-            size=size,
-            beyond=beyond,
-            # A curve through a few points can be absurdly steep, and errors add to it.
-            outcomes=np.minimum(outcomes, self.largest + beyond),
-            effective_tasks=float(1 / (weights @ weights)),
-            mean_error=float(shares @ losses),
-        )
-
-    def _weights(self, size: float) -> Floats:
-        width = POLICY.half_weight_distance * self.size_spread + 1e-9
-        near = 1 / (1 + ((self.log_sizes - math.log1p(size)) / width) ** 2)
-        weights: Floats = (near / near.max() + POLICY.distant_weight) * self.recency
-        return weights / float(weights.sum())
+        unknown = np.isnan(self._seconds)
+        usual = 0 if unknown.all() else self._seconds[~unknown].mean()
+        return np.asarray(np.sqrt(np.where(unknown, usual, self._seconds) + 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,36 +203,40 @@ class Forecast:
         """An amount that suffices with this confidence. `pad` is added at 0.99, in its unit."""
         model, caution = self.model, math.log(1 - confidence) / math.log(0.01)
         # The far tail of noisy outcomes rests on a task or two, so a line through all is steadier.
-        centre, line = self._at(0.5), math.log(model.line.at(self.size, POLICY.line_deviations))
-        line = min(line, model.largest + self.beyond + model.headroom)
+        centre, tail, most = self._at(0.5), self._at(confidence), model.largest + self.beyond
+        line = min(math.log(model.line.at(self.size)), most + model.headroom)
         smooth = centre + caution * max(line - centre, 0)
         share = self.mean_error / (self.mean_error + POLICY.noisy_error)
-        bound = max((1 - share) * self._at(confidence) + share * smooth, self._used(confidence))
+        bound = (1 - share) * tail + share * smooth
+        if bound < tail:
+            bound = max(bound, min(self._used(confidence), tail))
 
         unsteady = self.mean_error / (self.mean_error + POLICY.steady_error)
         margin = POLICY.margin + POLICY.few_tasks_margin / len(model.logs)
         margin += unsteady * model.run_margin(pad / _exp(bound)) + self._growth_doubt()
-        ceiling = model.largest + self.beyond + caution * POLICY.most_margin
+        ceiling = most + caution * POLICY.most_margin
         return _exp(min(bound + caution * margin, ceiling)) + caution * pad
 
     def least_waste(self, rounded: Callable[[Floats], Floats]) -> float:
         """The amount that holds least on average, when each miss is retried at double."""
+        noise, few_tasks, growth = POLICY.least_waste_doubts
         width = math.hypot(
-            0.3 * self.mean_error / math.sqrt(self.effective_tasks),
-            0.03 / len(self.model.logs),
-            0.15 * self._growth_doubt(),
+            noise * self.mean_error / math.sqrt(self.effective_tasks),
+            few_tasks / len(self.model.logs),
+            growth * self._growth_doubt(),
             0.001,
         )
-        margins = width * np.maximum(_heavy_quantile(_RANKS), 0) / 3
         # Retries must be able to reach what nearly any task needs.
-        amounts = np.maximum(self.outcomes + margins, self._at(0.99) - POLICY.retries * math.log(2))
+        least = self._at(0.99) - POLICY.retries * math.log(2)
+        amounts = np.maximum(self.outcomes + width / 3 * _HEAVY_QUANTILES, least)
         options = np.unique(rounded(np.exp(np.minimum(amounts, _LARGEST_LOG))))
-        limits = options[:, None] * 2 ** np.arange(10)
+        limits = options[:, None] * _DOUBLINGS
         room = np.log(limits)[..., None] - self.outcomes
+        misses = (room < 0) @ _MASSES
         # Doubt counts for the first attempts only: its tail falls more slowly than retries grow.
-        misses = np.where(np.arange(10)[:, None] < 3, _heavy_tail(room / width), room < 0) @ _MASSES
-        held = options + (2 * limits * misses).sum(axis=1)
-        return float(options[np.argmin(held)])
+        first = room[:, : POLICY.retries] / width
+        misses[:, : POLICY.retries] = (0.5 - first / (2 * np.sqrt(2 + first**2))) @ _MASSES
+        return float(options[np.argmin(options + 2 * np.vecdot(limits, misses))])
 
     def _at(self, rank: float) -> float:
         return float(self.outcomes[min(int(_RANKS.searchsorted(rank)), len(_RANKS) - 1)])
@@ -191,9 +244,9 @@ class Forecast:
     def _used(self, confidence: float) -> float:
         """What tasks no larger than this did use, so that a rare mode or a new rise is covered."""
         logs = self.model.logs[self.model.sizes <= self.size]
-        rank = math.ceil(confidence * len(logs)) - 1
-        used = max(np.partition(logs, rank)[rank], logs[-POLICY.tasks_to_show_a_rise :].max())
-        return min(float(used), self._at(confidence))
+        latest = max(logs[-POLICY.tasks_to_show_a_rise :].tolist())
+        logs.sort()
+        return float(max(logs[math.ceil(confidence * len(logs)) - 1], latest))
 
     def _growth_doubt(self) -> float:
         """Past the sizes seen, a trend is only as good as they are many, varied and steady."""
@@ -203,19 +256,103 @@ class Forecast:
         return POLICY.unknown_growth * self.beyond / (1 + evidence)
 
 
+def fit_trend(sizes: Floats, values: Floats, weights: Floats, asked: Floats) -> View:
+    """Blend a constant, a fixed cost plus a cost per unit of size, and a power law.
+
+    Each is a line by weighted least squares, held level where more input would need less.
+    """
+    logs = np.log(values)
+    if len(values) < POLICY.fewest_tasks or sizes.min() == (largest := sizes.max()):
+        mean = weights @ logs
+        return View(mean, (logs - mean[:, None]) / np.maximum(1 - weights, 1e-3))
+    x, at = (np.array([0 * one, one / largest, np.log1p(one)]) for one in (sizes, asked))
+    y = np.array([logs, values, logs])
+    # By size, curve and task.
+    mean_x, mean_y, weights = weights @ x.T, weights @ y.T, weights[:, None]
+    offsets = x - mean_x[..., None]
+    weighted = weights * offsets
+    variances = np.vecdot(weighted, offsets) + 1e-12
+    slopes = np.maximum(np.vecdot(weighted, y) / variances, 0)
+    leverage = weights + weighted * offsets * ((slopes > 0) / variances)[..., None]
+    errors = (y - mean_y[..., None] - slopes[..., None] * offsets) / np.maximum(1 - leverage, 1e-3)
+    centres = mean_y + slopes * (at.T - mean_x)
+    lowest = values.min() / 2  # the line through plain values can go below zero, which has no log
+    errors[:, 1] = logs - np.log(np.maximum(values - errors[:, 1], lowest))
+    centres[:, 1] = np.log(np.maximum(centres[:, 1], lowest))
+
+    shares = _trust(np.vecdot(np.abs(errors), weights), len(values), POLICY.trend_sharpness)
+    blend = np.vecdot(shares, centres)
+    if asked.max() > largest:
+        # Curves that agree on the sizes seen part ways beyond them. Lean to the steepest.
+        steepest = np.where(shares >= POLICY.plausible_share, centres, -np.inf).max(axis=1)
+        blend += np.maximum(steepest - blend, 0) * (1 - largest / np.maximum(asked, largest))
+    return View(blend, (shares[:, None] @ errors)[:, 0])
+
+
+def trend_errors(sizes: Floats, values: Floats) -> Floats:
+    """How far each value lies from the trend of all of them."""
+    weights = np.full((1, len(values)), 1 / len(values))
+    return np.asarray(fit_trend(sizes, values, weights, np.zeros(1)).errors[0])
+
+
+class _Neighbours:
+    """The tasks grouped by size, for curves that no trend fits."""
+
+    def __init__(self, log_sizes: Floats) -> None:
+        self._points, self._group, counts = grouped(log_sizes)
+        self._has_twin = counts[self._group] > 1
+        gaps = np.concatenate(([_FAR], self._points[1:] - self._points[:-1], [_FAR]))
+        self._pull_right = gaps[:-1] / (gaps[:-1] + gaps[1:])
+
+    def view(self, logs: Floats, weights: Floats, asked: Floats) -> View:
+        """The values at the same size, or else at the sizes on either side."""
+        points, group, pull_right = self._points, self._group, self._pull_right
+        view, padded = View(np.log1p(asked), np.empty_like(weights)), np.zeros(len(points) + 2)
+        for row, (at, weight) in enumerate(zip(view.centres.tolist(), weights, strict=True)):
+            mass, totals = np.bincount(group, weight), np.bincount(group, weight * logs)
+            padded[1:-1] = means = totals / mass
+            expected = (padded[:-2] + pull_right * (padded[2:] - padded[:-2]))[group]
+            # Tasks of one size predict each other well, which says nothing about a new size.
+            if points.searchsorted(at - _SAME_SIZE) < points.searchsorted(at + _SAME_SIZE):
+                twins = (totals[group] - weight * logs) / np.maximum(mass[group] - weight, 1e-12)
+                expected = np.where(self._has_twin, twins, expected)
+            view.centres[row], view.errors[row] = np.interp(at, points, means), logs - expected
+        return view
+
+
+def _after_latest(base: View) -> View:
+    """Correct a view by its latest errors, each counting less than the one after it."""
+    tasks, kernel = base.errors.shape[1], POLICY.latest_decay ** np.arange(12)
+    levels = np.array([np.convolve(errors, kernel)[:tasks] for errors in base.errors])
+    levels /= np.convolve(np.ones(tasks), kernel)[:tasks]
+    expected = np.concatenate((base.errors[:, 1:2], levels[:, :-1]), axis=1)
+    return View(base.centres + levels[:, -1], base.errors - expected)
+
+
+def _trust(losses: Floats, tasks: int, sharpness: float) -> Floats:
+    """Shares that favour the view with the least loss, the more so the more tasks prove it."""
+    shares = (losses + 1e-4) ** -min(sharpness, POLICY.sharpness_of_a_task * tasks)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
 def _at_ranks(outcomes: Floats, weights: Floats) -> Floats:
-    order = np.argsort(outcomes)
-    reached = np.cumsum(weights[order])
+    order = outcomes.argsort()
+    reached = weights[order].cumsum()
     return np.asarray(outcomes[order[reached.searchsorted(_RANKS * reached[-1])]])
 
 
-# Doubt follows Student's t with two degrees of freedom, whose tail and quantile have closed forms.
-def _heavy_tail(distance: Floats) -> Floats:
-    return np.asarray(0.5 - distance / (2 * np.sqrt(2 + distance**2)))
+# On a few hundred numbers, numpy's `std` and `unique` spend most of their time on their options.
+def deviation(values: Floats) -> float:
+    offsets = values - values.sum() / len(values)
+    return math.sqrt(offsets @ offsets / len(values))
 
 
-def _heavy_quantile(rank: Floats) -> Floats:
-    return np.asarray((2 * rank - 1) / np.sqrt(2 * rank * (1 - rank)))
+def grouped(values: Floats) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct values, the index of each value among them, and how often each occurs."""
+    ordered = np.sort(values)
+    distinct = ordered[np.concatenate(([True], ordered[1:] != ordered[:-1]))]
+    group = distinct.searchsorted(values)
+    return distinct, group, np.bincount(group)
 
 
 def _exp(log: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -11,17 +11,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from app.model.history import WINDOW, History
-from app.model.recipes import name_pattern
 from app.sizing import screening
-from app.sizing.forecast import Forecast, Model
-from app.sizing.kills import Kills, LowerBound, find_kills
+from app.sizing.forecast import Floats, Forecast, Mask, Model, trend_errors
+from app.sizing.kills import Kill, LowerBound, find_kills, lower_bound
 from app.sizing.policy import POLICY
-from app.sizing.trend import Floats, Mask, last_change, size_explains, trend_errors
 
 DEFAULT_CONFIDENCE = 0.99
 
 Strategy = Literal["confidence", "least_waste"]
 Axis = Literal["bytes", "bases"]
+_GIVEN = {"own_memory": "memory_limit", "own_runtime": "time_limit", "own_cores": "requested_cores"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +49,10 @@ class Question:
     @property
     def sizes(self) -> dict[Axis, int]:
         """Bases come first, since they mean the same in every format."""
-        given: dict[Axis, int | None] = {"bases": self.input_bases, "bytes": self.input_bytes}
-        return {axis: size for axis, size in given.items() if size is not None}
+        sizes: dict[Axis, int] = {} if self.input_bases is None else {"bases": self.input_bases}
+        if self.input_bytes is not None:
+            sizes["bytes"] = self.input_bytes
+        return sizes
 
 
 def with_size(question: Question, axis: Axis, size: int | None) -> Question:
@@ -66,7 +67,7 @@ class Estimate(NamedTuple):
 
 
 class OwnRequest(NamedTuple):
-    """What the latest tasks would have asked for with no advice. 0 is unknown."""
+    """What a task would ask for with no advice. 0 is unknown."""
 
     memory_bytes: float
     runtime_seconds: float
@@ -74,25 +75,30 @@ class OwnRequest(NamedTuple):
 
 
 @dataclass
-class Samples:
-    """The tasks to learn from. Without an axis, every size is 0."""
-
+class _Screened:
     rows: History
     values: Floats
-    sizes: Floats
+    sizes: Floats  # by the question's axis, or else by the column that most tasks have
     errors: Floats  # from the trend with size, in logs
-    axis: Axis | None
-    same_format: bool
     outliers: History  # left out
     rough: bool  # too few peaks were sampled often enough
     fills_limit: bool  # the peaks take whatever is given
     changed: bool  # older tasks were left out, because the level has moved since
+
+
+@dataclass
+class Samples(_Screened):
+    """The tasks to learn from. Without an axis, every size is 0."""
+
+    axis: Axis | None
+    same_format: bool
     mixed: Mask | None  # the tasks of the heaviest origins, where origins differ
     before_fall: Mask | None  # the tasks before a fall that is too recent to believe
     models: list[Model]  # of all tasks, then of each of those two parts
 
     def size(self, question: Question) -> int:
-        return question.sizes[self.axis] if self.axis else 0
+        size = question.input_bases if self.axis == "bases" else question.input_bytes
+        return (self.axis and size) or 0
 
     def growth(self, question: Question) -> float:
         """The question's input as a multiple of the largest seen, or 1 if it is not larger."""
@@ -119,18 +125,26 @@ class Samples:
         if self.size_column is None:
             return None
         sizes = self.rows[self.size_column]
-        return round(np.nanmin(sizes)), round(np.nanmax(sizes))
+        return round(np.fmin.reduce(sizes)), round(np.fmax.reduce(sizes))
 
     @cached_property
     def size_explains(self) -> bool | None:
         if self.size_column is None or self.size_column == "read_size":
             return None
         known = ~np.isnan(sizes := self.rows[self.size_column])
-        return size_explains(sizes[known], self.values[known], self.errors[known])
+        return screening.size_explains(sizes[known], self.values[known], self.errors[known])
 
     @property
     def runs_agree(self) -> bool:
         return self.models[0].run_gap < POLICY.like
+
+    def outgrow(self, request: float, estimate: Estimate, question: Question) -> bool:
+        """Whether nearly every outcome exceeds the request. Past the sizes seen, that is evidence
+        only if the need has been seen to follow the size."""
+        return estimate.low > request and (not self.is_larger(question) or bool(self.size_explains))
+
+    def is_larger(self, question: Question) -> bool:
+        return self.growth(question) > 1 + POLICY.like
 
     def fitted(self, request: float, column: str) -> bool:
         """Whether the request would have done for every task that did not itself ask for more."""
@@ -138,24 +152,28 @@ class Samples:
             return True
         return not np.any((self.values > request) & ~(self.rows[column] > request))
 
-    def bound(self, question: Question, pad: float) -> Estimate:
-        return self._estimate(question, lambda one: one.bound(question.confidence, pad))
+    def bounds(self, sizes: Sequence[int], confidence: float, pad: float) -> list[Estimate]:
+        return self._estimates(sizes, lambda one: one.bound(confidence, pad), retried=False)
 
-    def least_waste(self, question: Question, rounded: Callable[[Floats], Floats]) -> Estimate:
-        return self._estimate(question, lambda one: one.least_waste(rounded), retried=True)
+    def least_waste(
+        self, sizes: Sequence[int], rounded: Callable[[Floats], Floats]
+    ) -> list[Estimate]:
+        return self._estimates(sizes, lambda one: one.least_waste(rounded), retried=True)
 
-    def _estimate(
-        self, question: Question, amount: Callable[[Forecast], float], *, retried: bool = False
-    ) -> Estimate:
+    def _estimates(
+        self, sizes: Sequence[int], amount: Callable[[Forecast], float], *, retried: bool
+    ) -> list[Estimate]:
         """The highest of all models, so that lighter work cannot drown out heavier."""
-        size, (whole, *parts) = self.size(question), self.models
-        forecasts = [whole.forecast(size, retried=retried)]
-        # Far past a part's own inputs, the trend of all tasks is the better guide.
-        forecasts += (
-            part.forecast(min(size, POLICY.unlike * part.largest_size), retried=retried)
-            for part in parts
-        )
-        return max(Estimate(amount(one), one.outcome(POLICY.outgrown_rank)) for one in forecasts)
+        whole, *parts = self.models
+        forecasts = [whole.forecasts(sizes, retried=retried)]
+        for part in parts:
+            # Far past a part's own inputs, the trend of all tasks is the better guide.
+            within = [min(size, POLICY.unlike * part.largest_size) for size in sizes]
+            forecasts.append(part.forecasts(within, retried=retried))
+        return [
+            max(Estimate(amount(one), one.outcome(POLICY.outgrown_rank)) for one in of_one_size)
+            for of_one_size in zip(*forecasts, strict=True)
+        ]
 
 
 class Past:
@@ -163,44 +181,98 @@ class Past:
 
     def __init__(self, own: History, family: History | None = None) -> None:
         self.own = screening.corrected(own)
-        self.family = None if family is None else screening.corrected(family)
-        self._chosen: dict[tuple[object, ...], Samples | None] = {}
-        self._kills: dict[str, Kills | None] = {}
+        self.family = None if family is None else Past(family)
+        # None of these depends on a question's numbers, so many questions share them.
+        self._samples: dict[tuple[object, ...], Samples | None] = {}
+        self._screened: dict[tuple[object, ...], _Screened] = {}
+        self._kills: dict[str, list[Kill]] = {}
 
-    @cached_property
-    def own_request(self) -> OwnRequest:
-        """A retry's request is the runner's doing, so first attempts count if there are any."""
-        first = np.flatnonzero(~(self.own["attempt"] > 1))
-        latest = self.own.take(first[-POLICY.latest_tasks :]) if len(first) else self.own
-
-        def asked(own: str, given: str) -> Floats:
-            return np.where(np.isnan(latest[own]), latest[given], latest[own])
-
+    def own_request(self, question: Question) -> OwnRequest:
+        """What the question leaves out is taken from the latest tasks."""
         return OwnRequest(
-            memory_bytes=float(np.fmax.reduce(asked("own_memory", "memory_limit"), initial=0)),
-            runtime_seconds=float(np.fmax.reduce(asked("own_runtime", "time_limit"), initial=0)),
-            cpus=usual(asked("own_cores", "requested_cores")),
+            question.requested_memory_bytes or self.latest_request.memory_bytes,
+            question.requested_runtime_seconds or self.latest_request.runtime_seconds,
+            question.requested_cpus or self.latest_request.cpus,
         )
 
-    def samples(self, column: str, question: Question, *, family: bool = False) -> Samples | None:
-        """`select`, remembered, since it does not depend on the question's numbers."""
-        key = column, family, question.input_format, question.fewest_tasks, *question.sizes
-        if key not in self._chosen:
-            history = self.family if family else self.own
-            self._chosen[key] = None if history is None else select(history, column, question)
-        return self._chosen[key]
+    @cached_property
+    def latest_request(self) -> OwnRequest:
+        return OwnRequest(
+            memory_bytes=max(self.latest_requests("own_memory"), default=0),
+            runtime_seconds=max(self.latest_requests("own_runtime"), default=0),
+            cpus=usual(self.latest_requests("own_cores")),
+        )
 
-    def kills(self, column: Literal["peak", "runtime"]) -> Kills | None:
+    def latest_requests(self, column: str) -> list[float]:
+        """Those that are known. Where a task has no own request, what it was given counts."""
+        own, given = (self._latest[name].tolist() for name in (column, _GIVEN[column]))
+        return [
+            one if one > 0 else other
+            for one, other in zip(own, given, strict=True)
+            if one > 0 or other > 0
+        ]
+
+    @cached_property
+    def _latest(self) -> History:
+        """A retry's request is the runner's doing, so first attempts count if there are any."""
+        (first,) = (~(self.own["attempt"] > 1)).nonzero()
+        return self.own.take(first[-POLICY.latest_tasks :]) if len(first) else self.own
+
+    def samples(self, column: str, question: Question) -> Samples | None:
+        """The tasks with a value in `column` that bear on the question, if there are any."""
+        key = column, question.input_format, question.fewest_tasks, *question.sizes
+        if key not in self._samples:
+            self._samples[key] = self._select(column, question)
+        return self._samples[key]
+
+    def kills(self, column: Literal["peak", "runtime"]) -> list[Kill]:
         if column not in self._kills:
-            self._kills[column] = find_kills(self.own, column)
+            self._kills[column] = (
+                [] if self.own["succeeded"].all() else find_kills(self.own, column)
+            )
         return self._kills[column]
 
     def lower_bound(
         self, column: Literal["peak", "runtime"], question: Question
     ) -> LowerBound | None:
         """What the kills for memory or for time say about the question."""
-        kills, seconds = self.kills(column), question.requested_runtime_seconds or 0
-        return kills and kills.bound(question.sizes, question.input_format, seconds)
+        if not (kills := self.kills(column)):
+            return None
+        about = question.sizes, question.input_format, question.requested_runtime_seconds or 0
+        return lower_bound([kill for kill in kills if kill.bears_on(*about)])
+
+    def _select(self, column: str, question: Question) -> Samples | None:
+        usable = measured(self.own, column)
+        if column != "peak":
+            usable &= ~self.own["older"]
+        if not usable.any():
+            return None
+        usable, axis, same_format = _most_alike(self.own, usable, question)
+        # With no axis, sizes still keep a stretch of small inputs from passing for unlike work.
+        size_column = axis or _best_known(self.own, usable)
+        if (key := (column, size_column, usable.tobytes())) not in self._screened:
+            self._screened[key] = _screen(self.own, usable, column, size_column)
+        screened = self._screened[key]
+        rows, values = screened.rows, screened.values
+        sizes, errors = (screened.sizes, screened.errors) if axis else (0 * screened.sizes, None)
+
+        # Without a size to ask about, work that is heavier only by its size must be covered too.
+        levels = np.log(values) if errors is None else errors
+        mixed = screening.heaviest(rows["origin"], levels)
+        before_fall = screening.before_recent_fall(rows["run"], levels)
+        runs, seconds = rows["run"], rows["runtime"]
+        parts = [part for part in (mixed, before_fall) if part is not None]
+        return Samples(
+            **vars(replace(screened, sizes=sizes)),
+            axis=axis,
+            same_format=same_format,
+            mixed=mixed,
+            before_fall=before_fall,
+            models=[
+                Model(sizes, values, runs, seconds, errors),
+                *(Model(sizes[one], values[one], runs[one], seconds[one], None) for one in parts),
+            ],
+        )
 
 
 def measured(history: History, column: str) -> Mask:
@@ -214,94 +286,45 @@ def largest(history: History, column: str) -> float:
     return float(history[column][measured(history, column)].max(initial=0))
 
 
-def usual(counts: Floats) -> int:
+def usual(counts: Sequence[float]) -> int:
     """The median of those that are known, or 0."""
-    known = np.sort(counts[~np.isnan(counts)])
-    return math.ceil(known[len(known) // 2]) if len(known) else 0
+    known = sorted(count for count in counts if count >= 0)
+    return math.ceil(known[len(known) // 2]) if known else 0
 
 
-def pattern_to_try(recipe: str, family: str) -> str | None:
-    """A job's name pattern, if it has one. The numbers in a recipe's parameters are not ids."""
-    pattern = name_pattern(recipe)
-    return pattern if family == recipe and "#" in pattern else None
-
-
-def prefers_pattern(own: History, pattern: History) -> bool:
-    """Not if this very name has used far more than its pattern does, which that would hide."""
-    peaks = pattern["peak"][pattern["peak"] > 0]
-    middle = np.median(peaks) if len(peaks) else np.inf
-    return len(pattern) > len(own) and not (own["peak"] > POLICY.unlike_pattern * middle).any()
-
-
-def count_alike(history: History, question: Question) -> int:
-    """Successes with a peak, a size in a unit of the question's, and its format."""
-    alike = history["succeeded"] & (history["peak"] > 0) & ~history["older"]
-    if question.sizes:
-        alike &= np.any([history[axis] >= 0 for axis in question.sizes], axis=0)
-    if question.input_format:
-        alike &= history["input_format"] == question.input_format
-    return int(alike.sum())
-
-
-def select(history: History, column: str, question: Question) -> Samples | None:
-    """The tasks with a value in `column` that bear on the question, if there are any."""
-    usable = measured(history, column)
-    if column != "peak":
-        usable &= ~history["older"]
-    if not usable.any():
-        return None
-    usable, axis, same_format = _most_alike(history, usable, question)
-    recent = np.flatnonzero(usable & ~history["older"])[-WINDOW:]
-    rows = history.take(np.concatenate((np.flatnonzero(usable & history["older"]), recent)))
+def _screen(history: History, usable: Mask, column: str, size_column: str | None) -> _Screened:
+    """Leave out rough and replaced peaks, wild values, and the tasks before a change."""
+    usable = usable.copy()
+    (recent,) = (usable & ~history["older"]).nonzero()
+    usable[recent[:-WINDOW]] = False
+    rows = _only(history, usable)
 
     rough = False
     if column == "peak" and rows["undersampled"].any():
         rough = bool((~rows["undersampled"]).sum() < min(POLICY.fewest_tasks, len(rows)))
-        rows = rows if rough else rows.compress(~screening.undersampled(rows))
+        rows = rows if rough else _only(rows, ~screening.undersampled(rows))
 
-    # With no axis, sizes still keep a stretch of small inputs from passing for unlike work.
-    sizes, values = rows[axis].copy() if axis else _any_sizes(rows), rows[column].copy()
-    if column == "runtime":
-        values = np.maximum(values, 1)  # under a second, run time is the clock's noise
-    kept = np.flatnonzero(~screening.superseded(rows, sizes, values))
-    wild = screening.outliers(sizes[kept], values[kept], rows["origin"][kept])
-    outliers, kept = rows.take(kept[wild]), kept[~wild]
+    def columns() -> tuple[Floats, Floats]:
+        # Under a second, run time is the clock's noise.
+        return _sizes(rows, size_column), np.maximum(rows[column], float(column == "runtime"))
 
-    fills_limit = column == "peak" and screening.fills_its_limit(
-        values[kept], rows["memory_limit"][kept]
-    )
+    if rows["older"].any():
+        rows = _only(rows, ~screening.superseded(rows, *columns()))
+    sizes, values = columns()
+    wild = screening.outliers(sizes, values, rows["origin"])
+    outliers, rows = rows.compress(wild), _only(rows, ~wild)
+    sizes, values = sizes[~wild], values[~wild]
+    fills_limit = column == "peak" and screening.fills_its_limit(values, rows["memory_limit"])
 
-    errors = trend_errors(sizes[kept], values[kept])
-    if start := _believed_change(rows, kept, sizes[kept], errors):
-        kept = kept[start:]
-        errors = trend_errors(sizes[kept], values[kept])
-    rows = rows.take(kept) if len(kept) < len(rows) else rows
-    # Without a size to ask about, work that is heavier only by its size must be covered too.
-    levels = errors if axis else np.log(values[kept])
-    mixed = screening.heaviest(rows["origin"], levels)
-    before_fall = screening.before_recent_fall(rows["run"], levels)
-    columns = (
-        sizes[kept] if axis else np.zeros(len(kept)),
-        values[kept],
-        rows["run"],
-        rows["runtime"],
-    )
-    parts = [part for part in (mixed, before_fall) if part is not None]
-    return Samples(
-        rows=rows,
-        values=columns[1],
-        sizes=columns[0],
-        errors=errors,
-        axis=axis,
-        same_format=same_format,
-        outliers=outliers,
-        rough=rough,
-        fills_limit=fills_limit,
-        changed=start > 0,
-        mixed=mixed,
-        before_fall=before_fall,
-        models=[Model(*columns), *(Model(*(one[part] for one in columns)) for part in parts)],
-    )
+    errors = trend_errors(sizes, values)
+    if start := screening.last_change(sizes, errors, rows["origin"], rows["run"]):
+        rows, sizes, values = rows[start:], sizes[start:], values[start:]
+        errors = trend_errors(sizes, values)
+    return _Screened(rows, values, sizes, errors, outliers, rough, fills_limit, start > 0)
+
+
+def _only(rows: History, chosen: Mask) -> History:
+    return rows if chosen.all() else rows.compress(chosen)
 
 
 def _most_alike(
@@ -321,33 +344,23 @@ def _most_alike(
     return usable, axis, False
 
 
-def _believed_change(rows: History, kept: np.ndarray, sizes: Floats, errors: Floats) -> int:
-    """Where a change began that every origin has followed, for several runs if it is a fall."""
-    if len(kept) < 3 * POLICY.tasks_to_show_a_rise or not (start := last_change(sizes, errors)):
-        return 0
-    origins, runs = rows["origin"][kept], rows["run"][kept]
-    fell = errors[start:].mean() < errors[:start].mean()
-    if fell and not screening.spans_several_runs(runs[start:]):
-        return 0
-    return start if set(origins[:start].tolist()) <= set(origins[start:].tolist()) else 0
+def _enough(alike: Mask, usable: Mask, question: Question) -> bool:
+    count, of = int(np.count_nonzero(alike)), int(np.count_nonzero(usable))
+    is_most = count >= min(question.fewest_tasks, of) and 2 * count > of
+    return count >= POLICY.enough_alike or is_most
 
 
-def _best_known(rows: History) -> str | None:
+def _best_known(rows: History, usable: Mask | bool = True) -> str | None:
     """The size column that most of these rows have, if any has one."""
-    known = {name: np.count_nonzero(rows[name] >= 0) for name in ("bytes", "bases", "read_size")}
+    names = "bytes", "bases", "read_size"
+    known = {name: np.count_nonzero(usable & (rows[name] >= 0)) for name in names}
     column = max(known, key=known.__getitem__)
     return column if known[column] else None
 
 
-def _enough(alike: Mask, usable: Mask, question: Question) -> bool:
-    count = int(alike.sum())
-    most = count >= min(question.fewest_tasks, usable.sum()) and 2 * count > usable.sum()
-    return count >= POLICY.enough_alike or bool(most)
-
-
-def _any_sizes(rows: History) -> Floats:
-    column = _best_known(rows)
-    if column is None:
-        return np.zeros(len(rows))
-    sizes = rows[column]
-    return np.where(np.isnan(sizes), np.nanmean(sizes), sizes)
+def _sizes(rows: History, column: str | None) -> Floats:
+    """A task of unknown size counts as one of the mean size."""
+    sizes = rows[column].copy() if column else np.zeros(len(rows))
+    if (unknown := np.isnan(sizes)).any():
+        sizes[unknown] = 0 if unknown.all() else sizes[~unknown].mean()
+    return sizes

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from app.model.history import WINDOW, History
+from app.sizing.forecast import Floats, Mask
 from app.sizing.policy import POLICY
-from app.sizing.trend import Floats, Mask
 
 
 class LowerBound(NamedTuple):
@@ -28,34 +29,41 @@ class _Pairs(NamedTuple):
     usage: Floats  # a success's value as a share of the kill's limit
 
 
-class Kills(NamedTuple):
-    """The kills that still count."""
+class Kill(NamedTuple):
+    """One that still counts. NaN is unknown."""
 
-    rows: History
-    limits: Floats
-    needs: Floats  # infinite until measured
+    limit: float
+    need: float  # infinite until measured
+    bytes: float
+    bases: float
+    input_format: str
+    timed_out: bool
+    own_runtime: float
 
-    def bound(
-        self, sizes: Mapping[Any, int], input_format: str | None, own_runtime: float
-    ) -> LowerBound | None:
-        """A kill bears on an input unless that is known to be smaller. The first axis decides."""
-        smaller = np.zeros(len(self.rows), dtype=bool)
-        for axis, size in reversed(list(sizes.items())):
-            known = ~np.isnan(self.rows[axis])
-            if axis == "bytes" and input_format:
-                formats = self.rows["input_format"]
-                known &= (formats == input_format) | (formats == "")
-            smaller = np.where(known, size < (1 - POLICY.like) * self.rows[axis], smaller)
+    def bears_on(self, sizes: Mapping[Any, int], input_format: str | None, seconds: float) -> bool:
+        """Unless the input is known to be smaller, by the first axis that can tell."""
         # Of jobs that share a name, one that asked for more time was longer work than this.
-        smaller |= self.rows["timed_out"] & (self.rows["own_runtime"] > (own_runtime or np.inf))
-        if smaller.all():
-            return None
-        limits, needs = self.limits[~smaller], self.needs[~smaller]
-        asks = np.where(np.isinf(needs), POLICY.kill_factor * limits, needs)
-        return LowerBound(float(limits.max()), float(asks.max()), bool(np.isfinite(needs).all()))
+        if self.timed_out and self.own_runtime > seconds > 0:
+            return False
+        for axis, size in sizes.items():
+            killed = getattr(self, axis)
+            comparable = (
+                axis == "bases" or not input_format or self.input_format in ("", input_format)
+            )
+            if comparable and not math.isnan(killed):
+                return bool(size >= (1 - POLICY.like) * killed)
+        return True
 
 
-def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | None:
+def lower_bound(kills: Sequence[Kill]) -> LowerBound | None:
+    if not kills:
+        return None
+    asks = [POLICY.kill_factor * one.limit if one.need == math.inf else one.need for one in kills]
+    is_measured = all(one.need < math.inf for one in kills)
+    return LowerBound(max(one.limit for one in kills), max(asks), is_measured)
+
+
+def find_kills(history: History, value: Literal["peak", "runtime"]) -> list[Kill]:
     if value == "runtime":
         limit, killed = "time_limit", history["timed_out"]
     else:
@@ -65,7 +73,7 @@ def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | N
     limits = np.fmax(history[limit], history[value])
     kills = np.flatnonzero(killed & (limits > 0))
     if not len(kills):
-        return None
+        return []
     values, limits = np.where(history["succeeded"], history[value], np.nan), limits[kills]
     pairs = _pair(history, kills, values / limits[:, None])
     needs = _measured_needs(pairs, values)
@@ -75,7 +83,9 @@ def find_kills(history: History, value: Literal["peak", "runtime"]) -> Kills | N
     # A job that hangs times out on any limit, so fewer successes undo a timeout.
     enough = POLICY.fewest_tasks if value == "runtime" else POLICY.many_tasks
     counts = ~_misread(history, kills, pairs) & (_fitted_since(kills, pairs, near_miss) < enough)
-    return Kills(history.take(kills[counts]), limits[counts], needs[counts])
+    rows = history.take(kills[counts])
+    columns = limits[counts], needs[counts], *(rows[name] for name in Kill._fields[2:])
+    return [Kill(*kill) for kill in zip(*(one.tolist() for one in columns), strict=True)]
 
 
 def _pair(history: History, kills: np.ndarray, usage: Floats) -> _Pairs:

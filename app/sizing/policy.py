@@ -29,6 +29,9 @@ class Policy:
     tasks_to_show_a_fall: int = 20
     runs_to_show_a_fall: int = 3
     change_deviations: float = 4.0
+    explained: float = 0.25  # the share of the error that size must remove to explain a value
+    full_share: float = 0.8  # of the tasks, for peaks to count as filling any limit
+    same_limit: float = 0.02  # limits and cards within this share of each other are the same
     full: tuple[float, float] = (0.9, 1.25)  # of a limit; some schedulers let a task go past
     startup_peak: int = 32 * MIB  # a sampled peak below this came before the work began
 
@@ -48,6 +51,7 @@ class Policy:
     plausible_share: float = 0.02  # of the trend, for a curve to count past the sizes seen
     latest_decay: float = 0.7
     view_sharpness: float = 16.0
+    sharpness_of_a_task: float = 0.7  # few tasks prove less
     steady_error: float = 0.01  # a mean error at which a recipe counts as half steady
     noisy_error: float = 0.18  # and one at which the upper line counts as much as the outcomes
     weight_below_line: float = 0.02
@@ -67,6 +71,7 @@ class Policy:
     run_gaps: float = 10.0  # times the gap between the two highest runs, for all of these
     record_gaps: float = 3.0  # a new record may lie this many times as far out as the last ones
     most_margin: float = 0.693  # above the largest value, grown with the input
+    least_waste_doubts: tuple[float, ...] = (0.3, 0.03, 0.15)  # for noise, few tasks and growth
     # Small tasks vary by this much, whatever their usual level.
     memory_pad: int = 24 * MIB
     runtime_pad: float = 60.0
@@ -81,6 +86,8 @@ class Policy:
     no_retry_factor: float = 1.25
     no_retry_memory: float = 0.25  # the least share of the own request
     no_retry_runtime: float = 0.5
+    no_retry_time_factor: float = 1.5  # times the largest share of its limit that a job has used
+    cut_for_each_job: float = 0.01  # of a time limit, for each job past `many_tasks` that had it
     retries: int = 3  # what runners commonly allow
 
     # Cores.
@@ -88,9 +95,14 @@ class Policy:
     burst_share: float = 0.5  # 0: a task uses its mean all along; 1: one core or all of them
     most_slowdown: float = 1.5
 
+    # Config adds these, since a busy node can double a run time and schedulers signal jobs early.
+    limit_factor: int = 2
+    limit_pad: int = 15 * 60
+
     # Step tables.
     # The sizes that are forecast, as multiples of the largest seen.
     knots: tuple[float, ...] = (2**-12, 2**-8, 2**-6, 2**-4, 1 / 8, 1 / 4, 1 / 2, 1, 2, 8, 16)
+    sizes_to_double: int = 16  # on the grid of sizes at which a step may end
     finest_step: float = 0.02  # memory rises by at least this share from step to step
     memory_levels: int = 32  # within the sizes seen
     # Past them tasks are ever rarer, so steps widen. These too are multiples of the largest.

@@ -8,8 +8,8 @@ from functools import reduce
 import numpy as np
 
 from app.model.history import History
+from app.sizing.forecast import Floats, Mask, deviation, grouped, trend_errors
 from app.sizing.policy import POLICY
-from app.sizing.trend import Floats, Mask
 
 
 def corrected(history: History) -> History:
@@ -31,7 +31,8 @@ def corrected(history: History) -> History:
 
 def outliers(sizes: Floats, values: Floats, origins: Floats) -> Mask:
     """Tasks with a wild value or size, among all tasks and among those of their own origin."""
-    wild = _wild(sizes, values)
+    if not (wild := _wild(sizes, values)).any():
+        return wild
     for origin in set(origins[wild].tolist()):
         if 1 < (mine := origins == origin).sum() < len(mine):
             wild[mine] &= _wild(sizes[mine], values[mine])
@@ -43,13 +44,14 @@ def _wild(sizes: Floats, values: Floats) -> Mask:
     wild = np.zeros(len(values), dtype=bool)
     if len(values) <= POLICY.fewest_tasks:
         return wild
-    order = np.argsort(sizes, kind="stable")
+    order = sizes.argsort(kind="stable")
     log_sizes, logs = np.log1p(sizes[order]), np.log(values[order])
     wide = logs.max() - logs.min() > math.log(POLICY.wild)
     # Each test looks for what is too high. Mirrored, it finds what is too low.
     for sign in (1, -1):
         mirrored = sign * log_sizes[::sign], sign * logs[::sign]
-        wild[order[::sign][-1]] |= _largest_size_is_wild(*mirrored)
+        if _largest_size_is_wild(*mirrored):
+            wild[order[::sign][-1]] = True
         if wide:
             high = _wildly_high(*mirrored)
             if high.sum() <= 1 + len(values) // POLICY.tasks_for_each_outlier:
@@ -70,7 +72,7 @@ def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
     wild: Mask = logs > np.maximum(below + growth, above) + math.log(POLICY.wild)
     # A member of a second mode can have only neighbours from the first, so look further for those.
     for index in np.flatnonzero(wild):
-        alike = logs[np.abs(log_sizes - log_sizes[index]) <= math.log(2)]
+        alike = logs[np.abs(log_sizes - log_sizes[index]) <= math.log(POLICY.unlike)]
         wild[index] = (alike > logs[index] - math.log(POLICY.wild)).sum() == 1
     return wild
 
@@ -78,14 +80,13 @@ def _wildly_high(log_sizes: Floats, logs: Floats) -> Mask:
 def _largest_size_is_wild(log_sizes: Floats, logs: Floats) -> bool:
     """A far larger input that needed no more, where the others' needs follow their size."""
     sizes, others = log_sizes[:-1], logs[:-1]
-    if log_sizes[-1] - sizes[-1] <= math.log(POLICY.wild) or logs[-1] >= others.max() + math.log(
-        POLICY.unlike
-    ):
+    if log_sizes[-1] - sizes[-1] <= math.log(POLICY.wild):
         return False
     return bool(
-        np.ptp(sizes) > 0
+        logs[-1] < others.max() + math.log(POLICY.unlike)
+        and np.ptp(sizes) > 0
         and np.ptp(others) > POLICY.like
-        and np.corrcoef(sizes, others)[0, 1] > 0.5
+        and np.corrcoef(sizes, others)[0, 1] > math.sqrt(POLICY.explained)
     )
 
 
@@ -103,8 +104,9 @@ def fills_its_limit(peaks: Floats, limits: Floats) -> bool:
     shares, limits = peaks[limited] / limits[limited], limits[limited]
     full = (shares >= POLICY.full[0]) & (shares <= POLICY.full[1])
     # Past one unchanging limit, a peak may simply be what the task needs.
-    follows = shares.max() <= 1.02 or limits.max() > 1.03 * limits.min()
-    return bool(full.mean() >= 0.8 and follows)
+    same = 1 + POLICY.same_limit
+    follows = shares.max() <= same or limits.max() > same * limits.min()
+    return bool(np.count_nonzero(full) >= POLICY.full_share * len(full) and follows)
 
 
 def superseded(rows: History, sizes: Floats, values: Floats) -> Mask:
@@ -113,7 +115,7 @@ def superseded(rows: History, sizes: Floats, values: Floats) -> Mask:
     if not older.any() or older.all():
         return np.zeros_like(older)
     recent, stale = ~older, older.copy()
-    reach = np.maximum(2 * sizes[older], sizes[recent].min())
+    reach = np.maximum(POLICY.unlike * sizes[older], sizes[recent].min())
     highest = np.where(sizes[recent] <= reach[:, None], values[recent], 0).max(axis=1)
     origins, runs = rows["origin"][recent], rows["run"][recent]
     stale[older] = values[older] < POLICY.unlike * highest
@@ -132,7 +134,7 @@ def heaviest(groups: Floats, errors: Floats) -> Mask | None:
     """The tasks of the groups that need most at like sizes, if another group needs far less."""
     if groups.min() == groups.max():
         return None
-    _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    _, group, counts = grouped(groups)
     levels = np.where(counts >= POLICY.fewest_tasks, np.bincount(group, errors) / counts, np.nan)
     top = np.fmax.reduce(levels) - math.log(POLICY.unlike)
     return np.asarray(levels[group] >= top) if (levels < top).any() else None
@@ -140,12 +142,48 @@ def heaviest(groups: Floats, errors: Floats) -> Mask | None:
 
 def before_recent_fall(runs: Floats, errors: Floats) -> Mask | None:
     """The earlier tasks, if the latest run or two needed far less at like sizes."""
-    latest = np.zeros(len(runs), dtype=bool)
+    earlier = np.ones(len(runs), dtype=bool)
     for _ in range(POLICY.runs_to_show_a_fall - 1):
-        latest |= runs == runs[~latest][-1]
-        if latest.all():
+        earlier &= runs != runs[earlier][-1]
+        before = np.count_nonzero(earlier)
+        if before < POLICY.fewest_tasks:
             break
-        heavy = heaviest(latest.astype(float), errors)
-        if heavy is not None and not heavy[-1]:
-            return heavy
+        if (since := len(runs) - before) >= POLICY.fewest_tasks:
+            fall = errors @ earlier / before - errors @ ~earlier / since
+            if fall > math.log(POLICY.unlike):
+                return earlier
     return None
+
+
+def last_change(sizes: Floats, errors: Floats, origins: Floats, runs: Floats) -> int:
+    """The row at which the values moved to a clearly different level at like sizes, or 0.
+
+    Every origin must have followed the change, and for several runs if it is a fall.
+    """
+    if (rows := len(errors)) < 3 * POLICY.tasks_to_show_a_rise:
+        return 0
+    counts = np.arange(1, rows)
+    drift = (errors - errors.sum() / rows).cumsum()[:-1]
+    split = int((drift**2 / (counts * (rows - counts))).argmax()) + 1
+    rise = -drift[split - 1] * rows / (split * (rows - split))  # of the mean
+    needed = POLICY.tasks_to_show_a_rise if rise > 0 else POLICY.tasks_to_show_a_fall
+    if split < POLICY.tasks_to_show_a_rise or rows - split < needed or abs(rise) < POLICY.like:
+        return 0
+    old, new = sizes[:split], sizes[split:]
+    noise = max(deviation(errors[:split]), deviation(errors[split:]))
+    believed = (
+        abs(rise) >= POLICY.change_deviations * noise
+        and (new.min() <= old.max() and old.min() <= new.max())
+        and (rise > 0 or spans_several_runs(runs[split:]))
+        and set(origins[:split].tolist()) <= set(origins[split:].tolist())
+    )
+    return split if believed else 0
+
+
+def size_explains(sizes: Floats, values: Floats, errors: Floats) -> bool | None:
+    """Whether knowing the size clearly cuts the error. None if the rows cannot tell."""
+    if len(values) < POLICY.enough_alike or sizes.min() == sizes.max():
+        return None
+    blind = np.abs(trend_errors(0 * sizes, values)).sum()
+    is_noisy = blind > POLICY.steady_error * len(values)
+    return bool(is_noisy and np.abs(errors).sum() < (1 - POLICY.explained) * blind)

@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
-from app.sizing.advice import Advice, advise, advise_gpu_memory, advise_runtime, choose_queue
-from app.sizing.curve import Curve
-from app.sizing.history import Axis, Question, with_size
-from app.sizing.memory import Doubt, MemoryAdvice, advise_memory
-from app.sizing.recommendation import Advisor, Recommendation
+import numpy as np
+
+from app.sizing.decision import (
+    Advice,
+    Doubt,
+    MemoryAdvice,
+    Rounding,
+    advise,
+    advise_gpu_memory,
+    advise_memory,
+    advise_runtime,
+    choose_queue,
+    estimate_memory,
+)
+from app.sizing.history import Estimate, OwnRequest, Question, Samples, with_size
+from app.sizing.kills import Kill
+from app.sizing.policy import POLICY
+from app.sizing.recommendation import Advisor, Amounts, Recommendation
 
 # With these, history says less about the need than a pipeline's own request does.
 _TOO_WEAK: tuple[Doubt, ...] = ("family", "only_kills", "test_run", "unmeasured")
@@ -16,74 +30,127 @@ _TOO_WEAK: tuple[Doubt, ...] = ("family", "only_kills", "test_run", "unmeasured"
 
 class Step(NamedTuple):
     input_max: int
-    advice: Recommendation  # holds for every input up to and including `input_max`
+    advice: Amounts  # holds for every input up to and including `input_max`
 
 
 class StepTable(NamedTuple):
     """Without a history of sizes there are no steps, and `unknown` is the recipe's one number."""
 
     recipe: str
-    axis: Axis | None  # bytes are always declared ones
-    steps: list[Step]  # no amount falls from one to the next
+    steps: list[Step]  # by declared bytes. No amount falls from one to the next
     unknown: Recommendation  # its evidence describes the whole history
-    beyond: Recommendation  # for any size past the last step
+    beyond: Amounts  # for any size past the last step
     keep_request: bool  # config that overrides a pipeline's own request should leave this alone
+    own: OwnRequest
+    can_retry: bool
 
-    def at(self, size: int | None) -> Recommendation:
+    def at(self, size: int | None) -> Amounts:
         if size is None:
             return self.unknown
         return next((step.advice for step in self.steps if size <= step.input_max), self.beyond)
 
 
-def step_table(advisor: Advisor, question: Question, axis: Axis = "bytes") -> StepTable:
-    """The sizes in `question` are ignored. The advisor must have been read for `axis`."""
-    past, rounding, blind = advisor.past, advisor.rounding, with_size(question, axis, None)
-    unknown = advise(past, blind, rounding)
-    keep_request = _too_weak(unknown.memory, question)
-    samples = past.samples("peak", with_size(question, axis, 0))
-    if keep_request or samples is None or samples.axis is None or not samples.sizes.max():
-        only = advisor.describe(unknown, blind)
-        return StepTable(advisor.recipe, None, [], only, only, keep_request)
+def step_table(advisor: Advisor, question: Question, *, memory_only: bool = False) -> StepTable:
+    """A question that has a size gets one request, for that size, whatever the real input is.
 
-    curve = Curve(samples, question, rounding)
-    sizes = [*curve.step_ends(past.kills("peak")), curve.knots[-1]]
-    questions = [with_size(question, axis, size) for size in sizes]
-    rungs = _climb(advisor, unknown, curve, questions)
-    queues = [choose_queue(advisor.queues, advice, blind).queue for advice in rungs]
+    Otherwise the advisor must have been read for a question in bytes.
+    """
+    past, rounding, blind = advisor.past, advisor.rounding, with_size(question, "bytes", None)
+    memory_only = memory_only and not advisor.queues  # a queue is chosen by time and cores too
+    advice = advise(past, question, rounding, memory_only=memory_only)
+    unsized = advise_memory(past, blind, rounding) if question.sizes else advice.memory
+    keep_request, own = _too_weak(unsized, question), past.own_request(question)
+    rest = keep_request, own, question.can_retry
+    is_flat = keep_request or question.sizes
+    samples = None if is_flat else past.samples("peak", with_size(question, "bytes", 0))
+    if samples is None or samples.axis is None or not samples.sizes.max():
+        only = advisor.describe(advice, question)
+        return StepTable(advisor.recipe, [], only, only, *rest)
+
+    curve = _Curve(samples, question, rounding)
+    sizes = [*curve.step_ends(past.kills("peak"), own.memory_bytes), curve.knots[-1]]
+    rungs = _climb(advisor, question, advice, curve, sizes, memory_only)
+    queues = [
+        choose_queue(advisor.queues, one, blind).queue if advisor.queues else None for one in rungs
+    ]
     steps = [
-        Step(sizes[index], advisor.describe(rungs[index], questions[index]))
+        Step(sizes[index], advisor.amounts(rungs[index], queues[index]))
         for index in _distinct(rungs[:-1], queues)
     ]
     # An input of unknown size may be larger than any so far, so allow it twice the largest.
-    twice = rungs[sum(size < 2 * samples.sizes.max() for size in sizes[:-1])]
-    safe = advisor.describe(_at_least(unknown, twice), blind)
-    beyond = advisor.describe(rungs[-1], questions[-1])
-    return StepTable(advisor.recipe, axis, steps, safe, beyond, keep_request)
+    twice = rungs[int(np.searchsorted(sizes[:-1], POLICY.unlike * curve.largest))]
+    safe = advisor.describe(_at_least(advice, _within(twice, own)), blind)
+    return StepTable(advisor.recipe, steps, safe, advisor.amounts(rungs[-1], queues[-1]), *rest)
 
 
-def one_size_table(advisor: Advisor, question: Question) -> StepTable:
-    """The advice for the size in `question`, whatever the real input is."""
-    blind = advise_memory(advisor.past, with_size(question, "bytes", None), advisor.rounding)
-    advice = advisor.recommend(question)
-    return StepTable(advisor.recipe, None, [], advice, advice, _too_weak(blind, question))
+class _Curve:
+    """Memory by input size: forecast at a few knots and interpolated, so fine steps cost little.
+
+    It never falls. The last knot stands for every size past the table.
+    """
+
+    def __init__(self, samples: Samples, question: Question, rounding: Rounding) -> None:
+        smallest, self.largest = max(int(samples.sizes.min()), 1), int(samples.sizes.max())
+        sizes = (max(math.ceil(share * self.largest), smallest) for share in POLICY.knots)
+        self.knots = sorted({smallest, *sizes})
+        amounts, lows = np.array(estimate_memory(samples, self.knots, question, rounding)).T
+
+        knots = np.log(self.knots)
+        between = np.exp(np.arange(knots[0], knots[-1], math.log(2) / POLICY.sizes_to_double))
+        self._sizes = np.union1d(between.round(), self.knots)
+        smooth, self._lows = (
+            np.exp(np.interp(np.log(self._sizes), knots, np.log(one))) for one in (amounts, lows)
+        )
+        # A sudden rise between two knots would be smoothed away, so also cover what tasks did use.
+        order = samples.sizes.argsort()
+        no_larger = samples.sizes[order].searchsorted(self._sizes, side="right")
+        used = np.maximum.accumulate(samples.values[order])[no_larger - 1]
+        next_knot = np.minimum(np.searchsorted(self.knots, self._sizes), len(knots) - 1)
+        self._amounts = np.maximum.accumulate(
+            np.maximum(smooth, np.minimum(used, amounts[next_knot]))
+        )
+
+    def estimates(self, sizes: list[int]) -> list[Estimate]:
+        at = self._sizes.searchsorted(sizes)
+        return list(map(Estimate, self._amounts[at].tolist(), self._lows[at].tolist()))
+
+    def step_ends(self, kills: list[Kill], request: float) -> list[int]:
+        """The knots, and where memory has risen enough, outgrows the request, or meets a kill."""
+        seen = self._sizes <= self.largest
+        sizes, logs = self._sizes[seen], np.log(self._amounts[seen] / self._amounts[0])
+        levels = logs // max(POLICY.finest_step, logs[-1] / POLICY.memory_levels)
+        ends = {*self.knots, *sizes[:-1][levels[1:] > levels[:-1]].tolist()}
+        ends.update(math.ceil(share * self.largest) for share in POLICY.further_steps)
+        fits = self._lows <= request
+        ends.update(self._sizes[:-1][fits[:-1] & ~fits[1:]].tolist())
+        reach = [(1 - POLICY.like) * kill.bytes for kill in kills if kill.bytes > 0]
+        ends.update(self._sizes[np.maximum(self._sizes.searchsorted(reach) - 1, 0)].tolist())
+        return sorted(int(size) for size in ends if size <= self.knots[-2])
 
 
-def _climb(advisor: Advisor, base: Advice, curve: Curve, questions: list[Question]) -> list[Advice]:
+def _climb(
+    advisor: Advisor,
+    question: Question,
+    base: Advice,
+    curve: _Curve,
+    sizes: list[int],
+    memory_only: bool,
+) -> list[Advice]:
     """The advice for each size, raised to that for every smaller one."""
     past, rounding = advisor.past, advisor.rounding
     # Time limits are generous anyway, so below the largest input every other knot will do.
     timed = iter(sorted({*curve.knots[-4::-2], *curve.knots[-4:]}))
     rungs: list[Advice] = []
-    reach = -1
-    for question in questions:
-        memory = advise_memory(past, question, rounding, curve.estimate)
-        if question.sizes[curve.axis] > reach:
-            top = with_size(question, curve.axis, reach := next(timed))
+    reach = math.inf if memory_only else -1
+    for size, estimate in zip(sizes, curve.estimates(sizes), strict=True):
+        memory = advise_memory(past, with_size(question, "bytes", size), rounding, estimate)
+        if size > reach:
+            top = with_size(question, "bytes", reach := next(timed))
             base = base._replace(
                 runtime_seconds=advise_runtime(past, top, base.cores, memory.doubt),
                 gpu_memory_bytes=advise_gpu_memory(past, top, rounding),
             )
-        advice = base._replace(memory=memory)
+        advice = Advice(memory, *base[1:])
         rungs.append(_at_least(advice, rungs[-1]) if rungs else advice)
     return rungs
 
@@ -95,15 +162,26 @@ def _too_weak(advice: MemoryAdvice, question: Question) -> bool:
 
 
 def _at_least(advice: Advice, other: Advice) -> Advice:
-    def larger(mine: int | None, theirs: int | None) -> int | None:
-        return max(mine or 0, theirs or 0) or None
+    if (other.memory.amount or 0) > (advice.memory.amount or 0):
+        raised = advice.memory._replace(
+            amount=other.memory.amount, decided_by=other.memory.decided_by
+        )
+        advice = advice._replace(memory=raised)
+    if (other.runtime_seconds or 0) > (advice.runtime_seconds or 0):
+        advice = advice._replace(runtime_seconds=other.runtime_seconds)
+    if (other.gpu_memory_bytes or 0) > (advice.gpu_memory_bytes or 0):
+        advice = advice._replace(gpu_memory_bytes=other.gpu_memory_bytes)
+    return advice
 
-    winner = max(advice.memory, other.memory, key=lambda memory: memory.amount or 0)
-    return advice._replace(
-        memory=advice.memory._replace(amount=winner.amount, decided_by=winner.decided_by),
-        runtime_seconds=larger(advice.runtime_seconds, other.runtime_seconds),
-        gpu_memory_bytes=larger(advice.gpu_memory_bytes, other.gpu_memory_bytes),
-    )
+
+def _within(advice: Advice, own: OwnRequest) -> Advice:
+    """That an input may be large is no evidence that it needs more than its own request."""
+    if 0 < own.memory_bytes < (advice.memory.amount or 0):
+        kept = advice.memory._replace(amount=math.ceil(own.memory_bytes), decided_by="own_request")
+        advice = advice._replace(memory=kept)
+    if 0 < own.runtime_seconds < (advice.runtime_seconds or 0):
+        advice = advice._replace(runtime_seconds=math.ceil(own.runtime_seconds))
+    return advice
 
 
 def _distinct(rungs: list[Advice], queues: list[str | None]) -> list[int]:
@@ -112,6 +190,6 @@ def _distinct(rungs: list[Advice], queues: list[str | None]) -> list[int]:
     for index in reversed(range(len(rungs) - 1)):
         mine, above = rungs[index], rungs[kept[-1]]
         same = (mine.memory.amount, queues[index]) == (above.memory.amount, queues[kept[-1]])
-        if not same or 2 * (mine.runtime_seconds or 0) < (above.runtime_seconds or 0):
+        if not same or POLICY.unlike * (mine.runtime_seconds or 0) < (above.runtime_seconds or 0):
             kept.append(index)
     return kept[::-1]

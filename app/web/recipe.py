@@ -21,12 +21,12 @@ from app.model.task import MAX_TEXT
 from app.services.advice import recommend
 from app.services.config import ConfigRequest, offer_config
 from app.services.errors import Invalid, NotFound
-from app.services.histories import Job
 from app.services.pages import ChartAxis, axes_of, place_points, recipe_details
 from app.services.service import Service
 from app.sizing.config.selection import Language
 from app.sizing.decision import Rule
 from app.sizing.history import Question
+from app.sizing.lookup import Job
 from app.store.read import stats
 from app.store.read.stats import Point
 from app.web import ask, charts

@@ -20,7 +20,7 @@ from app.sizing.config.plan import (
     mebibytes,
 )
 from app.sizing.queues import Needs, shortfalls
-from app.sizing.recommendation import Recommendation
+from app.sizing.recommendation import Amounts
 
 # The two attributes that an import reads, in its order. The second is rounded down to whole MiB,
 # and is 0 for inputs on a shared file system.
@@ -115,7 +115,7 @@ def _queue(recipe: RecipePlan, doubles: bool) -> str | None:
     return f"TaskgaugeKills > 0 ? ({retry}) : ({first})" if doubles else first
 
 
-def _gpu_requirement(advice: Recommendation) -> str | None:
+def _gpu_requirement(advice: Amounts) -> str | None:
     if not advice.gpu_memory_bytes:
         return None
     least = advice.gpu_memory_bytes

@@ -6,24 +6,22 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, NamedTuple, get_args
 
 from app.model.queues import Queue, smallest_first
 from app.model.task import MIB
 from app.model.units import format_bytes
+from app.sizing.policy import POLICY
 from app.sizing.queues import Needs, shortfalls
-from app.sizing.recommendation import Recommendation
+from app.sizing.recommendation import Amounts, Evidence
 from app.sizing.steps import StepTable
 
 Setting = Literal["memory", "time", "cpus", "gpus", "queue"]
 ALL_SETTINGS: frozenset[Setting] = frozenset(get_args(Setting))
 
-RETRIES = 3  # each at double the last request
-# Slow storage or a busy node can double a run time, and schedulers signal a job before its limit.
-TIME_FACTOR = 2
-TIME_MARGIN_SECONDS = 15 * 60
+RETRIES = POLICY.retries  # each at double the last request
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Request(NamedTuple):
     memory_bytes: int | None
     runtime_seconds: int | None
     queue: Queue | None
-    advice: Recommendation
+    advice: Amounts
 
 
 class Step(NamedTuple):
@@ -66,6 +64,7 @@ class RecipePlan(NamedTuple):
     unknown: Request  # for an input whose size cannot be told
     beyond: Request  # for an input past the last step
     queues: list[Queue]  # those with the GPUs that it needs, smallest first
+    evidence: Evidence  # of the whole history
     is_advised: bool = True  # if not, a scheduler's job keeps its own request
 
     def at(self, size: int | None) -> Request:
@@ -119,25 +118,32 @@ class Runner(NamedTuple):
 
 
 def plan_recipe(table: StepTable, queues: Sequence[Queue], options: Options) -> RecipePlan:
+    options = replace(options, own_bytes=options.own_bytes or round(table.own.memory_bytes))
     steps: list[Step] = []
     for input_max, advice in table.steps:
-        request = _request(advice, queues, options)
+        request = _request(advice, table, queues, options)
         if steps and _same(steps[-1].request, request, options):
             steps.pop()  # the floor has made them equal
         steps.append(Step(input_max, request))
-    unknown, beyond = (_request(one, queues, options) for one in (table.unknown, table.beyond))
+    unknown, beyond = (
+        _request(one, table, queues, options) for one in (table.unknown, table.beyond)
+    )
     gpu = _needs(table.unknown)._replace(cpus=None)
     usable = [queue for queue in smallest_first(queues) if not shortfalls(queue, gpu)]
     # A job with new parameters can be sized by its family.
     is_weak = table.keep_request and not table.unknown.evidence.family
     is_advised = bool(unknown.memory_bytes) and not is_weak
-    return RecipePlan(table.recipe, steps, unknown, beyond, usable, is_advised)
+    return RecipePlan(
+        table.recipe, steps, unknown, beyond, usable, table.unknown.evidence, is_advised
+    )
 
 
-def _request(advice: Recommendation, queues: Sequence[Queue], options: Options) -> Request:
+def _request(
+    advice: Amounts, table: StepTable, queues: Sequence[Queue], options: Options
+) -> Request:
     memory = options.memory(advice.memory_bytes) if advice.memory_bytes else None
     seconds = advice.runtime_seconds
-    generous = seconds and TIME_FACTOR * seconds + TIME_MARGIN_SECONDS
+    generous = seconds and _time_limit(seconds, table)
     if memory is None:
         queue = next((queue for queue in queues if queue.name == advice.queue), None)
     else:
@@ -153,11 +159,23 @@ def _request(advice: Recommendation, queues: Sequence[Queue], options: Options) 
     return Request(memory, generous, queue, advice)
 
 
+def _time_limit(advised: int, table: StepTable) -> int:
+    """Generous, but the margin is no reason to go above the own limit."""
+    generous, own = (
+        POLICY.limit_factor * advised + POLICY.limit_pad,
+        math.ceil(table.own.runtime_seconds),
+    )
+    if advised > own:
+        return generous
+    # With no retry, advice that starts from the own limit has its margin already.
+    return min(generous, own) if table.can_retry else advised
+
+
 def _highest(limits: list[int | None]) -> int | None:
     return None if None in limits else max(filter(None, limits), default=None)
 
 
-def _needs(advice: Recommendation) -> Needs:
+def _needs(advice: Amounts) -> Needs:
     gpu_memory = advice.gpu_memory_bytes if advice.gpus else None
     return Needs(cpus=advice.cpus, gpu_memory_bytes=gpu_memory, gpu=advice.gpus > 0)
 
@@ -169,7 +187,7 @@ def _same(one: Request, other: Request, options: Options) -> bool:
 
 def describe(plan: RecipePlan) -> str:
     """What a recipe's requests rest on, in a line that is safe in any comment."""
-    name, evidence = comment_safe(plan.recipe), plan.unknown.advice.evidence
+    name, evidence = comment_safe(plan.recipe), plan.evidence
     if plan.unknown.memory_bytes is None or evidence.largest_peak_bytes is None:
         return f"{name}: too little history to advise on memory"
     whose = " of its family" if evidence.family else ""
@@ -184,7 +202,7 @@ def describe(plan: RecipePlan) -> str:
 
 
 def doubts(plan: RecipePlan) -> list[str]:
-    warnings = plan.unknown.advice.evidence.warnings
+    warnings = plan.evidence.warnings
     return [f"Warning: {comment_safe(warning.message)}" for warning in warnings]
 
 

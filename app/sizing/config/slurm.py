@@ -77,7 +77,7 @@ def table_row(jobs: LikeJobs, recipe: RecipePlan, options: Options) -> str | Non
 
     Each `MIB` is for one node, and the first is for an input of unknown size.
     """
-    if not recipe.is_advised or recipe.unknown.advice.evidence.family:
+    if not recipe.is_advised or recipe.evidence.family:
         return None
 
     def mib(request: Request) -> int | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -14,15 +16,17 @@ from app.model import catalog, peaks
 from app.model.history import (
     COLUMNS,
     KILL_WINDOW,
+    LOOK_BACK,
     NUMBERS,
     OLDER_PEAKS,
     WINDOW,
+    Alike,
     History,
     Labels,
     LikeJobs,
     unpack_history,
 )
-from app.model.recipes import ID_IN_NAME, Span, name_pattern
+from app.model.recipes import ID_IN_NAME, Span, name_pattern, process_name
 from app.model.task import MIB
 from app.store.db import orm
 from app.store.db.database import Connection
@@ -39,12 +43,11 @@ from app.store.read.expressions import (
 from app.store.read.filters import Filters, select_tasks
 from app.store.tables import NAME_PATTERN, ExcludedRunRow
 
-# How far past the window to look for tasks like the question, when the window has too few.
-LOOK_BACK = 2000
 _PEAKS_TO_STEP_OVER = 200  # in each band, when looking for those of one pipeline or user
 _CHUNK = 1000
 _MOST_PROCESSES = 2000  # of one pipeline, among which a moved one's former names are sought
 _NEWEST = "ORDER BY dated_at DESC, received_at DESC"
+_MOMENT = "date_part('epoch', CASE WHEN dated_at > '-infinity' THEN dated_at ELSE received_at END)"
 _COUNTED = orm.sql(expressions.COUNTED)
 _KILLED = orm.sql(expressions.KILLED)
 _STATUS = orm.sql(expressions.ADVICE_STATUS)
@@ -90,14 +93,16 @@ _EXPRESSIONS = {
     "attempt": "attempt - CASE WHEN source = 'nextflow' AND original_cpus > 0 THEN 0.5 ELSE 0 END",
     "work": f"""hashtext(coalesce(run, import_id, '') ||
         CASE WHEN source IN {RETRY_BY_NAME} THEN name ELSE coalesce(native_id, name) END)""",
-    "run": """coalesce(hashtext(run), floor(date_part('epoch',
-        CASE WHEN dated_at > '-infinity' THEN dated_at ELSE received_at END) / 86400))""",
+    "run": f"coalesce(hashtext(run), floor({_MOMENT} / 86400))",
     "origin": """hashtext(coalesce(pipeline, '') || '/' || coalesce(source, '') || '/'
         || coalesce("user", ''))""",
 }
 _NUMBERS = ", ".join(f"coalesce(({_EXPRESSIONS[name]})::float8, 'NaN')" for name in NUMBERS)
-_ROW = f"""ARRAY[{_NUMBERS}] AS numbers, {_EXPRESSIONS["input_format"]} AS input_format,
-    id, pipeline, source, "user", dated_at, received_at"""
+_LABELS = ", ".join(f'array_agg("{name}")' for name in Labels._fields)
+_ANSWER = f"""array_send(array_agg(ARRAY[{_NUMBERS}])),
+    array_agg({_EXPRESSIONS["input_format"]}), {_LABELS}"""
+# Planning costs as much as reading, so each scan takes only these and the answer is made once.
+_NEEDED = ", ".join(f'"{name}"' for name in task.keys() if re.search(rf"\b{name}\b", _ANSWER))  # noqa: SIM118
 # A job's verdict can turn a command's success into an end that says nothing about its needs.
 _INFORMATIVE = task.job_status.is_(None) | task.job_status.in_(("succeeded", *catalog.KILLED))
 _USABLE = orm.constant(expressions.NOT_STUB & expressions.ADVISES & _INFORMATIVE)
@@ -121,104 +126,98 @@ class Selection(NamedTuple):
     account: str | None = None
 
 
-async def read_recipe(
-    connection: Connection,
-    selection: Selection,
-    names: list[str],
-    older_with: tuple[Collection[str], str | None] | None = None,
-) -> tuple[History, Labels]:
-    """The latest successes and kills, and from before a full window the highest peaks.
+class StoredTasks:
+    """The `Tasks` of app.sizing.lookup, which says what each method reads.
 
-    `older_with` adds older successes that have one of these size columns, and this format.
+    `processes` keeps each pipeline's recipes by their process name, for the jobs of one request.
     """
-    parameters = Parameters()
-    usable = _usable(selection, parameters)
-    workspace = parameters.add(selection.workspace)
-    recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
-    # One ordered index scan for each name; `= ANY` would sort all of their tasks.
-    named = [f"{usable} AND {_is_named(name, selection, parameters)}" for name in names]
-    successes = [f"{condition} AND status = 'succeeded'" for condition in named]
-    kills = [f"{condition} AND {_KILLED}" for condition in named]
-    parts = ["TABLE recent", _latest(kills, KILL_WINDOW)]
-    parts += (_older_peaks(recipe, usable) for recipe in recipes)
-    if older_with:
-        alike = _alike(*older_with, parameters)
-        parts.append(_latest(successes, LOOK_BACK, skip=WINDOW, then=alike))
-    return await _fetch(connection, _latest(successes, WINDOW), parts, parameters)
 
+    def __init__(
+        self,
+        connection: Connection,
+        selection: Selection,
+        processes: dict[str | None, dict[str, list[str]]],
+    ) -> None:
+        self._connection, self._selection, self._processes = connection, selection, processes
 
-async def read_pattern(
-    connection: Connection, selection: Selection, pattern: str
-) -> tuple[History, Labels]:
-    """The latest successes and kills of one user's jobs. A pipeline's tasks are not among them."""
-    parameters = Parameters()
-    jobs = f"{_usable(selection, parameters)} AND pipeline IS NULL"
-    jobs += f" AND {NAME_PATTERN} = {parameters.add(pattern)}"
-    parts = ["TABLE recent", _latest([f"{jobs} AND {_KILLED}"], KILL_WINDOW)]
-    recent = _latest([f"{jobs} AND status = 'succeeded'"], WINDOW)
-    return await _fetch(connection, recent, parts, parameters)
+    async def of_recipe(self, names: list[str], alike: Alike | None) -> tuple[History, Labels]:
+        parameters, selection = Parameters(), self._selection
+        usable = _usable(selection, parameters)
+        workspace = parameters.add(selection.workspace)
+        recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
+        # One ordered index scan for each name; `= ANY` would sort all of their tasks.
+        named = [f"{usable} AND {_is_named(name, selection, parameters)}" for name in names]
+        successes = [f"{condition} AND status = 'succeeded'" for condition in named]
+        parts = [_latest([f"{condition} AND {_KILLED}" for condition in named], KILL_WINDOW)]
+        parts += (_older_peaks(recipe, usable) for recipe in recipes)
+        if alike:
+            older = _latest(successes, LOOK_BACK, skip=WINDOW)
+            parts.append(f"SELECT * FROM ({older}) task WHERE {_is_alike(alike, parameters)}")
+        return await self._fetch(_latest(successes, WINDOW), parts, parameters)
 
+    async def of_pattern(self, pattern: str) -> tuple[History, Labels]:
+        parameters = Parameters()
+        jobs = f"{_usable(self._selection, parameters)} AND pipeline IS NULL"
+        jobs += f" AND {NAME_PATTERN} = {parameters.add(pattern)}"
+        kills = _latest([f"{jobs} AND {_KILLED}"], KILL_WINDOW)
+        recent = _latest([f"{jobs} AND status = 'succeeded'"], WINDOW)
+        return await self._fetch(recent, [kills], parameters)
 
-async def list_processes(connection: Connection, workspace: str, pipeline: str) -> list[str]:
-    """A pipeline's recipes. It skips through the index task_by_pipeline from name to name."""
-    following = """
-        SELECT recipe FROM task WHERE workspace = $1 AND pipeline = $2 AND recipe > found
-        ORDER BY recipe LIMIT 1
-    """
-    rows = await connection.fetch(
-        f"""
-        WITH RECURSIVE names (found) AS (
-            SELECT '' COLLATE "C" UNION ALL SELECT ({following}) FROM names WHERE found IS NOT NULL
-        )
-        SELECT found FROM names WHERE found > '' LIMIT {_MOST_PROCESSES}
-        """,
-        workspace,
-        pipeline,
-    )
-    return [row["found"] for row in rows]
+    async def of_family(self, family: str) -> History:
+        parameters = Parameters()
+        condition = f"{_usable(self._selection, parameters)} AND {_COUNTED}"
+        recent = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
+        return (await self._fetch(recent, [], parameters))[0]
 
+    async def family_of(self, recipe: str) -> str | None:
+        parameters, selection = Parameters(), self._selection
+        named = f"{_selected(selection, parameters)} AND {_is_named(recipe, selection, parameters)}"
+        query = f"SELECT coalesce(family, recipe) FROM task WHERE {named} {_NEWEST} LIMIT 1"
+        family: str | None = await self._connection.fetchval(query, *parameters)
+        return family
 
-async def read_spans(
-    connection: Connection, workspace: str, pipeline: str, names: list[str]
-) -> list[Span]:
-    """When each of these recipes of a pipeline was in use. Those with no task are left out."""
-    tasks = """
-        SELECT dated_at, received_at, run FROM task
-        WHERE workspace = $1 AND pipeline = $2 AND recipe = wanted
-    """
-    rows = await connection.fetch(
-        f"""
-        SELECT wanted AS name, first.run AS first_run, last.run AS last_run,
-            CASE WHEN isfinite(first.dated_at) THEN first.dated_at ELSE first.received_at END
-                AS first_at,
-            CASE WHEN isfinite(last.dated_at) THEN last.dated_at ELSE last.received_at END
-                AS last_at
-        FROM unnest($3::text[]) wanted,
-            LATERAL ({tasks} ORDER BY dated_at, received_at LIMIT 1) first,
-            LATERAL ({tasks} {_NEWEST} LIMIT 1) last
-        """,
-        workspace,
-        pipeline,
-        names,
-    )
-    return [Span(**row) for row in rows]
+    async def namesakes(self, process: str) -> list[str]:
+        """It skips through the index task_by_pipeline from name to name."""
+        workspace, pipeline = self._selection[:2]
+        following = """
+            SELECT recipe FROM task WHERE workspace = $1 AND pipeline = $2 AND recipe > found
+            ORDER BY recipe LIMIT 1
+        """
+        query = f"""
+            WITH RECURSIVE names (found) AS (
+                SELECT '' COLLATE "C"
+                UNION ALL SELECT ({following}) FROM names WHERE found IS NOT NULL
+            )
+            SELECT found FROM names WHERE found > '' LIMIT {_MOST_PROCESSES}
+        """
+        if pipeline not in self._processes:
+            self._processes[pipeline] = defaultdict(list)
+            for (name,) in await self._connection.fetch(query, workspace, pipeline):
+                self._processes[pipeline][process_name(name)].append(name)
+        return self._processes[pipeline][process]
 
+    async def spans(self, names: list[str]) -> list[Span]:
+        tasks = f"""
+            SELECT {_MOMENT} AS at, run FROM task
+            WHERE workspace = $1 AND pipeline = $2 AND recipe = wanted
+        """
+        query = f"""
+            SELECT wanted, first.at, first.run, last.at, last.run FROM unnest($3::text[]) wanted,
+                LATERAL ({tasks} ORDER BY dated_at, received_at LIMIT 1) first,
+                LATERAL ({tasks} {_NEWEST} LIMIT 1) last
+        """
+        rows = await self._connection.fetch(query, *self._selection[:2], names)
+        return [Span(*row) for row in rows]
 
-async def read_family(connection: Connection, selection: Selection, family: str) -> History:
-    parameters = Parameters()
-    condition = f"{_usable(selection, parameters)} AND {_COUNTED}"
-    recent = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
-    return (await _fetch(connection, recent, ["TABLE recent"], parameters))[0]
-
-
-async def stored_family(connection: Connection, selection: Selection, recipe: str) -> str | None:
-    """That of the recipe's latest task, if it has any. A source may know more than a name shows."""
-    parameters = Parameters()
-    named = f"{_selected(selection, parameters)} AND {_is_named(recipe, selection, parameters)}"
-    family: str | None = await connection.fetchval(
-        f"SELECT coalesce(family, recipe) FROM task WHERE {named} {_NEWEST} LIMIT 1", *parameters
-    )
-    return family
+    async def _fetch(
+        self, recent: str, others: list[str], parameters: Parameters
+    ) -> tuple[History, Labels]:
+        """The numbers come as one block of doubles: as objects they cost as much as a fit."""
+        parts = " UNION ALL ".join(f"({part})" for part in ("TABLE recent", *others))
+        ordered = f"SELECT * FROM ({parts}) parts ORDER BY dated_at, received_at"
+        query = f"WITH recent AS ({recent}) SELECT {_ANSWER} FROM ({ordered}) task"
+        ((numbers, formats, *labels),) = await self._connection.fetch(query, *parameters)
+        return unpack_history(numbers or b"", formats or []), Labels(*(one or () for one in labels))
 
 
 async def stream_replay(
@@ -228,7 +227,7 @@ async def stream_replay(
     started = "started_at, finished_at - make_interval(secs => runtime_seconds), submitted_at"
     decided = started if see == "start" else f"submitted_at, {started}"
     columns = f"""
-        recipe, family, source, pipeline, "user", queue, requested_memory_bytes,
+        recipe, family, source, pipeline, "user", run, queue, requested_memory_bytes,
         date_part('epoch', dated_at),
         CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
             THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
@@ -267,26 +266,26 @@ def _is_named(name: str, selection: Selection, parameters: Parameters) -> str:
     return f'{NAME_PATTERN} = {value} AND recipe = {value}::text COLLATE "POSIX"'
 
 
-def _alike(axes: Collection[str], input_format: str | None, parameters: Parameters) -> str:
-    def value(column: str) -> str:
-        return f"numbers[{NUMBERS.index(column) + 1}] <> 'NaN'"
-
-    terms = [value("peak")]
-    if axes:
-        terms.append(f"({' OR '.join(map(value, axes))})")
-    if input_format:
-        terms.append(f"input_format = {parameters.add(input_format)}")
+def _is_alike(alike: Alike, parameters: Parameters) -> str:
+    terms = [f"{_EXPRESSIONS['peak']} IS NOT NULL"]
+    if alike.axes:
+        terms.append(
+            f"coalesce({', '.join(_EXPRESSIONS[axis] for axis in alike.axes)}) IS NOT NULL"
+        )
+    if alike.input_format:
+        terms.append(f"input_format = {parameters.add(alike.input_format)}")
     return " AND ".join(terms)
 
 
-def _latest(conditions: list[str], count: int, skip: int = 0, then: str = "true") -> str:
-    scans = " UNION ALL ".join(
-        f"(SELECT {_ROW} FROM task, (SELECT 0 AS older) flag WHERE {condition} "
-        f"{_NEWEST} LIMIT {count + skip})"
+def _latest(conditions: list[str], count: int, skip: int = 0) -> str:
+    scans = [
+        f"SELECT {_NEEDED}, 0 AS older FROM task WHERE {condition} {_NEWEST} LIMIT {count + skip}"
         for condition in conditions
-    )
-    latest = f"SELECT * FROM ({scans}) found {_NEWEST} LIMIT {count} OFFSET {skip}"
-    return f"SELECT * FROM ({latest}) latest WHERE {then}"
+    ]
+    if len(scans) == 1 and not skip:
+        return scans[0]
+    found = " UNION ALL ".join(f"({scan})" for scan in scans)
+    return f"SELECT * FROM ({found}) found {_NEWEST} LIMIT {count} OFFSET {skip}"
 
 
 def _older_peaks(recipe: str, usable: str) -> str:
@@ -295,8 +294,8 @@ def _older_peaks(recipe: str, usable: str) -> str:
 
     def highest(band: str) -> str:
         return f"""
-            SELECT {_ROW} FROM (
-                SELECT *, 1 AS older FROM task
+            SELECT {_NEEDED}, 1 AS older FROM (
+                SELECT * FROM task
                 WHERE {indexed} AND input_band {band} AND peak_memory_bytes IS NOT NULL
                 ORDER BY input_band DESC, peak_memory_bytes DESC LIMIT {_PEAKS_TO_STEP_OVER}
             ) task WHERE status = 'succeeded' AND {usable} LIMIT {OLDER_PEAKS}
@@ -317,24 +316,6 @@ def _older_peaks(recipe: str, usable: str) -> str:
             SELECT dated_at, received_at FROM recent ORDER BY dated_at, received_at LIMIT 1
         )
     """
-
-
-async def _fetch(
-    connection: Connection, recent: str, parts: list[str], parameters: Parameters
-) -> tuple[History, Labels]:
-    """The numbers come as one block of doubles: as Python objects they cost as much as a fit."""
-    ((numbers, formats, *labels),) = await connection.fetch(
-        f"""
-        WITH recent AS ({recent})
-        SELECT array_send(array_agg(numbers)), array_agg(input_format),
-            array_agg(id), array_agg(pipeline), array_agg(source), array_agg("user")
-        FROM (
-            SELECT * FROM (({") UNION ALL (".join(parts)})) parts ORDER BY dated_at, received_at
-        ) ordered
-        """,
-        *parameters,
-    )
-    return unpack_history(numbers or b"", formats or []), Labels(*(one or () for one in labels))
 
 
 async def busiest_like_jobs(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -41,25 +41,36 @@ async def latest_attempts(
 
 
 async def own_memory_and_verdicts(
-    connection: Connection, filters: Filters, recipe: str
-) -> tuple[int | None, Sequence[str]]:
+    connection: Connection, filters: Filters, recipes: Sequence[str]
+) -> dict[str, tuple[int | None, Sequence[str]]]:
     """The most that a first attempt asked for unadvised, and what the plugin found safe to change.
 
     The verdicts are those of each pipeline's latest run that has any, since commands change.
     """
+    wanted = orm.unnest("wanted", name=orm.array(recipes, sa.Text()))
     first = sa.case((func.coalesce(task.attempt, 1) == 1, _OWN_MEMORY)).label("own")
-    query = _latest(filters, recipe, first, task.pipeline, task.run, task.sizing)
-    rows = await orm.fetch_dicts(connection, query)
-    judged = [row for row in rows if row["sizing"]]
-    latest_run = {row["pipeline"]: row["run"] for row in reversed(judged)}
-    verdicts = {row["sizing"] for row in judged if row["run"] == latest_run[row["pipeline"]]}
-    return max((row["own"] for row in rows if row["own"]), default=None), sorted(verdicts)
+    columns = task.pipeline, task.run, task.sizing, task.dated_at, task.received_at
+    latest = _latest(filters, wanted.c.name, first, *columns).lateral()
+    groups = wanted.c.name, latest.c.pipeline, latest.c.run, latest.c.sizing
+    query = sa.select(*groups, func.max(latest.c.own)).join_from(wanted, latest, sa.true())
+    oldest_first = func.max(latest.c.dated_at), func.max(latest.c.received_at)
+    rows = await orm.execute(connection, query.group_by(*groups).order_by(*oldest_first))
+
+    latest_run = {(name, pipeline): run for name, pipeline, run, verdict, _ in rows if verdict}
+    own: dict[str, int] = {}
+    verdicts = defaultdict(set)
+    for name, pipeline, run, verdict, memory in rows:
+        own[name] = max(own.get(name, 0), memory or 0)
+        if verdict and run == latest_run[name, pipeline]:
+            verdicts[name].add(verdict)
+    return {name: (own.get(name) or None, sorted(verdicts[name])) for name in recipes}
 
 
-def _latest(filters: Filters, recipe: str, *columns: Any) -> sa.Select[Any]:
+def _latest(filters: Filters, recipe: str | orm.Expression, *columns: Any) -> sa.Select[Any]:
     excluded = sa.select(col(ExcludedRunRow.run)).filter_by(workspace=filters.workspace)
     return (
-        select_tasks(replace(filters, values=filters.values | {"recipe": [recipe]}), *columns)
+        select_tasks(filters, *columns)
+        .where(task.recipe == recipe)
         .where(WORK, NOT_STUB, SUCCEEDED | task.status.in_(("failed", *catalog.KILLED)))
         .where(task.run.is_(None) | task.run.not_in(excluded))
         .order_by(*NEWEST_FIRST)

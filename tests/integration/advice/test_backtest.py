@@ -3,19 +3,32 @@ import pytest
 from tests.support.advice import GIB, at, define, growing, in_turn, killed, memory, steady, total
 
 
+def renamed(names, **fields):
+    return [
+        task | {"recipe": name} for name, task in zip(names, growing("", 12, **fields), strict=True)
+    ]
+
+
 def test_the_backtest_saves_what_live_advice_would_have(api):
-    tasks = in_turn(growing("A:ALIGN", 12) + growing("B:ALIGN", 12))
+    """By name, family, name pattern and former name, and never from a stranger's jobs."""
+    tasks = in_turn(
+        growing("A:ALIGN", 12)
+        + growing("B:ALIGN", 12)
+        + renamed([f"call_{n}" for n in range(12)], user="ann")
+        + renamed(["call_0"] * 12, user="bo", per_byte=1)
+        + renamed(["OLD:SORT"] * 6 + ["NEW:SORT"] * 6, pipeline="rna")
+    )
     saved = 0
     for task in tasks:
-        asked = {key: task[key] for key in ("recipe", "input_bytes", "requested_memory_bytes")}
-        advice = memory(api, **asked) or 32 * GIB
+        keys = "recipe", "input_bytes", "requested_memory_bytes", "user", "pipeline"
+        advice = memory(api, **{key: task[key] for key in keys if key in task}) or 32 * GIB
         assert advice > task["peak_memory_bytes"]
         saved += 32 - advice / GIB
         api.post_tasks(task)
     answer = api.json("/api/v1/backtest")
     assert answer["total"]["saved_gib_hours"] == pytest.approx(saved)
     assert sum(row["saved_gib_hours"] for row in answer["rows"]) == pytest.approx(saved)
-    assert (answer["total"]["advised"], answer["total"]["requested_gib_hours"]) == (23, 24 * 32)
+    assert (answer["total"]["advised"], answer["total"]["requested_gib_hours"]) == (56, 60 * 32)
 
 
 def test_a_decision_sees_nothing_that_finished_after_it(api):

@@ -1,12 +1,14 @@
 """Whose history advice is drawn from. The tasks are synthetic."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.advice import GIB, MIB, ask, at, killed, memory, steady
 
 
 def bound(api, user, scope="job"):
-    made = api.post("/api/v1/tokens", json={"name": user, "scope": scope, "user": user}).json()
+    made = api.post("/api/v1/tokens", json={"scope": scope, "user": user}).json()
     return {"Authorization": f"Bearer {made['token']}"}
 
 
@@ -57,6 +59,56 @@ def test_a_pipelines_tasks_pool_across_users(api):
     answer = api.get("/api/v1/recommendation", params=question, headers=bound(api, "bo")).json()
     assert answer["evidence"]["tasks"] == 10
     assert answer == ask(api, "RNA:ALIGN", pipeline="rna", user="bo")
+
+
+@pytest.mark.parametrize("scope", ["job", "user", "read"])
+def test_a_bound_token_is_told_no_name_that_only_others_gave_in_a_pipeline(api, scope):
+    api.post_tasks(*steady("RNA:ALIGN", 10, GIB, user="bo", pipeline="rna"))
+    for recipe in ("RNA:ALIGN", "RNA:SORT", "RNA:PATIENT_X"):
+        api.post_tasks(*steady(recipe, 10, GIB, user="ann", pipeline="rna"))
+    headers = bound(api, "bo", scope)
+
+    def get(route, **params):
+        return api.get(f"/api/v1/{route}", params={"pipeline": "rna"} | params, headers=headers)
+
+    def listed(**params):
+        rows = get("size-steps", **params).json()["rows"]
+        return {row["recipe"]: row["evidence"]["tasks"] for row in rows}
+
+    assert listed() == {"RNA:ALIGN": 20}
+    assert listed(defined=["ALIGN", "SORT"]) == {"RNA:ALIGN": 20, "RNA:SORT": 10}
+    for params in ({}, {"recipe": "RNA:PATIENT_"}):
+        assert "PATIENT_X" not in get("config/nextflow", **params).text
+
+
+def test_a_job_token_that_everybody_holds_lists_and_suggests_no_job(api):
+    api.post_tasks(*steady("patient_x", 10, GIB, user="ann"))
+    headers = bound(api, None)
+    for query, status in (("", 422), ("user=ann", 422), ("recipe=patient_", 404)):
+        reply = api.get(f"/api/v1/size-steps?{query}", headers=headers)
+        assert reply.status_code == status and "patient_x" not in reply.text
+
+
+def test_an_unknown_recipe_is_said_to_be_unknown_for_that_user(api):
+    api.post_tasks(*steady("job.sh", 10, GIB, user="ann"))
+    reply = api.get("/api/v1/config/sbatch?recipe=job.sh", headers=bound(api, "bo"))
+    assert (
+        reply.json()["detail"]
+        == "No task of the user bo has been recorded with the recipe `job.sh`."
+    )
+
+
+def test_equal_questions_at_once_share_no_answer_between_tokens(api):
+    for user, peak in (("ann", GIB), ("bo", 8 * GIB)):
+        api.post_tasks(*steady("job.sh", 10, peak, user=user))
+    tokens = [bound(api, "ann"), bound(api, "bo"), {"Authorization": "Bearer tg_wrong"}]
+
+    def largest(headers):
+        answer = api.get("/api/v1/recommendation?recipe=job.sh", headers=headers).json()
+        return answer.get("status") or answer["evidence"]["largest_peak_bytes"]
+
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(largest, tokens * 8)) == [GIB, 8 * GIB, 401] * 8
 
 
 def test_a_users_job_goes_by_its_name_and_then_by_its_pattern(api):

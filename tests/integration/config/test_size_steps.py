@@ -68,7 +68,9 @@ def test_a_token_bound_to_a_user_lists_no_recipe_of_another(api):
     token = api.post("/api/v1/tokens", json={"scope": "job", "user": "ann"}).json()["token"]
     with Client(api.url, token) as ann:
         assert sized(config(ann)) == ["mine"]
-        assert sized(config(ann, pipeline="rna")) == ["RNA:ALIGN"]
+        unnamed = ann.get("/api/v1/config/nextflow", params={"pipeline": "rna"})
+        assert unnamed.status_code == 404 and "--pipeline-dir" in unnamed.text
+        assert sized(config(ann, pipeline="rna", recipe="RNA:ALIGN")) == ["RNA:ALIGN"]
         assert "theirs" not in ann.get("/api/v1/config/nextflow", params={"recipe": "thiers"}).text
 
 

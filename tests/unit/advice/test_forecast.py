@@ -6,11 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.model.history import make_history, make_row
-from app.sizing.advice import advise
-from app.sizing.decision import Rounding
-from app.sizing.evidence import explain
+from app.sizing.decision import Rounding, advise, advise_memory
 from app.sizing.history import Past, Question
-from app.sizing.memory import advise_memory
+from app.sizing.recommendation import explain
 from tests.support.advice import GIB, MIB
 
 LAWS = {

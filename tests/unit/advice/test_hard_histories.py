@@ -6,8 +6,7 @@ import pytest
 from app.model.history import Labels, make_history, make_row
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
-from app.sizing.recommendation import Advisor
-from app.sizing.warnings import Names
+from app.sizing.recommendation import Advisor, Names
 from tests.support.advice import GIB, MIB
 
 

@@ -80,6 +80,29 @@ def test_without_retries_only_a_recent_timeout_raises_the_limit():
     assert ask([late] + [job] * 5, can_retry=False).runtime_seconds == HOUR
 
 
+def limited(count, share, limit=10 * HOUR):
+    return [{"peak": GIB, "runtime": share * limit, "own_runtime": limit}] * count
+
+
+def hours_without_retry(tasks, limit=10 * HOUR):
+    return ask(tasks, can_retry=False, requested_runtime_seconds=limit).runtime_seconds / HOUR
+
+
+def test_without_retries_a_time_limit_is_cut_as_far_as_the_jobs_that_had_it_allow():
+    cuts = [hours_without_retry(limited(count, 0.05)) for count in (3, 10, 11, 30, 60, 300)]
+    assert cuts == pytest.approx([10, 10, 9.9, 8, 5, 5], abs=0.02)
+    assert hours_without_retry(limited(300, 0.05, limit=20 * HOUR)) == 10
+    assert hours_without_retry(limited(1, 0.5) + limited(300, 0.05)) == pytest.approx(7.5, abs=0.02)
+    assert hours_without_retry(limited(300, 0.05) + limited(1, 0.9, limit=HOUR)) == 10
+
+
+def test_without_retries_a_timeout_raises_only_the_limit_that_ran_out():
+    late = {"succeeded": False, "timed_out": True, "time_limit": 10 * HOUR}
+    tasks = [*limited(5, 0.5), limited(1, 1)[0] | late]
+    assert hours_without_retry(tasks) >= 15
+    assert hours_without_retry(tasks, 12 * HOUR) == 12
+
+
 def on_cores(given, used, seconds=HOUR, **columns):
     task = {"peak": GIB, "cores": used, "requested_cores": given, "runtime": seconds}
     return [task | columns] * 5

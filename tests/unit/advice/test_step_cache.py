@@ -7,9 +7,8 @@ from app.model.queues import Queue
 from app.services.advice import StepCache
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
-from app.sizing.recommendation import Advisor
+from app.sizing.recommendation import Advisor, Names
 from app.sizing.steps import step_table
-from app.sizing.warnings import Names
 
 
 def advisor(peak=10**9, **changes):

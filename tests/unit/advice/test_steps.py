@@ -5,6 +5,7 @@ import pytest
 
 from app.model.history import make_history, make_row
 from app.model.queues import Queue
+from app.sizing.config.plan import Options, plan_recipe
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
 from app.sizing.policy import POLICY
@@ -15,9 +16,9 @@ from tests.support.advice import GIB, MIB
 SIZES = np.geomspace(100 * MIB, 3000 * MIB, 30).round()
 
 
-def table(tasks, queues=(), axis="bytes"):
+def table(tasks, queues=()):
     past = Past(make_history(make_row(**task) for task in tasks))
-    return step_table(Advisor("tool", None, "tool", past, queues, Rounding()), Question(), axis)
+    return step_table(Advisor("tool", None, "tool", past, queues, Rounding()), Question())
 
 
 def need(size):
@@ -59,13 +60,8 @@ def test_a_kill_raises_its_step_and_all_above():
 @pytest.mark.parametrize("column", ["read_size", "bases"])
 def test_without_declared_sizes_a_recipe_gets_one_number(column):
     steps = table(growing(column))
-    assert (steps.axis, steps.steps, steps.keep_request) == (None, [], False)
+    assert (steps.steps, steps.keep_request) == ([], False)
     assert steps.at(1).memory_bytes == steps.at(None).memory_bytes > need(SIZES[-1])
-
-
-def test_a_table_can_go_by_bases():
-    steps = table(growing("bases"), axis="bases")
-    assert steps.axis == "bases" and steps.at(100 * MIB).memory_bytes < 1.2 * GIB
 
 
 @pytest.mark.parametrize(
@@ -110,3 +106,36 @@ def test_a_test_run_is_left_alone_though_the_caller_names_no_request():
     assert table([trial] * 5).keep_request
     assert table([trial | {"run": run} for run in range(5)]).keep_request
     assert not table([trial | {"runtime": 3600}] * 5).keep_request
+
+
+def planned(tasks, **question):
+    past = Past(make_history(make_row(**task) for task in tasks))
+    steps = step_table(Advisor("tool", None, "tool", past, [], Rounding()), Question(**question))
+    return plan_recipe(steps, [], Options(overhead_bytes=64 * MIB))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("count", [3, 8, 100])
+def test_without_a_trend_no_size_gets_more_than_the_own_request_of_history(seed, count):
+    random, own = np.random.default_rng(seed), {"own_memory": 6 * GIB, "own_runtime": 7200}
+    columns = zip(random.integers(GIB, 2 * GIB, count), random.uniform(2, 4, count), strict=True)
+    plan = planned([{"bytes": s, "peak": n * GIB, "runtime": n * 1000} | own for s, n in columns])
+    for size in (None, GIB, 3 * GIB, 12 * GIB, 2**50):
+        assert plan.at(size).memory_bytes <= 6 * GIB and plan.at(size).runtime_seconds <= 7200
+
+
+def test_a_trend_goes_above_the_own_request_only_for_inputs_that_are_known_to_be_large():
+    plan = planned(growing(own_memory=12 * GIB))
+    assert plan.at(1.25 * SIZES[-1]).memory_bytes <= plan.at(None).memory_bytes == 12 * GIB
+    assert plan.at(4 * SIZES[-1]).memory_bytes > need(4 * SIZES[-1])
+
+
+def test_requests_that_go_by_the_input_do_not_cap_a_larger_one():
+    tasks = [{"bytes": n * GIB, "peak": n * GIB, "own_memory": 2 * n * GIB} for n in (1, 2, 3, 4)]
+    assert planned(tasks).at(16 * GIB).memory_bytes > 16 * GIB
+
+
+def test_config_for_a_job_with_no_retry_does_not_double_its_time_again():
+    jobs = [{"peak": GIB, "runtime": 600, "own_runtime": 36_000}] * 100
+    assert planned(jobs, can_retry=False).unknown.runtime_seconds == 18_000
+    assert 1800 < planned(jobs).unknown.runtime_seconds < 2700

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Security
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin, Reader, TokenCheck
 from app.http.errors import ApiError, invalid, problems
@@ -14,7 +14,7 @@ from app.http.query import BaseQuery, Values, parse_each, parsed
 from app.http.request import UNTIL_HANG_UP, base_url, service_of
 from app.model.findings import Digests, Scheduler
 from app.model.grant import Grant
-from app.model.task import EARLIEST, MAX_TEXT
+from app.model.task import EARLIEST, MAX_TEXT, one_spelling
 from app.model.units import parse_moment
 from app.services.digests import read_digests, week_of
 from app.store import digests
@@ -25,7 +25,9 @@ router = APIRouter(
 )
 
 _LAST_YEAR = 2999
-_Text = Annotated[str, Field(max_length=MAX_TEXT, pattern=r"^[^\x00]*$")]
+_Text = Annotated[
+    str, Field(max_length=MAX_TEXT, pattern=r"^[^\x00]*$"), AfterValidator(one_spelling)
+]
 _UserOrAdmin = Annotated[Grant, Security(TokenCheck("user"), scopes=["user"])]
 
 

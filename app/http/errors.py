@@ -183,12 +183,18 @@ def install_error_handlers(app: FastAPI) -> None:
 
 def _fault(fault: Mapping[str, Any]) -> dict[str, str]:
     """Without the input, which FastAPI would echo and which may be a secret or NaN."""
-    path = [str(part)[:64] for part in fault["loc"][1:] if fault["type"] != "json_invalid"]
-    cause = {
-        "missing": "is required",
-        "extra_forbidden": "is not known here",
-        "json_invalid": "is not valid JSON",
-    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-    cause = cause.replace("Input should", "must").replace("String should", "must")
+    path = [str(part)[:64] for part in fault["loc"][1:]]
+    match fault["type"]:
+        case "missing":
+            cause = "is required"
+        case "extra_forbidden":
+            cause = "is not known here"
+        case "json_invalid":
+            cause = f"is not valid JSON at character {path.pop()}: {fault['ctx']['error']}"
+        case "string_pattern_mismatch" if fault["ctx"]["pattern"].startswith(r"^[^\x00"):
+            cause = "holds a character that is not allowed, such as NUL or a line break"
+        case _:
+            cause = fault["msg"].removeprefix("Value error, ")
+            cause = cause.replace("Input should", "must").replace("String should", "must")
     field = ".".join(path) or ("" if fault["loc"][0] == "query" else str(fault["loc"][0]))
     return {"field": field.encode(errors="replace").decode(), "cause": cause}

@@ -6,9 +6,17 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 import msgspec
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
 
-from app.model.task import MAX_TEXT
+from app.model.task import MAX_TEXT, one_spelling
 
 WORKSPACE_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,62}$"
 
@@ -60,6 +68,7 @@ _PRINTABLE = r"^[^\x00-\x1f]*$"
 _Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT, pattern=_PRINTABLE),
+    AfterValidator(one_spelling),  # as in tasks, or it would match none
 ]
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import json
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
@@ -237,6 +239,12 @@ CACHED_RANKS = dict.fromkeys(("run", "cached", *RUN_FACTS), Rank.INFERRED)
 def fits(text: str) -> bool:
     """Whether text is within a task's limits."""
     return len(text) <= MAX_TEXT and len(text.encode(errors="replace")) <= MAX_TEXT_BYTES
+
+
+def one_spelling(name: str) -> str:
+    """Names that look alike are one: without no-break spaces, and with composed accents."""
+    spaced = " ".join(name.split()) if re.search("[\xa0\u2007\u202f]", name) else name
+    return unicodedata.normalize("NFC", spaced)
 
 
 def has_slot(task: Task, slot: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import re
-import unicodedata
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from operator import attrgetter
@@ -31,13 +30,13 @@ from app.model.task import (
     PAIR_FIELDS,
     Task,
     gpu_use_as_of,
+    one_spelling,
 )
 from app.model.units import parse_time
 
 MAX_EXTRA_BYTES = 2048
 
 _BILLED_BY = ("user", "account", "queue", "qos", "requested_gpu_type")
-_NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
 _TIMES = ("submitted_at", "started_at", "finished_at", "alive_at", "interim_at", "idle_since")
 _times = attrgetter(*_TIMES)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -201,16 +200,10 @@ def _pairs(name: str, value: Any, problems: list[Problem]) -> dict[str, str] | N
     return pairs or None
 
 
-def _one_spelling(text: str) -> str | None:
-    """Names that look alike are one: without no-break spaces, and with composed accents."""
-    spaced = " ".join(text.split()) if _NO_BREAK_SPACE.search(text) else text
-    return clean_text("", unicodedata.normalize("NFC", spaced), []) or None
-
-
 def _derive(task: Task) -> None:
     for name in _BILLED_BY:
         if (text := getattr(task, name)) and not text.isascii():
-            setattr(task, name, _one_spelling(text))
+            setattr(task, name, clean_text("", one_spelling(text), []) or None)
     if task.recipe and not task.recipe.isspace():
         task.recipe_as_sent = task.recipe_as_sent or task.recipe
         task.recipe, family = parse_recipe(task.recipe)

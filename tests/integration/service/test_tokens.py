@@ -203,6 +203,25 @@ def test_a_token_that_makes_no_sense_is_refused(api, wanted, field):
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, field)
 
 
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('{"scope": read}', "body is not valid JSON at character 10: Expecting value"),
+        ('{"scope": "read", "name": "a\\tb"}', "name holds a character that is not allowed"),
+    ],
+)
+def test_a_mistyped_body_gets_a_message_that_names_the_place(api, body, message):
+    assert api.post("/api/v1/tokens", content=body).json()["message"].startswith(message)
+
+
+def test_a_name_is_spelt_as_in_tasks_however_it_was_typed(api):
+    typed = {"user": "jose\u0301", "account": "soil\xa0lab"}
+    api.post_tasks(task("a", **typed))
+    assert len(make(api, scope="read", **typed).tasks()) == 1
+    opted_out = api.put("/api/v1/digests/opt-out", json={"user": typed["user"]}).json()
+    assert opted_out["user"] == api.tasks()[0]["user"]
+
+
 def test_the_last_use_is_listed_without_a_write_for_each_request(server, api):
     job = make(api, scope="job")
     assert listed(api, job)["last_used_at"] is None

@@ -14,13 +14,13 @@ from app.store.tables import DigestMailRow, DigestOptOutRow
 # Longer than an SMTP server can take. A claim of this age is that of a command that was killed.
 _CLAIM_TIME = timedelta(minutes=15)
 _CLAIMED_AT = col(DigestMailRow.claimed_at)
-_LAPSED = func.now() - _CLAIM_TIME > _CLAIMED_AT
 
 
 async def list_mails(
     connection: Connection, workspace: str, first_week: datetime, last_week: datetime
 ) -> list[DigestMailRow]:
-    query = select(DigestMailRow).filter_by(workspace=workspace).where(_LAPSED.is_not(True))
+    query = select(DigestMailRow).filter_by(workspace=workspace)
+    query = query.where((func.now() - _CLAIM_TIME > _CLAIMED_AT).is_not(True))
     query = query.where(col(DigestMailRow.week).between(first_week, last_week))
     return await orm.fetch(connection, DigestMailRow, query)
 
@@ -31,7 +31,10 @@ async def add_mail(connection: Connection, mail: DigestMailRow) -> bool:
     statement = statement.on_conflict_do_update(
         index_elements=["workspace", "week", "user"],
         set_={"findings": mail.findings, "claimed_at": mail.claimed_at},
-        where=_LAPSED if mail.claimed_at else _CLAIMED_AT.is_not(None),
+        # With no clock of Postgres's, which Citus refuses in this place.
+        where=mail.claimed_at - _CLAIM_TIME > _CLAIMED_AT
+        if mail.claimed_at
+        else _CLAIMED_AT.is_not(None),
     )
     return bool(await orm.execute(connection, statement.returning(col(DigestMailRow.user))))
 

@@ -14,7 +14,6 @@ from app.http.auth import Reader, WorkspaceReader
 from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.request import service_of
 from app.model.grant import Scope
-from app.services import health
 from app.support.version import VERSION
 
 router = APIRouter(tags=["Operations"])
@@ -62,22 +61,22 @@ async def readyz(request: Request, tokens: bool = False) -> Ready:
     With `tokens=true`, a replica that has never had the tokens from Postgres is not ready either,
     so that a load balancer prefers those that have.
     """
-    service = service_of(request)
-    if reason := health.why_not_ready(service, need_tokens=tokens):
+    health = service_of(request).health
+    if reason := health.why_not_ready(need_tokens=tokens):
         raise ApiError(503, reason, headers=RETRY_SOON)
-    return Ready(**health.storage(service))
+    return Ready(**health.storage())
 
 
 @router.get("/api/v1/status", responses=problems())
 async def status(request: Request, grant: Reader) -> ServiceState:
     """The token's workspace, this replica's state, and the last data from each source."""
-    return ServiceState(**await health.status(service_of(request), grant))
+    return ServiceState(**await service_of(request).health.status(grant))
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 async def metrics(request: Request, grant: WorkspaceReader) -> Response:
     """The gauges of the token's workspace, and this replica's own counters."""
-    text = await health.metrics(service_of(request), grant.workspace)
+    text = await service_of(request).health.metrics(grant.workspace)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

@@ -80,10 +80,11 @@ def backup(
     *,
     data_dir: DataDir = None,
 ) -> None:
-    settings = _direct_settings(data_dir)
+    settings = load_settings(data_dir=data_dir)
     try:
         with database_url(settings) as url:
-            dumps.back_up(url, look_at(url, settings), file, settings.postgres_bin)
+            login = dumps.libpq_login(url, pgbouncer=settings.pgbouncer)
+            dumps.back_up(login, look_at(url, settings), file, settings.postgres_bin)
     except OSError as error:
         raise UserError(f"Cannot write a backup to {file}: {error.strerror}") from None
     print(f"Wrote {file} ({format_bytes(file.stat().st_size)}).")
@@ -95,10 +96,11 @@ def restore(
     *,
     data_dir: DataDir = None,
 ) -> None:
-    settings = _direct_settings(data_dir)
+    settings = load_settings(data_dir=data_dir)
     reader = dumps.find_reader(file, settings.postgres_bin)
     with database_url(settings, create=True) as url:
-        dumps.restore(url, look_at(url, settings), file, reader)
+        login = dumps.libpq_login(url, pgbouncer=settings.pgbouncer)
+        dumps.restore(login, look_at(url, settings), file, reader)
         tasks = with_database(data_dir, dumps.finish_restore, upgrade=True)
     print(f"Restored {file}. The database holds {tasks} tasks.")
 
@@ -191,17 +193,6 @@ def _run(url: str, settings: Settings, work: Callable[[Database], Awaitable[T]])
         return asyncio.run(main())
     except DatabaseAway as error:
         raise UserError(f"Cannot use Postgres: {error}. Check TASKGAUGE_DATABASE_URL.") from None
-
-
-def _direct_settings(data_dir: Path | None) -> Settings:
-    settings = load_settings(data_dir=data_dir)
-    if settings.pgbouncer:
-        # They empty the session's search_path, and the service would inherit that session.
-        raise UserError(
-            "pg_dump and pg_restore must not go through PgBouncer. For this command, set "
-            "TASKGAUGE_DATABASE_URL to Postgres itself, and TASKGAUGE_PGBOUNCER=false."
-        )
-    return settings
 
 
 async def _drain(database: Database, spool: Spool) -> Drain:

@@ -26,7 +26,6 @@ from app.support.errors import UserError
 # not migrated yet has `session_secret`.
 _FILLED_AT_START = {"alembic_version", "token", "session", "session_secret"}
 _OURS = {*metadata.tables, *_FILLED_AT_START}
-_EXPECTED = "It must be from `taskgauge backup` or `pg_dump --format=custom`, as they wrote it."
 _GET_CLIENTS = "Install Postgres's client programs, or point TASKGAUGE_POSTGRES_BIN at them."
 
 
@@ -64,12 +63,13 @@ async def survey(database: Database) -> Contents:
     return Contents(int(version) // 10_000, tables, occupied)
 
 
-def libpq_login(url: str) -> Login:
-    if is_pooled(translated := connect_options(url)):
+def libpq_login(url: str, *, pgbouncer: bool = False) -> Login:
+    if is_pooled(translated := connect_options(url, pgbouncer=pgbouncer)):
         # They empty the session's search_path, and the service would inherit that session.
         raise UserError(
             "pg_dump and pg_restore must not go through PgBouncer. For this command, set "
-            "TASKGAUGE_DATABASE_URL to Postgres itself, without pgbouncer=true."
+            "TASKGAUGE_DATABASE_URL to Postgres itself, without pgbouncer=true, and "
+            "TASKGAUGE_PGBOUNCER=false."
         )
     address, _, query = translated["dsn"].partition("://")[2].partition("?")
     account, at, place = address.rpartition("@")
@@ -87,7 +87,7 @@ def libpq_login(url: str) -> Login:
     )
 
 
-def back_up(url: str, contents: Contents, file: Path, programs: Path | None) -> None:
+def back_up(login: Login, contents: Contents, file: Path, programs: Path | None) -> None:
     """One consistent snapshot. An earlier file of that name is replaced only by a complete one."""
     if "task" not in contents.tables:
         raise UserError("This database has no taskgauge tables. Check TASKGAUGE_DATABASE_URL.")
@@ -95,7 +95,6 @@ def back_up(url: str, contents: Contents, file: Path, programs: Path | None) -> 
     clients = [path for major, path in find_clients(programs) if major >= contents.major]
     if not clients:
         raise UserError(f"Cannot find pg_dump {contents.major} or newer. {_GET_CLIENTS}")
-    login = libpq_login(url)
     command = [str(clients[0] / "pg_dump"), "--format=custom", "--no-password", "-d", login.url]
     # A restore must not bring back a session that has ended, or the secret of an older schema.
     command.append("--exclude-table-data=session*")
@@ -130,19 +129,19 @@ def find_reader(file: Path, programs: Path | None) -> Path:
             if not all(re.search(entry, listing.stdout) for entry in wanted):
                 raise UserError(f"{file} is not a complete backup of a taskgauge database.")
             return directory
-    newer = b"unsupported version" in listing.stderr
-    advice = f"A newer pg_dump wrote it. {_GET_CLIENTS}" if newer else _EXPECTED
-    raise UserError(f"Cannot read {file}. {advice}\n{_text(listing.stderr)}")
+    raise UserError(
+        f"Cannot read {file}. It must be from `taskgauge backup` or `pg_dump --format=custom`, and "
+        f"pg_restore must be as new as that pg_dump.\n{_text(listing.stderr)}"
+    )
 
 
-def restore(url: str, contents: Contents, file: Path, reader: Path) -> None:
+def restore(login: Login, contents: Contents, file: Path, reader: Path) -> None:
     """All or nothing. Tokens that the database already has stay, so its service keeps working."""
     if contents.occupied:
         raise UserError(
             f"The database is not empty (see its tables {', '.join(sorted(contents.occupied))}), "
             "so nothing was restored. Give an empty database, or a new --data-dir."
         )
-    login = libpq_login(url)
     unpack = [str(reader / "pg_restore"), "--file=-", "--clean", "--if-exists"]
     unpack += ["--no-owner", "--no-privileges", "--no-comments", "--no-tablespaces"]
     load = [str(reader / "psql"), "--no-psqlrc", "--no-password", "--set=ON_ERROR_STOP=1"]

@@ -44,7 +44,7 @@ class Ingest:
     def __init__(
         self, database: Database, spool: Spool, counters: Counters, settings: Settings
     ) -> None:
-        self.spool = spool
+        self._spool = spool
         self.commits = 0
         self._database = database
         self._counters = counters
@@ -81,7 +81,7 @@ class Ingest:
             written = await outcome
             timer.cancel()
         if written is None:
-            await self.spool.put(batch)
+            await self._spool.put(batch)
         self._counters.count_batch(batch)
         return written
 

@@ -15,6 +15,7 @@ from app.model import calendar
 from app.services.advice import Advice
 from app.services.backtest import Backtests
 from app.services.drain import Drain
+from app.services.health import Health
 from app.services.imports import Imports
 from app.services.ingest import Ingest
 from app.services.metrics import Counters, Gauges
@@ -50,6 +51,7 @@ class Service:
         self.drain = Drain(database, spool)
         self.retention = Retention(database, settings)
         self.gauges = Gauges(database, settings)
+        self.health = Health(database, spool, self.drain, self.keyring, self.counters, self.gauges)
         self.job_limits = JobLimits(settings)
         self.imports = Imports(database, settings, self.job_limits)
         self.advice = Advice(database, settings)

@@ -11,7 +11,6 @@ import logging
 import os
 import re
 import sqlite3
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -25,7 +24,7 @@ import msgspec
 
 from app.model.batch import Batch
 from app.support.errors import UserError
-from app.support.paths import SPOOL_DIR
+from app.support.paths import DRAFT_PREFIX, SPOOL_DIR, sync_directory, write_private
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,6 @@ T = TypeVar("T")
 _NAME = re.compile(
     r"(?P<microseconds>\d{1,17})-(?P<tasks>\d+)-(?P<checksum>\w+)-(?P<workspace>\w+)\.json"
 )
-_DRAFT = ".draft-"
 _DRAFT_SECONDS = 600  # a younger one may be that of a running service
 _BLOCK_BYTES = 4096
 _SQLITE = "spool.sqlite"  # the whole spool, in releases 0.1.0 and 0.2.0
@@ -78,7 +76,7 @@ class Spool:
         self._threads = ThreadPoolExecutor(4, thread_name_prefix="spool")
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _sync(directory.parent)
+            sync_directory(directory.parent)
             self._sqlite_problem = _unpack_sqlite(directory)
             for name in sorted(os.listdir(directory)):
                 with suppress(FileNotFoundError):
@@ -169,7 +167,7 @@ class Spool:
             raise SpoolFull("it has reached TASKGAUGE_SPOOL_MAX_BYTES")
         self.bytes += size  # reserved, since several batches are written at once
         try:
-            await self._run(lambda: _write(self.directory / name, body))
+            await self._run(lambda: write_private(self.directory / name, body))
         except OSError as error:
             self.full = True
             raise SpoolFull(str(error)) from error
@@ -180,7 +178,7 @@ class Spool:
 
     def _take_stock(self, path: Path) -> None:
         stat = path.stat()
-        if path.name.startswith(_DRAFT) and stat.st_mtime < time.time() - _DRAFT_SECONDS:
+        if path.name.startswith(DRAFT_PREFIX) and stat.st_mtime < time.time() - _DRAFT_SECONDS:
             path.unlink()  # a crash left it, before anybody was told that it was stored
         self._add(path.name, _on_disk(stat.st_size))
 
@@ -232,29 +230,6 @@ def _on_disk(size: int) -> int:
     return size + -size % _BLOCK_BYTES
 
 
-def _write(path: Path, body: bytes) -> None:
-    """The file appears whole or not at all, and outlasts a loss of power."""
-    descriptor, draft = tempfile.mkstemp(prefix=_DRAFT, dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(body)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
-    _sync(path.parent)
-
-
-def _sync(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _read(directory: Path, entry: Entry) -> Batch:
     body = (directory / entry.name).read_bytes()
     if _checksum(body) != entry.checksum:
@@ -279,7 +254,7 @@ def _unpack_sqlite(directory: Path) -> str | None:
                     head = _Head()
                     with suppress(msgspec.MsgspecError, UnicodeError):
                         head = msgspec.json.decode(body, type=_Head)
-                    _write(directory / _name(head, tasks, body), body)
+                    write_private(directory / _name(head, tasks, body), body)
     except (OSError, sqlite3.OperationalError) as error:
         problem = f"{_SQLITE} cannot be unpacked ({error}). Keep it; the next start tries again."
         log.error("%s", problem)

@@ -9,6 +9,7 @@ ADMIN_TOKEN_FILE = "admin-token"
 URL_FILE = "url"  # lets commands on this machine find the running service
 POSTGRES_DIR = "postgres"
 SPOOL_DIR = "spool"
+DRAFT_PREFIX = ".draft-"  # of a file that is being written
 
 
 def default_data_dir() -> Path:
@@ -25,10 +26,22 @@ def config_dir() -> Path:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Replace a file in one step, durably, and readable by its owner alone."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    """The file appears whole or not at all, outlasts a loss of power, and is its owner's alone."""
+    draft = path.with_name(DRAFT_PREFIX + os.urandom(8).hex())
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_directory(path.parent)
+
+
+def sync_directory(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -282,10 +282,6 @@ class Database:
                 # Idle connections to a dead machine look alive, and each would cost a deadline.
                 await self._expire_connections()
             raise DatabaseAway(str(error) or "Postgres did not answer in time") from error
-        except asyncpg.InterfaceError as error:
-            if "closed" in str(error) or "released" in str(error):
-                raise DatabaseAway("the connection to Postgres was lost") from error
-            raise
         finally:
             self._urgent -= urgent
             if not self._urgent:
@@ -311,6 +307,10 @@ class Database:
                 return
             try:
                 yield connection
+            except asyncpg.InterfaceError as error:
+                if _is_closed(connection):
+                    raise DatabaseAway("the connection to Postgres was lost") from error
+                raise
             finally:
                 await pool.release(connection)
         finally:
@@ -417,6 +417,12 @@ async def transact(database: Database, work: Callable[[Connection], Awaitable[T]
             async with database.bulk(deadline=300) as connection:
                 return await work(connection)
     raise DatabaseAway("other writers keep getting in the way")
+
+
+def _is_closed(connection: Connection) -> bool:
+    with suppress(asyncpg.InterfaceError):  # the pool takes a closed one back by itself
+        return connection.is_closed()
+    return True
 
 
 async def _end_silent_backends(

@@ -122,7 +122,7 @@ def test_data_that_arrives_at_the_last_moment_stops_the_restore(cluster, source)
     sql(url, "INSERT INTO last_ingest VALUES ('default', 'api', now(), 'api')")
     before = everything(url)
     with pytest.raises(UserError, match="data arrived meanwhile"):
-        restore(url, contents, source[1], find_reader(source[1], None))
+        restore(libpq_login(url), contents, source[1], find_reader(source[1], None))
     assert everything(url) == before
 
 

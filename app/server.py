@@ -32,7 +32,6 @@ from app.api import (
     reports,
     slurm,
     tasks,
-    tokens,
 )
 from app.api.tasks import task_schemas
 from app.http.errors import ProblemDetails, install_error_handlers
@@ -88,7 +87,7 @@ def _add_routes(app: FastAPI) -> None:
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
     app.include_router(slurm.router)  # before the route for any language of config
-    for api in (queries, advice, advice_config, backtest, reports, prices, imports, tokens, admin):
+    for api in (queries, advice, advice_config, backtest, reports, prices, imports, admin):
         app.include_router(api.router)
     app.include_router(digests.router)
     app.include_router(nextflow.pull_router)

@@ -115,7 +115,7 @@ def test_a_mail_that_was_under_way_at_a_kill_is_sent_once_its_claim_has_lapsed(s
 
     api.post_tasks(*jobs("ada", "align"))
     only_ada = "--user", "ada", "--until", NOW.isoformat()
-    with mock.patch("app.cli.digest.mail.deliver", killed):
+    with mock.patch("app.cli.digest.deliver", killed):
         send(api, smtp, *only_ada, status=130)
     assert send(api, smtp, *only_ada) == {}
     an_hour_passes()

@@ -3,7 +3,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from app.cli.digest import mail
+from app.cli import digest
 from app.model.findings import Digest, Digests, Example, Loss
 from app.model.prices import Hours
 from app.sizing.findings import Advised, make_finding, worth_telling
@@ -95,7 +95,7 @@ def written(name, templates=None):
     now = datetime(2026, 12, 28, tzinfo=UTC)
     row = Digest(user="ada", findings=[find(MEMORY._replace(name=name))])
     digests = Digests(since=now, until=now, week=now, currency=None, service_url="", rows=[row])
-    return mail.Writer(digests, templates).for_user(row)
+    return digest.Writer(digests, templates).for_user(row)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def written(name, templates=None):
 )
 def test_a_name_stays_text_in_a_sites_own_subject_and_body(name, tmp_path):
     (tmp_path / "user.txt").write_text("About {{ findings[0].name }}\n{{ findings[0].name }}")
-    message = mail.compose(written(name, tmp_path), "hpc@example.org", "ada@example.org")
+    message = digest.compose(written(name, tmp_path), "hpc@example.org", "ada@example.org")
     read = message_from_bytes(message.as_bytes(), policy=policy.default)
     assert read.keys() == message.keys()
     assert read["Subject"].isprintable()
@@ -118,6 +118,6 @@ def test_a_fault_in_a_template_is_named(tmp_path):
 
 def test_no_name_leads_outside_the_domain():
     for user in ("a.b-c", "a.b-c@example.org"):
-        assert mail.address_of(user, "example.org") == "a.b-c@example.org"
+        assert digest.address_of(user, "example.org") == "a.b-c@example.org"
     for user in ("x@example.net", "x%example.net", "a, b", "ada\n", "Ada <x>", ""):
-        assert mail.address_of(user, "example.org") is None
+        assert digest.address_of(user, "example.org") is None

@@ -1,1 +1,0 @@
-"""`taskgauge digest`."""

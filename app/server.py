@@ -42,9 +42,8 @@ from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
-from app.web import assets, me, oidc, overview, pipelines, recipe, recipes, runs, session
+from app.web import assets, finding, me, oidc, overview, recipes, session
 from app.web import reports as report_pages
-from app.web import tasks as task_pages
 from app.web.rendering import answer_unknown_pages
 
 log = logging.getLogger(__name__)
@@ -93,8 +92,7 @@ def _add_routes(app: FastAPI) -> None:
     app.include_router(nextflow.pull_router)
     app.include_router(nextflow.plugin_router)
     app.include_router(operations.router)
-    subjects = (overview, pipelines, recipes, recipe, runs, task_pages, report_pages)
-    for pages in (*subjects, session, oidc, me, assets):
+    for pages in (overview, recipes, finding, report_pages, session, oidc, me, assets):
         app.include_router(pages.router, include_in_schema=False)
 
 

@@ -7,22 +7,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from app.model.catalog import RUN_FILTERS
 from app.model.grant import Grant
-from app.model.task import OPEN_STATUSES, STATUSES, Status
+from app.model.task import OPEN_STATUSES, STATUSES
 from app.services.errors import NotFound
-from app.services.pages import task_title
 from app.store.advice_config import list_excluded
 from app.store.db.database import Connection, Database, QueryTooSlow
 from app.store.read import lists, totals
 from app.store.read.filters import Filters
 from app.store.read.retries import find_retries
 
-_RUNS_OFFERED = 50
-_VALUES_OFFERED = 1000
+RUNS_OFFERED = 50
+VALUES_OFFERED = 1000
 _VALUES_SEARCHED = 100_000
 _RUNS_MATCHED = 1000
 _RUNS_NAMED = 3
-_RECIPES_OF_RUN = 200
+_RECIPES_OF_RUN = 1_000_000
 _MOST_WORDS = 16
 _UUID = re.compile(r"([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 # What schedulers print after a job's id: a step, a server, or the waiting tasks of an array.
@@ -37,7 +37,8 @@ async def find_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> lists.Page:
     """Each with a `title`. Snakemake gives a run no name, and a UUID for an id."""
-    runs = await lists.list_runs(connection, filters, limit, cursor)
+    values = {name: own for name, own in filters.values.items() if name in RUN_FILTERS}
+    runs = await lists.list_runs(connection, replace(filters, values=values), limit, cursor)
     for run in runs.rows:
         run["title"] = run["name"] or run["id"]
         if not run["name"] and _UUID.search(run["id"]):
@@ -56,7 +57,7 @@ class RunDetails(NamedTuple):
     cached: int  # listed under other runs
     unreported: int
     recipes: list[_Row]
-    more_recipes: bool
+    listed: Filters
     tasks: lists.Page
 
 
@@ -65,12 +66,11 @@ async def run_details(
     viewer: Grant,
     id: str,
     owner: str,
-    status: Status | None,
+    narrowed: dict[str, list[str]],
     limit: int,
     cursor: str | None,
-    most_recipes: int = _RECIPES_OF_RUN,
 ) -> RunDetails:
-    """`status` narrows only the list of tasks."""
+    """`narrowed` filters only the list of tasks."""
     async with database.reading() as connection:
         runs = (await find_runs(connection, Filters.of(viewer, {"run": [id]}), _RUNS_MATCHED)).rows
         if not runs:
@@ -83,10 +83,10 @@ async def run_details(
         values = {"run": [id]} | ({"user": [run["owner"]]} if run["owner"] else {})
         not_users = [] if run["owner"] else sorted({r["owner"] for r in namesakes} - {run["user"]})
         filters = Filters.of(viewer, values, not_users=not_users)
-        listed = replace(filters, values=values | {"status": [status]}) if status else filters
+        listed = replace(filters, values=values | narrowed)
 
         statuses = _in_status_order(await totals.count_statuses(connection, filters))
-        recipes = await totals.use_by_recipe(connection, filters, most_recipes + 1)
+        recipes = await totals.use_by_recipe(connection, filters, _RECIPES_OF_RUN)
         tasks = await _described_tasks(connection, viewer, listed, limit, cursor)
         counts = run["progress"] or {}
         copies = await totals.count_cached(connection, filters) if counts.get("cached") else 0
@@ -102,8 +102,8 @@ async def run_details(
         statuses=statuses,
         cached=max(counts.get("cached", 0) - copies, 0),
         unreported=max(launched + copies - sum(statuses.values()), 0),
-        recipes=recipes[:most_recipes],
-        more_recipes=len(recipes) > most_recipes,
+        recipes=recipes,
+        listed=listed,
         tasks=tasks,
     )
 
@@ -132,11 +132,11 @@ async def read_search(database: Database, viewer: Grant, typed: Filters) -> Sear
                     connection, Filters.of(viewer), name, _VALUES_SEARCHED
                 )
                 known = [row["value"] for row in found.rows]
-                choices[name] = known[:_VALUES_OFFERED]
+                choices[name] = known[:VALUES_OFFERED]
                 if len(values.get(name, ())) == 1:
                     values[name] = _spellings(values[name][0], known)
     async with database.reading() as connection:
-        latest = await find_runs(connection, Filters.of(viewer), _RUNS_OFFERED)
+        latest = await find_runs(connection, Filters.of(viewer), RUNS_OFFERED)
         choices["run"] = list(dict.fromkeys(run["title"] for run in latest.rows))
         if len(values.get("run", ())) == 1:
             values["run"], said = await _runs_meant(connection, viewer, values["run"][0])
@@ -243,6 +243,14 @@ async def _described_tasks(
         task |= {"title": task_title(task), "retry": retries.get(task["id"])}
         task |= {"run_name": run["title"], "run_owner": run["owner"]}
     return tasks
+
+
+def task_title(task: _Row) -> str:
+    """Only some sources put the recipe in a task's name. Others give a row's number, or nothing."""
+    recipe, name = task["recipe"], task["name"]
+    if recipe and name and not name.startswith(recipe):
+        return f"{recipe} ({name})"
+    return str(name or recipe or task["id"])
 
 
 def _in_status_order(counts: dict[str, int]) -> dict[str, int]:

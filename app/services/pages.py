@@ -1,23 +1,28 @@
-"""What the pages show, read from the store."""
+"""What the overview and a recipe's page show, and what the pages' drop-downs offer."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
 from app.model.grant import Grant
 from app.model.queues import Queue
 from app.model.recipes import did_you_mean
 from app.services.errors import NotFound
+from app.services.finding import RUNS_OFFERED, VALUES_OFFERED, find_runs
+from app.services.reports import Waste, waste_report
+from app.store import activity
 from app.store.advice_config import list_excluded, list_queues
-from app.store.db.database import Connection, Database
-from app.store.read import lists, stats, totals
+from app.store.db.database import Connection, Database, QueryTooSlow
+from app.store.read import gpus, lists, stats, totals
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
 from app.store.read.stats import Point
+from app.store.read.waste import Sort
 
-_RUNS_OFFERED = 50
-_VALUES_OFFERED = 1000
 _MOST_BANDS = 120  # more than there can be
 
 _Row = dict[str, Any]
@@ -83,11 +88,14 @@ async def _bands(connection: Connection, metric: str, filters: Filters, group: s
 
 async def _recipe_choices(connection: Connection, whole: Filters) -> dict[str, list[str]]:
     """Even one pipeline is a choice, since its advice pools across users. One format is none."""
-    choices = {}
-    for name, fewest in (("pipeline", 1), ("input_format", 2)):
-        seen = {row[name] for row in await query_hours(connection, whole, [name])}
-        choices[name] = sorted(filter(None, seen)) if len(seen) >= fewest else []
-    return choices
+    names = ("pipeline", "input_format", "month")
+    choices = {name: await _values_seen(connection, whole, name) for name in names}
+    return choices | ({} if len(choices["input_format"]) > 1 else {"input_format": []})
+
+
+async def _values_seen(connection: Connection, filters: Filters, name: str) -> list[str]:
+    rows = await query_hours(connection, filters, [name])
+    return sorted(filter(None, (row[name] for row in rows)), reverse=name == "month")
 
 
 def axes_of(points: Sequence[Point]) -> list[ChartAxis]:
@@ -115,26 +123,92 @@ async def run_choices(
 ) -> dict[str, str]:
     """The names of the chosen runs and of the filters' pipeline's or user's latest, by id."""
     values = {name: own for name, own in filters.values.items() if name in ("pipeline", "user")}
-    runs = (await lists.list_runs(connection, Filters.of(viewer, values), _RUNS_OFFERED)).rows
+    runs = (await find_runs(connection, Filters.of(viewer, values), RUNS_OFFERED)).rows
     if ids := list(filter(None, chosen)):
-        runs += (await lists.list_runs(connection, Filters.of(viewer, {"run": ids}), len(ids))).rows
-    names = {run["id"]: run["name"] or run["id"] for run in runs}
+        runs += (await find_runs(connection, Filters.of(viewer, {"run": ids}), len(ids))).rows
+    names = {run["id"]: run["title"] for run in runs}
     return names | {id: id for id in ids if id not in names}
 
 
-async def month_choices(connection: Connection, viewer: Grant) -> list[str]:
-    rows = await query_hours(connection, Filters.of(viewer), ["month"])
-    return [row["month"] for row in reversed(rows) if row["month"]]
+async def filter_choices(
+    database: Database, viewer: Grant, names: Sequence[str] = ("pipeline", "month")
+) -> dict[str, list[str]]:
+    """A page is worth showing even where listing these takes too long."""
+    with suppress(QueryTooSlow):
+        async with database.reading(replica=True) as connection:
+            return {name: await value_choices(connection, viewer, name) for name in names}
+    return {}
 
 
 async def value_choices(connection: Connection, viewer: Grant, name: str) -> list[str]:
-    found = await lists.list_values(connection, Filters.of(viewer), name, _VALUES_OFFERED)
+    if name == "month":
+        return await _values_seen(connection, Filters.of(viewer), name)
+    found = await lists.list_values(connection, Filters.of(viewer), name, VALUES_OFFERED)
     return [row["value"] for row in found.rows]
 
 
-def task_title(task: _Row) -> str:
-    """Only some sources put the recipe in a task's name. Others give a row's number, or nothing."""
-    recipe, name = task["recipe"], task["name"]
-    if recipe and name and not name.startswith(recipe):
-        return f"{recipe} ({name})"
-    return str(name or recipe or task["id"])
+_LATEST_RUNS = 5
+_PROBLEM_KINDS = 10
+_WASTEFUL_RECIPES = 15
+_ALL_RECIPES = 1_000_000
+
+
+class Arrivals(NamedTuple):
+    has_tasks: bool
+    runs: list[_Row]
+    current: dict[str, int]  # open tasks by status
+    stale: int
+    idle_tasks: list[_Row]
+    # These are the whole workspace's, and so unknown to a token that is bound to a user or account.
+    sources: Mapping[str, datetime] | None = None
+    problems: Sequence[Any] | None = None
+    more_problems: bool = False
+
+
+async def read_arrivals(
+    database: Database, viewer: Grant, filters: Filters, *, all_problems: bool
+) -> Arrivals:
+    now = replace(filters, since=None, until=None)  # what is open now belongs to no period
+    async with database.reading() as connection:
+        stale = await totals.count_statuses(connection, replace(now, subset="stale"))
+        arrivals = Arrivals(
+            has_tasks=bool((await lists.list_tasks(connection, Filters.of(viewer), 1)).rows),
+            runs=(await find_runs(connection, filters, _LATEST_RUNS)).rows,
+            current=await totals.count_statuses(connection, replace(now, subset="current")),
+            stale=sum(stale.values()),
+            idle_tasks=await gpus.idle_now(connection, now),
+        )
+        if not viewer.sees_tasks:
+            return arrivals
+        limit = activity.KEPT_PROBLEMS if all_problems else _PROBLEM_KINDS
+        kinds = await activity.problem_kinds(connection, viewer.workspace, limit + 1)
+        return arrivals._replace(
+            sources=await activity.last_ingest(connection, viewer.workspace),
+            problems=kinds[:limit],
+            more_problems=len(kinds) > limit,
+        )
+
+
+class OverviewFindings(NamedTuple):
+    statuses: dict[str, int]
+    gaps: dict[str, int]
+    waste: Waste
+
+
+async def read_findings(
+    database: Database, filters: Filters, sort: Sort
+) -> OverviewFindings | None:
+    """None if this takes too long, since the rest of the overview is still worth showing."""
+    with suppress(QueryTooSlow):
+        async with database.reading(replica=True) as connection:
+            return OverviewFindings(
+                await totals.count_statuses(connection, filters),
+                await totals.count_gaps(connection, filters),
+                await waste_report(connection, filters, ["recipe"], sort, _WASTEFUL_RECIPES),
+            )
+    return None
+
+
+async def read_waste(database: Database, filters: Filters, sort: Sort) -> Waste:
+    async with database.reading(replica=True) as connection:
+        return await waste_report(connection, filters, ["recipe"], sort, _ALL_RECIPES)

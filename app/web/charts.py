@@ -10,7 +10,8 @@ from app.model.catalog import IDLE_GPU_PERCENT
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
-from app.services.pages import ChartAxis, task_title
+from app.services.finding import task_title
+from app.services.pages import ChartAxis
 from app.sizing.recommendation import Recommendation
 from app.store.read.stats import Point
 from app.web.rendering import split_name
@@ -24,6 +25,7 @@ AXIS_TITLES: dict[ChartAxis, str] = {
 
 Spell = Callable[[float], str]
 Advised = tuple[float, Recommendation]
+_Mark = tuple[float, Any, Point]
 
 _MOST_TICKS = 7
 _MOST_LIMITS = 4
@@ -89,25 +91,36 @@ _MEASURES = (
 def describe_charts(
     axis: ChartAxis,
     placed: Sequence[tuple[int, Point]],
+    unplaced_kills: Sequence[Point],
     curve: Sequence[Advised],
     asked: Advised | None,
     queues: Sequence[Queue],
 ) -> list[dict[str, Any]]:
     """One chart for each measure that any of the tasks has."""
     charts = []
+    places = [x for x, _ in (*placed, *curve)] or [1]
+    # Clear of every known size, by a tenth of the axis or more.
+    edge = min(places) / max(2, (max(places) / min(places)) ** 0.1)
     for measure in _MEASURES:
         series = _task_series(measure, axis, placed)
-        if not any(one["kind"] in ("used", "killed") for one in series):
+        if marks := _kill_marks(measure, [(edge, point) for point in unplaced_kills]):
+            name = "Killed, size unknown"
+            series.append(_marks_series("unsized", name, "Killed at", marks, None, measure.spell))
+        if all(one["kind"] == "held" for one in series):
             continue
         series += _advice_series(measure, axis, "advice", "Advice", curve)
         series += _advice_series(measure, axis, "asked", "Your size", [asked] if asked else [])
         heights = [y for one in series for y in one["y"]]
         limits = _limits(measure, queues, min(heights), max(heights))
         heights += [limit["y"] for limit in limits]
+        bottom = _bottom(axis, [x for one in series for x in one["x"]])
+        if marks:
+            known = [tick for tick in bottom["ticks"] if tick[0] >= min(places)]
+            bottom["ticks"] = [(edge, "unknown"), *known]
         charts.append(
             {
                 "title": measure.title,
-                "x": _bottom(axis, [x for one in series for x in one["x"]]),
+                "x": bottom,
                 "y": _log_axis(heights, measure.ticks),
                 "series": series,
                 "limits": limits,
@@ -128,11 +141,11 @@ def describe_charts(
     return charts
 
 
-def count_kills_without_limit(placed: Sequence[tuple[int, Point]]) -> int:
+def count_kills_without_limit(points: Sequence[Point]) -> int:
     """Those that cannot be drawn, since neither their limit nor their use is known."""
     return sum(
         point["status"] == measure.killed_as and not (point[measure.limit] or point[measure.used])
-        for _, point in placed
+        for point in points
         for measure in _MEASURES
     )
 
@@ -154,14 +167,12 @@ def _utilisation_series(
 def _task_series(
     measure: _Measure, axis: ChartAxis, placed: Sequence[tuple[int, Point]]
 ) -> list[dict[str, Any]]:
-    """A kill is drawn at the limit that killed it: the task needed more than that."""
     succeeded = [(x, p) for x, p in placed if p["status"] == "succeeded" and p[measure.used]]
-    killed = [(x, p) for x, p in placed if p["status"] == measure.killed_as]
     series = []
     for kind, name, marks in (
         ("held", measure.held_name, [(x, p[measure.held], p) for x, p in succeeded]),
         ("used", "Used", [(x, p[measure.used], p) for x, p in succeeded]),
-        ("killed", "Killed", [(x, p[measure.limit] or p[measure.used], p) for x, p in killed]),
+        ("killed", "Killed", _kill_marks(measure, placed)),
     ):
         if marks := [mark for mark in marks if mark[1]]:
             verb = "Killed at" if kind == "killed" else name
@@ -169,12 +180,18 @@ def _task_series(
     return series
 
 
+def _kill_marks(measure: _Measure, placed: Sequence[tuple[float, Point]]) -> list[_Mark]:
+    """A kill is drawn at the limit that killed it: the task needed more than that."""
+    killed = [(x, p) for x, p in placed if p["status"] == measure.killed_as]
+    return [(x, y, p) for x, p in killed if (y := p[measure.limit] or p[measure.used])]
+
+
 def _marks_series(
     kind: str,
     name: str,
     verb: str,
-    marks: Sequence[tuple[int, Any, Point]],
-    axis: ChartAxis,
+    marks: Sequence[_Mark],
+    axis: ChartAxis | None,
     spell: Spell,
 ) -> dict[str, Any]:
     hover = [
@@ -199,9 +216,9 @@ def _series(
     return {"kind": kind, "name": name, "x": across, "y": up, "hover": hover}
 
 
-def _size_line(axis: ChartAxis, size: float) -> list[str]:
+def _size_line(axis: ChartAxis | None, size: float) -> list[str]:
     spell = format_bases if axis == "bases" else format_bytes
-    return [] if axis == "order" else [f"{AXIS_TITLES[axis]} {spell(size)}"]
+    return [] if axis is None or axis == "order" else [f"{AXIS_TITLES[axis]} {spell(size)}"]
 
 
 def _limits(

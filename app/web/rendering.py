@@ -20,14 +20,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.types import Receive, Scope, Send
 
 from app.http.errors import HANDLED, as_api_error
-from app.http.query import BaseQuery
-from app.model.catalog import KILLED
+from app.model import catalog
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.support.tabular import FORMATTERS
 from app.support.version import VERSION
 from app.web.assets import fingerprint, map_style_ids, takes_gzip
 
 UNKNOWN = "\N{EN DASH}"
+TIME_FILTERS = ("from", "to", *catalog.PERIODS)
 _WORKFLOWS = re.compile(r"(?=[\w:]{25})(?:\w+:)+(?=\w)")
 _AGES = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
@@ -115,7 +115,7 @@ _templates = Environment(
 _templates.filters |= FILTERS
 _templates.globals |= {
     "version": VERSION,
-    "killed": list(KILLED),
+    "time_filters": TIME_FILTERS,
     "fingerprint": fingerprint,
     "map_style_ids": map_style_ids,
 }
@@ -128,10 +128,24 @@ def link(request: Request, path: str, /, **query: Any) -> str:
     return f"{address}?{urlencode(given, doseq=True)}" if given else address
 
 
+def parameters(request: Request) -> dict[str, list[str]]:
+    """Those of this page from its first row on. As in the API, a blank or `*` is no choice."""
+    given = {name: request.query_params.getlist(name) for name in request.query_params}
+    return {
+        name: list(filter(None, values))
+        for name, values in given.items()
+        if name != "cursor" and any(values) and "*" not in values
+    }
+
+
+def chosen_filters(request: Request, *but: str) -> dict[str, list[str]]:
+    given = parameters(request).items()
+    return {name: values for name, values in given if name in catalog.FILTERS and name not in but}
+
+
 def here(request: Request, /, **changes: Any) -> str:
-    """This page with some parameters changed, from its first row on."""
-    query = {name: request.query_params.getlist(name) for name in request.query_params}
-    return link(request, own_path(request), **{**query, "cursor": None, **changes})
+    """This page with some parameters changed."""
+    return link(request, own_path(request), **(parameters(request) | changes))
 
 
 def own_path(request: Request) -> str:
@@ -146,8 +160,13 @@ def redirect(address: str) -> Response:
 
 
 async def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    """Every link carries the filters in `kept`, which by default are all those in the address."""
+    kept = values.setdefault("kept", chosen_filters(request))
     values |= {
-        "link": partial(link, request),
+        "link": partial(link, request, **kept),
+        "bare_link": partial(link, request),
+        "parameters": parameters(request),
+        "killed": [name for name in catalog.KILLED if name in kept.get("status", [name])],
         "here": partial(here, request),
         "path": own_path(request),
         "viewer": getattr(request.state, "viewer", None),
@@ -165,8 +184,10 @@ async def page(request: Request, template: str, status: int = 200, /, **values: 
 
 
 async def error_page(request: Request, status: int, detail: str) -> Response:
-    title = HTTPStatus(status).phrase
-    return await page(request, "error.html", status, status=status, title=title, detail=detail)
+    values = {"status": status, "title": HTTPStatus(status).phrase, "detail": detail}
+    # A filter that was refused would be refused on every other page too.
+    kept = chosen_filters(request, "id", "q") if status != 422 else {}
+    return await page(request, "error.html", status, kept=kept, **values)
 
 
 class PageRoute(APIRoute):
@@ -187,10 +208,6 @@ class PageRoute(APIRoute):
             return await error_page(request, failure.status_code, failure.detail)
 
         return handle
-
-
-def chosen_filters(query: BaseQuery, *but: str) -> dict[str, Any]:
-    return query.model_dump(exclude_defaults=True, exclude={"cursor", "limit", *but})
 
 
 def answer_unknown_pages(app: FastAPI) -> None:

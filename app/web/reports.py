@@ -1,58 +1,54 @@
-"""The pages of the usage and savings reports."""
+"""The pages of usage, pipelines and savings."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
 from app.http.errors import ApiError, as_api_error
-from app.http.query import SavingsQuery, TaskQuery, parsed
-from app.http.render import render
+from app.http.query import SavingsQuery, parsed
 from app.http.request import service_of
 from app.model import calendar
 from app.model.prices import PriceHistory, Rates
 from app.model.units import unambiguous
 from app.services.errors import Invalid
-from app.services.pages import month_choices, run_choices, value_choices
-from app.services.pipelines import by_cost
+from app.services.pages import filter_choices, run_choices
+from app.services.pipelines import PipelineRunner, ProcessRow, by_cost, pipeline_report
 from app.services.reports import (
     USAGE_FIGURES,
     UsageReport,
-    add_periods,
     savings_report,
     usage_report,
 )
 from app.sizing.savings import FEWEST_TASKS, Saving
 from app.store.prices import read_price_history
 from app.store.read.filters import Filters
-from app.web.commands import command
-from app.web.csv_lists import attachment
-from app.web.rendering import PageRoute, chosen_filters, page
+from app.store.read.processes import LATEST
+from app.web.downloads import PageQuery, command, config_command, report_csv
+from app.web.recipes import RUNNER_NAMES, Words
+from app.web.rendering import PageRoute, chosen_filters, page, parameters
 from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
-ROWS_SHOWN = 500
+_ROWS_SHOWN = 500
 _GROUPS = {"account": "Account", "user": "User", "pipeline": "Pipeline", "month": "Month"}
 _RECIPES_DRAWN = 10
 _ALL_RECIPES = 10_000
 _FIELD_NAMES = {"since": "the date", "before_run": "the earlier run", "after_run": "the later run"}
 
 
-class ReportPageQuery(TaskQuery):
-    format: Literal["html", "csv"] = "html"
-
-
-class UsagePageQuery(ReportPageQuery):
+class UsagePageQuery(PageQuery):
     by: Literal["account", "user", "pipeline", "month"] = "account"
 
 
-class SavingsPageQuery(SavingsQuery):
-    format: Literal["html", "csv"] = "html"
+class SavingsPageQuery(PageQuery, SavingsQuery):
+    pass
 
 
 class PriceRow(NamedTuple):
@@ -65,46 +61,29 @@ class PriceRow(NamedTuple):
 async def usage_page(
     request: Request, viewer: PageReader, query: Annotated[UsagePageQuery, Query()]
 ) -> Response:
-    filters, chosen = query.filters(viewer), chosen_filters(query, "by")
-    async with service_of(request).database.reading(replica=True) as connection:
+    database, filters = service_of(request).database, query.filters(viewer)
+    async with database.reading(replica=True) as connection:
         usage = await usage_report(connection, filters, [query.by])
         if query.by != "month":
             usage.rows.sort(key=by_cost)
         if query.format == "csv":
-            return usage_csv(usage, query.by, filters)
-        months = await month_choices(connection, viewer)
-        pipelines = await value_choices(connection, viewer, "pipeline")
+            return _usage_csv(usage, query.by, filters)
         prices = await read_price_history(connection, viewer.workspace)
     return await page(
         request,
         "usage.html",
         usage=usage,
-        rows=usage.rows[:ROWS_SHOWN],
+        rows=usage.rows[:_ROWS_SHOWN],
         by=query.by,
         groups=_GROUPS,
-        offered={"pipeline": pipelines, "month": months},
-        chosen=chosen,
+        offered=await filter_choices(database, viewer),
         prices=list(_price_rows(prices, filters)) if prices else [],
-        command=command("usage", group_by=query.by, **chosen),
+        command=command("usage", group_by=query.by, **chosen_filters(request)),
     )
 
 
-def usage_csv(usage: UsageReport, by: str, filters: Filters) -> Response:
+def _usage_csv(usage: UsageReport, by: str, filters: Filters) -> Response:
     return report_csv(f"usage-by-{by}", usage.rows, [by, *USAGE_FIGURES], usage.currency, filters)
-
-
-def report_csv(
-    name: str,
-    rows: list[dict[str, Any]],
-    columns: Sequence[str],
-    currency: str | None,
-    filters: Filters,
-) -> Response:
-    """As the API writes it: rounded, and with the period and the currency in each row."""
-    columns = [*columns, *add_periods(rows, filters)]
-    answer = render("csv", {"rows": rows, "currency": currency}, columns)
-    answer.headers.update(attachment(name))
-    return answer
 
 
 def _price_rows(history: PriceHistory, filters: Filters) -> Iterator[PriceRow]:
@@ -140,7 +119,6 @@ async def savings_page(
     report = report if report and (change or report.rows) else None
     async with database.reading() as connection:
         runs = await run_choices(connection, viewer, filters, query.before_run, query.after_run)
-        pipelines = await value_choices(connection, viewer, "pipeline")
     compared = [row for row in report.rows if row.saved_gib_hours is not None] if report else []
     # By size and not by saving, so that a recipe that now costs more is not hidden.
     compared.sort(key=lambda row: -max(row.expected_gib_hours or 0, row.reserved_gib_hours or 0))
@@ -149,11 +127,9 @@ async def savings_page(
         "savings.html",
         422 if fault else 200,
         query=query,
-        others=chosen_filters(query, "format", *_FIELD_NAMES),
-        sides={name: getattr(query, name) for name in _FIELD_NAMES},
         changed_at=change.astimezone(calendar.zone()) if isinstance(change, datetime) else None,
-        command=command("savings", **chosen_filters(query, "format")),
-        pipelines=pipelines,
+        command=command("savings", **parameters(request)),
+        offered=await filter_choices(database, viewer),
         runs=runs,
         fault=fault,
         report=report,
@@ -175,3 +151,58 @@ def _in_form_words(detail: str) -> str:
     names = rf"`?\b({'|'.join(_FIELD_NAMES)})\b`?(?! m could)"
     worded = re.sub(names, lambda match: _FIELD_NAMES[match[1]], detail)
     return worded[0].upper() + worded[1:]
+
+
+class PipelinePageQuery(PageQuery):
+    name: Words
+    runner: PipelineRunner | None = None
+
+
+@router.get("/pipelines")
+async def pipelines_page(
+    request: Request, viewer: PageReader, query: Annotated[PageQuery, Query()]
+) -> Response:
+    database, filters = service_of(request).database, query.filters(viewer)
+    # One who comes from a pipeline's page wants to choose another.
+    filters = replace(filters, values={k: v for k, v in filters.values.items() if k != "pipeline"})
+    async with database.reading(replica=True) as connection:
+        usage = await usage_report(connection, filters, ["pipeline"])
+    usage.rows.sort(key=by_cost)
+    if query.format == "csv":
+        return _usage_csv(usage, "pipeline", filters)
+    rows = [row for row in usage.rows if row["pipeline"]]
+    return await page(
+        request,
+        "pipelines.html",
+        usage=usage,
+        rows=rows[:_ROWS_SHOWN],
+        count=len(rows),
+        outside=sum(row["tasks"] for row in usage.rows if not row["pipeline"]),
+        offered=await filter_choices(database, viewer, ["month"]),
+    )
+
+
+@router.get("/pipeline")
+async def pipeline_page(
+    request: Request, viewer: PageReader, query: Annotated[PipelinePageQuery, Query()]
+) -> Response:
+    service, name, filters = service_of(request), query.name, query.filters(viewer)
+    filters = replace(filters, values=filters.values | {"pipeline": [name]})
+    report = await pipeline_report(service, viewer, name, filters, query.runner)
+    if query.format == "csv":
+        rows = [row._asdict() for row in report.rows]
+        return report_csv("processes", rows, ProcessRow._fields, report.usage.currency, filters)
+    workflow = name if report.runner == "snakemake" else None
+    return await page(
+        request,
+        "pipeline.html",
+        name=name,
+        kept=chosen_filters(request) | {"pipeline": [name]},
+        offered=await filter_choices(service.database, viewer, ["month"]),
+        most_rows=_ROWS_SHOWN,
+        latest=LATEST,
+        runners={one: RUNNER_NAMES[one] for one in ("nextflow", "snakemake")},
+        setup=command("setup", report.runner, pipeline=workflow, size=True),
+        command=report.config and config_command(report.runner, report.config.request),
+        **report._asdict(),
+    )

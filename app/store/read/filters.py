@@ -36,7 +36,7 @@ READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
 CURRENT_FOR = timedelta(hours=2)  # how long a scheduler's word that a job is running holds
 
 # `charged` are the tasks that usage and waste count. An open task is `current` or `stale`.
-Subset = Literal["charged", "current", "stale"]
+Subset = Literal["charged", "no_stubs", "current", "stale"]
 
 _GROUP_COLUMNS = catalog.DIMENSIONS | {"input_size": "input_band", "input_bases": "bases_band"}
 _GROUP_COLUMNS |= dict.fromkeys(catalog.PERIODS, "dated_at")
@@ -191,6 +191,8 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
         yield one_of(task.user, filters.not_users).is_not(True)
     if filters.subset == "charged":
         yield CHARGED & NOT_STUB & ENDED
+    elif filters.subset == "no_stubs":
+        yield NOT_STUB
     elif filters.subset:
         is_current = _is_current(filters.workspace)
         yield OPEN

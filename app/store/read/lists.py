@@ -121,7 +121,8 @@ async def list_tasks(
             last = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
             query = query.where(_past(*last, newest_first=True))
         return await _page(connection, query.order_by(*order), limit, *key)
-    match = _whole_words(FULL_NAME, filters.name_words)
+    process = func.regexp_replace(FULL_NAME, "[^ (]*:", "", "g")  # without its workflows
+    match = _whole_words(FULL_NAME, filters.name_words) + _whole_words(process, filters.name_words)
     if cursor:
         best, date, received, id = _read_cursor(cursor, tuple[Count, Moment | None, Moment, Text])
         is_past = _past(date, received, id, newest_first=True)

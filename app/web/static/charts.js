@@ -14,6 +14,7 @@ function look({ kind, x }) {
     used: { color: color("used"), size: crowded ? 5 : 8, opacity: crowded ? 0.45 : 0.65 },
     idle: { color: color("tight"), size: crowded ? 5 : 8, opacity: 0.8 },
     killed: { symbol: "x-thin", size: 8, line: stroke("bad", 2.2) },
+    unsized: { symbol: "triangle-left", size: 10, color: color("bad") },
     asked: { symbol: "diamond", size: 14, color: color("advice"), line: stroke("card", 2) },
   }[kind];
   if (marker) return { mode: "markers", marker };
@@ -97,7 +98,10 @@ for (const figure of document.querySelectorAll("figure.chart")) {
   const redraw = () => draw(figure, plot, chart);
   await redraw();
   plot.on("plotly_click", ({ points: [{ customdata: id }] }) => {
-    if (id) location.assign(`${figure.dataset.taskUrl}?${new URLSearchParams({ id })}`);
+    if (!id) return;
+    const address = new URL(figure.dataset.taskUrl, location);
+    address.searchParams.set("id", id);
+    location.assign(address);
   });
   figure.addEventListener("change", redraw);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);

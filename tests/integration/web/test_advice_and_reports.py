@@ -1,14 +1,24 @@
 """The pages of pipelines, recipes, usage and savings. All tasks here are synthetic."""
 
-import csv
 import html
 import re
-import shlex
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from tests.support.pages import GIB, charts, get, links, task, words
+from tests.support.pages import (
+    GIB,
+    charts,
+    counts,
+    crawl,
+    download,
+    get,
+    links,
+    rows,
+    run_shown_command,
+    task,
+    words,
+)
 
 RUNNERS = ("nextflow", "snakemake", "htcondor", "sbatch")
 
@@ -33,25 +43,13 @@ def config(page):
     return found and html.unescape(found[1])
 
 
-def run_shown_command(api, page):
-    shown = html.unescape(re.search(r"From <code>taskgauge (.*?)</code>", page)[1])
-    return api.cli(*shlex.split(shown)).stdout
-
-
-def download(api, page):
-    (address,) = links(page, r'/[^"]*format=csv')
-    reply = api.get(address)
-    assert reply.headers["content-disposition"].startswith("attachment")
-    return list(csv.DictReader(reply.text.splitlines()))
-
-
 def forms(page):
-    """What each form would send for its hidden fields and its drop-downs."""
+    """What each form would send as it stands."""
     for form in re.findall(r"<form action=.*?</form>", page, re.DOTALL):
-        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form)
+        fields = re.findall(r'type="\w+" name="(\w+)" value="([^"]*)"', form)
         selects = re.findall(r'<select name="(\w+)"(.*?)</select>', form, re.DOTALL)
         picked = [(n, v) for n, body in selects for v in re.findall(r'"([^"]*)" selected', body)]
-        yield hidden + picked
+        yield fields + picked
 
 
 def test_every_runners_tab_says_what_its_config_holds(api):
@@ -119,8 +117,10 @@ def test_a_recipe_says_what_its_charts_leave_out(api):
     )
     put(api, "excluded-runs", run="trial")
     page = get(api, "/recipe", name="A")
-    assert len(charts(page)["Peak memory"]["used"]["x"]) == 4
-    for said in ("runs are excluded: 2 tasks", "1 kill among them", "memory 1 1 for time"):
+    chart = charts(page)["Peak memory"]
+    assert len(chart["used"]["x"]) == 4
+    assert chart["unsized"]["y"] == [16 * GIB] and chart["unsized"]["x"] < chart["used"]["x"]
+    for said in ("runs are excluded: 2 tasks", "on this axis: 1 kill", "memory 1 1 for time"):
         assert said in words(page)
     assert sum(int(row["count"]) for row in download(api, page)) == 6
 
@@ -138,16 +138,16 @@ def test_a_pipeline_says_what_is_sized_and_why_not(api):
     put(api, "prices", currency="EUR", gib_hour=0.01)
     address, _ = links(get(api, "/pipelines"), r"/pipeline\?")
     page = get(api, address)
-    rows = download(api, page)
-    assert [(row["recipe"], row["sizing"], row["reason"][:24]) for row in rows] == [
+    processes = download(api, page)
+    assert [(row["recipe"], row["sizing"], row["reason"][:24]) for row in processes] == [
         ("READY", "ready", ""),
         ("ARRAY", "left alone", "a job array has one requ"),
         ("SORT", "left alone", "its command reads its me"),
         ("UNCHECKED", "left alone", "nobody has checked wheth"),
         ("SIZED", "sized", ""),
     ]
-    expected = 1 - int(rows[0]["most_config_bytes"]) / (16 * GIB)
-    assert float(rows[0]["expected_saved_share"]) == pytest.approx(expected)
+    expected = 1 - int(processes[0]["most_config_bytes"]) / (16 * GIB)
+    assert float(processes[0]["expected_saved_share"]) == pytest.approx(expected)
     assert "1 of 5 1 ready, 3 left alone GiB-hours saved 120 75% less" in words(page)
     assert "taskgauge setup nextflow --size" in page
     assert re.findall(r"withName: '\^(\w+)", config(page)) == ["READY", "SIZED"]
@@ -155,30 +155,50 @@ def test_a_pipeline_says_what_is_sized_and_why_not(api):
     assert "no task of that pipeline" in get(api, "/pipeline", 404, name="none")
 
 
-@pytest.mark.parametrize(
-    ("path", "view"),
-    [
-        ("/recipes", {"pipeline": "p"}),
-        ("/recipe", {"pipeline": "p", "name": "A"}),
-        ("/pipeline", {"name": "p"}),
-        ("/usage", {"pipeline": "p"}),
-        ("/savings", {"pipeline": "p", "since": "2026-11-10"}),
-    ],
-)
-def test_a_choice_survives_each_link_and_form(api, path, view):
+def test_a_choice_survives_every_link_form_download_and_command(api):
+    chosen = {"pipeline": "p", "month": "2026-11", "account": "lab"}
+    usual = {"count": 3, "account": "lab", "user": "ada", "run": "r", "input_bytes": GIB}
+    advised = {"requested_memory_bytes": 4 * GIB, "original_memory_bytes": 16 * GIB}
+    workflow = {"start": "2026-11-15T11:00:00Z", "manifest": {"name": "p"}, "success": True}
+    api.put("/trace/r/complete", json={"workflow": workflow}).raise_for_status()
     api.post_tasks(
-        *tasks(count=3, account="lab", run="r1", finished_at="2026-11-02T12:00:00Z"),
-        *tasks(count=3, account="lab", run="r2"),
+        *tasks(**usual | advised | {"native_id": "j7", "sizing": "memory"}),
+        *tasks(**usual | {"count": 1, "status": "out_of_memory"}),
+        *(
+            one
+            for other in ({"pipeline": "q"}, {"account": "x"}, {"finished_at": "2026-10-15"})
+            for recipe in ("A", "UNCHOSEN")
+            for one in tasks(recipe, **usual | {"run": None} | other)
+        ),
     )
-    kept = {"month": "2026-11", "account": "lab"}
-    page = get(api, path, **view, **kept).partition("<main")[2].partition("</main>")[0]
-    followed = re.sub(r'<a class="chip".*?</a>|<a href="[^"]*#turn-on"', "", page, flags=re.DOTALL)
-    addresses = [one for one in links(followed, "/") if not one.startswith("/runs")]
-    for sent in (*forms(page), *(parse_qsl(urlsplit(one).query) for one in addresses)):
-        assert kept.items() <= set(sent) and {("pipeline", "p"), ("name", "p")} & set(sent), sent
-    for address in {one.partition("?")[0]: one for one in addresses}.values():
-        assert api.get(address).status_code == 200, address
-    assert download(api, page)
+    paths, figures, commands = set(), {}, 0
+    for address, page in crawl(api, f"/?{urlencode(chosen)}", but="=q"):
+        path = urlsplit(address).path
+        is_new = path not in paths
+        paths.add(path)
+        for sent in (*forms(page), *(parse_qsl(urlsplit(to).query) for to in links(page, "/"))):
+            named = {("pipeline" if name == "name" else name, value) for name, value in sent}
+            assert chosen.items() <= named, (address, sent)
+        assert "UNCHOSEN" not in page or path == "/pipeline", address  # whose config has all
+        figures |= dict(counts(page))
+        if is_new and "format=csv" in page:
+            assert (saved := download(api, page)) and "UNCHOSEN" not in str(saved), address
+        if is_new and "From <code>" in page:
+            options = chosen if path in ("/usage", "/savings") else {"pipeline": "p"}
+            assert all(f"--{name} {value}" in page for name, value in options.items()), address
+            commands += bool(run_shown_command(api, page))
+    assert len(paths) == 12 and commands == 4
+    assert len(figures) > 10
+    assert {to: len(rows(get(api, to))) for to in figures} == figures
+
+
+def test_a_search_stays_with_its_list_and_passes_on_what_it_found(api):
+    api.post_tasks(*tasks(count=1, user="Ada", run="r1"))
+    page = get(api, "/tasks?q=a&status=succeeded&user=ada&run=R1")
+    assert links(page, "/usage") == ["/usage?user=Ada&run=r1"]
+    assert "q=a&status=succeeded" in links(page, r'/[^"]*format=csv')[0]
+    assert "not applied here: account" in words(get(api, "/runs", account="lab", user="Ada"))
+    assert links(get(api, "/usage", 422, month="May"), "/tasks") == ["/tasks"]
 
 
 def test_recipes_are_counted_and_the_best_match_is_first(api):

@@ -77,7 +77,7 @@ def test_gpu_shares_leave_unmeasured_hours_and_other_recipes_out(api):
     chart = charts(page)["GPU utilisation"]
     assert (chart["idle"]["y"], chart["used"]["y"]) == ([0], [80])
     assert "1 kept a GPU busy 1 left a GPU idle 1 held a GPU that was not measured" in words(page)
-    for address in links(page, r"/tasks\?gpu="):
+    for address in links(page, r'/tasks\?[^"]*gpu='):
         assert len(links(get(api, address), r"/task\?")) == 1
 
 
@@ -97,7 +97,7 @@ def test_pages_say_what_they_leave_out(api):
     ):
         for wrong in ("lots", -1):
             assert api.post("/api/v1/tasks", json=task(**{field: wrong})).status_code == 422
-    overview = words(get(api, "/", window="7d"))
+    overview = words(get(api, "/?from=7d"))
     assert "This period leaves out 1 task with no date" in overview
     assert "the latest 10 kinds, and there are more" in overview
     assert "for lack of a date: 1 task" in words(get(api, "/tasks", **{"from": "7d"}))

@@ -40,8 +40,9 @@ def test_the_overview_says_what_the_data_lacks_and_what_was_refused(api):
 
 def test_the_overviews_period_leaves_out_older_tasks(api):
     api.post_tasks(task(finished_at=str(NOW - timedelta(days=10))))
-    assert "Succeeded 1 in 30 days" in words(get(api, "/", window="30d"))
-    assert "No task finished in this period" in words(get(api, "/", window="7d"))
+    assert "Succeeded 1 in this period" in words(get(api, "/?from=30d"))
+    assert "No task finished in this period" in words(get(api, "/?from=7d"))
+    assert api.get("/?window=7d").headers["location"] == "/?from=7d"
 
 
 def test_sizes_of_different_kinds_never_share_a_chart(api):
@@ -151,8 +152,8 @@ def test_each_band_leads_to_exactly_its_tasks(api):
     )
     page = get(api, "/recipe", name="A", pipeline="p")
     *bands, _ = links(page.partition('id="bands"')[2], r"/tasks\?")
-    listed = [links(get(api, band), r"/task\?") for band in bands]
-    assert listed == [[f"/task?id={id}"] for id in ("declared", "killed", "read", "unsized")]
+    listed = [re.findall(r'/task\?[^"]*id=(\w+)', get(api, band)) for band in bands]
+    assert listed == [["declared"], ["killed"], ["read"], ["unsized"]]
 
 
 def test_a_run_pages_through_its_tasks_and_filters_them(api):

@@ -1,7 +1,5 @@
 """A page agrees with the lists behind it. Apart from the recordings, all tasks are synthetic."""
 
-import csv
-import html
 import json
 import re
 from datetime import timedelta
@@ -12,29 +10,14 @@ from tests.harness import Client
 from tests.integration.config.test_recorded_runs import replay
 from tests.integration.reports.test_digest import jobs as wasteful_jobs
 from tests.replay import RECORDINGS, Launch, tower_task
-from tests.support.pages import NOW, get, links, task, words
+from tests.support.pages import NOW, check_counts, download, get, links, rows, task, words
 
 UUID = "3f2a9c1e-0000-4000-8000-0123456789ab"
-COUNT_LINK = re.compile(r'<a [^>]*href="([^"]*)"[^>]*>(?:<b>|[A-Z][a-z ]* )?([\d,]+)<')
 
 
 def bound(api, user):
     made = api.post("/api/v1/tokens", json={"name": user, "scope": "user", "user": user})
     return Client(api.url, made.raise_for_status().json()["token"])
-
-
-def rows(page):
-    """The words of each row in a page's list of tasks."""
-    table = page.partition('aria-label="Tasks"')[2].partition("<tbody>")[2].partition("</tbody>")[0]
-    return [words(row) for row in table.split("<tr>")[1:]]
-
-
-def check_counts(api, path):
-    """Follow every count that is a link, and return how many there were."""
-    found = {(html.unescape(to), int(n)) for to, n in COUNT_LINK.findall(get(api, path))}
-    found = {(to, count) for to, count in found if not to.startswith("/task?")}
-    assert {(to, len(rows(get(api, to)))) for to, _ in found} == found
-    return len(found)
 
 
 def sacct(api, *jobs, filename="sacct.txt"):
@@ -45,12 +28,6 @@ def sacct(api, *jobs, filename="sacct.txt"):
         lines.append("|".join(["c", "Ada", "1G", *cells, *(times + ["Unknown"] * 2)[:3], "3000"]))
     params = {"filename": filename, "timezone": "UTC"}
     api.post("/api/v1/imports", params=params, content="\n".join(lines) + "\n").raise_for_status()
-
-
-def download(api, page, position=0):
-    reply = api.get(links(page, r'/[^"]*format=csv')[position])
-    assert reply.headers["content-disposition"].startswith("attachment")
-    return list(csv.DictReader(reply.text.splitlines()))
 
 
 @pytest.mark.parametrize(
@@ -167,7 +144,7 @@ def test_every_count_that_is_a_link_equals_its_list(api):
     sacct(api, ("1", "1", "A", "RUNNING", (50, 50)), ("2", "2", "A", "PENDING", (50,)))
     runs = [link for link in links(get(api, "/runs"), "/runs/") if "#" not in link]
     assert sorted(len(rows(get(api, run))) for run in runs) == [1, 2, 3]
-    for path in ("/", "/?window=7d", "/runs", "/tasks", *runs):
+    for path in ("/", "/?from=7d", "/runs", "/tasks", "/recipes", "/recipe?name=A", *runs):
         assert check_counts(api, path) >= 2, path
 
 
@@ -234,11 +211,13 @@ def test_names_and_old_runs_are_found_with_the_best_match_first(api):
     assert one_by_one("/runs?q=HAPPY&limit=1", r">(\w*happy\w*)<") == [
         *("happy", "happy_too", "unhappy")
     ]
+    api.post_tasks(task(recipe="W:STAR_ALIGN", finished_at="2020-01-01"), task(recipe="STAR:SORT"))
+    assert rows(get(api, "/tasks", q="star"))[0].startswith("W:STAR_ALIGN")
     page = get(api, "/tasks", run="Happy ")
     assert "tasks of the run happy." in words(page)
     assert [row["name"] for row in download(api, page)] == ["A:ALIGN (s1)"]
     assert len(download(api, get(api, "/runs", limit=1))) == 63
-    assert [row["tasks"] for row in download(api, get(api, "/"))] == ["60", "3"]
+    assert sorted(int(row["tasks"]) for row in download(api, get(api, "/"))) == [1, 1, 3, 60]
 
 
 def test_the_overview_says_once_what_an_import_left_out(api):

@@ -51,8 +51,7 @@ class Connection:
             with httpx.Client(
                 base_url=url,
                 headers=headers,
-                # Loading the authorities is slow, and no redirect is followed to where they matter.
-                verify=not url.startswith("http://"),
+                verify=needs_tls(url),
                 timeout=httpx.Timeout(600, connect=10),
                 event_hooks={"response": [_check]},
             ) as client:
@@ -74,6 +73,11 @@ class Connection:
 
 
 DEFAULT_SERVICE = Connection()
+
+
+def needs_tls(url: str) -> bool:
+    """Loading the authorities is slow, and no redirect is followed to where they would matter."""
+    return not url.startswith("http://")
 
 
 def given(parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import ssl
 import textwrap
 from collections.abc import Iterator
@@ -12,9 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import httpx
 
-from app.cli.client import DEFAULT_SERVICE, Connection
+from app.cli.client import DEFAULT_SERVICE, Connection, needs_tls
 from app.cli.options import whole_option
-from app.cli.setup.slurm import check_slurm
 from app.model.units import format_seconds
 from app.support.tabular import printable
 from app.support.version import VERSION
@@ -49,7 +49,7 @@ def doctor(
 def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
     """In the order in which things depend on each other, stopping where the rest is unknowable."""
     try:
-        with httpx.Client(base_url=url, timeout=timeout) as client:
+        with httpx.Client(base_url=url, timeout=timeout, verify=needs_tls(url)) as client:
             shown = str(client.base_url.copy_with(userinfo=b"")).rstrip("/")
             ready = client.get("/readyz")
             # The token goes only to something that answers as taskgauge does.
@@ -83,6 +83,10 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
 
 
 def _slurm() -> Iterator[Check]:
+    if not shutil.which("scontrol"):
+        return
+    from app.cli.setup.slurm import check_slurm  # slow, since it brings the advice and NumPy
+
     for note in check_slurm() or ():
         yield Check("note", "slurm", note)
 

@@ -44,7 +44,7 @@ def data_dir(pristine, tmp_path):
 def test_the_life_of_a_local_postgres(who):
     if who == "root" and os.geteuid() != 0:
         pytest.skip("not run as root")
-    how = {"env": {}} if who == "root" else as_ordinary_user()
+    how = {} if who == "root" else as_ordinary_user()
     if "embedded" in who:
         how["env"]["TASKGAUGE_POSTGRES_BIN"] = str(embedded_binaries() or pytest.skip("no extra"))
     with open_directory() as directory:
@@ -53,7 +53,9 @@ def test_the_life_of_a_local_postgres(who):
         home.mkdir(mode=0o700)
         if who != "root":
             lend(home)
-        with Launched(home / "my data, née 'old'", **how) as server, server.client() as api:
+        path = home / "my data, née 'old'"
+        server = Server(path) if who == "root" else Launched(path, **how)
+        with server, server.client() as api:
             api.post_tasks(task("a"))
             postgres = server.postmaster()
             assert postgres.uids().real != 0

@@ -83,10 +83,11 @@ def _add_routes(app: FastAPI) -> None:
     app.router.routes.insert(0, nextflow.plain_progress)
     for router in (nextflow.tower_router, tasks.router, nextflow.weblog_router):
         app.include_router(router)
+    app.include_router(slurm.router)  # before the route for any language of config
+    app.include_router(advice.router)
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
-    app.include_router(slurm.router)  # before the route for any language of config
-    for api in (queries, advice, advice_config, backtest, reports, prices, imports, admin):
+    for api in (queries, advice_config, backtest, reports, prices, imports, admin):
         app.include_router(api.router)
     app.include_router(digests.router)
     app.include_router(nextflow.pull_router)

@@ -25,7 +25,7 @@ from app.store.db.database import Connection, Database
 from app.store.read.history import Selection, StoredTasks
 
 _READS_OF_A_TOKEN = 2  # half of the default pool
-_READS_AT_ONCE = 10  # histories in one transaction
+_READS_AT_ONCE = 16  # histories in one transaction
 _MOST_STEPS = 10_000  # in the cache, of about 2 kB each
 
 
@@ -104,21 +104,24 @@ async def _read_advisors(
     advice: Advice, workspace: str, jobs: Sequence[Job], viewer: Grant | None
 ) -> AsyncIterator[Advisor]:
     """No connection is held while the caller works with an advisor."""
-    recipes = {parse_recipe(job.recipe).canonical for job in jobs}
-    processes: dict[str | None, dict[str, list[str]]] = {}
+    recipes = [parse_recipe(job.recipe).canonical for job in jobs]
+    wanted = [
+        (job, recipe, whose(workspace, job, viewer))
+        for job, recipe in zip(jobs, recipes, strict=True)
+    ]
     for start in range(0, len(jobs), _READS_AT_ONCE):
-        found = []
+        batch, expected = wanted[start : start + _READS_AT_ONCE], defaultdict(list)
+        for _, recipe, selection in batch:
+            expected[selection].append(recipe)
         # The primary, because advice for a retry must know of the kill a moment ago.
         async with advice.reading(viewer) as connection:
             if not start:
-                aliases, queues = await read_advice_config(connection, workspace, [*recipes])
-            for job in jobs[start : start + _READS_AT_ONCE]:
-                selection = whose(workspace, job, viewer)
-                tasks, job = (
-                    StoredTasks(connection, selection, processes),
-                    job._replace(user=selection.user),
-                )
-                found.append(await find_history(tasks, job, aliases, recipes))
+                aliases, queues = await read_advice_config(connection, workspace, recipes)
+            tasks = {one: StoredTasks(connection, one, names) for one, names in expected.items()}
+            found = [
+                await find_history(tasks[one], job._replace(user=one.user), aliases, recipes)
+                for job, _, one in batch
+            ]
         for recipe, alias_of, family, past, labels in found:
             names = (
                 Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)

@@ -225,7 +225,7 @@ async def _check_known(
     if unknown.alias_of or stands_in or (unknown.evidence.tasks and not unknown.evidence.family):
         return
     async with advice.reading(request.viewer) as connection:
-        if await StoredTasks(connection, selection, {}).family_of(table.recipe):
+        if await StoredTasks(connection, selection).family_of(table.recipe):
             return
         known: list[str] = []
         if _may_list(selection, request):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -129,31 +129,45 @@ class Selection(NamedTuple):
 class StoredTasks:
     """The `Tasks` of app.sizing.lookup, which says what each method reads.
 
-    `processes` keeps each pipeline's recipes by their process name, for the jobs of one request.
+    `expected` are the recipes that will be asked for. A pipeline's are read in one statement,
+    since planning it costs more than running it.
     """
 
     def __init__(
-        self,
-        connection: Connection,
-        selection: Selection,
-        processes: dict[str | None, dict[str, list[str]]],
+        self, connection: Connection, selection: Selection, expected: Sequence[str] = ()
     ) -> None:
-        self._connection, self._selection, self._processes = connection, selection, processes
+        self._connection, self._selection = connection, selection
+        self._expected = expected if selection.pipeline and len(expected) > 1 else ()
+        self._read_ahead: dict[str, tuple[History, Labels]] = {}
+        self._processes: dict[str, list[str]] | None = None
 
     async def of_recipe(self, names: list[str], alike: Alike | None) -> tuple[History, Labels]:
-        parameters, selection = Parameters(), self._selection
-        usable = _usable(selection, parameters)
-        workspace = parameters.add(selection.workspace)
-        recipes = [f"workspace = {workspace} AND recipe = {parameters.add(name)}" for name in names]
-        # One ordered index scan for each name; `= ANY` would sort all of their tasks.
-        named = [f"{usable} AND {_is_named(name, selection, parameters)}" for name in names]
-        successes = [f"{condition} AND status = 'succeeded'" for condition in named]
-        parts = [_latest([f"{condition} AND {_KILLED}" for condition in named], KILL_WINDOW)]
-        parts += (_older_peaks(recipe, usable) for recipe in recipes)
+        parameters = Parameters()
+        if alike or len(names) > 1 or names[0] not in self._expected:
+            recipes = [parameters.add(name) for name in names]
+            named = [_is_named(name, self._selection, parameters) for name in names]
+            return await self._fetch(self._query(recipes, named, alike, parameters), parameters)
+        if not self._read_ahead:
+            each = self._query(["wanted"], ["recipe = wanted"], None, parameters)
+            wanted = f"unnest({parameters.add(self._expected)}::text[]) wanted"
+            query = f"SELECT wanted, found.* FROM {wanted}, LATERAL ({each}) found"
+            rows = await self._connection.fetch(query, *parameters)
+            self._read_ahead = {name: _unpack(*columns) for name, *columns in rows}
+        return self._read_ahead[names[0]]
+
+    def _query(
+        self, recipes: list[str], named: list[str], alike: Alike | None, parameters: Parameters
+    ) -> str:
+        """One ordered index scan for each name, where `= ANY` would sort all of their tasks."""
+        usable = _usable(self._selection, parameters)
+        workspace = f"workspace = {parameters.add(self._selection.workspace)}"
+        successes = [f"{usable} AND {one} AND status = 'succeeded'" for one in named]
+        parts = [_latest([f"{usable} AND {one} AND {_KILLED}" for one in named], KILL_WINDOW)]
+        parts += (_older_peaks(f"{workspace} AND recipe = {one}", usable) for one in recipes)
         if alike:
             older = _latest(successes, LOOK_BACK, skip=WINDOW)
             parts.append(f"SELECT * FROM ({older}) task WHERE {_is_alike(alike, parameters)}")
-        return await self._fetch(_latest(successes, WINDOW), parts, parameters)
+        return _history_query(_latest(successes, WINDOW), *parts)
 
     async def of_pattern(self, pattern: str) -> tuple[History, Labels]:
         parameters = Parameters()
@@ -161,13 +175,13 @@ class StoredTasks:
         jobs += f" AND {NAME_PATTERN} = {parameters.add(pattern)}"
         kills = _latest([f"{jobs} AND {_KILLED}"], KILL_WINDOW)
         recent = _latest([f"{jobs} AND status = 'succeeded'"], WINDOW)
-        return await self._fetch(recent, [kills], parameters)
+        return await self._fetch(_history_query(recent, kills), parameters)
 
     async def of_family(self, family: str) -> History:
         parameters = Parameters()
         condition = f"{_usable(self._selection, parameters)} AND {_COUNTED}"
         recent = _latest([f"{condition} AND family = {parameters.add(family)}"], WINDOW)
-        return (await self._fetch(recent, [], parameters))[0]
+        return (await self._fetch(_history_query(recent), parameters))[0]
 
     async def family_of(self, recipe: str) -> str | None:
         parameters, selection = Parameters(), self._selection
@@ -190,11 +204,11 @@ class StoredTasks:
             )
             SELECT found FROM names WHERE found > '' LIMIT {_MOST_PROCESSES}
         """
-        if pipeline not in self._processes:
-            self._processes[pipeline] = defaultdict(list)
+        if self._processes is None:
+            self._processes = defaultdict(list)
             for (name,) in await self._connection.fetch(query, workspace, pipeline):
-                self._processes[pipeline][process_name(name)].append(name)
-        return self._processes[pipeline][process]
+                self._processes[process_name(name)].append(name)
+        return self._processes[process]
 
     async def spans(self, names: list[str]) -> list[Span]:
         tasks = f"""
@@ -209,15 +223,22 @@ class StoredTasks:
         rows = await self._connection.fetch(query, *self._selection[:2], names)
         return [Span(*row) for row in rows]
 
-    async def _fetch(
-        self, recent: str, others: list[str], parameters: Parameters
-    ) -> tuple[History, Labels]:
-        """The numbers come as one block of doubles: as objects they cost as much as a fit."""
-        parts = " UNION ALL ".join(f"({part})" for part in ("TABLE recent", *others))
-        ordered = f"SELECT * FROM ({parts}) parts ORDER BY dated_at, received_at"
-        query = f"WITH recent AS ({recent}) SELECT {_ANSWER} FROM ({ordered}) task"
-        ((numbers, formats, *labels),) = await self._connection.fetch(query, *parameters)
-        return unpack_history(numbers or b"", formats or []), Labels(*(one or () for one in labels))
+    async def _fetch(self, query: str, parameters: Parameters) -> tuple[History, Labels]:
+        (row,) = await self._connection.fetch(query, *parameters)
+        return _unpack(*row)
+
+
+def _history_query(recent: str, *others: str) -> str:
+    """The numbers come as one block of doubles: as Python objects they cost as much as a fit."""
+    parts = " UNION ALL ".join(f"({part})" for part in ("TABLE recent", *others))
+    ordered = f"SELECT * FROM ({parts}) parts ORDER BY dated_at, received_at"
+    return f"WITH recent AS ({recent}) SELECT {_ANSWER} FROM ({ordered}) task"
+
+
+def _unpack(
+    numbers: bytes | None, formats: list[str] | None, *labels: Any
+) -> tuple[History, Labels]:
+    return unpack_history(numbers or b"", formats or []), Labels(*(one or () for one in labels))
 
 
 async def stream_replay(

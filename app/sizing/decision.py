@@ -361,8 +361,10 @@ def advise(
     # Slower feeding idles a GPU, which costs more than cores. On several nodes, use may be one's.
     keep = gpus > 0 or nodes > 1 or memory.doubt in _OTHER_WORK
     cores = advise_cores(past, question, keep=keep, fewest=ntasks)
-    if cores.cpus != cores.own and _would_time_out(past, question, cores):
-        cores = CoreAdvice(cores.own, cores.own, 1.0)
+    if cores.cpus != cores.own and (
+        memory.doubt == "test_run" or _would_time_out(past, question, cores)
+    ):
+        cores = CoreAdvice(cores.own, cores.own, cores.own and 1.0)
     cards = past.own["gpu_card"][past.own["succeeded"] & (past.own["gpu_card"] > 0)]
     return advice._replace(
         runtime_seconds=advise_runtime(past, question, cores, memory.doubt),
@@ -404,7 +406,9 @@ def advise_runtime(
     slowdown = 1 if cores.is_measured else cores.slowdown or 1
     anchored = bool(request) and not question.can_retry
     limits: list[Limit] = []
-    if np.count_nonzero(measured(past.own, "runtime")) < POLICY.fewest_tasks:
+    if doubt == "test_run":
+        limits.append(AtLeast("own_request", request))
+    elif np.count_nonzero(measured(past.own, "runtime")) < POLICY.fewest_tasks:
         limits.append(AtLeast("own_request", request if kill else 0))
     elif anchored and not question.sizes:
         # Jobs that share a name are often unlike, and only their limits tell them apart.

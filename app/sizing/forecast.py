@@ -306,18 +306,24 @@ class _Neighbours:
 
     def view(self, logs: Floats, weights: Floats, asked: Floats) -> View:
         """The values at the same size, or else at the sizes on either side."""
-        points, group, pull_right = self._points, self._group, self._pull_right
-        view, padded = View(np.log1p(asked), np.empty_like(weights)), np.zeros(len(points) + 2)
-        for row, (at, weight) in enumerate(zip(view.centres.tolist(), weights, strict=True)):
-            mass, totals = np.bincount(group, weight), np.bincount(group, weight * logs)
-            padded[1:-1] = means = totals / mass
-            expected = (padded[:-2] + pull_right * (padded[2:] - padded[:-2]))[group]
-            # Tasks of one size predict each other well, which says nothing about a new size.
-            if points.searchsorted(at - _SAME_SIZE) < points.searchsorted(at + _SAME_SIZE):
-                twins = (totals[group] - weight * logs) / np.maximum(mass[group] - weight, 1e-12)
-                expected = np.where(self._has_twin, twins, expected)
-            view.centres[row], view.errors[row] = np.interp(at, points, means), logs - expected
-        return view
+        points, group, at = self._points, self._group, np.log1p(asked)
+        cells = (group + len(points) * np.arange(len(at))[:, None]).ravel()
+        weighted = weights * logs
+        mass, totals = (
+            np.bincount(cells, one.ravel()).reshape(len(at), -1) for one in (weights, weighted)
+        )
+        padded = np.zeros((len(at), len(points) + 2))
+        padded[:, 1:-1] = means = totals / mass
+        left, right = padded[:, :-2], padded[:, 2:]
+        expected = (left + self._pull_right * (right - left)).take(group, axis=1)
+        # Tasks of one size predict each other well, which says nothing about a size not yet seen.
+        is_seen = points.searchsorted(at - _SAME_SIZE) < points.searchsorted(at + _SAME_SIZE)
+        if len(points) < len(logs) and is_seen.any():
+            others = np.maximum(mass.take(group, axis=1) - weights, 1e-12)
+            twins = (totals.take(group, axis=1) - weighted) / others
+            expected = np.where(is_seen[:, None] & self._has_twin, twins, expected)
+        centres = [np.interp(one, points, row) for one, row in zip(at, means, strict=True)]
+        return View(np.array(centres), logs - expected)
 
 
 def _after_latest(base: View) -> View:

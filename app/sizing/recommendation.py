@@ -184,7 +184,10 @@ def explain(
         evidence.reason = "too_little_history" if evidence.tasks else "no_history"
         clauses = [_shortage(evidence, question)]
     else:
-        clauses = [_claim(advice, question) + _grounds(evidence), *_caveats(evidence, question)]
+        clauses = [
+            _claim(advice, question) + _grounds(evidence),
+            *_caveats(evidence, question, advice.amount),
+        ]
     if evidence.killed_at_bytes:
         clauses.append(f"a task was killed at {format_bytes(evidence.killed_at_bytes)}")
     clauses += (one.message[0].lower() + one.message[1:-1] for one in evidence.warnings)
@@ -255,7 +258,7 @@ def _grounds(evidence: Evidence) -> str:
     return grounds
 
 
-def _caveats(evidence: Evidence, question: Question) -> list[str]:
+def _caveats(evidence: Evidence, question: Question, amount: int) -> list[str]:
     if not evidence.tasks:
         return []
     caveats = []
@@ -271,8 +274,8 @@ def _caveats(evidence: Evidence, question: Question) -> list[str]:
         caveats.append("a scheduler measured the peaks, so they may include the page cache")
     if evidence.memory_changed:
         caveats.append("memory use has changed, so older tasks are left out")
-    if evidence.without_request_bytes and evidence.confident:
-        ours = format_bytes(evidence.without_request_bytes)
+    if evidence.confident and evidence.without_request_bytes not in (None, amount):
+        ours = format_bytes(evidence.without_request_bytes or 0)
         caveats.append(f"without that request the advice would be {ours}")
     return caveats
 

@@ -93,6 +93,8 @@ class _Curve:
         smallest, self.largest = max(int(samples.sizes.min()), 1), int(samples.sizes.max())
         sizes = (max(math.ceil(share * self.largest), smallest) for share in POLICY.knots)
         self.knots = sorted({smallest, *sizes})
+        # Time limits are generous anyway, so below the largest input every other knot will do.
+        self.timed = sorted({*self.knots[-4::-2], *self.knots[-4:]})
         amounts, lows = np.array(estimate_memory(samples, self.knots, question, rounding)).T
 
         knots = np.log(self.knots)
@@ -115,11 +117,11 @@ class _Curve:
         return list(map(Estimate, self._amounts[at].tolist(), self._lows[at].tolist()))
 
     def step_ends(self, kills: list[Kill], request: float) -> list[int]:
-        """The knots, and where memory has risen enough, outgrows the request, or meets a kill."""
+        """Where time is forecast, and memory has risen enough, passes the request or a kill."""
         seen = self._sizes <= self.largest
         sizes, logs = self._sizes[seen], np.log(self._amounts[seen] / self._amounts[0])
         levels = logs // max(POLICY.finest_step, logs[-1] / POLICY.memory_levels)
-        ends = {*self.knots, *sizes[:-1][levels[1:] > levels[:-1]].tolist()}
+        ends = {*self.timed, *sizes[:-1][levels[1:] > levels[:-1]].tolist()}
         ends.update(math.ceil(share * self.largest) for share in POLICY.further_steps)
         fits = self._lows <= request
         ends.update(self._sizes[:-1][fits[:-1] & ~fits[1:]].tolist())
@@ -138,8 +140,7 @@ def _climb(
 ) -> list[Advice]:
     """The advice for each size, raised to that for every smaller one."""
     past, rounding = advisor.past, advisor.rounding
-    # Time limits are generous anyway, so below the largest input every other knot will do.
-    timed = iter(sorted({*curve.knots[-4::-2], *curve.knots[-4:]}))
+    timed = iter(curve.timed)
     rungs: list[Advice] = []
     reach = math.inf if memory_only else -1
     for size, estimate in zip(sizes, curve.estimates(sizes), strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from app.agent.sbatch import SLURM_FLOOR_BYTES, SLURM_OVERHEAD_BYTES
 from app.agent.slurm_job import slurm_time
@@ -18,12 +19,16 @@ TABLE_TITLE = "# taskgauge table 2"
 
 def _sbatch(plan: Plan) -> list[str]:
     """A line for each recipe. No flag needs quotes, so that `sbatch $(...)` works."""
-    return [" ".join(_flags(recipe, plan)) if recipe.is_advised else "" for recipe in plan.recipes]
+    return [" ".join(_flags(recipe, plan.options)) for recipe in plan.recipes]
 
 
-def _flags(recipe: RecipePlan, plan: Plan) -> list[str]:
-    memory, minutes, partition = _limits(recipe, recipe.unknown, plan.options)
-    advice, settings = recipe.unknown.advice, plan.options.settings
+def _flags(recipe: RecipePlan, options: Options) -> list[str]:
+    if not recipe.is_advised:
+        # Run times and timeouts need no peak, so they still count where there is none.
+        known = {"time"} if recipe.evidence.reason else set()
+        options = replace(options, settings=options.settings & known)
+    memory, minutes, partition = _limits(recipe, recipe.unknown, options)
+    advice, settings = recipe.unknown.advice, options.settings
     values = {
         "mem": memory and f"{memory}M",
         "time": minutes and slurm_time(minutes),

@@ -187,3 +187,10 @@ def test_only_a_memory_hold_is_released(growing, job_ad, code, subcode, used, ho
     assert ad.eval("PeriodicRelease") is released
     first = job_ad(text, InputBytes=MIB).eval("RequestMemory")
     assert ad.eval("RequestMemory") == first << min(holds, 3)
+
+
+def test_a_job_that_has_only_timed_out_gets_more_time_and_no_other_flag(api):
+    late = {"status": "timed_out", "runtime_seconds": 3600, "requested_runtime_seconds": 3600}
+    api.post_tasks({"recipe": "late", "requested_cpus": 4} | late)
+    params = {"recipe": "late", "set": "memory,time,cpus"}
+    assert api.get("/api/v1/config/sbatch", params=params).text == "--time=0-03:17:00\n"

@@ -57,6 +57,8 @@ def test_a_test_run_changes_nothing(seconds):
     answer = ask([trial] * 5, None, 72 * GIB, requested_cpus=12, requested_runtime_seconds=HOUR)
     assert (answer.memory_bytes, answer.cpus, answer.runtime_seconds) == (72 * GIB, 12, HOUR)
     assert codes(answer) == ["beyond_history"]
+    unknown = ask([trial] * 5, None, 72 * GIB)
+    assert (unknown.cpus, unknown.runtime_seconds) == (None, None)
 
 
 def test_a_time_limit_that_always_sufficed_is_not_exceeded():

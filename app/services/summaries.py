@@ -18,7 +18,7 @@ from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
 from app.store.prices import read_price_history
 from app.store.summaries import rows
-from app.store.summaries.definitions import Summary
+from app.store.summaries.definitions import CARRIED, Summary
 from app.store.summaries.periods import (
     DAY,
     FOREVER,
@@ -173,7 +173,7 @@ def _is_kept(
     """A month in which the prices changed keeps its days, since a bill cannot use it whole."""
     if not period.fits_calendar():
         return False
-    if period.span == "day":
+    if period.span == "day" and summary is not CARRIED:
         is_old = UNDATED < period.start < today - RECENT_DAYS * DAY
         is_split = period_of("month", period.start, today).is_cut_by(price_dates)
         return summary.all_days or is_split or not is_old

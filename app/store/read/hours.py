@@ -1,8 +1,8 @@
 """Reserved and used hours in the period that they were held, each allocation counted once.
 
 A summary has each task whole, at its end. So wherever a report cuts time (the ends of its window, a
-new month, new prices), the tasks that cross the cut are read, and each gives two more rows: one
-takes the hours before the cut away from just after it, and the other adds them just before it.
+new month, new prices), what the tasks that cross the cut had held gives two more rows: one takes
+those hours away from just after the cut, and the other adds them just before it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,6 @@ from app.store.db.orm import Expression, Select
 from app.store.read.expressions import (
     CHARGED,
     DATED,
-    ENDED,
     GPU_ASSUMED,
     HELD_SECONDS,
     KILLED,
@@ -38,30 +37,25 @@ from app.store.read.expressions import (
     task,
 )
 from app.store.read.filters import Filters, group_column, group_values, grouped, select_tasks
-from app.store.summaries.definitions import HOUR_MEASURES, MEASURES, OF_TASK, REQUEST_KEYS, SAVINGS
+from app.store.summaries.definitions import (
+    CARRIED,
+    HOUR_MEASURES,
+    MEASURES,
+    OF_TASK,
+    REQUEST_KEYS,
+    SAVINGS,
+)
 from app.store.summaries.periods import FOREVER, UNDATED
-from app.store.summaries.rows import summary_rows, total
-from app.store.tables import DOUBLE, INTEGER, LENGTH_CLASS, LENGTHS, LONG, TIME
+from app.store.summaries.rows import carried_rows, crossing_tasks, summary_rows, total
+from app.store.tables import DOUBLE, INTEGER, TIME
 
-_AMOUNTS = {*HOUR_MEASURES, "runner_cost"}  # these are shared out; a task counts where it ended
+_AMOUNTS = CARRIED.measures  # these are shared out; a task counts where it ended
 _ZERO: Expression = sa.literal_column("0")
 _SECOND: Expression = sa.literal_column("interval '1 second'")
 
-_CUT = sa.column("cut_at", TIME)
-_AFTER_CUT = seconds_in(task.dated_at - _CUT)
-_CROSSES = orm.constant(
-    ENDED & task.finished_at.is_not(None) & (task.dated_at >= _CUT) & (HELD_SECONDS > _AFTER_CUT)
-)
-# A task that crosses a cut ends no later after it than the longest of its class is long.
-_CLASSES = sa.text(f"unnest(ARRAY{list(LENGTHS[1:])}) WITH ORDINALITY AS class (longest, number)")
-_IN_CLASS = sa.text(
-    f"{LONG} AND {LENGTH_CLASS} = number::int AND dated_at < cut_at + longest * {_SECOND}"
-)
-_IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {_SECOND}")
 _SIDES = sa.text("(VALUES (1, interval '1 us'), (-1, interval '0')) AS side (sign, earlier)")
-_MOVED_TO: Expression = sa.literal_column("cut_at - earlier", TIME)
-_SHARE_BEFORE_CUT = 1 - _AFTER_CUT / HELD_SECONDS
-_MOVED_SHARE = sa.column("sign", INTEGER) * sa.column("share", DOUBLE)
+_MOVED_TO: Expression = sa.literal_column("dated_at - earlier", TIME)
+_SIGN = sa.column("sign", INTEGER)
 _FIRST_PRICES = orm.constant(sa.cast(0, INTEGER))
 
 _PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
@@ -88,8 +82,10 @@ async def held_rows(
 
     more = [_unfinished_rows(timeless, names, edges)]
     if since < until and (cuts := [edge for edge in edges if UNDATED < edge < FOREVER]):
-        crossing = _crossing(timeless, cuts, _crossed(names)).offset(_ZERO).subquery("crossing")
-        moved = sa.select(_moved(names)).select_from(crossing, _SIDES)
+        own, sums, keys = _carried_columns(names)
+        carried = (await carried_rows(connection, timeless, cuts, own)).subquery("carried")
+        added_up = sa.select(sums).select_from(carried).group_by(keys).subquery("added_up")
+        moved = sa.select(_moved(names)).select_from(added_up, _SIDES)
         more.append(moved.where(since <= _MOVED_TO, until > _MOVED_TO))
     rows = await summary_rows(
         connection, filters, names, group_by, ended=True, cuts=price_dates, more=more
@@ -104,29 +100,20 @@ def price_index(price_dates: Sequence[datetime]) -> Expression:
     return func.width_bucket(total.dated_at, orm.array(price_dates, TIME))
 
 
-def _crossing(filters: Filters, cuts: Sequence[datetime], columns: Expression) -> Select:
-    """Tasks with each cut that they cross. OFFSET keeps one index scan for each cut and class."""
-    crossing = select_tasks(filters, orm.ALL_COLUMNS).where(_CROSSES)
-    in_class = crossing.where(_IN_CLASS).offset(_ZERO).lateral("long")
-    long: Select = sa.select(sa.literal_column("long.*")).select_from(_CLASSES, in_class)
-    tasks = sa.union_all(crossing.where(_IS_SHORT), long).offset(_ZERO).lateral("task")
-    return sa.select(columns).select_from(orm.unnest("cut", cut_at=orm.array(cuts, TIME)), tasks)
-
-
-def _without_counts(names: Sequence[str]) -> dict[str, Expression]:
-    is_count = MEASURES.keys() - _AMOUNTS
-    return {name: _ZERO if name in is_count else OF_TASK[name] for name in names}
-
-
 @lru_cache(maxsize=256)
-def _crossed(names: tuple[str, ...]) -> Expression:
-    return orm.select_list(**_without_counts(names), cut_at=_CUT, share=_SHARE_BEFORE_CUT)
+def _carried_columns(names: tuple[str, ...]) -> tuple[tuple[str, ...], Expression, Expression]:
+    """Those to read, their sums, and the keys to group by."""
+    keys = [name for name in names if name not in (*MEASURES, "dated_at")]
+    sums = {name: func.sum(sa.column(name)) for name in names if name in _AMOUNTS}
+    groups = {name: sa.column(name) for name in ("dated_at", *keys)}
+    group_by = sa.literal_column(", ".join(map(orm.sql, groups.values())))
+    return (*keys, *sums), orm.select_list(**groups, **sums), group_by
 
 
 @lru_cache(maxsize=256)
 def _moved(names: tuple[str, ...]) -> Expression:
-    values: dict[str, Expression] = {name: sa.column(name) for name in names}
-    values |= {name: sa.column(name, DOUBLE) * _MOVED_SHARE for name in names if name in _AMOUNTS}
+    values = {name: _ZERO if name in MEASURES else sa.column(name) for name in names}
+    values |= {name: sa.column(name, DOUBLE) * _SIGN for name in names if name in _AMOUNTS}
     return orm.select_list(**values | {"dated_at": _MOVED_TO})
 
 
@@ -143,7 +130,8 @@ def _unfinished_rows(filters: Filters, names: tuple[str, ...], edges: list[datet
 def _piece(names: tuple[str, ...]) -> Expression:
     hours = {f"{unit}_hours": amount * _PIECE_HOURS for unit, amount in RESERVED.items()}
     hours["gpu_hours_assumed"] = sa.case((GPU_ASSUMED, _PIECE_HOURS))
-    values, unknown = _without_counts(names), sa.cast(sa.null(), DOUBLE)
+    values = {name: _ZERO if name in MEASURES else OF_TASK[name] for name in names}
+    unknown = sa.cast(sa.null(), DOUBLE)
     values |= {name: hours.get(name, unknown) for name in names if name in _AMOUNTS}
     return orm.select_list(**values | {"dated_at": _PIECE_START})
 
@@ -167,7 +155,7 @@ async def _first_start(connection: Connection, filters: Filters) -> datetime:
     starts = [select_tasks(everything, func.min(task.started_at)).where(UNFINISHED, CHARGED)]
     if first_end := await connection.fetchval(*orm.arguments(ends)):
         start = orm.constant(task.dated_at - HELD_SECONDS * _SECOND)
-        starts.append(_crossing(everything, [first_end], func.min(start)))
+        starts.append(crossing_tasks(everything, {first_end: first_end}, func.min(start)))
     found = [first_end, *[await connection.fetchval(*orm.arguments(query)) for query in starts]]
     return min(filter(None, found), default=FOREVER)
 

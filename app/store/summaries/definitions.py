@@ -15,6 +15,7 @@ from sqlalchemy import func
 
 from app.model import peaks
 from app.model.catalog import METRICS
+from app.model.prices import PRICE_KEYS
 from app.model.queues import SPARE_CORE, Queue
 from app.model.task import digest
 from app.store.db import orm
@@ -182,6 +183,7 @@ _DAILY = tuple(STATISTICS["peak-memory"])
 _WORK = Summary("work", _HOW + _WHAT + _WHO, tuple(_SUMS), years=False)
 _RECIPES = Summary("recipes", _HOW + _WHAT, tuple(_SUMS), _WORK)
 _PEOPLE = Summary("people", _HOW + _WHO, tuple(_SUMS), _WORK)
+_BILLS = Summary("bills", (*_WHO, *PRICE_KEYS, "stub", "charged"), tuple(_SUMS), _WORK)
 _RECIPE_DAYS = Summary("recipe_days", ("pipeline", "recipe"), _DAILY, all_days=True)
 _PIPELINE_DAYS = Summary("pipeline_days", ("pipeline",), _DAILY, _RECIPE_DAYS, all_days=True)
 _SIZES = Summary("sizes", _SIZE_KEYS, tuple(_ALL_STATISTICS))
@@ -196,8 +198,10 @@ SAVINGS = Summary(
     measures=("tasks", "last_at", "first_submitted", *_HELD),
 )
 # Smallest first: a query reads the first that has its keys and measures.
-SUMMARIES = (_RECIPES, _PEOPLE, _WORK, _PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, SAVINGS)
-BUILD_ORDER = sorted(SUMMARIES, key=lambda summary: summary.source is not None)
+SUMMARIES = (_BILLS, _RECIPES, _PEOPLE, _WORK, _PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, SAVINGS)
+# What a month's tasks had held before it began. It has no days, since they would not add up.
+CARRIED = Summary("carried", _WORK.keys, (*HOUR_MEASURES, "runner_cost"), years=False)
+BUILD_ORDER = sorted((*SUMMARIES, CARRIED), key=lambda summary: summary.source is not None)
 
 Limits = dict[str, list[int]]
 

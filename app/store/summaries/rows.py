@@ -10,9 +10,11 @@ change is always either in the summary or still marked, wherever a process may d
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import func
@@ -23,10 +25,11 @@ from app.store.advice_config import list_queues
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import ENDED, OPEN, task
+from app.store.read.expressions import ENDED, HELD_SECONDS, OPEN, seconds_in, task
 from app.store.read.filters import Filters, conditions, group_column, select_tasks
 from app.store.summaries.definitions import (
     BUILD_ORDER,
+    CARRIED,
     MEASURES,
     OF_TASK,
     SUMMARIES,
@@ -48,7 +51,7 @@ from app.store.summaries.periods import (
     day_of,
     stored_periods,
 )
-from app.store.tables import TIME, summary_table
+from app.store.tables import DOUBLE, LENGTH_CLASS, LENGTHS, LONG, TIME, summary_table
 
 # What `summary_rows` selects from. It has only the columns that were asked for.
 TOTALS = summary_table.to_metadata(sa.MetaData(), name="totals")
@@ -60,7 +63,25 @@ _IN_GAP = orm.constant(
     ENDED & (task.dated_at >= sa.column("start_at")) & (task.dated_at < sa.column("end_at"))
 )
 _ZERO: Expression = sa.literal_column("0")
+_SECOND: Expression = sa.literal_column("interval '1 second'")
 _STORED = dict(summary_table.c.items())
+
+_CUT = sa.column("cut_at", TIME)
+_AFTER_CUT = seconds_in(task.dated_at - _CUT)
+_CROSSES = orm.constant(
+    ENDED
+    & task.finished_at.is_not(None)
+    & (task.dated_at >= sa.column("from_at"))
+    & (HELD_SECONDS > _AFTER_CUT)
+)
+# A task that crosses a cut ends no later after it than the longest of its class is long.
+_CLASSES = sa.text(f"unnest(ARRAY{list(LENGTHS[1:])}) WITH ORDINALITY AS class (longest, number)")
+_IN_CLASS = sa.text(
+    f"{LONG} AND {LENGTH_CLASS} = number::int AND dated_at < cut_at + longest * {_SECOND}"
+)
+_IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {_SECOND}")
+_WITH_SHARE: Expression = sa.literal_column(f"*, {orm.sql(1 - _AFTER_CUT / HELD_SECONDS)} AS share")
+_LONG_TASK: Expression = sa.literal_column("long.*")
 
 
 def count_where(condition: Expression, measure: Expression = total.tasks) -> Expression:
@@ -157,6 +178,45 @@ def _ended_rows(
         tasks = in_gap.lateral("task")
         parts.append(sa.select(_of_task(columns, summary)).select_from(gaps, tasks))
     return parts
+
+
+async def carried_rows(
+    connection: Connection, filters: Filters, cuts: Sequence[datetime], columns: tuple[str, ...]
+) -> sa.CompoundSelect[Any]:
+    """What the tasks that cross each cut had held before it, dated at that cut.
+
+    `columns` are keys, and measures of `CARRIED`. The filters have no window.
+    """
+    ends, stored = {}, []
+    if summary_for(filters, columns, [CARRIED]):
+        periods = await current_periods(connection, filters.workspace, CARRIED.name)
+        if ends := {period.start: period.end for period in periods if period.start in cuts}:
+            months = Cover([Period("month", *bounds) for bounds in ends.items()], [])
+            stored = _ended_rows(filters, CARRIED, months, ("dated_at", *columns))
+    unread = {cut: ends.get(cut, cut) for cut in cuts}
+    return sa.union_all(*stored, crossing_tasks(filters, unread, _before_cut(columns)))
+
+
+def crossing_tasks(
+    filters: Filters, cuts: Mapping[datetime, datetime], columns: Expression
+) -> Select:
+    """Tasks with each cut that they cross, if they ended no earlier than the time given for it."""
+    crossing = select_tasks(filters, _WITH_SHARE).where(_CROSSES)
+    # OFFSET keeps one index scan for each cut and class.
+    in_class = crossing.where(_IN_CLASS).offset(_ZERO).lateral("long")
+    long: Select = sa.select(_LONG_TASK).select_from(_CLASSES, in_class)
+    tasks = sa.union_all(crossing.where(_IS_SHORT).offset(_ZERO), long).lateral("task")
+    times = {"cut_at": orm.array([*cuts], TIME), "from_at": orm.array([*cuts.values()], TIME)}
+    return sa.select(columns).select_from(orm.unnest("cut", **times), tasks)
+
+
+@lru_cache(maxsize=256)
+def _before_cut(columns: tuple[str, ...]) -> Expression:
+    share = sa.column("share", DOUBLE)
+    values = {
+        name: OF_TASK[name] * share if name in MEASURES else OF_TASK[name] for name in columns
+    }
+    return orm.select_list(dated_at=_CUT, **values)
 
 
 def _of_task(columns: Sequence[str], summary: Summary | None) -> Expression:
@@ -290,24 +350,32 @@ async def build(
     if not (periods := [p for p in periods if p not in done and not p.contains_any(changed)]):
         return
     await drop(connection, workspace, summary, periods)
-    span = periods[0].span
-    source = summary.source if summary.source and span != "year" else summary
-    spans = SPANS[: SPANS.index(span) + 1]
-    current = await current_periods(connection, workspace, source.name)
-    finer = [period for period in current if period.span in spans]
-    covered = Cover([], [])
-    for period in periods:
-        own = cover(finer, period.start, period.end)
-        covered = Cover(covered.periods + own.periods, covered.gaps + own.gaps)
-
-    columns = ("dated_at", *summary.keys, *summary.measures)
-    rows = sa.union_all(*_ended_rows(Filters(workspace), source, covered, columns))
-    await orm.execute(connection, _insert(workspace, summary, periods, rows.subquery()))
+    rows = await _rows_to_add_up(connection, Filters(workspace), summary, periods)
+    await orm.execute(connection, _insert(workspace, summary, periods, rows))
     await connection.executemany(
         "INSERT INTO summary_period (workspace, summary, span, start_at, end_at) "
         "VALUES ($1, $2, $3, $4, $5)",
         [(workspace, summary.name, *period) for period in periods],
     )
+
+
+async def _rows_to_add_up(
+    connection: Connection, everything: Filters, summary: Summary, periods: Sequence[Period]
+) -> sa.Subquery:
+    columns, (span, start, end) = (*summary.keys, *summary.measures), periods[0]
+    if summary is CARRIED:
+        tasks = crossing_tasks(everything, {start: start}, _before_cut(columns))
+        return tasks.where(sa.column("dated_at", TIME) < end).subquery()
+    source = summary.source if summary.source and span != "year" else summary
+    current = await current_periods(connection, everything.workspace, source.name)
+    finer = [period for period in current if SPANS.index(period.span) <= SPANS.index(span)]
+    covered = Cover([], [])
+    for period in periods:
+        own = cover(finer, period.start, period.end)
+        covered = Cover(covered.periods + own.periods, covered.gaps + own.gaps)
+    return sa.union_all(
+        *_ended_rows(everything, source, covered, ("dated_at", *columns))
+    ).subquery()
 
 
 def _insert(

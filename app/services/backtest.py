@@ -14,7 +14,7 @@ from app.sizing.decision import Rounding
 from app.sizing.replay import Entry
 from app.store.advice_config import list_aliases, list_queues
 from app.store.db.database import Database
-from app.store.prices import read_prices
+from app.store.prices import read_price_history
 from app.store.read.filters import Filters
 from app.store.read.history import stream_replay
 
@@ -49,7 +49,7 @@ class Backtests:
             async with self._database.bulk(deadline=120) as connection:
                 queues = await list_queues(connection, filters.workspace)
                 aliases = await list_aliases(connection, filters.workspace)
-                prices = await read_prices(connection, filters.workspace)
+                prices = await read_price_history(connection, filters.workspace)
                 async for rows in stream_replay(connection, filters, see, limit + 1):
                     entries += [row[:width] for row in rows]
                     chunks.append(make_history(row[width:] for row in rows))

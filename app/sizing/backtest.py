@@ -6,12 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.model.history import History
-from app.model.prices import Hours, Prices
+from app.model.prices import Hours, PriceHistory
 from app.model.queues import Queue
 from app.sizing.config.plan import Options, RecipePlan, plan_recipe
 from app.sizing.config.selection import RUNNERS, Language
@@ -46,7 +47,7 @@ class Setup(NamedTuple):
     rounding: Rounding
     queues: list[Queue]
     aliases: dict[str, str]
-    prices: Prices | None = None
+    prices: PriceHistory | None = None
 
 
 @dataclass
@@ -214,9 +215,10 @@ def _score(
                 cores, gpus = (
                     -wasted * np.nan_to_num(task[n]) for n in ("requested_cores", "gpus")
                 )
-                outcome.saved_cost += float(
-                    setup.prices.cost(Hours(cores, saved, gpus), entry.queue) or 0
-                )
+                prices = setup.prices.at(datetime.fromtimestamp(max(entry.finished, 0), UTC))
+                hours = Hours(cores, saved, gpus)
+                cost = prices.cost(hours, entry.queue, entry.gpu_model, entry.qos)
+                outcome.saved_cost += cost or 0
     queues = setup.queues
     chosen = choose_queue(queues, advice, question).queue
     used = Needs(peak / advice.node_count, task["runtime"], None, task["gpu_peak"])

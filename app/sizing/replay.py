@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     request: int | None
     finished: float
     decided: float | None  # None: undated, so that only its position in the order is known
+    gpu_model: str | None = None  # as it is priced
+    qos: str | None = None
 
 
 class Replay:

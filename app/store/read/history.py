@@ -252,6 +252,7 @@ async def stream_replay(
         date_part('epoch', dated_at),
         CASE WHEN finished_at IS NOT NULL AND NOT clock_suspect
             THEN date_part('epoch', least(coalesce({decided}), finished_at)) END,
+        {orm.sql(expressions.PRICED_GPU)}, qos,
         {", ".join((_EXPRESSIONS | {"older": "0"})[name] for name in COLUMNS)}
     """
     excluded = sa.select(col(ExcludedRunRow.run)).filter_by(workspace=filters.workspace)

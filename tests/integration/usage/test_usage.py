@@ -233,3 +233,12 @@ def test_a_stated_run_time_beats_end_less_start_from_another_format(api):
         api.post("/api/v1/imports", content=file).raise_for_status()
     [row] = api.rows("/api/v1/usage")
     assert (row["tasks"], row["reserved_core_hours"]) == (1, pytest.approx(0.1))
+
+
+def test_the_backtest_prices_a_task_by_its_date_and_qos_as_usage_does(api):
+    days = (f"2026-03-{day:02}T12:00:00Z" for day in range(1, 29))
+    api.post_tasks(*(job(finished_at=day, qos="Long") for day in days))
+    set_prices(api, core_hour=0, qos={"long": {"gib_hour": 2}})
+    set_prices(api, core_hour=0, gib_hour=100, valid_from="2026-04-01")
+    total = api.json("/api/v1/backtest")["total"]
+    assert total["saved_cost"] == pytest.approx(2 * total["saved_gib_hours"]) != 0

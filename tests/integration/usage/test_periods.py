@@ -109,6 +109,9 @@ def test_a_local_month_is_read_from_its_summary_and_a_late_task_reaches_it(chica
     assert november() == 1
     api.post_tasks(job | {"finished_at": "2025-12-01T06:15:00Z"})
     assert november() == 1.25
+    summarise(chicago, api, ZONE.key)
+    chicago.sql("UPDATE task SET requested_cpus = 9 WHERE workspace = $1", api.workspace)
+    assert november() == 1.25
 
 
 @pytest.mark.parametrize("name", ["CET", "Berlin", "Europe/Nowhere", "../etc/passwd"])

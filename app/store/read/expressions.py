@@ -120,7 +120,8 @@ _IS_SLICE = func.coalesce(task.requested_gpu_type, "").regexp_match(r"\dg\.\d+gb
 _LOW_PEAK = (task.gpu_peak < catalog.IDLE_GPU_PERCENT) & ~_IS_SLICE
 _PERCENT_SEEN = func.coalesce(task.gpu_pct, sa.case((_LOW_PEAK, task.gpu_peak)))
 # Figures from well before the end cannot show that a task stayed idle.
-_ENDED_UNSEEN = (task.finished_at - task.interim_at) * 20 > task.finished_at - task.started_at
+_UNSEEN_SECONDS = seconds_in(task.finished_at - task.interim_at)
+_ENDED_UNSEEN = seconds_in(task.finished_at - task.started_at) < 20 * _UNSEEN_SECONDS
 _GPU_PERCENT = sa.case(
     ((_PERCENT_SEEN >= catalog.IDLE_GPU_PERCENT) | _ENDED_UNSEEN.is_not(True), _PERCENT_SEEN)
 )

@@ -104,9 +104,9 @@ def price_index(price_dates: Sequence[datetime]) -> Expression:
 def _carried_columns(names: tuple[str, ...]) -> tuple[tuple[str, ...], Expression, Expression]:
     """Those to read, their sums, and the keys to group by."""
     keys = [name for name in names if name not in (*MEASURES, "dated_at")]
-    sums = {name: func.sum(sa.column(name)) for name in names if name in _AMOUNTS}
-    groups = {name: sa.column(name) for name in ("dated_at", *keys)}
-    group_by = sa.literal_column(", ".join(map(orm.sql, groups.values())))
+    sums = {name: func.sum(total[name]) for name in names if name in _AMOUNTS}
+    groups: dict[str, Expression] = {name: sa.column(name) for name in ("dated_at", *keys)}
+    group_by: Expression = sa.literal_column(", ".join(map(orm.sql, groups.values())))
     return (*keys, *sums), orm.select_list(**groups, **sums), group_by
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import getpass
 import json
 import os
 import pwd
@@ -71,15 +70,13 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         "user": arguments.user,
     }
     if arguments.config == "htcondor":
-        question["user"] = arguments.user or getpass.getuser()
         if own := (arguments.request_memory or "").strip():
             if not (amount := _CONDOR_AMOUNT.fullmatch(own)):  # an expression is left alone
                 print(*naming_lines(arguments.recipe, None), sep="\n")
                 return 0
             question["requested_memory_bytes"] = f"{amount[1]} {(amount[2] or 'M').upper()}iB"
-    if arguments.config == "sbatch":
-        question["user"] = arguments.user or login_name()
     if arguments.config:
+        question["user"] = arguments.user or login_name()
         question |= {"set": arguments.set, "attempt": arguments.attempt}
         print(_config(service, arguments.config, question), end="")
         return 0
@@ -106,7 +103,7 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
 
 
 def login_name() -> str:
-    """As Slurm names the user, whatever `$USER` says."""
+    """As a scheduler names the user, whatever `$USER` says."""
     return pwd.getpwuid(os.getuid()).pw_name
 
 

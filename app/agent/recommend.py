@@ -69,12 +69,11 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
         "can_retry": "false" if arguments.no_retry else None,
         "user": arguments.user,
     }
-    if arguments.config == "htcondor":
-        if own := (arguments.request_memory or "").strip():
-            if not (amount := _CONDOR_AMOUNT.fullmatch(own)):  # an expression is left alone
-                print(*naming_lines(arguments.recipe, None), sep="\n")
-                return 0
-            question["requested_memory_bytes"] = f"{amount[1]} {(amount[2] or 'M').upper()}iB"
+    if arguments.config == "htcondor" and (own := (arguments.request_memory or "").strip()):
+        if not (amount := _CONDOR_AMOUNT.fullmatch(own)):  # an expression is left alone
+            print(*naming_lines(arguments.recipe, None), sep="\n")
+            return 0
+        question["requested_memory_bytes"] = f"{amount[1]} {(amount[2] or 'M').upper()}iB"
     if arguments.config:
         question["user"] = arguments.user or login_name()
         question |= {"set": arguments.set, "attempt": arguments.attempt}

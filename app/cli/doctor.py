@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 import ssl
 import textwrap
@@ -9,10 +11,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import httpx
 
+from app.agent.system import run_tool
 from app.cli.client import DEFAULT_SERVICE, Connection, needs_tls
 from app.cli.options import whole_option
 from app.model.units import format_seconds
@@ -20,6 +24,14 @@ from app.support.tabular import printable
 from app.support.version import VERSION
 
 _CLOCK_SLACK_SECONDS = 300
+_SCONTROL_SECONDS = 10
+_CONFIG_FILES = (
+    "/etc/slurm/slurm.conf",
+    "/etc/slurm-llnl/slurm.conf",
+    "/run/slurm/conf/slurm.conf",
+)
+_PAGE_CACHE_SINCE = {"cgroup/v1": (24, 11), "cgroup/v2": (23, 11)}
+_NO_FILE_CACHE_SINCE = (25, 11)
 
 
 class Check(NamedTuple):
@@ -38,7 +50,8 @@ def doctor(
     url, token = service.target()
     failed = False
     checks = _run_checks(url, token, min(max(timeout, 1), 3600))
-    for verdict, subject, text in chain(checks, _slurm()):
+    notes = (Check("note", "slurm", note) for note in check_slurm() or ())
+    for verdict, subject, text in chain(checks, notes):
         head = f"{verdict:<5} {subject:<9} "
         lines = textwrap.wrap(printable(text), 84, break_long_words=False, break_on_hyphens=False)
         print(head + f"\n{' ' * len(head)}".join(lines), flush=True)
@@ -82,13 +95,38 @@ def _run_checks(url: str, token: str | None, timeout: float) -> Iterator[Check]:
         )
 
 
-def _slurm() -> Iterator[Check]:
-    if not shutil.which("scontrol"):
-        return
-    from app.cli.setup.slurm import check_slurm  # slow, since it brings the advice and NumPy
+def check_slurm() -> list[str] | None:
+    """What an admin should know. None where no Slurm answers."""
+    if not (scontrol := shutil.which("scontrol")):
+        return None
+    # With no file, scontrol would search the DNS for a controller.
+    files = (*_CONFIG_FILES, f"{Path(scontrol).parent.parent}/etc/slurm.conf")
+    if not (os.environ.get("SLURM_CONF") or any(map(os.path.exists, files))):
+        return None
+    text = run_tool([scontrol, "show", "config"], _SCONTROL_SECONDS)
+    return None if text is None else notes_on(text)
 
-    for note in check_slurm() or ():
-        yield Check("note", "slurm", note)
+
+def notes_on(config: str) -> list[str]:
+    """From what `scontrol show config` prints."""
+    settings = dict(re.findall(r"^(\w+) += (.*)$", config, re.MULTILINE))
+    version = tuple(map(int, re.findall(r"\d+", settings.get("SLURM_VERSION", ""))[:2]))
+    gatherer = settings.get("JobAcctGatherType", "")
+    if gatherer in ("(null)", "jobacct_gather/none"):
+        return ["Slurm measures no job's memory. Set JobAcctGatherType in slurm.conf."]
+    # Where it is left to each node to detect, it is v2 on any current system.
+    since = _PAGE_CACHE_SINCE.get(settings.get("CgroupPlugin", ""), _PAGE_CACHE_SINCE["cgroup/v2"])
+    has_remedy = version >= _NO_FILE_CACHE_SINCE
+    is_mended = has_remedy and "no_file_cache" in settings.get("JobAcctGatherParams", "").lower()
+    if gatherer != "jobacct_gather/cgroup" or version < since or is_mended:
+        return []
+    remedy = "Add" if has_remedy else "From Slurm 25.11, add"
+    return [
+        "This Slurm's MaxRSS includes the page cache, so a job that streams files seems to need "
+        f"its whole limit, and gets no lower advice. {remedy} no_file_cache to "
+        "JobAcctGatherParams in slurm.conf. Or set JobAcctGatherType=jobacct_gather/linux, or run "
+        "jobs' commands through taskgauge-agent."
+    ]
 
 
 def _body(response: httpx.Response) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 import pytest
 
-from app.cli.setup.slurm import notes_on
+from app.cli.doctor import notes_on
 
 CONFIG = """\
 JobAcctGatherType       = jobacct_gather/{}

@@ -93,12 +93,13 @@ class Grafana:
             variable = _variable(dashboard, name)
             if not variable.get("multi"):
                 return self.options(dashboard, name)[0]
-            if name not in self.chosen:
+            if name not in self.chosen and "allValue" in variable:
                 return variable["allValue"]  # as it is, whatever format was asked for
+            values = self.chosen.get(name) or self.options(dashboard, name)
             if match[3] == "customqueryparam":
-                return "&".join(f"{name}={quote(one, safe='')}" for one in self.chosen[name])
+                return "&".join(f"{name}={quote(one, safe='')}" for one in values)
             assert match[3] is None
-            escaped = (re.sub(r"[$^*{}\[\]+?.()|]", r"\\\\\g<0>", one) for one in self.chosen[name])
+            escaped = (re.sub(r"[$^*{}\[\]+?.()|]", r"\\\\\g<0>", one) for one in values)
             return f"({'|'.join(escaped)})"
 
         return _VARIABLE.sub(value, text)

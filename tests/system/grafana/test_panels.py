@@ -45,6 +45,7 @@ TASKS = [
     *[task("ALIGN", None, pipeline="rna", status="out_of_memory")] * 2,
     task("ALIGN", None, pipeline="rna", status="out_of_memory", input_bytes=5 * GIB),
     task(ODD, 1),  # of no pipeline, which All must still include
+    task("sort_0412", 1, source="slurm", runtime_seconds=None, account=None),
     task("OLD", 7, finished_at=str(YESTERDAY - timedelta(days=59))),
     *[gpu_task("TRAIN", 80)] * 3,
     gpu_task("WAIT", 2),
@@ -142,7 +143,7 @@ def test_no_panel_is_empty(grafana, title):
 def test_the_second_replica_doubles_no_gauge(grafana):
     (doubled,) = grafana.query("sum(taskgauge_out_of_memory_tasks)")
     assert doubled["value"][1] == "6"
-    kills = dict.fromkeys([ODD, "TRAIN", "WAIT", "BLIND"], 0) | {"ALIGN": 3}
+    kills = dict.fromkeys([ODD, "sort_#", "TRAIN", "WAIT", "BLIND"], 0) | {"ALIGN": 3}
     assert grafana.panel("Kills for memory") == kills
     assert grafana.panel("Open tasks") == {"running": 4, "pending": 1}
     assert grafana.panel("Peak memory, p95")["ALIGN, 2-4 GiB declared"] == 6 * GIB
@@ -230,6 +231,12 @@ def test_chosen_recipes_narrow_both_data_sources(grafana, recipes):
     chosen = replace(grafana, chosen={"recipe": recipes, "job": ["taskgauge"]})
     assert chosen.panel("Kills for memory").keys() == set(recipes)
     assert {row["Recipe"] for row in chosen.panel("Top waste")} == set(recipes)
+
+
+def test_a_numbered_job_shows_the_gauges_of_its_name_pattern(grafana):
+    assert replace(grafana, chosen={"recipe": ["sort_0412"]}).panel("Kills for memory") == {
+        "sort_#": 0
+    }
 
 
 @pytest.mark.parametrize("title", [name for name in PANELS if PANELS[name][0] != "health"])

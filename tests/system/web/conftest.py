@@ -1,27 +1,39 @@
-from contextlib import ExitStack
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
+
+# A live page then asks for news ten times as often.
+HURRY = """{
+  const real = setTimeout;
+  setTimeout = (run, ms, ...rest) => real(run, ms >= 5000 ? ms / 10 : ms, ...rest);
+}"""
 
 
 # Not for the session: while Playwright runs, this thread cannot start another event loop.
 @pytest.fixture(scope="module")
 def browser(tool):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tool("chromium"))
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="module")
+def context(browser, server):
+    """Shared, so that Plotly is fetched and compiled once."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(base_url=server.url, permissions=permissions) as context:
+        context.set_default_timeout(60_000)
+        context.add_init_script(HURRY)
+        yield context
 
 
 @pytest.fixture
-def visit(browser):
+def visit(context):
     """Opens a page as a client's owner. A console error or an outside request fails the test."""
     faults = []
 
-    def open_page(client, path="/", *, base=None, signed_in=True, **options):
+    def open_page(client, path="/", *, base=None, signed_in=True):
         base = base or client.url
-        context = stack.enter_context(browser.new_context(base_url=base, **options))
-        context.set_default_timeout(60_000)
         page = context.new_page()
 
         def on_console(message):
@@ -41,6 +53,8 @@ def visit(browser):
         page.goto(base + path)
         return page
 
-    with ExitStack() as stack:
-        yield open_page
+    yield open_page
+    for page in context.pages:
+        page.close()
+    context.clear_cookies()
     assert faults == []

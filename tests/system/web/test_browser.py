@@ -84,7 +84,7 @@ def test_a_mark_leads_to_its_task(visit, demo):
 
 
 def test_the_keyboard_alone_gets_advice_and_copies_its_config(visit, demo):
-    page = visit(demo, SORT, signed_in=False, permissions=["clipboard-read", "clipboard-write"])
+    page = visit(demo, SORT, signed_in=False)
     expect(page.get_by_label("Read token")).to_be_focused()
     page.keyboard.type(f"{demo.token}\n")
     expect(page.get_by_role("heading", level=1)).to_have_text("MAP:SORT")
@@ -165,7 +165,9 @@ def test_the_empty_overviews_lines_work_and_it_notices(visit, api, tmp_path):
 
 
 def test_every_page_fits_a_phone_and_follows_dark_mode(visit, demo):
-    page = visit(demo, viewport={"width": 340, "height": 700}, color_scheme="dark")
+    page = visit(demo, "/runs")
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.emulate_media(color_scheme="dark")
     task = demo.tasks(recipe="BASECALL")[0]
     one_task = "/task?" + urlencode({"id": task["id"]})
     lists = ("/", "/pipelines", "/recipes", "/runs", "/tasks", "/usage", "/savings?since=30d")

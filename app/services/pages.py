@@ -118,16 +118,12 @@ def place_points(axis: ChartAxis, points: Sequence[Point]) -> list[tuple[int, Po
     return [(size, point) for point in points if (size := _size_on(axis, point))]
 
 
-async def run_choices(
-    connection: Connection, viewer: Grant, filters: Filters, *chosen: str | None
-) -> dict[str, str]:
-    """The names of the chosen runs and of the filters' pipeline's or user's latest, by id."""
+async def run_choices(connection: Connection, viewer: Grant, filters: Filters) -> list[str]:
+    """The latest runs of the filters' pipeline or user, by name where that tells them apart."""
     values = {name: own for name, own in filters.values.items() if name in ("pipeline", "user")}
     runs = (await find_runs(connection, Filters.of(viewer, values), RUNS_OFFERED)).rows
-    if ids := list(filter(None, chosen)):
-        runs += (await find_runs(connection, Filters.of(viewer, {"run": ids}), len(ids))).rows
-    names = {run["id"]: run["title"] for run in runs}
-    return names | {id: id for id in ids if id not in names}
+    names = [run["name"] for run in runs]
+    return [(run["name"] if names.count(run["name"]) == 1 else None) or run["id"] for run in runs]
 
 
 async def filter_choices(

@@ -118,7 +118,7 @@ async def savings_page(
         return report_csv("savings", rows, list(Saving.model_fields), report.currency, filters)
     report = report if report and (change or report.rows) else None
     async with database.reading() as connection:
-        runs = await run_choices(connection, viewer, filters, query.before_run, query.after_run)
+        runs = await run_choices(connection, viewer, filters)
     compared = [row for row in report.rows if row.saved_gib_hours is not None] if report else []
     # By size and not by saving, so that a recipe that now costs more is not hidden.
     compared.sort(key=lambda row: -max(row.expected_gib_hours or 0, row.reserved_gib_hours or 0))

@@ -180,6 +180,7 @@ def test_a_choice_survives_every_link_form_download_and_command(api):
             named = {("pipeline" if name == "name" else name, value) for name, value in sent}
             assert chosen.items() <= named, (address, sent)
         assert "UNCHOSEN" not in page or path == "/pipeline", address  # whose config has all
+        assert not re.search(r"[a-z]{2}\.[A-Z][a-z]+ ", page), "two sentences have no space between"
         figures |= dict(counts(page))
         if is_new and "format=csv" in page:
             assert (saved := download(api, page)) and "UNCHOSEN" not in str(saved), address
@@ -226,6 +227,13 @@ def test_usage_shows_its_prices_and_downloads_what_it_shows(api):
     assert (row["cost"], row["currency"], row["period_start"][:10]) == ("0.3", "EUR", "2026-11-01")
     assert len(run_shown_command(api, page).split("\n\n")[0].split("u1")) == 2
     assert "--month 2026-11" in page
+
+
+def test_savings_compare_runs_by_name_however_old(api):
+    api.post_tasks(*tasks(run="old"), *tasks(run="cut", requested_memory_bytes=4 * GIB))
+    api.post_tasks(*(task(run=f"later-{n}") for n in range(60)))
+    page = get(api, "/savings", before_run="old", after_run="cut")
+    assert "75% less" in words(page) and ("before_run", "old") in list(forms(page))[-1]
 
 
 def test_savings_say_how_they_read_the_date(api):

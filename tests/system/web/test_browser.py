@@ -286,9 +286,9 @@ def test_pages_and_api_docs_work_under_a_path_prefix(visit, server, api, tmp_pat
         assert [cookie["path"] for cookie in page.context.cookies()] == ["/tools/gauge"]
         page.get_by_role("link", name="Oldest to newest").click()
         page.get_by_role("link", name="API").click()
-        page.get_by_role("link", name="/healthz").click()
-        page.get_by_role("button", name="Try it out").click()
-        page.get_by_role("button", name="Execute").click()
+        # Searching by role is slow on a page of this size.
+        for control in ('[data-path="/healthz"] a', "button.try-out__btn", "button.execute"):
+            page.locator(control).click()
         expect(page.locator(".live-responses-table")).to_contain_text('"status": "ok"')
 
 

@@ -198,6 +198,7 @@ def test_a_search_stays_with_its_list_and_passes_on_what_it_found(api):
     page = get(api, "/tasks?q=a&status=succeeded&user=ada&run=R1")
     assert links(page, "/usage") == ["/usage?user=Ada&run=r1"]
     assert "q=a&status=succeeded" in links(page, r'/[^"]*format=csv')[0]
+    assert 'href="/tasks?q=a">Try without' in get(api, "/tasks?q=a&month=2020-01")
     assert "not applied here: account" in words(get(api, "/runs", account="lab", user="Ada"))
     assert links(get(api, "/usage", 422, month="May"), "/tasks") == ["/tasks"]
 

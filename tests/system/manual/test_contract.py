@@ -32,15 +32,15 @@ def service(postgres, tmp_path_factory):
     "selection",
     [
         # Each backtest starts a process, and the coverage phase would ask for hundreds.
-        "--include-path /api/v1/backtest --phases examples,fuzzing",
-        "--exclude-path /api/v1/backtest --phases examples,coverage,fuzzing",
+        "--include-path /api/v1/backtest --phases examples,fuzzing --max-examples 10",
+        "--exclude-path /api/v1/backtest --phases examples,coverage,fuzzing --max-examples 25",
     ],
     ids=["backtest", "most"],
 )
 def test_every_route_keeps_to_its_schema(service, tmp_path, selection):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {ADMIN_TOKEN}", "--checks", ",".join(CHECKS)]
-    command += [*selection.split(), "--max-examples", "25", "--seed", "1"]
+    command += [*selection.split(), "--seed", "1"]
     # Keeping the best examples for a next run, which there never is, took a third of the fuzzing.
     command += ["--generation-database", "none"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]

@@ -16,9 +16,17 @@ WORDS = dict(enumerate(("three", "four", "five", "six", "seven", "eight", "nine"
 WORDS |= {0.25: "quarter", 0.5: "half", 2: "two|twice"}
 
 
-def spellings(name):
+def constant(name):
+    file, _, field = name.partition(":")
+    if field:  # of the Nextflow plugin
+        (source,) = (ROOT / "integrations/nextflow").rglob(file)
+        return float(re.search(rf"{field}(?: =|:) ([\d_.]+)", source.read_text())[1])
     value = resolve_name(("app.sizing.policy." if name.startswith("POLICY") else "app.") + name)
-    value = value.total_seconds() if isinstance(value, timedelta) else value
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+def spellings(name):
+    value = constant(name)
     found = [f"{value - 1:.0%}"]  # a factor, as what it adds
     for unit, size in UNITS.items():
         number = re.escape(f"{value / size:,.10g}")

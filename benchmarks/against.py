@@ -53,6 +53,7 @@ _READS = {
     "usage": "/api/v1/usage",
     "waste": "/api/v1/waste",
     "task list": "/api/v1/tasks?limit=100",
+    "list of runs": "/api/v1/runs",
     # Each call has a confidence of its own, so that no stored answer serves it.
     "advice": "/api/v1/recommendation?recipe=job0&input_bytes=100000000&confidence=0.99{call:06}",
     "metrics": "/metrics",

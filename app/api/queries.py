@@ -174,7 +174,8 @@ async def list_runs(
     filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
         page = await lists.list_runs(connection, filters, query.limit, query.cursor)
-    rows = [{name: row[name] for name in ListedRun.model_fields} for row in page.rows]
+    names = ListedRun.model_fields
+    rows = [{name: row[name] for name in names} for row in page.rows]
     return json_response({"rows": rows, "next": page.next})
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from hashlib import blake2b
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -377,11 +377,12 @@ FIELD_TYPES = _field_types()
 # Listed with a task's fields, but set by the store.
 STORE_FIELDS = ("received_at", "import_id", "sent_by", "part_of")
 _PLAIN = (*(name for name in FIELDS if not name.startswith("gpu_")), *STORE_FIELDS)
+_plain_values = itemgetter(*_PLAIN)
 
 
 def task_to_wire(row: Mapping[str, Any]) -> dict[str, Any]:
     """Every key is always there, with null for unknown. Only `gpuMetrics` leaves keys out."""
-    task = {name: row[name] for name in _PLAIN}
+    task = dict(zip(_PLAIN, _plain_values(row), strict=True))
     task["resource_allocation"] = _decoded(row["resource_allocation"]) or None
     measured = {key: row[name] for key, name in GPU_FIELDS.items() if row[name] is not None}
     task["gpuMetrics"] = measured | _decoded(row["gpu_extra"]) or None
@@ -389,4 +390,4 @@ def task_to_wire(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _decoded(pairs: dict[str, str] | None) -> dict[str, Any]:
-    return {key: json.loads(text) for key, text in (pairs or {}).items()}
+    return {key: json.loads(text) for key, text in pairs.items()} if pairs else {}

@@ -37,7 +37,7 @@ async def fetch(connection: Connection, model: type[Row], statement: sa.ClauseEl
 
 
 async def fetch_dicts(connection: Connection, statement: sa.ClauseElement) -> list[dict[str, Any]]:
-    return [dict(record) for record in await execute(connection, statement)]
+    return [dict(record.items()) for record in await execute(connection, statement)]
 
 
 def arguments(statement: sa.ClauseElement) -> tuple[Any, ...]:

@@ -23,7 +23,6 @@ Mask = NDArray[np.bool_]
 
 _LARGEST_LOG = math.log(2**52)
 _EXPECTILE_ROUNDS = 5
-_SAME_SIZE = 1e-6
 _FAR = 1e9
 
 # Outcomes are kept at these ranks, which crowd together in the upper tail, where advice lies.
@@ -92,7 +91,7 @@ class Model:
         errors = np.array([view.errors for view in views]).swapaxes(0, 1)
         centres = np.array([view.centres for view in views]).T
         losses = np.vecdot(np.abs(errors), weights[:, None])
-        shares = _trust(losses, len(self.logs), POLICY.view_sharpness)
+        shares = _trust(losses, POLICY.view_sharpness)
         votes = shares[..., None] * (weights * self._retry_costs if retried else weights)[:, None]
 
         forecasts = []
@@ -280,13 +279,8 @@ def fit_trend(sizes: Floats, values: Floats, weights: Floats, asked: Floats) -> 
     errors[:, 1] = logs - np.log(np.maximum(values - errors[:, 1], lowest))
     centres[:, 1] = np.log(np.maximum(centres[:, 1], lowest))
 
-    shares = _trust(np.vecdot(np.abs(errors), weights), len(values), POLICY.trend_sharpness)
-    blend = np.vecdot(shares, centres)
-    if asked.max() > largest:
-        # Curves that agree on the sizes seen part ways beyond them. Lean to the steepest.
-        steepest = np.where(shares >= POLICY.plausible_share, centres, -np.inf).max(axis=1)
-        blend += np.maximum(steepest - blend, 0) * (1 - largest / np.maximum(asked, largest))
-    return View(blend, (shares[:, None] @ errors)[:, 0])
+    shares = _trust(np.vecdot(np.abs(errors), weights), POLICY.trend_sharpness)
+    return View(np.vecdot(shares, centres), (shares[:, None] @ errors)[:, 0])
 
 
 def trend_errors(sizes: Floats, values: Floats) -> Floats:
@@ -299,29 +293,19 @@ class _Neighbours:
     """The tasks grouped by size, for curves that no trend fits."""
 
     def __init__(self, log_sizes: Floats) -> None:
-        self._points, self._group, counts = grouped(log_sizes)
-        self._has_twin = counts[self._group] > 1
+        self._points, self._group, _ = grouped(log_sizes)
         gaps = np.concatenate(([_FAR], self._points[1:] - self._points[:-1], [_FAR]))
         self._pull_right = gaps[:-1] / (gaps[:-1] + gaps[1:])
 
     def view(self, logs: Floats, weights: Floats, asked: Floats) -> View:
-        """The values at the same size, or else at the sizes on either side."""
+        """The values at or around the size. A task is predicted from the sizes beside its own."""
         points, group, at = self._points, self._group, np.log1p(asked)
         cells = (group + len(points) * np.arange(len(at))[:, None]).ravel()
-        weighted = weights * logs
-        mass, totals = (
-            np.bincount(cells, one.ravel()).reshape(len(at), -1) for one in (weights, weighted)
-        )
+        mass, totals = (np.bincount(cells, one.ravel()) for one in (weights, weights * logs))
         padded = np.zeros((len(at), len(points) + 2))
-        padded[:, 1:-1] = means = totals / mass
+        padded[:, 1:-1] = means = (totals / mass).reshape(len(at), -1)
         left, right = padded[:, :-2], padded[:, 2:]
         expected = (left + self._pull_right * (right - left)).take(group, axis=1)
-        # Tasks of one size predict each other well, which says nothing about a size not yet seen.
-        is_seen = points.searchsorted(at - _SAME_SIZE) < points.searchsorted(at + _SAME_SIZE)
-        if len(points) < len(logs) and is_seen.any():
-            others = np.maximum(mass.take(group, axis=1) - weights, 1e-12)
-            twins = (totals.take(group, axis=1) - weighted) / others
-            expected = np.where(is_seen[:, None] & self._has_twin, twins, expected)
         centres = [np.interp(one, points, row) for one, row in zip(at, means, strict=True)]
         return View(np.array(centres), logs - expected)
 
@@ -335,9 +319,9 @@ def _after_latest(base: View) -> View:
     return View(base.centres + levels[:, -1], base.errors - expected)
 
 
-def _trust(losses: Floats, tasks: int, sharpness: float) -> Floats:
-    """Shares that favour the view with the least loss, the more so the more tasks prove it."""
-    shares = (losses + 1e-4) ** -min(sharpness, POLICY.sharpness_of_a_task * tasks)
+def _trust(losses: Floats, sharpness: float) -> Floats:
+    """Shares that favour the view with the least loss."""
+    shares = (losses + 1e-4) ** -sharpness
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 

@@ -139,9 +139,13 @@ class Samples(_Screened):
         return self.models[0].run_gap < POLICY.like
 
     def outgrow(self, request: float, estimate: Estimate, question: Question) -> bool:
-        """Whether nearly every outcome exceeds the request. Past the sizes seen, that is evidence
-        only if the need has been seen to follow the size."""
-        return estimate.low > request and (not self.is_larger(question) or bool(self.size_explains))
+        """Whether nearly every outcome exceeds the request.
+
+        Past the sizes seen, that is evidence only if many tasks' needs have followed their size.
+        """
+        if estimate.low <= request or not self.is_larger(question):
+            return estimate.low > request
+        return len(self.values) >= POLICY.many_tasks and bool(self.size_explains)
 
     def is_larger(self, question: Question) -> bool:
         return self.growth(question) > 1 + POLICY.like

@@ -48,10 +48,8 @@ class Policy:
     half_weight_distance: float = 0.3  # in standard deviations of log size
     distant_weight: float = 0.03
     trend_sharpness: float = 6.0
-    plausible_share: float = 0.02  # of the trend, for a curve to count past the sizes seen
     latest_decay: float = 0.7
     view_sharpness: float = 16.0
-    sharpness_of_a_task: float = 0.7  # few tasks prove less
     steady_error: float = 0.01  # a mean error at which a recipe counts as half steady
     noisy_error: float = 0.18  # and one at which the upper line counts as much as the outcomes
     weight_below_line: float = 0.02

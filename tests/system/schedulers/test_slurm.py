@@ -161,8 +161,8 @@ def test_jobs_are_accepted_as_by_plain_sbatch_and_differ_only_in_memory(slurm, a
         assert shown, said
         return field(shown, "TimeLimit"), int(field(shown, "NumCPUs")), mib(shown)
 
-    # Without a retry, a job keeps half of its time. Its memory stays, however it is spelled.
-    assert time_and_cores("--mem=8G -c 8 -t 8:00:00") == ("04:00:00", 1, 8192)
+    # Without a retry, forty jobs allow a cut of 30% in time. Memory stays, however it is spelled.
+    assert time_and_cores("--mem=8G -c 8 -t 8:00:00") == ("05:36:00", 1, 8192)
     assert time_and_cores("--mem-per-cpu=1G -c 8 -t 480 --time-min=420") == ("07:00:00", 1, 8192)
     assert time_and_cores("--mem=8G -n 8 -t 20") == ("00:20:00", 8, 8192)
 

@@ -166,7 +166,7 @@ def _filters(selection: Selection) -> Filters:
 
 
 async def _all_recipes(advice: Advice, selection: Selection, request: ConfigRequest) -> list[str]:
-    if not _may_list(selection, request):
+    if not (_may_list(selection, request) or request.pipeline_source):
         raise Invalid("recipe", "or pipeline must be named, since a job token lists nobody's jobs")
     async with advice.reading(request.viewer, replica=True) as connection:
         recipes, count = await _known_recipes(
@@ -199,9 +199,12 @@ async def _known_recipes(
     connection: Connection, selection: Selection, request: ConfigRequest
 ) -> tuple[list[str], int]:
     """The names that the caller may be told, and how many there are."""
-    listed = _listed(selection, request)
-    recipes, count = await busiest_recipes(connection, _filters(listed), MAX_RECIPES)
-    if listed != selection and request.pipeline_source:
+    listed, may_list = _listed(selection, request), _may_list(selection, request)
+    recipes: list[str] = []
+    count = 0
+    if may_list:
+        recipes, count = await busiest_recipes(connection, _filters(listed), MAX_RECIPES)
+    if (listed != selection or not may_list) and request.pipeline_source:
         # Whoever has the pipeline's source knows the names of its processes.
         pooled, _ = await busiest_recipes(connection, _filters(selection), MAX_RECIPES)
         defined = set(request.pipeline_source.defined)
@@ -227,9 +230,7 @@ async def _check_known(
     async with advice.reading(request.viewer) as connection:
         if await StoredTasks(connection, selection).family_of(table.recipe):
             return
-        known: list[str] = []
-        if _may_list(selection, request):
-            known, _ = await _known_recipes(connection, selection, request)
+        known, _ = await _known_recipes(connection, selection, request)
     suggestion = await asyncio.to_thread(did_you_mean, table.recipe, known)
     whom = _whom(selection)
     raise NotFound(f"No task{whom} has been recorded with the recipe `{table.recipe}`.{suggestion}")

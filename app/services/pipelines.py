@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from app.model.grant import Grant
+from app.services.advice import Advice
 from app.services.config import Config, ConfigRequest, offer_config
 from app.services.errors import Invalid, NotFound
 from app.services.reports import Savings, UsageReport, savings_report, usage_report
-from app.services.service import Service
 from app.sizing.config.plan import RecipePlan
+from app.store.db.database import Database
 from app.store.read import totals
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
@@ -48,21 +49,26 @@ class PipelineReport(NamedTuple):
 
 
 async def pipeline_report(
-    service: Service, viewer: Grant, name: str, filters: Filters, runner: PipelineRunner | None
+    database: Database,
+    advice: Advice,
+    viewer: Grant,
+    name: str,
+    filters: Filters,
+    runner: PipelineRunner | None,
 ) -> PipelineReport:
     """`filters` narrow the figures. The config is always from the pipeline's whole history."""
     whole = Filters.of(viewer, {"pipeline": [name]})
-    async with service.database.reading(replica=True) as connection:
+    async with database.reading(replica=True) as connection:
         if not await totals.count_statuses(connection, whole):
             raise NotFound(f"The workspace {viewer.workspace} has no task of that pipeline.")
         usage = await usage_report(connection, filters, ["recipe"])
         sources = {row["source"] for row in await query_hours(connection, whole, ["source"])}
     runner = runner or ("snakemake" if "snakemake" in sources else "nextflow")
-    savings = await savings_report(service.database, filters, None, _ALL_RECIPES)
+    savings = await savings_report(database, filters, None, _ALL_RECIPES)
     config, no_config = None, None
     try:
         request = ConfigRequest(pipeline=name, viewer=viewer)
-        config = await offer_config(service.advice, viewer.workspace, runner, request)
+        config = await offer_config(advice, viewer.workspace, runner, request)
     except NotFound:
         no_config = "No task of this pipeline has finished yet."
     except Invalid:
@@ -77,7 +83,7 @@ async def pipeline_report(
         least, most, share = None, None, None
         if plan:
             least, most = (min(one, plan.most_memory_bytes or one) for one in plan.memory_range)
-            async with service.advice.reading(viewer, replica=True) as connection:
+            async with advice.reading(viewer, replica=True) as connection:
                 share = _expected_share(plan, await latest_attempts(connection, filters, recipe))
         rows.append(
             ProcessRow(

@@ -20,8 +20,8 @@ from app.model.grant import Grant
 from app.model.recipes import parse_recipe, similar_recipes
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes, parse_decimal, parse_span
-from app.services.advice import recommend
-from app.services.config import ConfigRequest, offer_config
+from app.services.advice import Advice, recommend
+from app.services.config import ConfigRequest, offer_config, plan_config
 from app.services.errors import Invalid, NotFound
 from app.services.pages import (
     ChartAxis,
@@ -31,7 +31,6 @@ from app.services.pages import (
     recipe_details,
     value_choices,
 )
-from app.services.service import Service
 from app.sizing.config.selection import Language
 from app.sizing.decision import Rule
 from app.sizing.history import Question
@@ -302,23 +301,24 @@ async def recipe_page(
         has_queues=bool(found.queues),
         runner=runner,
         runners=RUNNER_NAMES,
-        offer=None if faults else await _offer(service, viewer, runner, jobs[0]),
+        offer=None if faults else await _offer(service.advice, viewer, runner, jobs[0]),
     )
 
 
-async def _offer(service: Service, viewer: Grant, runner: Language, job: Job) -> Offer:
+async def _offer(advice: Advice, viewer: Grant, runner: Language, job: Job) -> Offer:
     request = ConfigRequest([job.recipe], job.question, job.pipeline, viewer=viewer, user=job.user)
     try:
-        config = await offer_config(service.advice, viewer.workspace, runner, request)
+        config = await offer_config(advice, viewer.workspace, runner, request)
     except (NotFound, Invalid):
         return Offer("it has too little history")
     shown = config_command(runner, config.request)
     if not config.plan.recipes:
         (reason,) = config.plan.left_out.values()
-        return Offer(reason, shown)
+        named = await plan_config(advice, viewer.workspace, runner, request)
+        return Offer(reason, shown if named.recipes else None)
     (plan,) = config.plan.recipes
     if not plan.is_advised:
-        return Offer("its history says too little", shown)
+        return Offer("its history says too little")
     by_size = bool(plan.steps) and runner != "sbatch"  # flags cannot look at the inputs
     amounts = plan.memory_range if by_size else (plan.unknown.memory_bytes or 0,) * 2
     cap = plan.most_memory_bytes

@@ -188,7 +188,9 @@ async def pipeline_page(
 ) -> Response:
     service, name, filters = service_of(request), query.name, query.filters(viewer)
     filters = replace(filters, values=filters.values | {"pipeline": [name]})
-    report = await pipeline_report(service, viewer, name, filters, query.runner)
+    report = await pipeline_report(
+        service.database, service.advice, viewer, name, filters, query.runner
+    )
     if query.format == "csv":
         rows = [row._asdict() for row in report.rows]
         return report_csv("processes", rows, ProcessRow._fields, report.usage.currency, filters)

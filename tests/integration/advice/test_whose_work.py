@@ -87,6 +87,9 @@ def test_a_job_token_that_everybody_holds_lists_and_suggests_no_job(api):
     for query, status in (("", 422), ("user=ann", 422), ("recipe=patient_", 404)):
         reply = api.get(f"/api/v1/size-steps?{query}", headers=headers)
         assert reply.status_code == status and "patient_x" not in reply.text
+    api.post_tasks(*steady("MAP:ALIGN", 10, GIB))
+    rows = api.get("/api/v1/size-steps?defined=ALIGN", headers=headers).json()["rows"]
+    assert {row["recipe"] for row in rows} == {"MAP:ALIGN"}
 
 
 def test_an_unknown_recipe_is_said_to_be_unknown_for_that_user(api):

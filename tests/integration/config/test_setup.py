@@ -28,7 +28,7 @@ def test_an_admin_gets_a_token_for_jobs_in_a_private_file(api, token_file, tmp_p
     with Client(api.url, token) as job:
         job.post_tasks(*[{"recipe": "align", "peak_memory_bytes": 2**30}] * 3)
         for route, status in (("config/nextflow", 200), ("size-steps", 200), ("tasks", 403)):
-            assert job.get(f"/api/v1/{route}").status_code == status
+            assert job.get(f"/api/v1/{route}?recipe=align").status_code == status
     assert "Kept the token" in api.cli("setup", runner, "--dir", tmp_path / "out").stdout
 
 

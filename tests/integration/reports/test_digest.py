@@ -110,8 +110,8 @@ def test_a_mail_that_was_under_way_at_a_kill_is_sent_once_its_claim_has_lapsed(s
         raise KeyboardInterrupt
 
     def an_hour_passes():
-        change = "UPDATE digest_mail SET claimed_at = claimed_at - '1 hour'::interval"
-        server.sql(f"{change} WHERE workspace = $1", api.workspace)
+        change = "UPDATE digest_mail SET claimed_at = $2 WHERE workspace = $1 AND claimed_at > $2"
+        server.sql(change, api.workspace, datetime.now(UTC) - timedelta(hours=1))
 
     api.post_tasks(*jobs("ada", "align"))
     only_ada = "--user", "ada", "--until", NOW.isoformat()

@@ -123,8 +123,11 @@ def advise_memory(
         limits = _from_samples(past, samples, estimate.amount, question, doubt, request)
     is_like = own is None or not own.is_larger(question)
     is_meant = question.requested_memory_bytes or is_like or _is_fixed(past, "own_memory")
-    fits = is_meant and _suffices(request, own, estimate, question, doubt)
-    fitted = earlier > request and is_like and _suffices(earlier, own, estimate, question, doubt)
+    # A retry that needed more has shown that like work outgrows the limit that killed it.
+    outgrown = kill.limit if kill and kill.is_measured and not doubt else 0
+    fits = is_meant and request > outgrown and _suffices(request, own, estimate, question, doubt)
+    fitted = earlier > max(request, outgrown) and is_like
+    fitted = fitted and _suffices(earlier, own, estimate, question, doubt)
     limits += [
         AtLeast("no_retry", 0 if question.can_retry else POLICY.no_retry_memory * request),
         AtLeast("own_request", request if doubt not in (None, "few_tasks") else 0),

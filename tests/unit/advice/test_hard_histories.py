@@ -246,3 +246,19 @@ def test_a_few_tasks_do_not_overrule_a_request_for_a_far_larger_input():
     tasks = [{"bytes": n * GIB, "peak": 3 * n * GIB} for n in (1, 2, 3)]
     assert ask(tasks, 50 * GIB, 16 * GIB).memory_bytes == 16 * GIB
     assert ask(linear(40), 300 * GIB, 64 * GIB).memory_bytes > 600 * GIB
+
+
+def test_a_request_that_like_work_has_outgrown_caps_no_forecast():
+    """The kill's own need is one draw, so going just above it would miss half of the time."""
+    random, tasks = np.random.default_rng(1), []
+    for work, size in enumerate(2 ** random.uniform(30, 33, 300)):
+        task = {"bytes": round(size), "work": work, "own_memory": 8 * GIB, "attempt": 1}
+        peak = (0.8 * GIB + 1.1 * size) * random.uniform(0.85, 1.15)
+        if peak > 8 * GIB:
+            tasks.append(task | {"succeeded": False, "memory_limit": 8 * GIB})
+            task |= {"attempt": 2, "own_memory": 16 * GIB}  # a runner reports what the retry got
+        tasks.append(task | {"peak": peak, "memory_limit": 8 * GIB * task["attempt"]})
+    for size in np.linspace(5 * GIB, 8 * GIB, 25):
+        answer = ask(tasks, round(size), 8 * GIB)
+        if answer.evidence.decided_by != "own_request":
+            assert answer.memory_bytes >= ask(tasks, round(size), 64 * GIB).memory_bytes, size / GIB

@@ -30,12 +30,12 @@ from typing import NamedTuple
 from app.postgres.local import LocalPostgres
 from benchmarks.service.cpu import cpu_seconds, postmaster_pid
 from benchmarks.service.payloads import progress_bodies, reports
+from benchmarks.service.reference import ReferenceServer
 from benchmarks.service.runner import send_progress
 from tests.harness import (
     ADMIN_TOKEN,
     ROOT,
     Client,
-    Server,
     clean_environment,
     new_database,
     wait_until,
@@ -69,28 +69,15 @@ class Cost(NamedTuple):
     wall: float
 
 
-class Service(Server):
-    """A checkout's own `taskgauge serve`."""
-
+class Service(ReferenceServer):
     def __init__(self, checkout: Path, data_dir: Path, database_url: str) -> None:
-        super().__init__(data_dir, database_url)
-        self.program = checkout / ".venv/bin/taskgauge"
+        super().__init__(checkout, data_dir, database_url)
         self.api = Client(self.url, ADMIN_TOKEN)
         self._postmaster = postmaster_pid(database_url)
 
-    def start(self, wait: bool = True) -> Server:
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [self.program, "serve", "--port", str(self.port), "--data-dir", self.data_dir],
-                env=clean_environment(database_url=self.database_url, **self.settings),
-                stdout=log,
-                stderr=log,
-            )
-        return self.wait() if wait else self
-
     def command(self, *arguments: str, **settings: object) -> None:
         environment = clean_environment(data_dir=self.data_dir, **settings)
-        done = subprocess.run([self.program, *arguments], env=environment, capture_output=True)
+        done = subprocess.run([*self.program, *arguments], env=environment, capture_output=True)
         assert done.returncode == 0, done.stderr
 
     def cost_of(self, work: Work) -> Cost:

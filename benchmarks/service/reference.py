@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import compileall
 import subprocess
 from pathlib import Path
 
@@ -13,22 +13,21 @@ RELEASED = "9d963d0"
 
 def checkout(reference: str, scratch: Path) -> Path:
     """`reference` is a directory that holds a checkout, or a commit of this repository."""
-    if Path(reference, "app").is_dir():
-        return Path(reference).resolve()
-    directory = scratch / "reference"
-    directory.mkdir()
-    archive = subprocess.check_output(["git", "archive", reference], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=directory, check=True)
+    directory = Path(reference).resolve()
+    if not (directory / "app").is_dir():
+        directory = scratch / "reference"
+        directory.mkdir()
+        archive = subprocess.check_output(["git", "archive", reference], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=directory, check=True)
+    subprocess.run([directory / "dev", "--version"], check=True)  # installs its own libraries
+    for each in (ROOT, directory):  # as an install would
+        compileall.compile_dir(each / "app", quiet=1)
     return directory
 
 
 class ReferenceServer(Server):
-    """Runs the checkout's code with this environment's libraries."""
+    """A checkout's own `taskgauge serve`."""
 
     def __init__(self, code: Path, data_dir: Path, database_url: str, **settings: str) -> None:
         super().__init__(data_dir, database_url, **settings)
-        self._code = code
-
-    def start(self, wait: bool = True) -> Server:
-        with contextlib.chdir(self._code):  # `python -m` imports from here first
-            return super().start(wait)
+        self.program = [code / ".venv/bin/taskgauge"]

@@ -7,6 +7,7 @@ which a process pool cannot do. Arguments and results must be picklable.
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
@@ -63,6 +64,7 @@ async def _results(
 
 if __name__ == "__main__":
     os.nice(10)
+    gc.set_threshold(20_000)  # readers hold many rows, which each collection would walk
     parent = Connection(int(sys.argv[2]))
     work, arguments = parent.recv()
     answer = work(*arguments)

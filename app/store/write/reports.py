@@ -6,7 +6,6 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -15,13 +14,12 @@ from asyncpg import Record
 from app.model import links
 from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
 from app.model.resolve import ZONES, Links, Row, checked_kill, parts, possible_ids, resolve
-from app.model.task import FIELDS, PROVISIONAL, Rank, Task
-from app.store import ranks
+from app.model.task import PROVISIONAL, Rank, Task
 from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.tables import EARLIEST_TIME, LATEST_TIME
 from app.store.write.rows import array, delete_rows, fetch_rows, to_task
 from app.store.write.runs import fetch_runs
-from app.store.write.upsert import insert_rows
+from app.store.write.upsert import Arrival, Sealed, insert_rows, seal
 
 T = TypeVar("T")
 Change = Callable[[str, list[Report]], list[Report]]
@@ -45,8 +43,6 @@ _OF_NUMBER = {
     False: _NEARBY.format("native_id = number"),
     True: _NEARBY.format("native_id >= number AND native_id < number || '/'"),  # `number.server`
 }
-_DIGESTED = (*Links._fields, "import_id", "sent_by")
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(list[Report]).decode
 
@@ -134,9 +130,15 @@ async def load(
     files = await _files(connection, workspace, {row["import_id"] for row in rows.values()})
 
     def convert() -> None:
-        pairs = [(to_task(row), [row[name] for name in _DIGESTED]) for row in rows.values()]
-        for row, (task, _), digest in zip(rows.values(), pairs, _digests(pairs), strict=True):
-            entries[keys[task.id]].plain[task.id] = digest
+        pairs = [
+            (
+                Arrival(to_task(row), *(row[name] for name in Arrival._fields[1:])),
+                Links(*(row[name] for name in Links._fields)),
+            )
+            for row in rows.values()
+        ]
+        for row, ((task, *_), _), sealed in zip(rows.values(), pairs, seal(pairs), strict=True):
+            entries[keys[task.id]].plain[task.id] = sealed.digest
             entries[keys[task.id]].reports += _as_reports(task, row, files.get(row["import_id"]))
 
     await _compute(len(rows), convert)
@@ -283,7 +285,7 @@ def _link(entries: Iterable[Entry]) -> None:
 async def _write(
     connection: Connection, workspace: str, entries: dict[str, Entry], reopened: set[str]
 ) -> None:
-    rows: list[tuple[Row, int]] = []
+    rows: list[Sealed] = []
     stale: list[str] = []
     texts: dict[str, str | None] = {}
 
@@ -291,18 +293,18 @@ async def _write(
         derived = [(key, row) for key, entry in entries.items() for row in entry.rows]
         for _, row in derived:
             row.task = checked_kill(row.task)
-        digests = _digests([(row.task, (*row.links, *row.origin()[1:])) for _, row in derived])
+        arrivals = [(Arrival(row.task, *row.origin()), row.links) for _, row in derived]
         kept = set()
-        for (key, row), digest in zip(derived, digests, strict=True):
+        for (key, row), sealed in zip(derived, seal(arrivals), strict=True):
             entry, id = entries[key], row.task.id
             old = entry.stored.get(id)
             # Upkeep closes silent tasks in their rows alone, and any news opens them again.
             revived = old and key in reopened and _was_closed(old, row.task)
-            if old and old["digest"] == digest and not revived:
+            if old and old["digest"] == sealed.digest and not revived:
                 kept.add(id)
                 continue
-            rows.append((row, digest))
-            if entry.plain.get(id) != digest:
+            rows.append(sealed)
+            if entry.plain.get(id) != sealed.digest:
                 entry.written.add(id)
         for key, entry in entries.items():
             stale.extend(id for id in entry.stored if id not in kept)
@@ -330,12 +332,3 @@ async def _write(
 def _was_closed(old: Record, task: Task) -> bool:
     status = old["status_basis"] or old["status"]
     return status in PROVISIONAL and status != (task.status_basis or task.status)
-
-
-def _digests(rows: Sequence[tuple[Task, Sequence[object]]]) -> Iterator[int]:
-    """Of each task as it is stored, with its links, import and token."""
-    tasks = [task for task, _ in rows]
-    values = [msgspec.structs.astuple(task)[: len(FIELDS)] for task in tasks]
-    for own, packed, (_, more) in zip(values, ranks.pack(tasks, FIELDS, values), rows, strict=True):
-        content = _encode_sorted((own, packed, more))
-        yield int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)

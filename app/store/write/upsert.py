@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import inspect
 
 from app.model.peaks import PARTIAL
-from app.model.resolve import Links, Row
+from app.model.resolve import Links
 from app.model.task import (
     FAR_BELOW_LIMIT,
     FIELD_TYPES,
@@ -68,6 +69,19 @@ class Arrival(NamedTuple):
     sent_by: str | None = None
 
 
+class Sealed(NamedTuple):
+    """A derived row as it is stored."""
+
+    digest: int
+    values: tuple[Any, ...]  # of the columns `_SEALED`
+    ranks: tuple[int, ...]
+
+
+Columns = dict[str, Sequence[Any]]
+_SEALED = (*FIELDS, *Arrival._fields[1:], *Links._fields, "digest")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
 async def upsert_tasks(
     connection: Connection, workspace: str, arrivals: Sequence[Arrival]
 ) -> dict[str, bool]:
@@ -77,7 +91,7 @@ async def upsert_tasks(
     """
     if not arrivals:
         return {}
-    columns = _columns(workspace, arrivals, {})
+    columns = _columns(workspace, arrivals)
     statement = _statement(tuple(columns), first_unmarked_day())
     changed = await connection.fetch(statement, *map(array, columns.values()))
     await mark_changed(connection, [(workspace, day) for row in changed for day in row[2:4] if day])
@@ -85,16 +99,27 @@ async def upsert_tasks(
     return {row[0]: row[1] for row in changed}
 
 
+def seal(rows: Sequence[tuple[Arrival, Links]]) -> Iterator[Sealed]:
+    """The digest covers all that is stored of a row, except when it arrived."""
+    tasks = [arrival.task for arrival, _ in rows]
+    values = [msgspec.structs.astuple(task)[: len(FIELDS)] for task in tasks]
+    for (arrival, links), own, packed in zip(
+        rows, values, ranks.pack(tasks, FIELDS, values), strict=True
+    ):
+        content = _encode_sorted((own, packed, (*links, arrival.import_id, arrival.sent_by)))
+        digest = int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)
+        yield Sealed(digest, (*own, *arrival[1:], *links, digest), packed)
+
+
 async def insert_rows(
-    connection: Connection, workspace: str, rows: Sequence[tuple[Row, int]], now: datetime
+    connection: Connection, workspace: str, rows: Sequence[Sealed], now: datetime
 ) -> None:
-    """Store derived rows with their digests. One that a merge has just made is a conflict."""
+    """Store derived rows. One that a merge has just made is a conflict."""
     if not rows:
         return
-    arrivals = [Arrival(row.task, *row.origin()) for row, _ in rows]
-    more: dict[str, Sequence[Any]] = {"digest": [digest for _, digest in rows]}
-    more |= zip(Links._fields, zip(*(row.links for row, _ in rows), strict=True), strict=True)
-    columns = _columns(workspace, arrivals, more) | {"changed_at": [now] * len(rows)}
+    _, values, packed = zip(*rows, strict=True)
+    columns = _filled(zip(_SEALED, zip(*values, strict=True), strict=True))
+    columns = _for_postgres(workspace, columns, packed) | {"changed_at": [now] * len(rows)}
     names, arrays = _unnested(columns)
     dates = await connection.fetch(
         f"INSERT INTO task ({names}) SELECT {arrays} RETURNING {summarised_at('task')}",
@@ -103,20 +128,24 @@ async def insert_rows(
     await mark_changed(connection, [(workspace, row[0]) for row in dates])
 
 
-def _columns(
-    workspace: str, arrivals: Sequence[Arrival], more: dict[str, Sequence[Any]]
-) -> dict[str, Sequence[Any]]:
+def _columns(workspace: str, arrivals: Sequence[Arrival]) -> Columns:
     tasks, *origin = zip(*arrivals, strict=True)
-    rows = map(msgspec.structs.astuple, tasks)
-    values: dict[str, Sequence[Any]] = dict(zip(FIELDS, zip(*rows, strict=True), strict=False))
-    values |= dict(zip(Arrival._fields[1:], origin, strict=True)) | more
-    # A source fills about half of the fields. Leaving out the rest saves work on both ends.
-    columns = {name: column for name, column in values.items() if _has_values(name, column)}
+    values = zip(FIELDS, zip(*map(msgspec.structs.astuple, tasks), strict=True), strict=False)
+    columns = _filled((*values, *zip(Arrival._fields[1:], origin, strict=True)))
     packed = ranks.pack(tasks, tuple(columns), zip(*columns.values(), strict=True))
+    return _for_postgres(workspace, columns, list(packed))
+
+
+def _filled(columns: Iterable[tuple[str, Sequence[Any]]]) -> Columns:
+    """A source fills about half of the fields. Leaving out the rest saves work on both ends."""
+    return {name: column for name, column in columns if _has_values(name, column)}
+
+
+def _for_postgres(workspace: str, columns: Columns, packed: Sequence[tuple[int, ...]]) -> Columns:
     columns.update(zip(ranks.COLUMNS, zip(*packed, strict=True), strict=True))
     for name in columns.keys() & PAIR_FIELDS:
         columns[name] = [pairs and msgspec.json.encode(pairs).decode() for pairs in columns[name]]
-    return columns | {"workspace": [workspace] * len(tasks)}
+    return columns | {"workspace": [workspace] * len(packed)}
 
 
 def _unnested(columns: Iterable[str]) -> tuple[str, str]:

@@ -119,6 +119,9 @@ class WasteRow(BaseModel):
     killed_cost: float | None
     failed_cost: float | None
     retry_cost: float | None
+    unpriced_core_hours: float | None = Field(description="Reserved, where no price applies")
+    unpriced_gib_hours: float | None
+    unpriced_gpu_hours: float | None
 
 
 class IdleTask(BaseModel):
@@ -154,6 +157,7 @@ class _Ranking(BaseModel):
 
 class WasteAnswer(_Ranking):
     currency: str | None
+    uncharged: list[Uncharged] = Field(description="The hours that have no price, as in usage")
     rows: list[WasteRow]
     idle_now: list[IdleTask] = Field([], description="With `sort=gpu`: as in `/waste/idle`")
 
@@ -187,7 +191,7 @@ async def get_waste(
     currency = report.currency
     money = _MONEY_COLUMNS.get(sort, "unused_cost") if currency else ""
     shown = f"{_WASTE_COLUMNS[sort]} {money}".split() if query.format == "table" else waste.FIGURES
-    notes = [f"Money is in {currency}."] if currency else []
+    notes = [f"Money is in {currency}.", *report.notes()] if currency else []
     if sort == "cost" and not currency:
         notes.append("There are no prices, so this is ranked by unused memory.")
     if sort == "gpu":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import compress
 from typing import Annotated, NamedTuple, Self
@@ -37,6 +37,15 @@ class Share(NamedTuple):
     price: float | None  # None where no price applies
     gpu_model: str | None = None
     fraction: float = 1
+
+
+class Unpriced(NamedTuple):
+    """Hours of a unit of `Hours` to which no price applies, and where."""
+
+    unit: str
+    queue: str | None
+    gpu_model: str | None
+    hours: float
 
 
 class Rates(BaseModel):
@@ -147,6 +156,13 @@ def cost_of(hours: Hours, shares: list[Share]) -> float | None:
     if hours == Hours():
         return None
     return float(sum((getattr(hours, s.unit) or 0) * s.fraction * (s.price or 0) for s in shares))
+
+
+def unpriced(hours: Hours, shares: list[Share], queue: str | None) -> Iterator[Unpriced]:
+    """What `cost_of` leaves out."""
+    for unit, price, gpu_model, fraction in shares:
+        if price is None and (amount := getattr(hours, unit)):
+            yield Unpriced(unit, queue, gpu_model, amount * fraction)
 
 
 def sum_known(amounts: Iterable[float | None]) -> float | None:

@@ -7,7 +7,7 @@ from app.sources.common.decoding import BadInput
 from app.store import advice_config as store
 from app.store.db.database import Connection, Database
 from app.store.read.filters import Filters
-from app.store.read.lists import find_runs
+from app.store.read.lists import run_ids_of
 from app.store.tables import AliasRow, ExcludedRunRow, QueueRow
 
 # Each recommendation reads or tests against all of these, so each has a limit.
@@ -82,7 +82,7 @@ async def include_run(database: Database, workspace: str, run: str) -> ExcludedR
 
 
 async def _run_id(connection: Connection, workspace: str, id_or_name: str) -> str | None:
-    found = await find_runs(connection, Filters(workspace), id_or_name)
+    found = await run_ids_of(connection, Filters(workspace), id_or_name)
     if len(found) > 1:
         raise Conflict("Several runs have that name. Give the id; GET /api/v1/runs lists them.")
     return found[0] if found else None

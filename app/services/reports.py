@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -14,7 +14,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.model import calendar
 from app.model.catalog import PERIODS
-from app.model.prices import PRICE_KEYS, Hours, PriceHistory, Share, cost_of, sum_known
+from app.model.prices import (
+    PRICE_KEYS,
+    Hours,
+    PriceHistory,
+    Share,
+    Unpriced,
+    cost_of,
+    sum_known,
+    unpriced,
+)
 from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
@@ -22,7 +31,7 @@ from app.store.prices import read_price_history
 from app.store.read import hours, totals
 from app.store.read.filters import Filters, group_keys
 from app.store.read.hours import query_hours
-from app.store.read.lists import find_runs
+from app.store.read.lists import run_ids_of
 from app.store.read.waste import Sort, query_waste
 
 
@@ -89,20 +98,24 @@ class UsageReport(NamedTuple):
         for one in self.uncharged:
             if one["tasks"]:
                 notes.append(f"{one['tasks']:,} tasks are not charged{_UNKNOWN[one['unit']]}.")
-        for unit, name in _UNITS.items():
-            if hours := self.total[f"unpriced_{unit}_hours"]:
-                notes.append(f"{hours:,.2f} {name}-hours have no price{self._places(unit)}.")
+        notes += _unpriced_notes([Uncharged(**one) for one in self.uncharged])
         notes += assumed_gpu_notes([self.total])
         if self.undated:
             notes.append(f"The period leaves out {self.undated:,} tasks with no date.")
         return notes
 
-    def _places(self, unit: str) -> str:
-        own = (one for one in self.uncharged if one["hours"] and one["unit"] == unit)
-        names = (" in ".join(filter(None, (one["gpu_model"], one["queue"]))) for one in own)
-        places = list(filter(None, names))
-        more = " and elsewhere" if len(places) > _MOST_NAMED else ""
-        return f" ({', '.join(places[:_MOST_NAMED])}{more})" if places else ""
+
+def _unpriced_notes(uncharged: Sequence[Uncharged], kind: str = "") -> list[str]:
+    notes = []
+    for unit, name in _UNITS.items():
+        if own := [one for one in uncharged if one.hours and one.unit == unit]:
+            names = (" in ".join(filter(None, (one.gpu_model, one.queue))) for one in own)
+            places = list(filter(None, names))
+            more = " and elsewhere" if len(places) > _MOST_NAMED else ""
+            where = f" ({', '.join(places[:_MOST_NAMED])}{more})" if places else ""
+            amount = sum(one.hours or 0 for one in own)
+            notes.append(f"{amount:z,.2f} {kind}{name}-hours have no price{where}.")
+    return notes
 
 
 def assumed_gpu_notes(rows: list[dict[str, Any]]) -> list[str]:
@@ -143,26 +156,36 @@ def _price(parts: list[dict[str, Any]], prices: PriceHistory) -> list[Uncharged]
         return prices.lists[index].shares(*place)
 
     unknown: Counter[str] = Counter()
-    unpriced: defaultdict[tuple[str, str | None, str | None], float] = defaultdict(float)
+    gaps: list[Unpriced] = []
     for part in parts:
         shares = shares_at(part["price_index"], *map(part.get, PRICE_KEYS))
-        for name, kind in (("cost", "reserved"), ("unused_cost", "unused")):
-            hours = Hours._make(part[f"{kind}_{unit}_hours"] for unit in Hours._fields)
-            part[name] = cost_of(hours, shares)
-        for unit, price, gpu_model, fraction in shares:
+        reserved, unused = (
+            Hours._make(part[f"{kind}_{unit}_hours"] for unit in Hours._fields)
+            for kind in ("reserved", "unused")
+        )
+        part |= {"cost": cost_of(reserved, shares), "unused_cost": cost_of(unused, shares)}
+        for unit, price, *_ in shares:
             if price and unit in _REQUESTS:
                 unknown[unit] += part[f"tasks_without_{_REQUESTS[unit]}"]
-            elif price is None and (reserved := part[f"reserved_{unit}_hours"]):
-                name = f"unpriced_{unit}_hours"
-                part[name] = part.get(name, 0) + reserved * fraction
-                unpriced[unit, part["queue"], gpu_model] += reserved * fraction
-    largest_first = sorted(unpriced.items(), key=lambda item: -item[1])
+        for gap in unpriced(reserved, shares, part.get("queue")):
+            name = f"unpriced_{gap.unit}_hours"
+            part[name] = part.get(name, 0) + gap.hours
+            gaps.append(gap)
     return [
         *(Uncharged(cause="no_request", unit=unit, tasks=n) for unit, n in unknown.items() if n),
-        *(
-            Uncharged(cause="no_price", unit=unit, queue=queue, gpu_model=model, hours=amount)
-            for (unit, queue, model), amount in largest_first
-        ),
+        *_by_place(gaps),
+    ]
+
+
+def _by_place(gaps: Iterable[Unpriced]) -> list[Uncharged]:
+    """The largest first."""
+    sums: defaultdict[tuple[str, str | None, str | None], float] = defaultdict(float)
+    for gap in gaps:
+        sums[gap.unit, gap.queue, gap.gpu_model] += gap.hours
+    return [
+        Uncharged(cause="no_price", unit=unit, queue=queue, gpu_model=model, hours=amount)
+        for (unit, queue, model), amount in sorted(sums.items(), key=lambda item: -abs(item[1]))
+        if amount
     ]
 
 
@@ -186,16 +209,30 @@ class Waste(NamedTuple):
     truncated: bool
     undated: int
     currency: str | None
+    uncharged: list[dict[str, Any]]
     rows: list[dict[str, Any]]
+
+    def notes(self) -> list[str]:
+        """What the money leaves out, in sentences."""
+        return _unpriced_notes([Uncharged(**one) for one in self.uncharged])
 
 
 async def waste_report(
     connection: Connection, filters: Filters, group_by: Sequence[str], sort: Sort, limit: int
 ) -> Waste:
     prices = await read_price_history(connection, filters.workspace)
-    rows = await query_waste(connection, filters, group_by, sort, limit + 1, prices)
-    undated = await totals.count_undated(connection, filters)
-    return Waste(len(rows) > limit, undated, prices.currency if prices else None, rows[:limit])
+    parts, uncharged = [], []
+    if prices and prices.keys:  # or else all hours have a price, and the same one
+        parts = await query_hours(connection, filters, prices.keys, prices.changes)
+        uncharged = [one for one in _price(parts, prices) if one.cause == "no_price"]
+    rows = await query_waste(connection, filters, group_by, sort, limit + 1, prices, parts)
+    return Waste(
+        truncated=len(rows) > limit,
+        undated=await totals.count_undated(connection, filters),
+        currency=prices.currency if prices else None,
+        uncharged=[one.model_dump() for one in uncharged],
+        rows=rows[:limit],
+    )
 
 
 class TwoRuns(NamedTuple):
@@ -209,6 +246,7 @@ class Savings(BaseModel):
     truncated: bool
     undated: int = Field(description="Tasks that are on neither side, for lack of a date")
     currency: str | None
+    uncharged: list[Uncharged] = Field(description="The saved hours that have no price")
     total: Saving = Field(description="Of all compared recipes, also past `limit`")
     rows: list[Saving] = Field(description="The largest saving first")
 
@@ -222,6 +260,7 @@ class Savings(BaseModel):
             )
         if left_out:
             notes.append(f"Another {left_out:,} had too little to compare with, and are left out.")
+        notes += _unpriced_notes(self.uncharged, "saved ")
         if self.undated:
             notes.append(f"{self.undated:,} tasks have no date, and are on neither side.")
         if self.truncated:
@@ -248,19 +287,20 @@ async def savings_report(
             undated = await totals.count_undated(
                 connection, replace(filters, since=change or filters.since)
             )
-    total, rows = await asyncio.to_thread(compare, attempts, prices)
+    total, rows, gaps = await asyncio.to_thread(compare, attempts, prices)
     rows = [row for row in rows if change or row.after_tasks]
     return Savings(
         truncated=len(rows) > limit,
         undated=undated,
         currency=prices.currency if prices else None,
+        uncharged=_by_place(gaps),
         total=total,
         rows=rows[:limit],
     )
 
 
 async def _run_id(connection: Connection, filters: Filters, parameter: str, name: str) -> str:
-    ids = await find_runs(connection, filters, name)
+    ids = await run_ids_of(connection, filters, name)
     if len(ids) != 1:
         cause = "is the name of several runs; give an id" if ids else "is no run's id or name"
         raise Invalid(parameter, f"{cause}. See: taskgauge runs")

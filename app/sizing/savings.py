@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from app.model.prices import Hours, PriceHistory, Share, cost_of, sum_known
+from app.model.prices import Hours, PriceHistory, Share, Unpriced, cost_of, sum_known, unpriced
 from app.model.savings import Attempts, Request
 
 _Shares = Callable[[int, str | None, str | None, str | None], list[Share]]
@@ -32,6 +32,9 @@ class Saving(BaseModel):
     saved_core_hours: float | None
     saved_gpu_hours: float | None = Field(description="Null where no GPUs were saved or added")
     saved_cost: float | None = Field(description="Of memory, cores and GPUs; null with no prices")
+    unpriced_saved_core_hours: float | None = Field(description="Not in `saved_cost`: no price")
+    unpriced_saved_gib_hours: float | None
+    unpriced_saved_gpu_hours: float | None
     before_kills: int = Field(description="For memory or for time")
     after_kills: int
     before_kill_share: float | None
@@ -43,8 +46,11 @@ class Saving(BaseModel):
 
 def compare(
     attempts: Sequence[Attempts], prices: PriceHistory | None
-) -> tuple[Saving, list[Saving]]:
-    """The total, and each recipe, with the largest saving first and the uncompared last."""
+) -> tuple[Saving, list[Saving], list[Unpriced]]:
+    """The total, each recipe, and the saved hours that have no price.
+
+    The largest saving comes first, and the uncompared last.
+    """
     shares = cache(lambda index, *place: prices.lists[index].shares(*place)) if prices else None
     by_recipe: defaultdict[str, defaultdict[str | None, list[Attempts]]]
     by_recipe = defaultdict(lambda: defaultdict(list))
@@ -63,7 +69,24 @@ def compare(
     total = _saving(None, lasting, in_all, None if in_all else "too little to compare", shares)
     total.uncompared_tasks = sum(row.uncompared_tasks for row in rows)
     rows.sort(key=lambda row: (row.saved_gib_hours is None, -(row.saved_gib_hours or 0)))
-    return total, rows
+    return total, rows, _unpriced(in_all, shares)
+
+
+def _unpriced(compared: Sequence[Baseline], shares: _Shares | None) -> list[Unpriced]:
+    if not shares:
+        return []
+    places = ((one, one.attempts) for one in compared)
+    return [
+        gap
+        for one, g in places
+        for gap in unpriced(
+            _saved(one), shares(g.price_index, g.queue, g.gpu_model, g.qos), g.queue
+        )
+    ]
+
+
+def _saved(baseline: Baseline) -> Hours:
+    return Hours._make(map(_less, baseline.expected, baseline.attempts.held))
 
 
 def _held_any(baseline: Baseline) -> bool:
@@ -112,7 +135,7 @@ def _saving(
         figures[f"{side}_retries"] = count(group for group in own if group.retry)
     successes = count(succeeded(one.attempts for one in compared))
     # Differences come first and sums second, so that equal requests give exactly 0.
-    saved = [Hours._make(map(_less, one.expected, one.attempts.held)) for one in compared]
+    saved = list(map(_saved, compared))
     expected = sum_known(one.expected.gib for one in compared)
     saved_gib = sum_known(hours.gib for hours in saved)
     costs = (
@@ -131,6 +154,9 @@ def _saving(
         "saved_gpu_hours": sum_known(hours.gpu or None for hours in saved),
         "saved_cost": sum_known(costs),
     }
+    gaps = _unpriced(compared, shares)
+    for unit in Hours._fields:
+        figures[f"unpriced_saved_{unit}_hours"] = sum_known(g.hours for g in gaps if g.unit == unit)
     return Saving.model_validate({"recipe": recipe, "note": note} | figures)
 
 

@@ -308,8 +308,11 @@ def _read_cursor(cursor: str, shape: type[T]) -> T:
         raise BadCursor("must be the `next` of an earlier page of this list") from None
 
 
-async def find_runs(connection: Connection, filters: Filters, text: str) -> list[str]:
-    """The id of the visible run that has this id, or else of up to two that have this name."""
+async def run_ids_of(connection: Connection, filters: Filters, text: str) -> list[str]:
+    """The id of the visible run that has this id, or else of up to two that have this name.
+
+    Of several with the name, only those with tasks that pass the filters count, if any do.
+    """
     workspace, run = filters.workspace, _RUNS.c
     runs = _visible_runs(workspace, filters.only_user, filters.only_account)
     runs = runs.with_only_columns(run.id).distinct()
@@ -320,5 +323,9 @@ async def find_runs(connection: Connection, filters: Filters, text: str) -> list
     for query in with_id:
         if await orm.execute(connection, query.limit(1)):
             return [text]
-    named = await orm.execute(connection, runs.where(run.name == text).limit(2))
-    return [row["id"] for row in named]
+    named = runs.where(run.name == text).limit(2)
+    found = await orm.execute(connection, named)
+    if len(found) > 1 and filters != Filters(workspace):
+        matching = select_tasks(filters, task.id).where(task.run == run.id).correlate(_RUNS)
+        found = await orm.execute(connection, named.where(matching.exists())) or found
+    return [row["id"] for row in found]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from app.model.prices import PRICE_KEYS, Hours, PriceHistory, cost_of
+from app.model.prices import PRICE_KEYS, Hours, PriceHistory, cost_of, sum_known
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
@@ -78,6 +78,10 @@ _MONEY: dict[str, Expression] = {
     "cost": func.sum(_COST),
     "unused_cost": func.sum(_priced(_UNUSED)),
     **{f"{kind}_cost": sum_where(condition, _COST) for kind, condition in OUTCOMES.items()},
+    **{
+        f"unpriced_{unit}_hours": func.sum(total[f"{unit}_hours"] * sa.column(f"{unit}_unpriced"))
+        for unit in UNITS
+    },
 }
 _NO_MONEY = dict.fromkeys(_MONEY, sa.cast(sa.null(), DOUBLE))
 FIGURES = (*_HOURS, *_MONEY)
@@ -96,13 +100,17 @@ async def query_waste(
     sort: Sort = "memory",
     limit: int = 100,
     prices: PriceHistory | None = None,
+    parts: Sequence[Mapping[str, Any]] = (),
 ) -> list[dict[str, Any]]:
-    """Rows with the keys of `group_by` and then of `FIGURES`, most wasteful first."""
+    """Rows with the keys of `group_by` and then of `FIGURES`, most wasteful first.
+
+    Where prices have keys, `parts` are the rows of `query_hours` by those keys.
+    """
     keys = ("status", "retry", "gpu_use", *(prices.keys if prices else ()))
     changes = prices.changes if prices else ()
     query = await held_rows(connection, filters, (*keys, *_MEASURES), group_by, changes)
     if prices:
-        query = await _with_rates(connection, query, filters, prices)
+        query = _with_rates(query, prices, parts)
     if sort == "gpu" and group_by:
         query = query.having(func.bool_or(_HELD_GPU))
     query = query.add_columns(
@@ -112,22 +120,21 @@ async def query_waste(
     return named_rows(rows, group_by, FIGURES)
 
 
-async def _with_rates(
-    connection: Connection, query: Select, filters: Filters, prices: PriceHistory
-) -> Select:
-    """Gives each row the price of an hour of each unit, by its date and the prices' keys."""
+def _with_rates(query: Select, prices: PriceHistory, parts: Sequence[Mapping[str, Any]]) -> Select:
+    """Gives each row the price of an hour of each unit, and the fraction of it that has none."""
     index, own = price_index(prices.changes), {key: _PLACE[key] for key in prices.keys}
-    places: list[dict[str, Any]] = [{"number": number} for number in range(len(prices.lists))]
+    places = [(number, dict.fromkeys(own, "")) for number in range(len(prices.lists))]
     if own:
-        rows = await held_rows(connection, filters, (*own, "tasks"), (), prices.changes)
-        rows = rows.add_columns(index.label("number"), orm.select_list(**own))
-        places = await orm.fetch_dicts(connection, rows.distinct())
-    columns = {f"rate_{key}": orm.array([one[key] for one in places], sa.Text()) for key in own}
-    columns["rate_index"] = orm.array([one["number"] for one in places], INTEGER)
-    shares = [prices.lists[one["number"]].shares(*map(one.get, PRICE_KEYS)) for one in places]
+        found = {(part["price_index"], *(part[key] or "" for key in own)) for part in parts}
+        places = [(number, dict(zip(own, place, strict=True))) for number, *place in found]
+    columns = {f"rate_{key}": orm.array([one[key] for _, one in places], sa.Text()) for key in own}
+    columns["rate_index"] = orm.array([number for number, _ in places], INTEGER)
+    shares = [prices.lists[number].shares(*map(one.get, PRICE_KEYS)) for number, one in places]
     for unit in UNITS:
         costs = [cost_of(Hours(**{unit: 1}), each) for each in shares]
         columns[f"{unit}_rate"] = orm.array(costs, DOUBLE)
+        gaps = ((s.fraction for s in each if s.unit == unit and s.price is None) for each in shares)
+        columns[f"{unit}_unpriced"] = orm.array(list(map(sum_known, gaps)), DOUBLE)
     same_place = [sa.column(f"rate_{key}") == value for key, value in own.items()]
     rates = orm.unnest("rates", **columns)
     return query.join_from(TOTALS, rates, sa.and_(sa.column("rate_index") == index, *same_place))

@@ -125,6 +125,33 @@ def test_two_runs_are_compared_by_id_or_name(api):
     assert table.splitlines()[1].split()[:4] == ["A", "3", "36.00", "75.0%"]
 
 
+def test_the_filters_tell_runs_of_one_name_apart(api):
+    for pipeline, gib in (("p", 4), ("q", 8)):
+        for name, asked in (("before", 16), ("after", gib)):
+            run = pipeline + name
+            api.put(f"/trace/{run}/begin", json={"workflow": {"runName": name}}).raise_for_status()
+            api.post_tasks(*[hour(BEFORE, asked, run=run, pipeline=pipeline)] * 3)
+    runs = {"before_run": "before", "after_run": "after"}
+    for pipeline, saved in (("p", 36), ("q", 24)):
+        total = api.json("/api/v1/savings", **runs, pipeline=pipeline)["total"]
+        assert total["saved_gib_hours"] == saved
+    assert "several runs" in api.get("/api/v1/savings", params=runs).json()["detail"]
+
+
+def test_saved_hours_with_no_price_are_named(api):
+    api.post_tasks(*[hour(AFTER, 4, original_memory_bytes=16 * GIB, queue=q) for q in "aab"])
+    assert api.json("/api/v1/savings")["uncharged"] == []
+    prices = {"currency": "EUR", "gpu_hour": 1, "queues": {"b": {"gib_hour": 2}}}
+    api.put("/api/v1/prices", json=prices).raise_for_status()
+    report = api.json("/api/v1/savings")
+    assert figures(report["total"], "saved_cost unpriced_saved_gib_hours") == [24, 24]
+    [gap] = report["uncharged"]  # no cores were saved, so their price would change nothing
+    assert figures(gap, "cause unit queue hours") == ["no_price", "gib", "a", 24]
+    note = "24.00 saved GiB-hours have no price (a)."
+    assert note in api.get("/api/v1/savings", params={"format": "table"}).text
+    assert note in words(get(api, "/savings"))
+
+
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [

@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import wait_until
 from tests.support import job_files
+from tests.support.pages import get, words
 
 GIB = 2**30
 PRICES = {"currency": "EUR", "core_hour": 0.5, "gib_hour": 0.25, "gpu_hour": 10}
@@ -104,7 +105,14 @@ def test_what_could_not_be_charged_is_counted_and_named(api):
         ["no_price", "gpu", "gpu", "v100", 2],
     ]
     assert (report["total"]["cost"], report["total"]["unpriced_gpu_hours"]) == (8 + 180 + 4, 2)
-    assert "2.00 GPU-hours have no price (v100 in gpu)." in api.cli("usage").stdout
+    note = "2.00 GPU-hours have no price (v100 in gpu)."
+    assert note in api.cli("usage").stdout
+    waste = api.json("/api/v1/waste")
+    assert waste["uncharged"] == report["uncharged"][-1:]
+    for name in ("cost", "unpriced_core_hours", "unpriced_gib_hours", "unpriced_gpu_hours"):
+        assert waste["rows"][0][name] == report["total"][name]
+    assert note in api.get("/api/v1/waste", params={"format": "table"}).text
+    assert note in words(get(api, "/", sort="cost"))
 
 
 def test_new_prices_leave_the_past_as_it_was_billed(api):

@@ -32,7 +32,7 @@ def after(*arguments, **options):
 
 
 def saved(*attempts):
-    total, _ = compare(attempts, PRICES)
+    total, *_ = compare(attempts, PRICES)
     return total.saved_gib_hours, total.saved_core_hours, total.saved_cost
 
 
@@ -139,7 +139,7 @@ def test_earlier_kills_count_only_at_their_size_and_only_where_more_was_then_ask
 
 
 def test_fewer_gpus_save_money_with_no_memory_request():
-    total, _ = compare([before(3, None, gpus=4), after(3, None, gpus=1)], PRICES)
+    total, *_ = compare([before(3, None, gpus=4), after(3, None, gpus=1)], PRICES)
     assert (total.saved_gib_hours, total.saved_gpu_hours, total.saved_cost) == (None, 9, 90)
 
 

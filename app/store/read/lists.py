@@ -186,14 +186,30 @@ async def list_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> Page:
     """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
-    query = _visible_runs(filters.workspace, filters.only_user, filters.only_account)
-    run = _RUN_VALUES
-    for name, values in filters.values.items():
-        query = query.where(one_of(run["id" if name == "run" else name], values))
-    query = query.where(*in_range(run["dated_at"], filters.since, filters.until))
+    viewer = filters.workspace, filters.only_user, filters.only_account
+    values = tuple((name, *own) for name, own in filters.values.items())
+    window, words = (filters.since, filters.until), tuple(filters.words)
+    arguments, order = _page_of_runs(viewer, values, window, words, limit, cursor)
+    return _cut([dict(row.items()) for row in await connection.fetch(*arguments)], limit, order)
+
+
+@lru_cache(maxsize=64)
+def _page_of_runs(
+    viewer: tuple[str, str | None, str | None],
+    values: tuple[tuple[str, ...], ...],
+    window: tuple[datetime | None, datetime | None],
+    words: tuple[str, ...],
+    limit: int,
+    cursor: str | None,
+) -> tuple[tuple[Any, ...], tuple[str, ...]]:
+    """The SQL with its parameters, and the sort key. Making them costs more than running them."""
+    query, run = _visible_runs(*viewer), _RUN_VALUES
+    for name, *own in values:
+        query = query.where(one_of(run["id" if name == "run" else name], own))
+    query = query.where(*in_range(run["dated_at"], *window))
     key = {name: run[name] for name in ("dated_at", "id", "owner")}
     shape: Any = tuple[Moment, Text, str]
-    if words := filters.words:
+    if words:
         text = func.concat_ws(" ", run["name"], run["id"], run["pipeline"], run["user"])
         is_named = func.lower(func.coalesce(run["name"], run["id"])) == " ".join(words).lower()
         match = sa.cast(is_named, sa.Integer) + _whole_words(text, words)
@@ -203,7 +219,11 @@ async def list_runs(
     if cursor:
         query = query.where(sa.tuple_(*key.values()) < _read_cursor(cursor, shape))
     query = query.order_by(sa.text(", ".join(f"{name} DESC" for name in key)))
-    return await _page(connection, query, limit, *key)
+    query = query.limit(limit + 1)
+    if values or words or cursor or any(part is not None for part in (*window, *viewer[1:])):
+        return orm.arguments(query), tuple(key)
+    # Postgres keeps the plan of a statement with no parameters, until it next analyses a table.
+    return (orm.written_out(query),), tuple(key)
 
 
 @lru_cache(maxsize=256)
@@ -287,7 +307,10 @@ async def list_values(
 
 
 async def _page(connection: Connection, query: Select, limit: int, *order: str) -> Page:
-    rows = await orm.fetch_dicts(connection, query.limit(limit + 1))
+    return _cut(await orm.fetch_dicts(connection, query.limit(limit + 1)), limit, order)
+
+
+def _cut(rows: list[dict[str, Any]], limit: int, order: Sequence[str]) -> Page:
     if len(rows) <= limit:
         return Page(rows, None)
     return Page(rows[:limit], _write_cursor([rows[limit - 1][name] for name in order]))

@@ -40,14 +40,17 @@ async def fetch_dicts(connection: Connection, statement: sa.ClauseElement) -> li
     return [dict(record.items()) for record in await execute(connection, statement)]
 
 
-def arguments(statement: sa.ClauseElement) -> tuple[Any, ...]:
-    """The SQL and then its parameters. As in an engine, each shape is compiled only once."""
+def arguments(statement: sa.ClauseElement, **named: Any) -> tuple[Any, ...]:
+    """The SQL and then its parameters. As in an engine, each shape is compiled only once.
+
+    `named` has the values of any `bindparam` that was given none.
+    """
     if shape := statement._generate_cache_key():
         if (compiled := _COMPILED.get(shape.key)) is None:
             compiled = _COMPILED[shape.key] = statement.compile(dialect=_DIALECT, cache_key=shape)
-        values = compiled.construct_params(extracted_parameters=shape.bindparams)
+        values = compiled.construct_params(named, extracted_parameters=shape.bindparams)
     else:
-        compiled, values = statement.compile(dialect=_DIALECT), None
+        compiled, values = statement.compile(dialect=_DIALECT), named
     assert isinstance(compiled, SQLCompiler)
     expanded = compiled.construct_expanded_state(values)
     return expanded.statement, *expanded.positional_parameters

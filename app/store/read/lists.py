@@ -43,7 +43,7 @@ from app.store.read.filters import (
 )
 from app.store.summaries.periods import UNDATED
 from app.store.summaries.rows import count_where, summary_rows, total
-from app.store.tables import ExcludedRunRow, metadata, task_table
+from app.store.tables import TIME, ExcludedRunRow, metadata, task_table
 
 T = TypeVar("T")
 
@@ -188,8 +188,10 @@ async def list_runs(
     """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
     viewer = filters.workspace, filters.only_user, filters.only_account
     values = tuple((name, *own) for name, own in filters.values.items())
-    window, words = (filters.since, filters.until), tuple(filters.words)
-    arguments, order = _page_of_runs(viewer, values, window, words, limit, cursor)
+    window = {"since": filters.since, "until": filters.until}
+    window = {name: moment for name, moment in window.items() if moment is not None}
+    query, order = _page_of_runs(viewer, values, (*window,), (*filters.words,), limit, cursor)
+    arguments = (query,) if isinstance(query, str) else orm.arguments(query, **window)
     return _cut([dict(row.items()) for row in await connection.fetch(*arguments)], limit, order)
 
 
@@ -197,16 +199,20 @@ async def list_runs(
 def _page_of_runs(
     viewer: tuple[str, str | None, str | None],
     values: tuple[tuple[str, ...], ...],
-    window: tuple[datetime | None, datetime | None],
+    window: tuple[str, ...],
     words: tuple[str, ...],
     limit: int,
     cursor: str | None,
-) -> tuple[tuple[Any, ...], tuple[str, ...]]:
-    """The SQL with its parameters, and the sort key. Making them costs more than running them."""
+) -> tuple[Select | str, tuple[str, ...]]:
+    """The statement and its sort key. Making it costs more than running it.
+
+    `window` only names the ends that there are, since `30d` is another time in each request.
+    """
     query, run = _visible_runs(*viewer), _RUN_VALUES
     for name, *own in values:
         query = query.where(one_of(run["id" if name == "run" else name], own))
-    query = query.where(*in_range(run["dated_at"], *window))
+    ends = (sa.bindparam(end, type_=TIME) if end in window else None for end in ("since", "until"))
+    query = query.where(*in_range(run["dated_at"], *ends))
     key = {name: run[name] for name in ("dated_at", "id", "owner")}
     shape: Any = tuple[Moment, Text, str]
     if words:
@@ -220,10 +226,10 @@ def _page_of_runs(
         query = query.where(sa.tuple_(*key.values()) < _read_cursor(cursor, shape))
     query = query.order_by(sa.text(", ".join(f"{name} DESC" for name in key)))
     query = query.limit(limit + 1)
-    if values or words or cursor or any(part is not None for part in (*window, *viewer[1:])):
-        return orm.arguments(query), tuple(key)
+    if values or window or words or cursor or viewer[1:] != (None, None):
+        return query, tuple(key)
     # Postgres keeps the plan of a statement with no parameters, until it next analyses a table.
-    return (orm.written_out(query),), tuple(key)
+    return orm.written_out(query), tuple(key)
 
 
 @lru_cache(maxsize=256)

@@ -125,8 +125,8 @@ def _with_rates(query: Select, prices: PriceHistory, parts: Sequence[Mapping[str
     index, own = price_index(prices.changes), {key: _PLACE[key] for key in prices.keys}
     places = [(number, dict.fromkeys(own, "")) for number in range(len(prices.lists))]
     if own:
-        found = {(part["price_index"], *(part[key] or "" for key in own)) for part in parts}
-        places = [(number, dict(zip(own, place, strict=True))) for number, *place in found]
+        found = {(part["price_index"], tuple(part[key] or "" for key in own)) for part in parts}
+        places = [(number, dict(zip(own, place, strict=True))) for number, place in found]
     columns = {f"rate_{key}": orm.array([one[key] for _, one in places], sa.Text()) for key in own}
     columns["rate_index"] = orm.array([number for number, _ in places], INTEGER)
     shares = [prices.lists[number].shares(*map(one.get, PRICE_KEYS)) for number, one in places]

@@ -71,3 +71,17 @@ def test_an_admin_makes_a_stub_run_count_for_good(server, api):
         run.complete()
         writer.post_tasks(hidden | {"stub": True, "rank": "agent"})
     assert counted(api) == 2
+
+
+def test_each_question_for_runs_has_its_own_window_and_sees_new_runs(api):
+    def listed(**window):
+        return [run["id"] for run in api.rows("/api/v1/runs", **window)]
+
+    assert listed() == []
+    for run, month in (("a", 1), ("b", 3)):
+        workflow = {"start": f"2026-{month:02}-10T00:00:00Z"}
+        api.put(f"/trace/{run}/begin", json={"workflow": workflow}).raise_for_status()
+    assert listed() == listed(**{"from": "2026-01-01"}) == ["b", "a"]
+    assert listed(**{"from": "2026-02-01"}) == ["b"]
+    assert listed(to="2026-02-01") == ["a"]
+    assert listed(**{"from": "2026-02-01", "to": "2026-03-01"}) == []

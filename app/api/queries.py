@@ -153,6 +153,10 @@ class ListedRun(BaseModel):
     tasks: int = Field(description="Tasks stored for it; a cached task belongs to its original")
 
 
+class RecipePaging(NamePaging):
+    group_by: lists.RecipeGroup = Field("recipe", description="What the rows' `recipe` holds")
+
+
 class ListedRecipe(BaseModel):
     recipe: str
     family: str | None
@@ -195,12 +199,14 @@ async def list_runs(
 
 @router.get("/recipes", response_model=ListPage[ListedRecipe])
 async def list_recipes(
-    request: Request, grant: Reader, query: Annotated[NamePaging, Query()]
+    request: Request, grant: Reader, query: Annotated[RecipePaging, Query()]
 ) -> Response:
     """In order of name."""
     filters = query.filters(grant)
     async with service_of(request).database.reading() as connection:
-        page = await lists.list_recipes(connection, filters, query.limit, query.cursor)
+        page = await lists.list_recipes(
+            connection, filters, query.limit, query.cursor, query.group_by
+        )
     return json_response(page._asdict())
 
 

@@ -8,7 +8,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import httpx
 
@@ -45,13 +45,17 @@ _TASK_COLUMNS: dict[str, Formatter] = {
 
 def recipes(
     *words: Annotated[str, option("parts of a recipe's name, in any case")],
+    group_by: Annotated[
+        Literal["recipe", "name_pattern"], option("name_pattern joins names that differ in numbers")
+    ] = "recipe",
     limit: Limit = 1000,
     format: Format = "table",
     service: Connection = DEFAULT_SERVICE,
     filters: Filters = NONE_GIVEN,
 ) -> None:
     phrase = " ".join(words)
-    rows = fetch_rows(service, "recipes", {**filters, "q": phrase} if phrase else filters, limit)
+    query = {**filters, "group_by": group_by} | ({"q": phrase} if phrase else {})
+    rows = fetch_rows(service, "recipes", query, limit)
     print_rows(format, rows, _RECIPE_COLUMNS, "No recipes match.")
     if not rows:
         suggest_recipes(service, [phrase] if phrase else filters.get("recipe", ()))

@@ -86,6 +86,7 @@ _RECIPE_FIGURES = orm.select_list(
 )
 _ONE_FAMILY = orm.constant(func.min(total.family).is_not_distinct_from(func.max(total.family)))
 
+RecipeGroup = Literal["recipe", "name_pattern"]
 RecipeOrder = Literal["best", "kills", "peak", "latest", "name"]
 _RECIPE_ORDERS = {
     "best": "tasks",
@@ -265,9 +266,13 @@ def _visible_runs(workspace: str, only_user: str | None, only_account: str | Non
 
 
 async def list_recipes(
-    connection: Connection, filters: Filters, limit: int, cursor: str | None = None
+    connection: Connection,
+    filters: Filters,
+    limit: int,
+    cursor: str | None = None,
+    group_by: RecipeGroup = "recipe",
 ) -> Page:
-    """In order of name. A recipe's family is that of its latest task."""
+    """In order of name. A recipe's family is that of its latest task; a name pattern has none."""
     keys = ("recipe", "family", "status", "stub")
     measures = ("tasks", "with_peak", "with_size", "max_peak", "last_at")
     rows = await summary_rows(connection, filters, (*keys, *measures))
@@ -275,9 +280,10 @@ async def list_recipes(
     latest = select_tasks(filters, task.family).where(task.recipe == total.recipe)
     latest = latest.order_by(*NEWEST_FIRST).limit(1)
     family = sa.case((_ONE_FAMILY, func.min(total.family)), else_=latest.scalar_subquery())
-    query = rows.add_columns(total.recipe, family.label("family"), _RECIPE_FIGURES)
-    query = query.where(total.recipe > _last_name(cursor)).group_by(total.recipe)
-    return await _page(connection, query.order_by(total.recipe), limit, "recipe")
+    name, shown = dimension(group_by, total.recipe), family if group_by == "recipe" else sa.null()
+    query = rows.add_columns(name.label("recipe"), shown.label("family"), _RECIPE_FIGURES)
+    query = query.where(name > _last_name(cursor)).group_by(name)
+    return await _page(connection, query.order_by(name), limit, "recipe")
 
 
 async def rank_recipes(

@@ -186,3 +186,8 @@ def test_lists_statistics_and_waste_go_by_name_pattern(api):
         assert sorted(row["name_pattern"] for row in rows) == ["align_#", "sort"]
     rows = api.rows("/api/v1/stats/peak-memory", group_by="none", name_pattern="align_#")
     assert rows[0]["count"] == 6
+    first = api.json("/api/v1/recipes", group_by="name_pattern", limit=1)
+    rest = api.rows("/api/v1/recipes", group_by="name_pattern", cursor=first["next"])
+    listed = [(row["recipe"], row["tasks"]) for row in first["rows"] + rest]
+    assert listed == [("align_#", 6), ("sort", 2)]
+    assert "align_#" in api.cli("recipes", "--group-by", "name_pattern").stdout

@@ -62,8 +62,7 @@ def running(command, log, **options):
 
 def certificate(directory, name, authority=None):
     """A certificate authority, or with one given, its certificate for `localhost`."""
-    command = ["openssl", "req", "-x509", "-nodes", "-days", "2"]
-    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
     command += ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", f"/CN={name}"]
     if authority:
         command += ["-CA", authority, "-CAkey", authority.with_suffix(".key")]

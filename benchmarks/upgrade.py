@@ -1,4 +1,4 @@
-"""A large database of an earlier release: what its upgrade takes, and a month's usage afterwards.
+"""A large database of an earlier release: what its upgrade takes, and each answer afterwards.
 
     python -m benchmarks.upgrade OTHER DIRECTORY [--tasks 5000000] [--rounds 6]
 
@@ -18,7 +18,7 @@ from pathlib import Path
 
 from app.postgres.local import LocalPostgres
 from benchmarks.against import TODAY, Service, Work, compare
-from benchmarks.service import synthetic
+from benchmarks.service import queries, synthetic
 from benchmarks.service.cpu import cpu_seconds, postmaster_pid
 from tests.harness import ROOT, sql, wait_until
 
@@ -91,10 +91,15 @@ def compare_answers(services: list[Service], rounds: int) -> None:
     month = f"from={(end - timedelta(days=1)).replace(day=1):%F}&to={end:%F}"
 
     def asking(path: str) -> Work:
-        return lambda service: [service.api.get(path).raise_for_status() for _ in range(CALLS)]
+        def ask(service: Service) -> None:
+            for _ in range(CALLS):
+                service.api.get(queries.asked_anew(path), follow_redirects=True).raise_for_status()
+
+        return ask
 
     for service in services:
         service.api.put("/api/v1/prices", json=_PRICES).raise_for_status()
+        queries.sign_in(service.api)
     # A service that has just started makes its gauges and looks over its summaries.
     for service in services:
         wait_until(lambda own=service: own.cost_of(lambda _: time.sleep(5)).cpu < 0.2, 1800)
@@ -103,8 +108,12 @@ def compare_answers(services: list[Service], rounds: int) -> None:
         "a month's usage by user": f"/api/v1/usage?group_by=user&{month}",
         "a month's waste": f"/api/v1/waste?{month}",
         "every month's usage by account": "/api/v1/usage?group_by=account&group_by=month",
+        **{path: path for path in queries.every_path()},
     }.items():
-        compare(name, services, [asking(path)] * (rounds + 1), CALLS)
+        if services[1].api.get(path).is_client_error:
+            print(f"{name}  is new", flush=True)
+        else:
+            compare(name, services, [asking(path)] * (rounds + 1), CALLS)
 
 
 def main() -> None:

@@ -32,8 +32,8 @@ def main() -> None:
         scratch, url = Path(name), postgres.url
         settings = ("server_version", "fsync", "synchronous_commit", "shared_buffers")
         print(f"{os.cpu_count()} cores;", *(f"{s}={sql(url, f'SHOW {s}')[0][0]}" for s in settings))
-        code = reference.checkout(args.reference, scratch)
         if "ingest" in parts:
+            code = reference.checkout(args.reference, scratch)
             ingest.beside_reference(url, scratch, code, args.rounds)
         if "baselines" in parts:
             ingest.beside_baselines(url, scratch, args.rounds)
@@ -42,9 +42,8 @@ def main() -> None:
             with (
                 Server(scratch / "small", few, **_QUIET) as small,
                 Server(scratch / "large", many, **_QUIET) as large,
-                reference.ReferenceServer(code, scratch / "old", many, **_QUIET) as old,
             ):
-                queries.measure(small, large, old, scratch, args.rounds)
+                queries.measure(small, large, scratch, args.rounds)
         if "latency" in parts:
             with Server(scratch / "latency", _filled(url, args.tasks)) as server:
                 latency.measure(server, args.rounds)

@@ -1,4 +1,4 @@
-"""Every shipped panel, drop-down and page: beside another commit and DuckDB, and by table size."""
+"""Every shipped panel, drop-down and page: beside DuckDB, and by table size."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from benchmarks.service.ingest import peak_megabytes
 from benchmarks.service.synthetic import BUSIEST, PIPELINE, PROBE
 from tests.harness import ADMIN_TOKEN, ROOT, Client, Server
 
-Call = Callable[[], float | None]
+Call = Callable[[], float]
 
 _ONE_RECIPE = f"/api/v1/stats/peak-memory?recipe={PROBE}"
 # Each call adds a little to this, so that the service has no step table to use again.
@@ -78,25 +78,25 @@ def panels() -> list[str]:
     return sorted(paths)
 
 
-def measure(small: Server, large: Server, reference: Server, scratch: Path, rounds: int) -> None:
-    """`reference` serves the same database as `large`."""
-    few, many, old = map(_signed_in, (small, large, reference))
-    print("Median seconds; a dash is a request that the reference lacks, and inf a time-out")
-    print(f"{'ours':>7} {'ref':>7} {'faster':>7} {'tenth':>7} {'growth':>7}")
-    seen = set()
-    for window, start in (("all", "0"), ("30d", "30d")):
-        for template in (*panels(), *_OTHERS):
-            path = template.format(window=window, start=start)
-            if path in seen:
-                continue
-            seen.add(path)
-            # The released commit has neither of these.
-            released = path.replace("exact=false", "").replace("gpu=idle", "gpu=pct%3C5")
-            calls = _timer(many, path), _timer(few, path), _timer(old, released, may_fail=True)
-            ours, tenth, theirs = _interleave(rounds, *calls)
-            assert ours and tenth
-            against = f"{theirs:7.3f} {theirs / ours:7.1f}" if theirs else f"{'-':>7} {'-':>7}"
-            print(f"{ours:7.3f} {against} {tenth:7.3f} {ours / tenth:7.1f}  {path}", flush=True)
+def every_path() -> list[str]:
+    """For all time and for 30 days."""
+    templates = (*panels(), *_OTHERS)
+    windows = (("all", "0"), ("30d", "30d"))
+    paths = (one.format(window=name, start=start) for name, start in windows for one in templates)
+    return list(dict.fromkeys(paths))
+
+
+def asked_anew(path: str) -> str:
+    return path.replace(_NEW_QUESTION, f"{_NEW_QUESTION}{next(_CALLS)}")
+
+
+def measure(small: Server, large: Server, scratch: Path, rounds: int) -> None:
+    few, many = (sign_in(Client(server.url, ADMIN_TOKEN)) for server in (small, large))
+    print("Median seconds; inf is a time-out")
+    print(f"{'all':>7} {'tenth':>7} {'growth':>7}")
+    for path in every_path():
+        ours, tenth = _interleave(rounds, _timer(many, path), _timer(few, path))
+        print(f"{ours:7.3f} {tenth:7.3f} {ours / tenth:7.1f}  {path}", flush=True)
 
     with _copy_to_duckdb(large.database_url, scratch) as duck:
         for path, statement in _DUCKDB.items():
@@ -113,35 +113,32 @@ def measure(small: Server, large: Server, reference: Server, scratch: Path, roun
     print(f"server's highest resident memory: {peak_megabytes(large.process.pid):.0f} MB")
 
 
-def _signed_in(server: Server) -> Client:
-    client = Client(server.url, ADMIN_TOKEN)
+def sign_in(client: Client) -> Client:
     client.get("/login", params={"token": ADMIN_TOKEN})
     return client
 
 
-def _timer(client: Client, path: str, may_fail: bool = False) -> Call:
-    def call() -> float | None:
+def _timer(client: Client, path: str) -> Call:
+    def call() -> float:
         began = time.perf_counter()
-        reply = client.get(path.replace(_NEW_QUESTION, f"{_NEW_QUESTION}{next(_CALLS)}"))
+        reply = client.get(asked_anew(path), follow_redirects=True)
         seconds = time.perf_counter() - began
         if reply.status_code == 503 or "took too long" in reply.text:
             return float("inf")
-        if may_fail and reply.status_code in (404, 422):
-            return None
         reply.raise_for_status()
         return seconds
 
     return call
 
 
-def _interleave(rounds: int, *calls: Call) -> list[float | None]:
+def _interleave(rounds: int, *calls: Call) -> list[float]:
     """Medians, after a round to warm up."""
     first = [call() for call in calls]
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, own, warming in zip(calls, times, first, strict=True):
-            if warming is not None and warming < _SLOW_SECONDS:
-                own.append(call() or 0)
+            if warming < _SLOW_SECONDS:
+                own.append(call())
     return [median(own) if own else once for own, once in zip(times, first, strict=True)]
 
 

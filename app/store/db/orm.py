@@ -56,11 +56,6 @@ def arguments(statement: sa.ClauseElement, **named: Any) -> tuple[Any, ...]:
     return expanded.statement, *expanded.positional_parameters
 
 
-def written_out(statement: Select) -> str:
-    """The SQL with its values written in. None may be free text; a workspace's name is not."""
-    return str(statement.compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True}))
-
-
 @lru_cache(maxsize=1024)
 def sql(expression: Expression) -> str:
     """An expression of ours as text, with bare column names and its values written in."""

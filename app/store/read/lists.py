@@ -192,8 +192,8 @@ async def list_runs(
     window = {"since": filters.since, "until": filters.until}
     window = {name: moment for name, moment in window.items() if moment is not None}
     query, order = _page_of_runs(viewer, values, (*window,), (*filters.words,), limit, cursor)
-    arguments = (query,) if isinstance(query, str) else orm.arguments(query, **window)
-    return _cut([dict(row.items()) for row in await connection.fetch(*arguments)], limit, order)
+    rows = await connection.fetch(*orm.arguments(query, **window))
+    return _cut([dict(row.items()) for row in rows], limit, order)
 
 
 @lru_cache(maxsize=64)
@@ -204,7 +204,7 @@ def _page_of_runs(
     words: tuple[str, ...],
     limit: int,
     cursor: str | None,
-) -> tuple[Select | str, tuple[str, ...]]:
+) -> tuple[Select, tuple[str, ...]]:
     """The statement and its sort key. Making it costs more than running it.
 
     `window` only names the ends that there are, since `30d` is another time in each request.
@@ -226,11 +226,7 @@ def _page_of_runs(
     if cursor:
         query = query.where(sa.tuple_(*key.values()) < _read_cursor(cursor, shape))
     query = query.order_by(sa.text(", ".join(f"{name} DESC" for name in key)))
-    query = query.limit(limit + 1)
-    if values or window or words or cursor or viewer[1:] != (None, None):
-        return query, tuple(key)
-    # Postgres keeps the plan of a statement with no parameters, until it next analyses a table.
-    return orm.written_out(query), tuple(key)
+    return query.limit(limit + 1), tuple(key)
 
 
 @lru_cache(maxsize=256)

@@ -39,7 +39,8 @@ _IMPORTS = "/api/v1/imports"
 # For bodies that FastAPI parses, on the event loop and into objects of 30 times their size.
 _PARSED_BODY = 2**18
 _BATCH_OF_QUESTIONS = "/api/v1/recommendations"
-_LARGER_PARSED_BODIES = {_BATCH_OF_QUESTIONS: 2**21}
+_QUESTIONS_BODY = 2**21
+_LARGER_PARSED_BODIES = {_BATCH_OF_QUESTIONS: _QUESTIONS_BODY}
 
 
 class Observe:

@@ -35,7 +35,7 @@ from app.api import (
 )
 from app.api.tasks import task_schemas
 from app.http.errors import ProblemDetails, install_error_handlers
-from app.http.middleware import Guard, Observe, guarded_protocol
+from app.http.middleware import Observe, guarded_protocol
 from app.postgres.local import served_database
 from app.services.service import run_service
 from app.settings import Settings
@@ -66,33 +66,41 @@ def create_app(settings: Settings) -> FastAPI:
         version=VERSION,
         summary="What every workflow task used, and what the next one should ask for",
         root_path=urlsplit(settings.public_url or "").path,
-        generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # FastAPI's own page loads from the internet; we serve our own
         redoc_url=None,
     )
     _add_routes(app)
     answer_unknown_pages(app)
     install_error_handlers(app)
-    app.add_middleware(Guard, settings=settings)
     app.add_middleware(Observe)
     return app
 
 
 def _add_routes(app: FastAPI) -> None:
-    # Routes are tried in order, so the busiest come first.
-    app.router.routes.insert(0, nextflow.plain_progress)
-    for router in (nextflow.tower_router, tasks.router, nextflow.weblog_router):
-        app.include_router(router)
-    app.include_router(slurm.router)  # before the route for any language of config
-    app.include_router(advice.router)
+    # Routes are tried in order, so the busiest come first. Slurm's table comes before the route
+    # for any language of config.
+    for router in (
+        nextflow.tower_router,
+        tasks.router,
+        nextflow.weblog_router,
+        slurm.router,
+        advice.router,
+        queries.router,
+        advice_config.router,
+        backtest.router,
+        reports.router,
+        prices.router,
+        imports.router,
+        admin.router,
+        digests.router,
+        nextflow.pull_router,
+        nextflow.plugin_router,
+        operations.router,
+    ):
+        # Not `include_router`, whose routes take several times as long to try.
+        app.router.routes += router.routes
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
-    for api in (queries, advice_config, backtest, reports, prices, imports, admin):
-        app.include_router(api.router)
-    app.include_router(digests.router)
-    app.include_router(nextflow.pull_router)
-    app.include_router(nextflow.plugin_router)
-    app.include_router(operations.router)
     for pages in (overview, recipes, finding, report_pages, session, oidc, me, assets):
         app.include_router(pages.router, include_in_schema=False)
 

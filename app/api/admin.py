@@ -6,13 +6,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
 from app.http.errors import invalid, problems
 from app.http.query import Limit, parsed
 from app.http.request import service_of
+from app.http.routing import api_router
 from app.model.grant import Scope, TokenRequest
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
@@ -23,7 +24,7 @@ from app.store import activity, digests
 from app.store.db.database import DatabaseAway
 from app.store.write import deletion
 
-router = APIRouter(prefix="/api/v1", tags=["Admin"], responses=problems())
+router = api_router("Admin")
 
 
 class Token(BaseModel):

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from fastapi.routing import APIRoute
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import AdviceReader, authorize, presented_token
+from app.http.auth import AdviceReader
 from app.http.errors import invalid, problems
 from app.http.query import BaseQuery
-from app.http.request import UNTIL_HANG_UP, Body, service_of, until_hang_up
+from app.http.request import Body, service_of
+from app.http.routing import Handler, Route, api_router
 from app.model.grant import Grant
 from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
@@ -29,26 +28,17 @@ from app.sizing.lookup import Job
 from app.sizing.recommendation import Recommendation, StepEvidence
 
 
-class _SharedRoute(APIRoute):
+class _SharedRoute(Route):
     """Equal GETs that wait at once, as an array's jobs do, are parsed and answered only once."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        answer = super().get_route_handler()
-
-        async def shared(request: Request) -> Response:
-            if request.method != "GET":
-                return await answer(request)
-            grant = await authorize(request, presented_token(request), "read", "job")
-            key = grant, request.scope["path"], request.scope["query_string"]
-            async with until_hang_up(request):
-                return await service_of(request).advice.coalescer.run(key, lambda: answer(request))
-
-        return shared
+    async def answer(self, handler: Handler, request: Request) -> Response:
+        if request.method != "GET":
+            return await handler(request)
+        key = request.state.grant, request.scope["path"], request.scope["query_string"]
+        return await service_of(request).advice.coalescer.run(key, lambda: handler(request))
 
 
-router = APIRouter(
-    prefix="/api/v1", tags=["Advice"], responses=problems(429), route_class=_SharedRoute
-)
+router = api_router("Advice", problems(429), route_class=_SharedRoute)
 
 
 MOST_JOBS = 1000
@@ -139,7 +129,7 @@ async def get_recommendation(
     return (await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant))[0]
 
 
-@router.post("/recommendations", responses=problems(400, 408, 413), dependencies=[UNTIL_HANG_UP])
+@router.post("/recommendations", responses=problems(400, 408, 413))
 async def get_recommendations(
     request: Request,
     grant: AdviceReader,
@@ -248,7 +238,7 @@ async def get_size_steps(
     return _tables(await plan_config(advice, grant.workspace, query.language, query.request(grant)))
 
 
-@router.post("/size-steps", responses=problems(400, 408, 413), dependencies=[UNTIL_HANG_UP])
+@router.post("/size-steps", responses=problems(400, 408, 413))
 async def get_size_steps_of_processes(
     request: Request,
     grant: AdviceReader,

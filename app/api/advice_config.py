@@ -3,19 +3,20 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import Path, Query, Request
 from pydantic import AfterValidator, BaseModel, Field
 
 from app.api.advice import Size
 from app.http.auth import Admin, AdviceReader, WorkspaceReader
 from app.http.errors import problems
 from app.http.request import Body, service_of
+from app.http.routing import api_router
 from app.model.queues import Queue
 from app.model.task import MAX_TEXT
 from app.services import advice_config
 from app.store import advice_config as store
 
-router = APIRouter(prefix="/api/v1", tags=["Advice"], responses=problems())
+router = api_router("Advice")
 
 _CHANGING = problems(400, 408, 409, 413)
 _TEXT = r"^[^\x00]*$"

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from app.api.advice import Mode, Size
 from app.http.auth import Reader
-from app.http.errors import RETRY_SOON, ApiError, problems
+from app.http.errors import ApiError, problems
 from app.http.query import ReportQuery
 from app.http.render import TEXT_FORMATS, format_hours, formatters_for, render
-from app.http.request import UNTIL_HANG_UP, service_of
+from app.http.request import service_of
+from app.http.routing import api_router
 from app.services.backtest import BacktestBusy, BacktestTooLarge
 from app.sizing.backtest import Method
 
-router = APIRouter(
-    prefix="/api/v1",
-    tags=["Reports"],
-    responses=problems() | TEXT_FORMATS,
-    dependencies=[UNTIL_HANG_UP],
-)
+router = api_router("Reports", problems() | TEXT_FORMATS)
 
 _COSTS = ["saved_cost", "baseline_saved_cost"]
 
@@ -79,9 +75,7 @@ async def get_backtest(
     try:
         answer, setup = await service.backtests.run(filters, method, query.see, query.limit)
     except BacktestBusy:
-        raise ApiError(
-            503, "Another backtest is running.", code="busy", headers=RETRY_SOON
-        ) from None
+        raise ApiError(503, "Another backtest is running.", code="busy") from None
     except BacktestTooLarge:
         raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.") from None
     if query.format == "table" and answer["rows"]:

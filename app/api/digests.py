@@ -5,13 +5,14 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Security
+from fastapi import Query, Request, Security
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin, Reader, TokenCheck
 from app.http.errors import ApiError, invalid, problems
 from app.http.query import BaseQuery, Values, parse_each, parsed
-from app.http.request import UNTIL_HANG_UP, base_url, service_of
+from app.http.request import base_url, service_of
+from app.http.routing import api_router
 from app.model.findings import Digests, Scheduler
 from app.model.grant import Grant
 from app.model.task import EARLIEST, MAX_TEXT, one_spelling
@@ -20,9 +21,7 @@ from app.services.digests import read_digests, week_of
 from app.store import digests
 from app.store.tables import DigestMailRow
 
-router = APIRouter(
-    prefix="/api/v1/digests", tags=["Reports"], responses=problems(), dependencies=[UNTIL_HANG_UP]
-)
+router = api_router("Reports", prefix="/api/v1/digests")
 
 _LAST_YEAR = 2999
 _Text = Annotated[

@@ -9,16 +9,17 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from app.http.auth import Admin, Reader, WorkspaceReader, Writer
-from app.http.errors import HANDLED, RETRY_SOON, ApiError, as_api_error, problems
+from app.http.errors import HANDLED, ApiError, as_api_error, problems
 from app.http.query import Paging, TaskQuery
 from app.http.render import json_response
 from app.http.request import noting_refusals, service_of, until_hang_up
+from app.http.routing import api_router
 from app.model.imports import MAX_LINES, ImportReport, State
 from app.model.task import (
     FIELDS,
@@ -42,7 +43,7 @@ from app.store import import_log, ranks
 from app.store.read.lists import export_pages
 from app.support.tabular import csv_lines
 
-router = APIRouter(prefix="/api/v1", tags=["Imports"])
+router = api_router("Imports")
 
 NDJSON = "application/x-ndjson"
 
@@ -211,9 +212,7 @@ def _explained(report: ImportReport | None) -> Iterator[None]:
     try:
         yield
     except NoRoom:
-        raise ApiError(
-            503, "There is no room for the upload.", code="no_room", headers=RETRY_SOON
-        ) from None
+        raise ApiError(503, "There is no room for the upload.", code="no_room") from None
     except WorkerDied:
         detail = f"The process that read the file died, perhaps for lack of memory.{kept}"
         raise ApiError(503, detail, code="worker_died") from None

@@ -8,16 +8,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import Path, Query, Request, Response
 from pydantic import BaseModel, Field
-from starlette.routing import Route
 
-from app.http.auth import AdviceReader, Writer, authorize, presented_token
+from app.http.auth import AdviceReader, Writer
 from app.http.errors import problems
 from app.http.query import BaseQuery
 from app.http.render import json_response
 from app.http.request import (
-    UNTIL_HANG_UP,
     accept,
     base_url,
     json_object,
@@ -25,6 +23,7 @@ from app.http.request import (
     read_body,
     service_of,
 )
+from app.http.routing import PlainRoute, api_router
 from app.model.batch import Batch
 from app.model.imports import Checkpoint
 from app.model.task import MAX_TEXT
@@ -37,8 +36,8 @@ from app.sources.nextflow.tower import SOURCE
 from app.sources.nextflow_plugin import read_report
 
 _RESPONSES = problems(408, 413, 429)
-tower_router = APIRouter(prefix="/trace", tags=["Nextflow"], responses=_RESPONSES)
-weblog_router = APIRouter(tags=["Nextflow"], responses=_RESPONSES)
+tower_router = api_router("Nextflow", _RESPONSES, prefix="/trace")
+weblog_router = api_router("Nextflow", _RESPONSES, prefix="")
 
 WorkflowId = Annotated[str, Path(description="The id that `create` gave")]
 _WORKFLOW = {"runName": "happy_turing", "manifest": {"name": "example/demo", "version": "1.0"}}
@@ -105,22 +104,20 @@ async def begin(request: Request, grant: Writer, id: WorkflowId) -> Started:
     return _started(request, await _report(request, grant.workspace, id))
 
 
-@tower_router.put("/{id}/progress", response_model=Stored, openapi_extra=_takes({"tasks": [_TASK]}))
 async def progress(request: Request, grant: Writer, id: WorkflowId) -> Response:
     """Report tasks. A bad value is dropped and listed under `/api/v1/problems`."""
     await _report(request, grant.workspace, id)
     return _stored()
 
 
-async def _plain_progress(request: Request) -> Response:
-    request.scope["route"] = plain_progress  # names it in logs and counters
-    grant = await authorize(request, presented_token(request), "write")
-    return await progress(request, grant, request.path_params["id"])
-
-
-# The same route without FastAPI's dependency solver, which costs as much as a small batch does.
-# It is tried first; the one above describes it, and serves it under /api.
-plain_progress = Route("/trace/{id}/progress", _plain_progress, methods=["PUT"])
+tower_router.add_api_route(
+    "/{id}/progress",
+    progress,
+    methods=["PUT"],
+    response_model=Stored,
+    openapi_extra=_takes({"tasks": [_TASK]}),
+    route_class_override=PlainRoute,
+)
 
 
 @tower_router.put(
@@ -156,9 +153,7 @@ async def weblog_event(request: Request, grant: Writer) -> Response:
 
 
 # For `taskgauge pull seqera`. Platform's own token never comes here.
-pull_router = APIRouter(
-    prefix="/api/v1/pulls/seqera", tags=["Pulls"], responses=problems(408, 413, 429)
-)
+pull_router = api_router("Pulls", problems(408, 413, 429), prefix="/api/v1/pulls/seqera")
 
 Origin = Annotated[
     str,
@@ -206,7 +201,7 @@ async def put_pull_checkpoint(
     return checkpoint
 
 
-plugin_router = APIRouter(prefix="/api/v1/nextflow", tags=["Nextflow"], responses=problems(429))
+plugin_router = api_router("Nextflow", problems(429), prefix="/api/v1/nextflow")
 
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=r"^[^\x00]*$")]
 _SIZED = {"status": "COMPLETED", "hash": "67/d7503b", "name": "ALIGN (s1)", "process": "ALIGN"}
@@ -241,7 +236,7 @@ async def post_plugin_report(request: Request, grant: Writer) -> Response:
     return json_response({"status": "OK"})
 
 
-@plugin_router.get("/advice", dependencies=[UNTIL_HANG_UP])
+@plugin_router.get("/advice")
 async def get_process_advice(
     request: Request, grant: AdviceReader, query: Annotated[ProcessQuery, Query()]
 ) -> ProcessAdvice:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
@@ -13,10 +13,11 @@ from app.agent.bundle import FILE_NAME, bundle
 from app.http.auth import Reader, WorkspaceReader
 from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.request import service_of
+from app.http.routing import api_router
 from app.model.grant import Scope
 from app.support.version import VERSION
 
-router = APIRouter(tags=["Operations"])
+router = api_router("Operations", {}, prefix="")
 
 
 class Alive(BaseModel):

@@ -5,22 +5,21 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
 from app.http.auth import Admin, Reader
 from app.http.errors import ApiError, invalid, problems
 from app.http.query import BaseQuery, parsed
-from app.http.request import UNTIL_HANG_UP, service_of
+from app.http.request import service_of
+from app.http.routing import api_router
 from app.model import calendar
 from app.model.prices import ALWAYS, Prices
 from app.model.task import EARLIEST
 from app.model.units import parse_moment
 from app.store import prices
 
-router = APIRouter(
-    prefix="/api/v1", tags=["Reports"], responses=problems(), dependencies=[UNTIL_HANG_UP]
-)
+router = api_router("Reports")
 
 _LAST_YEAR = 2999
 

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Reader
-from app.http.errors import problems
 from app.http.query import (
     GROUP_NAMES,
     DimensionName,
@@ -24,7 +21,8 @@ from app.http.query import (
     parse_groups,
 )
 from app.http.render import TEXT_FORMATS, Format, Undated, json_response, render, undated_notes
-from app.http.request import service_of, until_hang_up
+from app.http.request import service_of
+from app.http.routing import api_router
 from app.model.batch import RunStatus
 from app.model.catalog import METRICS
 from app.model.task import task_to_wire
@@ -32,21 +30,7 @@ from app.store.read import lists
 from app.store.read.stats import FIGURES, query_stats, row_keys
 from app.support.tabular import FORMATTERS
 
-
-class _Route(APIRoute):
-    """Stops when its caller hangs up. As a dependency, that costs a brief answer too much."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            async with until_hang_up(request):
-                return await handler(request)
-
-        return handle
-
-
-router = APIRouter(prefix="/api/v1", tags=["Answers"], responses=problems(), route_class=_Route)
+router = api_router("Answers")
 
 
 MAX_ROWS = 10_000

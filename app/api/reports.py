@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Reader
-from app.http.errors import invalid, problems
+from app.http.errors import invalid
 from app.http.query import GROUP_NAMES, ReportQuery, SavingsQuery, Values, parse_each, parse_groups
 from app.http.render import TEXT_FORMATS, Format, Undated, formatters_for, render, undated_notes
-from app.http.request import UNTIL_HANG_UP, service_of
+from app.http.request import service_of
+from app.http.routing import api_router
 from app.model.catalog import IDLE_GPU_PERCENT, SIZES
 from app.model.units import parse_bytes
 from app.services.cards import ModelComparison, SmallerCard, compare_models, smaller_cards
@@ -35,9 +36,7 @@ from app.store.read.capacity import query_capacity
 from app.store.read.filters import group_keys
 from app.store.read.totals import count_undated
 
-router = APIRouter(
-    prefix="/api/v1", tags=["Reports"], responses=problems(), dependencies=[UNTIL_HANG_UP]
-)
+router = api_router("Reports")
 
 
 _WASTE_COLUMNS = {

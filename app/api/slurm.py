@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Security
+from fastapi import Query, Request, Security
 from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
@@ -10,14 +10,13 @@ from app.api.advice import Size
 from app.http.auth import TokenCheck
 from app.http.errors import ApiError, problems
 from app.http.query import BaseQuery
-from app.http.request import UNTIL_HANG_UP, service_of
+from app.http.request import service_of
+from app.http.routing import api_router
 from app.model.grant import Grant
 from app.services.config import write_table
 from app.sizing.history import DEFAULT_CONFIDENCE
 
-router = APIRouter(
-    prefix="/api/v1", tags=["Advice"], responses=problems(429), dependencies=[UNTIL_HANG_UP]
-)
+router = api_router("Advice", problems(429))
 
 
 class TableQuery(BaseQuery):

@@ -5,19 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from app.http.auth import Writer
 from app.http.errors import MAX_LISTED_FAULTS, Fault, invalid, problems
 from app.http.render import json_response
 from app.http.request import accept, noting_refusals, read_body
+from app.http.routing import api_router
 from app.model.batch import Batch, Problem
 from app.model.task import GPU_FIELDS, Rank, Task
 from app.sources.common.decoding import MAX_TASKS
 from app.sources.native import PLAIN_FIELDS, read_posted
 
-router = APIRouter(prefix="/api/v1", tags=["Tasks"])
+router = api_router("Tasks")
 
 
 EXAMPLE = {

@@ -16,7 +16,6 @@ from app.http.errors import ApiError
 from app.http.request import service_of
 from app.model.grant import Grant, Scope
 
-_CHALLENGE = {"WWW-Authenticate": 'Bearer realm="taskgauge"'}
 _ABOUT = "A taskgauge token with any one of the listed scopes. It also works as Basic's password."
 
 
@@ -38,39 +37,44 @@ async def authorize(request: Request, token: str | None, scope: Scope, *others: 
         if scope == "read" and service.settings.anonymous_workspace:
             return Grant(service.settings.anonymous_workspace, "read")
         detail = f"Send a {scope} token as `Authorization: Bearer` or as the password of Basic."
-        raise ApiError(401, detail, code="token_missing", headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_missing")
     grant = await service.keyring.find(token)
     if grant is None:
         detail = "The token is unknown or revoked. An admin makes one with: taskgauge token create"
-        raise ApiError(401, detail, code="token_unknown", headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_unknown")
     if service.keyring.expired(grant):
         detail = f"The token expired at {grant.expires_at:%Y-%m-%d %H:%M} UTC. Ask for a new one."
-        raise ApiError(401, detail, code="token_expired", headers=_CHALLENGE)
+        raise ApiError(401, detail, code="token_expired")
     if not any(map(grant.allows, (scope, *others))):
         detail = f"This needs the scope {scope}, and the token has {grant.scope}."
         raise ApiError(403, detail, code="wrong_scope")
-    # Once for each request, and never for Nextflow's own routes, where a refusal ends the pipeline.
-    if not hasattr(request.state, "grant") and "/api/v1/" in request.scope["path"]:
-        service.job_limits.count_request(grant)
     service.keyring.note_use(grant)
-    request.state.grant = grant
     return grant
 
 
 class TokenCheck(SecurityBase):
+    """`Route` calls `admit` before it reads a body. On any other class of route, this fails."""
+
     def __init__(self, *scopes: Scope, unbound: bool = False) -> None:
-        self._scopes, self._unbound = scopes, unbound
+        self.scopes, self._unbound = scopes, unbound
         self.scheme_name = "token"
         self.model = HTTPBearer(description=_ABOUT)
 
     async def __call__(self, request: Request) -> Grant:
-        grant = await authorize(request, presented_token(request), *self._scopes)
+        grant: Grant = request.state.grant
+        return grant
+
+    async def admit(self, request: Request) -> None:
+        grant = await authorize(request, presented_token(request), *self.scopes)
+        # Never for Nextflow's own routes, where a refusal ends the pipeline.
+        if "/api/v1/" in request.scope["path"]:
+            service_of(request).job_limits.count_request(grant)
         if self._unbound and not grant.sees_tasks:
             detail = (
                 "This covers the whole workspace, and the token is bound to a user or an account."
             )
             raise ApiError(403, detail)
-        return grant
+        request.state.grant = grant
 
 
 Writer = Annotated[Grant, Security(TokenCheck("write"), scopes=["write", "job", "user"])]

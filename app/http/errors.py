@@ -24,6 +24,8 @@ PROBLEM_JSON = "application/problem+json"
 RETRY_SOON = {"Retry-After": "5"}
 MAX_LISTED_FAULTS = 100
 
+Responses = dict[int | str, dict[str, Any]]
+
 # Each kind of problem, with its status. Programs branch on these words, so they never change.
 STATUS_OF_CODE = {
     "unreadable": 400,
@@ -55,6 +57,12 @@ _CODE_OF_STATUS = {status: code for code, status in STATUS_OF_CODE.items()} | {
     403: "forbidden",
     503: "unavailable",
 }
+_HEADERS_OF_STATUS = {
+    401: {"WWW-Authenticate": 'Bearer realm="taskgauge"'},
+    408: {"Connection": "close"},
+}
+# Troubles that pass by themselves, so the answer says when to try again.
+_PASSING = ("database_away", "database_busy", "spool_full", "no_room", "busy")
 
 _MEANINGS = {
     400: "The request or its body cannot be read",
@@ -96,9 +104,10 @@ class ApiError(HTTPException):
         errors: Sequence[Mapping[str, Any]] = (),
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(status, detail, headers)
         self.code = code or _CODE_OF_STATUS.get(status, "unavailable")
         self.errors = errors
+        usual = RETRY_SOON if self.code in _PASSING else _HEADERS_OF_STATUS.get(status)
+        super().__init__(status, detail, headers or usual)
 
 
 def invalid(faults: Sequence[Mapping[str, Any]], ending: str = "") -> ApiError:
@@ -110,7 +119,7 @@ def invalid(faults: Sequence[Mapping[str, Any]], ending: str = "") -> ApiError:
     return ApiError(422, f"{item}{words}{more}.{ending}", errors=faults[:MAX_LISTED_FAULTS])
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problems(*statuses: int) -> Responses:
     """A route's `responses`: these statuses, and those that any route with a token can give."""
     content = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
     return {
@@ -151,10 +160,10 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(400, "The connection closed before the body was complete.")
         case DatabaseBusy():
             detail = f"The database is busy: {error}. Try again."
-            return ApiError(503, detail, code="database_busy", headers=RETRY_SOON)
+            return ApiError(503, detail, code="database_busy")
         case DatabaseAway():
             detail = "The database is not answering. Runners with a known token are not affected."
-            return ApiError(503, detail, code="database_away", headers=RETRY_SOON)
+            return ApiError(503, detail, code="database_away")
         case QueryTooSlow():
             detail = (
                 "The query was cut at its time limit. Narrow it with from, recipe or pipeline, "
@@ -163,7 +172,7 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(503, detail, code="query_too_slow")
         case SpoolFull():
             detail = "The database is not taking tasks and the spool is full. Nothing was stored"
-            return ApiError(503, f"{detail}; send it again.", code="spool_full", headers=RETRY_SOON)
+            return ApiError(503, f"{detail}; send it again.", code="spool_full")
     return ApiError(422, "A value is out of range, or holds NUL or a lone surrogate.")
 
 

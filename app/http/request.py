@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Request
 from pydantic import BaseModel, ConfigDict, field_validator
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -31,7 +31,8 @@ def base_url(request: Request) -> str:
     return service_of(request).settings.public_url or str(request.base_url).rstrip("/")
 
 
-async def _until_hang_up(request: Request) -> AsyncIterator[None]:
+@asynccontextmanager
+async def until_hang_up(request: Request) -> AsyncIterator[None]:
     """Cancel the work if the caller goes. Any body must have been read."""
 
     async def watch() -> None:
@@ -51,9 +52,6 @@ async def _until_hang_up(request: Request) -> AsyncIterator[None]:
             raise ClientDisconnect from None
         raise
 
-
-until_hang_up = asynccontextmanager(_until_hang_up)
-UNTIL_HANG_UP = Depends(_until_hang_up, scope="function")  # for a router's `dependencies`
 
 T = TypeVar("T")
 

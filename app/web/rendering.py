@@ -6,7 +6,7 @@ import asyncio
 import gzip
 import re
 import shlex
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
@@ -15,11 +15,11 @@ from urllib.parse import quote, urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.types import Receive, Scope, Send
 
 from app.http.errors import HANDLED, as_api_error
+from app.http.routing import Handler, Route
 from app.model import catalog
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.support.tabular import FORMATTERS
@@ -190,24 +190,19 @@ async def error_page(request: Request, status: int, detail: str) -> Response:
     return await page(request, "error.html", status, kept=kept, **values)
 
 
-class PageRoute(APIRoute):
+class PageRoute(Route):
     """A route whose failures are pages, and which sends a stranger to sign in."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            try:
-                return await handler(request)
-            except HANDLED as error:
-                failure = as_api_error(error)
-            if failure.status_code == 401:
-                wanted = quote(own_path(request))
-                wanted += f"?{request.query_params}" if request.query_params else ""
-                return redirect(link(request, "/login", next=None if wanted == "/" else wanted))
-            return await error_page(request, failure.status_code, failure.detail)
-
-        return handle
+    async def answer(self, handler: Handler, request: Request) -> Response:
+        try:
+            return await handler(request)
+        except HANDLED as error:
+            failure = as_api_error(error)
+        if failure.status_code == 401:
+            wanted = quote(own_path(request))
+            wanted += f"?{request.query_params}" if request.query_params else ""
+            return redirect(link(request, "/login", next=None if wanted == "/" else wanted))
+        return await error_page(request, failure.status_code, failure.detail)
 
 
 def answer_unknown_pages(app: FastAPI) -> None:

@@ -30,7 +30,6 @@ from app.api import (
     prices,
     queries,
     reports,
-    slurm,
     tasks,
 )
 from app.api.tasks import task_schemas
@@ -77,13 +76,11 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def _add_routes(app: FastAPI) -> None:
-    # Routes are tried in order, so the busiest come first. Slurm's table comes before the route
-    # for any language of config.
+    # Routes are tried in order, so the busiest come first.
     for router in (
         nextflow.tower_router,
         tasks.router,
         nextflow.weblog_router,
-        slurm.router,
         advice.router,
         queries.router,
         advice_config.router,

@@ -18,11 +18,12 @@ from zlib import crc32
 import numpy as np
 
 from app.model.catalog import KILLED
-from app.model.history import WINDOW, History, make_history, make_row
+from app.model.history import WINDOW, History, make_history
 from app.model.recipes import parse_recipe
 from app.sizing.history import Question
 from app.sizing.policy import POLICY
 from app.sizing.replay import Entry, Replay
+from tests.support.advice import make_row
 
 _BLANK = make_history([make_row()])
 _EVERY_NTH_RUN_BEYOND = 3  # each task then has a history of its own, which is slow

@@ -139,7 +139,7 @@ class Bench(NamedTuple):
 
 def _amounts(protocol: str, past: Past, cases: list[Case]) -> list[int | None]:
     if protocol == "step table":
-        advisor = Advisor("", None, "", past, [], Rounding())
+        advisor = Advisor("", None, "", past)
         table = step_table(advisor, Question(), memory_only=True)
         return [None if table.keep_request else table.at(case.size).memory_bytes for case in cases]
     mode = _MODES.get(protocol, {})

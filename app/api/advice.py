@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Annotated, Any
 
-from fastapi import Query, Request, Response
+from fastapi import Query, Request, Response, Security
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
-from app.http.auth import AdviceReader
-from app.http.errors import invalid, problems
+from app.http.auth import AdviceReader, TokenCheck
+from app.http.errors import ApiError, invalid, problems
 from app.http.query import BaseQuery
 from app.http.request import Body, service_of
 from app.http.routing import Handler, Route, api_router
@@ -19,10 +19,10 @@ from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes
 from app.services.advice import recommend
-from app.services.config import MAX_RECIPES, ConfigRequest, plan_config, write_config
+from app.services.config import MAX_RECIPES, plan_config, write_config, write_table
 from app.sizing.config.plan import Plan, RecipePlan, Setting
 from app.sizing.config.plan import Request as StepRequest
-from app.sizing.config.selection import Language, PipelineSource
+from app.sizing.config.selection import ConfigRequest, Language, PipelineSource
 from app.sizing.history import DEFAULT_CONFIDENCE, Question, Strategy
 from app.sizing.lookup import Job
 from app.sizing.recommendation import Recommendation, StepEvidence
@@ -73,9 +73,6 @@ class OwnRequest(BaseModel):
     )
     can_retry: bool = Field(True, description="False if a kill ends the job, as under `sbatch`")
 
-    def own_request(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in OwnRequest.model_fields}
-
 
 class Sizing(OwnRequest, Mode):
     pipeline: _Name | None = Field(None, description="Use this pipeline's history, whoever ran it")
@@ -90,14 +87,9 @@ class Sizing(OwnRequest, Mode):
     input_format: _Name | None = Field(None, description="Prefer history of this format")
 
     def question(self) -> Question:
-        return Question(
-            input_bytes=self.input_bytes,
-            input_bases=self.input_bases,
-            input_format=(self.input_format or "").strip().lower().lstrip(".") or None,
-            confidence=self.confidence,
-            strategy=self.strategy,
-            **self.own_request(),
-        )
+        given = {field.name: getattr(self, field.name) for field in fields(Question)}
+        given["input_format"] = (self.input_format or "").strip().lower().lstrip(".") or None
+        return Question(**given)
 
 
 class OneRecipe(Sizing):
@@ -125,8 +117,7 @@ async def get_recommendation(
     request: Request, grant: AdviceReader, query: Annotated[RecommendationQuery, Query()]
 ) -> Recommendation:
     """What a job should request, which queue fits it, and the evidence."""
-    wanted = [query.job()]
-    return (await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant))[0]
+    return (await recommend(service_of(request).advice, grant, [query.job()]))[0]
 
 
 @router.post("/recommendations", responses=problems(400, 408, 413))
@@ -136,8 +127,7 @@ async def get_recommendations(
     jobs: Annotated[list[WantedJob], Field(max_length=MOST_JOBS)],
 ) -> Recommendations:
     """The same for up to 1000 jobs. Nothing is stored, so a read or job token will do."""
-    wanted = [job.job() for job in jobs]
-    rows = await recommend(service_of(request).advice, grant.workspace, wanted, viewer=grant)
+    rows = await recommend(service_of(request).advice, grant, [job.job() for job in jobs])
     return Recommendations(rows=rows)
 
 
@@ -149,9 +139,7 @@ class ConfigQuery(BaseQuery, Sizing):
     recipe: _Names = Field([], description="Default: every recipe of `pipeline` and `source`")
     source: _Name | None = Field(None, description="Picks the recipes, when none is named")
     set: Annotated[list[Setting], _COMMAS] = Field(
-        [],
-        description="What to write; repeat it or use commas. Default: `memory` for Nextflow and "
-        "Snakemake, and everything for a scheduler",
+        [], description="What to write; repeat it or use commas. Default: `memory`"
     )
     min_memory_bytes: Size | None = Field(
         None, description="The least to request, such as `2GB`. Default: the runner's own floor"
@@ -169,7 +157,7 @@ class ConfigQuery(BaseQuery, Sizing):
     aliased: _Names = Field([], description="Processes that are also included under another name")
     defined: _Names = Field([], description="Every process that the search found")
 
-    def request(self, grant: Grant) -> ConfigRequest:
+    def request(self) -> ConfigRequest:
         found = PipelineSource(self.reads_memory, self.aliased, self.defined)
         return ConfigRequest(
             recipes=self.recipe,
@@ -181,7 +169,6 @@ class ConfigQuery(BaseQuery, Sizing):
             attempt=self.attempt,
             skip=self.skip,
             pipeline_source=found if self.pipeline_checked or any(found) else None,
-            viewer=grant,
             user=self.user,
         )
 
@@ -216,6 +203,26 @@ class SizeSteps(BaseModel):
     notes: list[str] = Field(description="What the tables rest on, and what was left out")
 
 
+class TableQuery(BaseQuery):
+    confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.5, le=0.9999)
+    min_memory_bytes: Size | None = Field(None, description="The least to advise, such as `2GB`")
+
+
+# Before the route for any language, which would match it too.
+@router.get("/config/slurm-table", response_class=PlainTextResponse)
+async def get_slurm_table(
+    request: Request,
+    grant: Annotated[Grant, Security(TokenCheck("read", "write"), scopes=["read", "write"])],
+    query: Annotated[TableQuery, Query()],
+) -> str:
+    """Memory for each user's recent jobs, by name pattern, as `taskgauge.lua` reads it."""
+    # The token that sends the scheduler's record has seen all of these names.
+    if not (grant.sees_tasks or grant.is_trusted):
+        raise ApiError(403, "The table names every user's jobs. Use the token of cron's import.")
+    advice = service_of(request).advice
+    return await write_table(advice, grant, query.confidence, query.min_memory_bytes)
+
+
 @router.get("/config/{language}", response_class=PlainTextResponse, responses=problems(404))
 async def get_config(
     request: Request,
@@ -224,9 +231,7 @@ async def get_config(
     query: Annotated[ConfigQuery, Query()],
 ) -> Any:
     """Config in which each task asks for memory by the size of its own inputs."""
-    return await write_config(
-        service_of(request).advice, grant.workspace, language, query.request(grant)
-    )
+    return (await write_config(service_of(request).advice, grant, language, query.request())).text
 
 
 @router.get("/size-steps", responses=problems(404))
@@ -235,7 +240,7 @@ async def get_size_steps(
 ) -> SizeSteps:
     """What to request for a ladder of input sizes. Config is written from these tables."""
     advice = service_of(request).advice
-    return _tables(await plan_config(advice, grant.workspace, query.language, query.request(grant)))
+    return _tables(await plan_config(advice, grant, query.language, query.request()))
 
 
 @router.post("/size-steps", responses=problems(400, 408, 413))
@@ -255,22 +260,17 @@ async def get_size_steps_of_processes(
     }
     if query.recipe or len(questions) < len(processes):
         raise invalid([{"field": "recipe", "cause": "must be named once, and only in the body"}])
-    wanted = query.request(grant)._replace(questions=questions)
-    return _tables(
-        await plan_config(service_of(request).advice, grant.workspace, query.language, wanted)
-    )
+    wanted = query.request()._replace(questions=questions)
+    return _tables(await plan_config(service_of(request).advice, grant, query.language, wanted))
 
 
 def _tables(plan: Plan) -> SizeSteps:
-    return SizeSteps(
-        rows=[row for one in plan.recipes for row in _rows(one)],
-        unknown_size=[_row(one, None, one.unknown) for one in plan.recipes],
-        notes=plan.header,
-    )
-
-
-def _rows(plan: RecipePlan) -> list[SizeStep]:
-    return [*(_row(plan, *step) for step in plan.steps), _row(plan, None, plan.beyond)]
+    tables = SizeSteps(rows=[], unknown_size=[], notes=plan.header)
+    for recipe in plan.recipes:
+        tables.rows += [_row(recipe, *step) for step in recipe.steps.items()]
+        tables.rows.append(_row(recipe, None, recipe.beyond))
+        tables.unknown_size.append(_row(recipe, None, recipe.unknown))
+    return tables
 
 
 def _row(plan: RecipePlan, input_max: int | None, request: StepRequest) -> SizeStep:
@@ -281,6 +281,6 @@ def _row(plan: RecipePlan, input_max: int | None, request: StepRequest) -> SizeS
         runtime_seconds=request.runtime_seconds,
         cpus=request.advice.cpus,
         queue=request.queue and request.queue.name,
-        advised=plan.is_advised and not plan.evidence.family,
+        advised=plan.rests_on_own_tasks,
         evidence=request.advice.evidence,
     )

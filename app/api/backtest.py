@@ -15,11 +15,9 @@ from app.http.render import TEXT_FORMATS, format_hours, formatters_for, render
 from app.http.request import service_of
 from app.http.routing import api_router
 from app.services.backtest import BacktestBusy, BacktestTooLarge
-from app.sizing.backtest import Method
+from app.sizing.backtest import COSTS, BacktestRow, Method
 
 router = api_router("Reports", problems() | TEXT_FORMATS)
-
-_COSTS = ["saved_cost", "baseline_saved_cost"]
 
 
 class BacktestQuery(ReportQuery, Mode):
@@ -35,27 +33,6 @@ class BacktestQuery(ReportQuery, Mode):
         None, description="With `as=config`, the floor in place of each runner's own"
     )
     limit: int = Field(20_000, ge=1, le=200_000, description="How many of the latest tasks")
-
-
-class BacktestRow(BaseModel):
-    """`baseline_` is the rule "largest seen + 10%"."""
-
-    recipe: str | None = Field(description="Null in the total")
-    tasks: int = Field(description="Succeeded with a peak, and so could be scored")
-    advised: int = Field(description="For the others, the actual request stands")
-    compared: int = Field(description="Have a request and a run time, and so count in GiB-hours")
-    undated: int = Field(description="Have no finish time, and were replayed in the order stored")
-    out_of_memory: int = Field(description="Actual kills. They inform advice and are not scored")
-    requested_gib_hours: float
-    used_gib_hours: float
-    saved_gib_hours: float = Field(description="After paying for each kill and its retries")
-    saved_cost: float | None = Field(description="The same in money. Null without prices")
-    killed: int = Field(description="Tasks whose peak was above the advice")
-    too_small_queue: int
-    baseline_saved_gib_hours: float
-    baseline_saved_cost: float | None
-    baseline_killed: int
-    baseline_too_small_queue: int
 
 
 class Backtest(BaseModel):
@@ -83,12 +60,12 @@ async def get_backtest(
     columns = list(BacktestRow.model_fields)
     hidden = ["compared", "undated", "out_of_memory", "used_gib_hours"]
     hidden += [] if setup.queues else ["too_small_queue", "baseline_too_small_queue"]
-    hidden += [] if setup.prices else _COSTS
+    hidden += [] if setup.prices else COSTS
     return render(
         query.format,
         answer,
         columns,
-        formatters=formatters_for(columns) | dict.fromkeys(_COSTS, "{:,.2f}".format),
+        formatters=formatters_for(columns) | dict.fromkeys(COSTS, "{:,.2f}".format),
         not_in_table=hidden,
         notes=_notes(answer, query),
     )

@@ -28,11 +28,10 @@ from app.model.batch import Batch
 from app.model.imports import Checkpoint
 from app.model.task import MAX_TEXT
 from app.services import pulls
-from app.services.processes import ProcessAdvice, advise_process
+from app.services.pipelines import ProcessAdvice, advise_process
 from app.sizing.history import Question
 from app.sizing.lookup import Job
 from app.sources.nextflow import seqera, tower
-from app.sources.nextflow.tower import SOURCE
 from app.sources.nextflow_plugin import read_report
 
 _RESPONSES = problems(408, 413, 429)
@@ -164,7 +163,6 @@ _PULLED_PAGE = {
     "labels": [{"name": "team", "value": "genomics"}],
     "tasks": [{"taskId": 1, "status": "COMPLETED", "hash": "67/d7503b", "name": "ALIGN (a)"}],
 }
-_PULLED_CONTENT = {"application/json": {"schema": {"type": "object"}, "example": _PULLED_PAGE}}
 
 
 class StoredPage(BaseModel):
@@ -173,9 +171,7 @@ class StoredPage(BaseModel):
     problems: int = Field(description="Values and tasks left out; see `/api/v1/problems`")
 
 
-@pull_router.post(
-    "/tasks", openapi_extra={"requestBody": {"required": True, "content": _PULLED_CONTENT}}
-)
+@pull_router.post("/tasks", openapi_extra=_takes(_PULLED_PAGE))
 async def store_pulled_page(request: Request, grant: Writer) -> StoredPage:
     """Store a run of Seqera Platform with its labels and up to 1,000 of its tasks."""
     async with noting_refusals(request, grant.workspace, seqera.SOURCE):
@@ -210,7 +206,6 @@ _REPORT = {
     "tasks": [_SIZED | {"peakRss": 152993792, "input_bytes": 8888944, "sizing": "memory,cpus"}],
     "ended": False,
 }
-_CONTENT = {"application/json": {"schema": {"type": "object"}, "example": _REPORT}}
 
 
 class ProcessQuery(BaseQuery):
@@ -224,16 +219,16 @@ class ProcessQuery(BaseQuery):
     "/reports",
     response_model=Stored,
     responses=problems(400, 408, 413),
-    openapi_extra={"requestBody": {"required": True, "content": _CONTENT}},
+    openapi_extra=_takes(_REPORT),
 )
 async def post_plugin_report(request: Request, grant: Writer) -> Response:
     """Store a run and some of its tasks. A bad value is dropped, and listed among the problems."""
-    async with noting_refusals(request, grant.workspace, SOURCE):
+    async with noting_refusals(request, grant.workspace, tower.SOURCE):
         batch = await read_body(
             request, lambda body: read_report(json_object(body), grant.workspace)
         )
     await accept(request, batch)
-    return json_response({"status": "OK"})
+    return _stored()
 
 
 @plugin_router.get("/advice")
@@ -245,4 +240,4 @@ async def get_process_advice(
         requested_memory_bytes=query.requested_memory_bytes, requested_cpus=query.requested_cpus
     )
     job = Job(query.recipe, question, query.pipeline)
-    return await advise_process(service_of(request).advice, job, grant)
+    return await advise_process(service_of(request).advice, grant, job)

@@ -15,45 +15,37 @@ OLDER_PEAKS = 5  # the highest peaks of each size band that are read from before
 
 # Oldest first. NaN is unknown.
 History = NDArray[np.void]
-_BLANK: dict[str, Any] = {
-    "succeeded": True,
-    "timed_out": False,  # a task that is neither was killed for memory
-    "inferred": False,
-    "older": False,  # one of the OLDER_PEAKS
-    "undersampled": False,  # the task was too short for its peak to be sampled more than twice
-    "one_node": False,  # the job had several nodes, and its peak may be that of only one
-    "page_cache": False,  # the peak is a scheduler's, which can include the page cache
-    "input_format": "",
-    "bytes": None,  # declared
-    "bases": None,
-    "read_size": None,
-    "peak": None,
-    "memory_limit": None,
-    "runtime": None,  # how long the allocation was held
-    "time_limit": None,
-    "cores": None,
-    "requested_cores": None,
-    # The own request: what the task would have asked for with no advice.
-    "own_memory": None,
-    "own_runtime": None,
-    "own_cores": None,
-    "nodes": None,
-    "ntasks": None,
-    "gpus": None,
-    "gpu_peak": None,
-    "gpu_card": None,
-    "attempt": None,
+_FLAGS = (
+    "succeeded",
+    "timed_out",  # a task that is neither was killed for memory
+    "inferred",
+    "older",  # one of the OLDER_PEAKS
+    "undersampled",  # the task was too short for its peak to be sampled more than twice
+    "one_node",  # the job had several nodes, and its peak may be that of only one
+    "page_cache",  # the peak is a scheduler's, which can include the page cache
+)
+_FIGURES = (
+    *("bytes", "bases", "read_size"),  # `bytes` are declared
+    *("peak", "memory_limit"),
+    *("runtime", "time_limit"),  # `runtime` is how long the allocation was held
+    *("cores", "requested_cores"),
+    *("own_memory", "own_runtime", "own_cores"),  # what it would have asked for with no advice
+    *("nodes", "ntasks", "attempt"),
+    *("gpus", "gpu_peak", "gpu_card"),
     # Hashes, which are only compared with each other.
-    "work": None,  # shared by the attempts at one piece of work
-    "run": 0,  # for a task with no run, its day
-    "origin": 0,  # pipeline, source and user
-    "label": None,  # the task's index in `Labels`
-}
-COLUMNS = tuple(name for name in _BLANK if name != "label")
-NUMBERS = tuple(name for name in COLUMNS if name != "input_format")
-# Text of a fixed width keeps rows quick to copy. A longer format is cut, and so matches no other.
-_KINDS: dict[type, str] = {bool: "?", str: "U32"}
-_ROW = np.dtype([(name, _KINDS.get(type(blank), "f8")) for name, blank in _BLANK.items()])
+    "work",  # shared by the attempts at one piece of work
+    "run",  # for a task with no run, its day
+    "origin",  # pipeline, source and user
+)
+NUMBERS = (*_FLAGS, *_FIGURES)
+COLUMNS = (*NUMBERS, "input_format")
+_ROW = np.dtype(
+    [(name, "?") for name in _FLAGS]
+    + [(name, "f8") for name in _FIGURES]
+    # Text of a fixed width keeps rows quick to copy. A longer format is cut, and matches no other.
+    + [("input_format", "U32")]
+    + [("label", "f8")]  # the task's index in `Labels`
+)
 # In Postgres's binary form of an array, each element follows its length.
 _ELEMENT = np.dtype([("length", ">i4"), ("value", ">f8")])
 
@@ -72,6 +64,15 @@ class Alike(NamedTuple):
 
     axes: Sequence[str]  # a size in one of these columns, if there are any
     input_format: str | None
+
+    def among(self, history: History) -> NDArray[np.bool_]:
+        """Those that also have a peak."""
+        alike = history["peak"] >= 0
+        if self.axes:
+            alike &= np.any([history[axis] >= 0 for axis in self.axes], axis=0)
+        if self.input_format:
+            alike &= history["input_format"] == self.input_format
+        return alike
 
 
 class LikeJobs(NamedTuple):
@@ -100,7 +101,3 @@ def unpack_history(numbers: bytes, formats: list[str]) -> History:
     history["input_format"] = formats
     history["label"] = np.arange(len(formats))
     return history
-
-
-def make_row(**values: Any) -> tuple[Any, ...]:
-    return tuple(values.get(name, _BLANK[name]) for name in COLUMNS)

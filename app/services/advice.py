@@ -40,23 +40,16 @@ class Advice:
         self._turns = Turns(_READS_OF_A_TOKEN)
 
     @asynccontextmanager
-    async def reading(
-        self, viewer: Grant | None, *, replica: bool = False
-    ) -> AsyncIterator[Connection]:
+    async def reading(self, viewer: Grant, *, replica: bool = False) -> AsyncIterator[Connection]:
         """However much one token asks, it waits behind itself and not in front of others."""
-        async with (
-            self._turns.of(viewer and viewer.id),
-            self._database.reading(replica=replica) as connection,
-        ):
+        async with self._turns.of(viewer.id), self._database.reading(replica=replica) as connection:
             yield connection
 
 
-async def recommend(
-    advice: Advice, workspace: str, jobs: Sequence[Job], *, viewer: Grant | None = None
-) -> list[Recommendation]:
+async def recommend(advice: Advice, viewer: Grant, jobs: Sequence[Job]) -> list[Recommendation]:
     """Answers in the order of `jobs`. Those that differ only in their numbers share one read.
 
-    Warnings name only the tasks that `viewer` may see, and so none without one.
+    Warnings name only the tasks that `viewer` may see.
     """
     alike: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for index, (recipe, question, *narrowing) in enumerate(jobs):
@@ -64,7 +57,7 @@ async def recommend(
         alike[key].append(index)
     groups, answers = iter(alike.values()), {}
     firsts = [jobs[indices[0]] for indices in alike.values()]
-    async for advisor in _read_advisors(advice, workspace, firsts, viewer):
+    async for advisor in _read_advisors(advice, viewer, firsts):
         for index in next(groups):
             answers[index] = advisor.recommend(jobs[index].question)
             await asyncio.sleep(0)  # a long batch must not hold up ingest
@@ -72,12 +65,7 @@ async def recommend(
 
 
 async def step_tables(
-    advice: Advice,
-    workspace: str,
-    jobs: Sequence[Job],
-    *,
-    viewer: Grant | None = None,
-    memory_only: bool = False,
+    advice: Advice, viewer: Grant, jobs: Sequence[Job], *, memory_only: bool = False
 ) -> list[StepTable]:
     """In the order of `jobs`. A job that has a size gets one request, for that size."""
     sized = [
@@ -85,30 +73,26 @@ async def step_tables(
         for job in jobs
     ]
     tables: list[StepTable] = []
-    async for advisor in _read_advisors(advice, workspace, sized, viewer):
+    async for advisor in _read_advisors(advice, viewer, sized):
         tables.append(advice.step_cache.table(advisor, jobs[len(tables)].question, memory_only))
         await asyncio.sleep(0)
     return tables
 
 
-def whose(workspace: str, job: Job, viewer: Grant | None) -> Selection:
+def whose(viewer: Grant, job: Job) -> Selection:
     """A token that is bound to a user implies that user."""
-    bound, account = (viewer.user, viewer.only_account) if viewer else (None, None)
-    if bound and job.user not in (None, bound):
+    if viewer.user and job.user not in (None, viewer.user):
         raise NotAllowed("A token that is bound to a user can name only that user.")
-    owner = job._replace(user=bound or job.user).owner
-    return Selection(workspace, job.pipeline, job.source, owner, account)
+    owner = job._replace(user=viewer.user or job.user).owner
+    return Selection(viewer.workspace, job.pipeline, job.source, owner, viewer.only_account)
 
 
 async def _read_advisors(
-    advice: Advice, workspace: str, jobs: Sequence[Job], viewer: Grant | None
+    advice: Advice, viewer: Grant, jobs: Sequence[Job]
 ) -> AsyncIterator[Advisor]:
     """No connection is held while the caller works with an advisor."""
     recipes = [parse_recipe(job.recipe).canonical for job in jobs]
-    wanted = [
-        (job, recipe, whose(workspace, job, viewer))
-        for job, recipe in zip(jobs, recipes, strict=True)
-    ]
+    wanted = [(job, name, whose(viewer, job)) for job, name in zip(jobs, recipes, strict=True)]
     for start in range(0, len(jobs), _READS_AT_ONCE):
         batch, expected = wanted[start : start + _READS_AT_ONCE], defaultdict(list)
         for _, recipe, selection in batch:
@@ -116,17 +100,15 @@ async def _read_advisors(
         # The primary, because advice for a retry must know of the kill a moment ago.
         async with advice.reading(viewer) as connection:
             if not start:
-                aliases, queues = await read_advice_config(connection, workspace, recipes)
+                aliases, queues = await read_advice_config(connection, viewer.workspace, recipes)
             tasks = {one: StoredTasks(connection, one, names) for one, names in expected.items()}
             found = [
                 await find_history(tasks[one], job._replace(user=one.user), aliases, recipes)
                 for job, _, one in batch
             ]
-        for recipe, alias_of, family, past, labels in found:
-            names = (
-                Names(labels, viewer.sees_tasks, viewer.user) if viewer else Names(labels, False)
-            )
-            yield Advisor(recipe, alias_of, family, past, queues, advice.rounding, names)
+        for advisor in found:
+            names = Names(advisor.names.labels, viewer.sees_tasks, viewer.user)
+            yield advisor._replace(queues=queues, rounding=advice.rounding, names=names)
 
 
 class StepCache:
@@ -136,7 +118,7 @@ class StepCache:
     """
 
     def __init__(self, most_steps: int = _MOST_STEPS) -> None:
-        self._tables = LRUCache[bytes, StepTable](most_steps, _size)
+        self._tables = LRUCache[bytes, StepTable](most_steps, lambda table: len(table.values))
 
     def table(self, advisor: Advisor, question: Question, memory_only: bool = False) -> StepTable:
         pasts = filter(None, (advisor.past, advisor.past.family))
@@ -148,7 +130,3 @@ class StepCache:
         if (key := fingerprint.digest()) not in self._tables:
             self._tables[key] = step_table(advisor, question, memory_only=memory_only)
         return self._tables[key]
-
-
-def _size(table: StepTable) -> int:
-    return len(table.steps) + 2  # and one each for an unknown size and beyond

@@ -113,5 +113,5 @@ async def _advise(advice: Advice, viewer: Grant, loss: Loss) -> Advised:
         can_retry=False,
     )
     job = Job(loss.name, question, loss.pipeline, user=loss.user)
-    [answer] = await recommend(advice, viewer.workspace, [job], viewer=viewer)
+    [answer] = await recommend(advice, viewer, [job])
     return Advised(answer.memory_bytes, answer.cpus, answer.runtime_seconds)

@@ -1,21 +1,25 @@
-"""A pipeline's processes: what each costs, whether it is sized, and what that saves."""
+"""A pipeline's processes: what each costs and saves, and what the plugin needs to size one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from pydantic import BaseModel, Field
+
 from app.model.grant import Grant
-from app.services.advice import Advice
-from app.services.config import Config, ConfigRequest, offer_config
+from app.services.advice import Advice, step_tables, whose
+from app.services.config import Config, write_config
 from app.services.errors import Invalid, NotFound
 from app.services.reports import Savings, UsageReport, savings_report, usage_report
-from app.sizing.config.plan import RecipePlan
+from app.sizing.config.plan import RecipePlan, plan_recipe
+from app.sizing.config.selection import RUNNERS, ConfigRequest
+from app.sizing.lookup import Job
 from app.store.db.database import Database
 from app.store.read import totals
 from app.store.read.filters import Filters
 from app.store.read.hours import query_hours
-from app.store.read.processes import latest_attempts
+from app.store.read.processes import LATEST, latest_attempts
 
 PipelineRunner = Literal["nextflow", "snakemake"]
 
@@ -67,8 +71,8 @@ async def pipeline_report(
     savings = await savings_report(database, filters, None, _ALL_RECIPES)
     config, no_config = None, None
     try:
-        request = ConfigRequest(pipeline=name, viewer=viewer)
-        config = await offer_config(advice, viewer.workspace, runner, request)
+        request = ConfigRequest(pipeline=name, is_offer=True)
+        config = await write_config(advice, viewer, runner, request)
     except NotFound:
         no_config = "No task of this pipeline has finished yet."
     except Invalid:
@@ -123,3 +127,69 @@ def _expected_share(plan: RecipePlan, attempts: Sequence[dict[str, Any]]) -> flo
             own += memory * seconds
             advised += (plan.at(one["input_bytes"]).memory_bytes or memory) * seconds
     return 1 - advised / own if own else None
+
+
+class ProcessStep(BaseModel):
+    input_max: int | None = Field(description="In declared bytes, inclusive")
+    memory_bytes: int | None
+    runtime_seconds: int | None = Field(description="A generous time limit")
+
+
+class ProcessQueue(BaseModel):
+    name: str = Field(description="As the scheduler knows it")
+    memory_bytes: int | None
+    runtime_seconds: int | None
+    cpus: int | None
+
+
+class PastAttempt(BaseModel):
+    succeeded: bool
+    timed_out: bool
+    input_bytes: int | None
+    memory_bytes: int | None
+    original_memory_bytes: int | None
+    cpus: float | None
+    original_cpus: float | None
+    runtime_seconds: float | None
+
+
+class ProcessAdvice(BaseModel):
+    steps: list[ProcessStep] = Field([], description="A larger input keeps its own request")
+    unknown_size: ProcessStep | None = Field(
+        None, description="Without steps, for any input. Null: history says too little"
+    )
+    cpus: int | None = None
+    queues: list[ProcessQueue] = Field([], description="Those with its GPUs, smallest first")
+    tasks: list[PastAttempt] = Field(
+        [], description=f"Of the latest {LATEST}, the successes, and failures that advice caused"
+    )
+
+
+async def advise_process(advice: Advice, viewer: Grant, job: Job) -> ProcessAdvice:
+    """The job names a pipeline, whose tasks pool across users. No name or id is given out."""
+    (table,) = await step_tables(advice, viewer, [job])
+    if table.keep_request:
+        return ProcessAdvice()
+    plan = plan_recipe(table, RUNNERS["nextflow"].defaults)
+    async with advice.reading(viewer) as connection:
+        attempts = await latest_attempts(connection, whose(viewer, job).filters, plan.recipe)
+    return ProcessAdvice(
+        steps=[ProcessStep(input_max=limit, **one._asdict()) for limit, one in plan.steps.items()],
+        unknown_size=ProcessStep(input_max=None, **plan.unknown._asdict()),
+        cpus=plan.unknown.advice.cpus,
+        queues=[ProcessQueue(**queue._asdict() | {"name": queue.target}) for queue in plan.queues],
+        tasks=list(_informative(attempts)),
+    )
+
+
+def _informative(attempts: Sequence[dict[str, Any]]) -> Iterator[PastAttempt]:
+    """A task that also failed on its own request says nothing against advice."""
+    failed_anyway = {
+        (one["run"], one["name"])
+        for one in attempts
+        if one["status"] == "failed" and one["original_cpus"] is None
+    }
+    for one in attempts:
+        succeeded, advised = one["status"] == "succeeded", one["original_cpus"] is not None
+        if succeeded or (advised and (one["run"], one["name"]) not in failed_anyway):
+            yield PastAttempt(succeeded=succeeded, timed_out=one["status"] == "timed_out", **one)

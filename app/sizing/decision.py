@@ -9,13 +9,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from app.model.history import History
-from app.model.queues import SPARE_CORE, Queue
+from app.model.queues import SPARE_CORE, Needs, Placement, Queue, place
 from app.model.task import MIB
 from app.sizing.forecast import Floats
 from app.sizing.history import Estimate, Past, Question, Samples, largest, measured, usual
 from app.sizing.kills import LowerBound
 from app.sizing.policy import POLICY
-from app.sizing.queues import Needs, Placement, place
 
 _LARGEST = 2**53
 
@@ -263,6 +262,11 @@ class CoreAdvice(NamedTuple):
     slowdown: float | None = None  # the run time on `cpus`, over that on `own`
     is_measured: bool = False  # tasks have run on that few, so the history's times include it
 
+    @property
+    def time_factor(self) -> float:
+        """By which the history's run times are too short for these cores."""
+        return 1 if self.is_measured else self.slowdown or 1
+
 
 def advise_cores(past: Past, question: Question, *, keep: bool, fewest: int) -> CoreAdvice:
     """The fewest cores that cover the work's use and do not slow it too much."""
@@ -382,7 +386,7 @@ def advise(
     )
 
 
-def choose_queue(queues: list[Queue], advice: Advice, question: Question) -> Placement:
+def choose_queue(queues: Sequence[Queue], advice: Advice, question: Question) -> Placement:
     """A queue's limits are one machine's, so a job is placed by its share on each node."""
     memory, seen, nodes = advice.memory.amount, advice.seen, advice.node_count
     total = memory or max(question.requested_memory_bytes or 0, seen.memory_bytes or 0)
@@ -402,11 +406,8 @@ def advise_runtime(
     past: Past, question: Question, cores: CoreAdvice, doubt: Doubt | None
 ) -> int | None:
     """Always at a confidence: few runners retry a task that ran out of time."""
-    request, kill = (
-        past.own_request(question).runtime_seconds,
-        past.lower_bound("runtime", question),
-    )
-    slowdown = 1 if cores.is_measured else cores.slowdown or 1
+    request, slowdown = past.own_request(question).runtime_seconds, cores.time_factor
+    kill = past.lower_bound("runtime", question)
     anchored = bool(request) and not question.can_retry
     limits: list[Limit] = []
     if doubt == "test_run":
@@ -422,10 +423,11 @@ def advise_runtime(
         sizes = [samples.size(question)]
         (estimate,) = samples.bounds(sizes, question.confidence, POLICY.runtime_pad)
         is_meant = question.requested_runtime_seconds or not samples.is_larger(question)
-        fits = (is_meant or _is_fixed(past, "own_runtime")) and samples.fitted(
-            request, "own_runtime"
+        fits = (
+            (is_meant or _is_fixed(past, "own_runtime"))
+            and samples.fitted(request, "own_runtime")
+            and not samples.outgrow(request, estimate, question)
         )
-        fits = fits and not samples.outgrow(request, estimate, question)
         forecast = slowdown * estimate.amount
         limits = [
             AtLeast("forecast", forecast),
@@ -465,8 +467,7 @@ def _has_just_timed_out(history: History, request: float) -> bool:
 def _would_time_out(past: Past, question: Question, cores: CoreAdvice) -> bool:
     """Whether fewer cores would take the longest task past the time that the work asks for."""
     request = past.own_request(question).runtime_seconds
-    slowdown = 1 if cores.is_measured else cores.slowdown or 1
-    longest = POLICY.no_retry_factor * slowdown * largest(past.own, "runtime")
+    longest = POLICY.no_retry_factor * cores.time_factor * largest(past.own, "runtime")
     return bool(cores.own and (0 < request < longest or past.lower_bound("runtime", question)))
 
 

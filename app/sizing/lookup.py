@@ -11,6 +11,7 @@ from app.model.history import WINDOW, Alike, History, Labels
 from app.model.recipes import Span, former_names, name_pattern, parse_recipe, process_name
 from app.sizing.history import Past, Question, measured
 from app.sizing.policy import POLICY
+from app.sizing.recommendation import Advisor, Names
 
 _MOST_NAMESAKES = 20  # processes of one name in a pipeline, among which a move is still sought
 
@@ -53,19 +54,9 @@ class Tasks(Protocol):
         """When each of these recipes was in use. Those with no task are left out."""
 
 
-class Found(NamedTuple):
-    """It serves every question that differs from the job's only in its numbers."""
-
-    recipe: str
-    alias_of: str | None
-    family: str
-    past: Past
-    labels: Labels
-
-
 async def find_history(
     tasks: Tasks, job: Job, aliases: Mapping[str, str], also_asked: Collection[str] = ()
-) -> Found:
+) -> Advisor:
     """By name, then by name pattern, and if that is still too little, the family's too."""
     recipe, question = parse_recipe(job.recipe).canonical, job.question
     target = aliases.get(recipe, recipe)
@@ -75,8 +66,9 @@ async def find_history(
         names += [name for name in former if name not in names]
 
     own, labels = await tasks.of_recipe(names, None)
-    if np.count_nonzero(own["succeeded"]) >= WINDOW and _lacks_alike(own, question):
-        own, labels = await tasks.of_recipe(names, Alike([*question.sizes], question.input_format))
+    alike = Alike([*question.sizes], question.input_format)
+    if np.count_nonzero(own["succeeded"]) >= WINDOW and _lacks(own, alike):
+        own, labels = await tasks.of_recipe(names, alike)
     family = parse_recipe(target).family
     # The numbers in a recipe's parameters are not sample ids.
     has_ids = job.owner and family == target and "#" in name_pattern(target)
@@ -88,7 +80,8 @@ async def find_history(
     if _too_short(own, question):
         family = await tasks.family_of(target) or family
         relatives = await tasks.of_family(family)
-    return Found(recipe, target if target != recipe else None, family, Past(own, relatives), labels)
+    alias_of = target if target != recipe else None
+    return Advisor(recipe, alias_of, family, Past(own, relatives), names=Names(labels))
 
 
 async def _former_names(tasks: Tasks, recipe: str, also_asked: Collection[str]) -> list[str]:
@@ -105,14 +98,9 @@ def _too_short(history: History, question: Question) -> bool:
     return bool(np.count_nonzero(measured(history, "peak")) < question.fewest_tasks)
 
 
-def _lacks_alike(history: History, question: Question) -> bool:
-    """Too few successes have a peak, a size in a unit of the question's, and its format."""
-    alike = history["succeeded"] & (history["peak"] > 0) & ~history["older"]
-    if question.sizes:
-        alike &= np.any([history[axis] >= 0 for axis in question.sizes], axis=0)
-    if question.input_format:
-        alike &= history["input_format"] == question.input_format
-    return bool(np.count_nonzero(alike) < POLICY.enough_alike)
+def _lacks(history: History, alike: Alike) -> bool:
+    recent = history["succeeded"] & (history["peak"] > 0) & ~history["older"]
+    return bool(np.count_nonzero(recent & alike.among(history)) < POLICY.enough_alike)
 
 
 def _prefers_pattern(own: History, pattern: History) -> bool:

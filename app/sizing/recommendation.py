@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,16 +13,8 @@ from app.model.history import History, Labels
 from app.model.queues import Queue
 from app.model.task import Basis
 from app.model.units import format_bases, format_bytes
-from app.sizing.decision import (
-    Advice,
-    CoreAdvice,
-    Doubt,
-    MemoryAdvice,
-    Rounding,
-    Rule,
-    advise,
-    choose_queue,
-)
+from app.sizing import decision
+from app.sizing.decision import Advice, CoreAdvice, Doubt, MemoryAdvice, Rounding, Rule
 from app.sizing.history import Axis, Past, Question, Samples, Strategy
 
 Code = Literal[
@@ -61,18 +53,11 @@ class Names(NamedTuple):
         ]
 
 
-def find_warnings(advice: MemoryAdvice, question: Question, names: Names) -> list[AdviceWarning]:
-    if advice.amount is None:
-        return []
-    found = [_DOUBTS[advice.doubt]] if advice.doubt in _DOUBTS else []
-    if advice.samples is not None and advice.doubt != "family":
-        found += _about_samples(advice, advice.samples, question, names)
-    return [AdviceWarning(code=code, message=message) for code, message in found]
-
-
-def _about_samples(
-    advice: MemoryAdvice, samples: Samples, question: Question, names: Names
-) -> Iterator[tuple[Code, str]]:
+def _warnings(advice: MemoryAdvice, question: Question, names: Names) -> Iterator[tuple[Code, str]]:
+    if advice.doubt in _DOUBTS:
+        yield _DOUBTS[advice.doubt]
+    if (samples := advice.samples) is None or advice.doubt == "family":
+        return
     if advice.doubt == "far":
         times = f"{samples.growth(question):,.0f} times"
         yield "beyond_history", f"The input is {times} the largest seen, too far to be sure."
@@ -118,7 +103,7 @@ def _outlier(samples: Samples, index: int, names: Names, *, covered: bool) -> st
     return f"{task}, with {figures}, is far from all others and {outcome}."
 
 
-def count_tasks(count: int) -> str:
+def _tasks(count: int) -> str:
     return "1 task" if count == 1 else f"{count} tasks"
 
 
@@ -167,13 +152,12 @@ def step_evidence(advice: MemoryAdvice) -> StepEvidence:
     )
 
 
-def explain(
-    advice: MemoryAdvice, question: Question, family: str, names: Names | None = None
-) -> Evidence:
+def explain(advice: MemoryAdvice, question: Question, family: str, names: Names) -> Evidence:
+    warnings = _warnings(advice, question, names) if advice.amount else ()
     evidence = Evidence(
         summary="",
         **dict(step_evidence(advice)),
-        warnings=find_warnings(advice, question, names or Names()),
+        warnings=[AdviceWarning(code=code, message=message) for code, message in warnings],
         family=family if advice.doubt == "family" else None,
         killed_at_bytes=round(advice.kill.limit) if advice.kill else None,
         without_request_bytes=advice.without_request,
@@ -225,7 +209,7 @@ def _shortage(evidence: Evidence, question: Question) -> str:
     if not evidence.tasks:
         return "No succeeded task of this recipe has a measured peak yet"
     return (
-        f"Only {count_tasks(evidence.tasks)} of this recipe succeeded with a measured peak, "
+        f"Only {_tasks(evidence.tasks)} of this recipe succeeded with a measured peak, "
         f"and advice needs {question.fewest_tasks}, or your own request to start from"
     )
 
@@ -248,7 +232,7 @@ def _claim(advice: MemoryAdvice, question: Question) -> str:
 def _grounds(evidence: Evidence) -> str:
     if not evidence.tasks:
         return ""
-    grounds = f", going by {count_tasks(evidence.tasks)}"
+    grounds = f", going by {_tasks(evidence.tasks)}"
     if evidence.family:
         grounds += f" of the family {evidence.family}"
     if evidence.size_used and evidence.input_min is not None and evidence.input_max is not None:
@@ -323,21 +307,22 @@ class Recommendation(Amounts):
 
 
 class Advisor(NamedTuple):
-    """All that was read for one recipe. It answers for any size with no further reading."""
+    """All that was read for one recipe. It serves questions that differ only in their numbers."""
 
     recipe: str
     alias_of: str | None
     family: str
     past: Past
-    queues: list[Queue]
-    rounding: Rounding
+    queues: Sequence[Queue] = ()
+    rounding: Rounding = Rounding()
     names: Names = Names()
 
     def recommend(self, question: Question) -> Recommendation:
-        return self.describe(advise(self.past, question, self.rounding), question)
+        return self.describe(decision.advise(self.past, question, self.rounding), question)
 
     def describe(self, advice: Advice, question: Question) -> Recommendation:
-        placement, memory = choose_queue(self.queues, advice, question), advice.memory.amount
+        placement = decision.choose_queue(self.queues, advice, question)
+        memory = advice.memory.amount
         evidence = explain(advice.memory, question, self.family, self.names)
         return Recommendation(
             **dict(self.amounts(advice, placement.queue)) | {"evidence": evidence},

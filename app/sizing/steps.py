@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from app.sizing.decision import (
-    Advice,
-    Doubt,
-    MemoryAdvice,
-    Rounding,
-    advise,
-    advise_gpu_memory,
-    advise_memory,
-    advise_runtime,
-    choose_queue,
-    estimate_memory,
-)
+from app.model.queues import Queue
+from app.sizing import decision
+from app.sizing.decision import Advice, Doubt, MemoryAdvice, Rounding
 from app.sizing.history import Estimate, OwnRequest, Question, Samples, with_size
 from app.sizing.kills import Kill
 from app.sizing.policy import POLICY
@@ -28,26 +21,36 @@ from app.sizing.recommendation import Advisor, Amounts, Recommendation
 _TOO_WEAK: tuple[Doubt, ...] = ("family", "only_kills", "test_run", "unmeasured")
 
 
-class Step(NamedTuple):
-    input_max: int
-    advice: Amounts  # holds for every input up to and including `input_max`
+T_co = TypeVar("T_co", covariant=True)
 
 
-class StepTable(NamedTuple):
-    """Without a history of sizes there are no steps, and `unknown` is the recipe's one number."""
+@dataclass(frozen=True)
+class BySize(Generic[T_co]):
+    """Without steps, `unknown` and `beyond` are the same, and hold for any input."""
 
-    recipe: str
-    steps: list[Step]  # by declared bytes. No amount falls from one to the next
+    steps: dict[int, T_co]  # by the most declared bytes that each holds for, smallest first
+    unknown: T_co  # for an input whose size cannot be told
+    beyond: T_co  # for an input past the last step
+
+    def at(self, size: int | None) -> T_co:
+        if size is None:
+            return self.unknown
+        return next((step for limit, step in self.steps.items() if size <= limit), self.beyond)
+
+    @property
+    def values(self) -> list[T_co]:
+        return [*self.steps.values(), self.unknown, self.beyond]
+
+
+@dataclass(frozen=True)
+class StepTable(BySize[Amounts]):
+    """No amount falls from one step to the next. Without a history of sizes there are no steps."""
+
     unknown: Recommendation  # its evidence describes the whole history
-    beyond: Amounts  # for any size past the last step
     keep_request: bool  # config that overrides a pipeline's own request should leave this alone
     own: OwnRequest
     can_retry: bool
-
-    def at(self, size: int | None) -> Amounts:
-        if size is None:
-            return self.unknown
-        return next((step.advice for step in self.steps if size <= step.input_max), self.beyond)
+    queues: Sequence[Queue]
 
 
 def step_table(advisor: Advisor, question: Question, *, memory_only: bool = False) -> StepTable:
@@ -57,30 +60,28 @@ def step_table(advisor: Advisor, question: Question, *, memory_only: bool = Fals
     """
     past, rounding, blind = advisor.past, advisor.rounding, with_size(question, "bytes", None)
     memory_only = memory_only and not advisor.queues  # a queue is chosen by time and cores too
-    advice = advise(past, question, rounding, memory_only=memory_only)
-    unsized = advise_memory(past, blind, rounding) if question.sizes else advice.memory
+    advice = decision.advise(past, question, rounding, memory_only=memory_only)
+    unsized = decision.advise_memory(past, blind, rounding) if question.sizes else advice.memory
     keep_request, own = _too_weak(unsized, question), past.own_request(question)
-    rest = keep_request, own, question.can_retry
+    rest = keep_request, own, question.can_retry, advisor.queues
     is_flat = keep_request or question.sizes
     samples = None if is_flat else past.samples("peak", with_size(question, "bytes", 0))
     if samples is None or samples.axis is None or not samples.sizes.max():
         only = advisor.describe(advice, question)
-        return StepTable(advisor.recipe, [], only, only, *rest)
+        return StepTable({}, only, only, *rest)
 
     curve = _Curve(samples, question, rounding)
     sizes = [*curve.step_ends(past.kills("peak"), own.memory_bytes), curve.knots[-1]]
     rungs = _climb(advisor, question, advice, curve, sizes, memory_only)
-    queues = [
-        choose_queue(advisor.queues, one, blind).queue if advisor.queues else None for one in rungs
-    ]
-    steps = [
-        Step(sizes[index], advisor.amounts(rungs[index], queues[index]))
+    queues = [decision.choose_queue(advisor.queues, one, blind).queue for one in rungs]
+    steps = {
+        sizes[index]: advisor.amounts(rungs[index], queues[index])
         for index in _distinct(rungs[:-1], queues)
-    ]
+    }
     # An input of unknown size may be larger than any so far, so allow it twice the largest.
     twice = rungs[int(np.searchsorted(sizes[:-1], POLICY.unlike * curve.largest))]
     safe = advisor.describe(_at_least(advice, _within(twice, own)), blind)
-    return StepTable(advisor.recipe, steps, safe, advisor.amounts(rungs[-1], queues[-1]), *rest)
+    return StepTable(steps, safe, advisor.amounts(rungs[-1], queues[-1]), *rest)
 
 
 class _Curve:
@@ -95,7 +96,8 @@ class _Curve:
         self.knots = sorted({smallest, *sizes})
         # Time limits are generous anyway, so below the largest input every other knot will do.
         self.timed = sorted({*self.knots[-4::-2], *self.knots[-4:]})
-        amounts, lows = np.array(estimate_memory(samples, self.knots, question, rounding)).T
+        estimates = decision.estimate_memory(samples, self.knots, question, rounding)
+        amounts, lows = np.array(estimates).T
 
         knots = np.log(self.knots)
         between = np.exp(np.arange(knots[0], knots[-1], math.log(2) / POLICY.sizes_to_double))
@@ -144,12 +146,13 @@ def _climb(
     rungs: list[Advice] = []
     reach = math.inf if memory_only else -1
     for size, estimate in zip(sizes, curve.estimates(sizes), strict=True):
-        memory = advise_memory(past, with_size(question, "bytes", size), rounding, estimate)
+        sized = with_size(question, "bytes", size)
+        memory = decision.advise_memory(past, sized, rounding, estimate)
         if size > reach:
             top = with_size(question, "bytes", reach := next(timed))
             base = base._replace(
-                runtime_seconds=advise_runtime(past, top, base.cores, memory.doubt),
-                gpu_memory_bytes=advise_gpu_memory(past, top, rounding),
+                runtime_seconds=decision.advise_runtime(past, top, base.cores, memory.doubt),
+                gpu_memory_bytes=decision.advise_gpu_memory(past, top, rounding),
             )
         advice = Advice(memory, *base[1:])
         rungs.append(_at_least(advice, rungs[-1]) if rungs else advice)

@@ -23,7 +23,7 @@ async def read_advice_config(
                 gpu_memory_bytes, is_default, scheduler_name) FROM queue WHERE workspace = $1)
     """
     ((aliases, queues),) = await connection.fetch(query, workspace, recipes)
-    return aliases or {}, [Queue(*row) for row in queues]
+    return aliases or {}, smallest_first(Queue(*row) for row in queues)
 
 
 async def lock_workspace(connection: Connection, workspace: str) -> None:

@@ -14,8 +14,8 @@ from fastapi.responses import StreamingResponse
 
 from app.http.query import TaskQuery
 from app.http.render import render
-from app.services.config import ConfigRequest
 from app.services.reports import add_periods
+from app.sizing.config.selection import ConfigRequest
 from app.sizing.history import DEFAULT_CONFIDENCE
 from app.store.db.database import Connection, Database
 from app.store.read.filters import Filters

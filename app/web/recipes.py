@@ -21,7 +21,7 @@ from app.model.recipes import parse_recipe, similar_recipes
 from app.model.task import MAX_TEXT
 from app.model.units import parse_bytes, parse_decimal, parse_span
 from app.services.advice import Advice, recommend
-from app.services.config import ConfigRequest, offer_config, plan_config
+from app.services.config import write_config
 from app.services.errors import Invalid, NotFound
 from app.services.pages import (
     ChartAxis,
@@ -31,7 +31,7 @@ from app.services.pages import (
     recipe_details,
     value_choices,
 )
-from app.sizing.config.selection import Language
+from app.sizing.config.selection import ConfigRequest, Language
 from app.sizing.decision import Rule
 from app.sizing.history import Question
 from app.sizing.lookup import Job
@@ -254,7 +254,7 @@ async def recipe_page(
     # Where the axis is no file size, the curve is level: the advice for any size.
     sizes = [size, *(x if sized else None for x in along)]
     jobs = [view.job_for(axis, one, box) for one in sizes]
-    advice, *curve = await recommend(service.advice, viewer.workspace, jobs, viewer=viewer)
+    advice, *curve = await recommend(service.advice, viewer, jobs)
     described = await asyncio.to_thread(
         charts.describe_charts,
         axis,
@@ -306,16 +306,15 @@ async def recipe_page(
 
 
 async def _offer(advice: Advice, viewer: Grant, runner: Language, job: Job) -> Offer:
-    request = ConfigRequest([job.recipe], job.question, job.pipeline, viewer=viewer, user=job.user)
+    request = ConfigRequest([job.recipe], job.question, job.pipeline, user=job.user, is_offer=True)
     try:
-        config = await offer_config(advice, viewer.workspace, runner, request)
+        config = await write_config(advice, viewer, runner, request)
     except (NotFound, Invalid):
         return Offer("it has too little history")
     shown = config_command(runner, config.request)
     if not config.plan.recipes:
         (reason,) = config.plan.left_out.values()
-        named = await plan_config(advice, viewer.workspace, runner, request)
-        return Offer(reason, shown if named.recipes else None)
+        return Offer(reason, shown if config.plan.nameable else None)
     (plan,) = config.plan.recipes
     if not plan.is_advised:
         return Offer("its history says too little")

@@ -2,8 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 
+from app.model.history import COLUMNS
+
 MIB = 2**20
 GIB = 2**30
+_USUAL = {"succeeded": True, "input_format": "", "run": 0, "origin": 0}
+
+
+def make_row(**columns):
+    """For `make_history`. Any other figure is unknown, and any other flag false."""
+    return tuple(map((_USUAL | columns).get, COLUMNS))
 
 
 def at(hours):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from app.agent.recommend import classad_string, naming_lines
+from app.model.queues import Needs, fitting, most_memory
 from app.model.task import MIB
 from app.sizing.config.plan import (
     RETRIES,
@@ -15,11 +15,8 @@ from app.sizing.config.plan import (
     Request,
     Runner,
     comments,
-    describe,
-    doubts,
     mebibytes,
 )
-from app.sizing.queues import Needs, shortfalls
 from app.sizing.recommendation import Amounts
 
 # The two attributes that an import reads, in its order. The second is rounded down to whole MiB,
@@ -44,7 +41,7 @@ _USABLE_SHARE_OF_CARD = 0.9
 def _write(plan: Plan) -> list[str]:
     lines = comments("#", plan.header)
     for recipe in plan.recipes:
-        lines += ["", *comments("#", [describe(recipe), *doubts(recipe)])]
+        lines += ["", *comments("#", recipe.notes)]
         lines += naming_lines(recipe.recipe, plan.input_bytes)
         commands = _commands(recipe, plan) if recipe.is_advised else {}
         lines += [f"{name} = {value}" for name, value in commands.items() if value]
@@ -76,41 +73,36 @@ def _commands(recipe: RecipePlan, plan: Plan) -> dict[str, object]:
         commands["request_cpus"] = advice.cpus
     if "time" in settings:
         commands["allowed_execute_duration"] = _by_size(recipe, lambda one: one.runtime_seconds)
-    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
-        commands |= {"request_gpus": advice.gpus, "require_gpus": _gpu_requirement(advice)}
+    if "gpus" in settings and recipe.gpus:
+        commands |= {"request_gpus": recipe.gpus, "require_gpus": _gpu_requirement(advice)}
     return commands
 
 
 def _by_size(recipe: RecipePlan, value_of: Callable[[Request], object]) -> str | None:
     """An expression for a value of the job's step. None if some size has no value."""
-    rows = [(limit, value_of(request)) for limit, request in recipe.steps]
-    unknown, beyond = value_of(recipe.unknown), value_of(recipe.beyond)
-    values = {unknown, beyond, *(value for _, value in rows)}
-    if not all(values):
+    column = recipe.column(value_of)
+    if not all(column.values):
         return None
-    if len(values) == 1:
-        return str(unknown)
-    following = [value for _, value in rows[1:]] + [beyond]
-    cases = [
-        f"TaskgaugeBytes <= {limit} ? {value}"
-        for (limit, value), after in zip(rows, following, strict=True)
-        if value != after
-    ]
-    return " : ".join([f"isUndefined(TaskgaugeBytes) ? {unknown}", *cases, str(beyond)])
+    if not column.steps:
+        return str(column.unknown)
+    cases = [f"TaskgaugeBytes <= {limit} ? {value}" for limit, value in column.steps.items()]
+    if column.steps[max(column.steps)] == column.beyond:
+        cases.pop()
+    unknown = f"isUndefined(TaskgaugeBytes) ? {column.unknown}"
+    return " : ".join([unknown, *cases, str(column.beyond)])
 
 
 def _queue(recipe: RecipePlan, doubles: bool) -> str | None:
     """After a kill, the smallest queue that holds the doubled request and the longest run."""
     advice = recipe.unknown.advice
     needs = Needs(runtime_seconds=advice.runtime_seconds, cpus=advice.cpus)
-    roomy = [queue for queue in recipe.queues if not shortfalls(queue, needs)] or recipe.queues
-    if not roomy:
+    if not (queues := fitting(recipe.queues, needs) or recipe.queues):
         return None
-    largest = max(roomy, key=lambda queue: queue.memory_bytes or math.inf)
+    largest = most_memory(queues)
     first = _by_size(recipe, lambda one: classad_string((one.queue or largest).target))
     retry = "".join(
         f"RequestMemory <= {(queue.memory_bytes or 0) // MIB} ? {classad_string(queue.target)} : "
-        for queue in roomy[: roomy.index(largest)]
+        for queue in queues[: queues.index(largest)]
     ) + classad_string(largest.target)
     return f"TaskgaugeKills > 0 ? ({retry}) : ({first})" if doubles else first
 

@@ -19,8 +19,6 @@ from app.sizing.config.plan import (
     Request,
     Runner,
     comments,
-    describe,
-    doubts,
     mebibytes,
 )
 
@@ -72,7 +70,7 @@ def write(plan: Plan) -> list[str]:
         header.append("Warning: on the local executor, a task that outruns its time ends the run.")
     lines = [*comments("//", header), "", "process {"]
     for recipe in plan.recipes:
-        notes = [describe(recipe), *doubts(recipe)]
+        notes = recipe.notes
         if is_top_level(recipe.recipe):
             notes.append(
                 "Warning: Nextflow also applies this block to aliases of the process, and to its "
@@ -126,8 +124,8 @@ def _directives(recipe: RecipePlan, options: Options, own_bytes: int | None) -> 
         yield _closure("time", retry, minutes, f"return 1.m * {_grouped(amount)}")
     if "cpus" in settings and advice.cpus:
         yield f"cpus = {advice.cpus}"
-    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
-        yield f"accelerator = {advice.gpus}"
+    if "gpus" in settings and recipe.gpus:
+        yield f"accelerator = {recipe.gpus}"
     if routed:
         yield _queue(recipe)
 
@@ -156,10 +154,11 @@ def _queue(recipe: RecipePlan) -> str:
 
 def _by_size(recipe: RecipePlan, name: str, value: Callable[[Request], int]) -> str:
     """Groovy that sets the variable `name` to the value for the task's inputs."""
-    steps, unknown, beyond = recipe.column(value)
-    if not steps:
+    column = recipe.column(value)
+    unknown, beyond = column.unknown, column.beyond
+    if not column.steps:
         return f"def {name} = {unknown}"
-    table = ", ".join(f"[{limit}L, {amount}]" for limit, amount in steps)
+    table = ", ".join(f"[{limit}L, {amount}]" for limit, amount in column.steps.items())
     lines = [
         _MEASURE_INPUTS,
         f"def steps = [{table}]  // input bytes up to, {name}",
@@ -187,5 +186,4 @@ RUNNER = Runner(
     write,
     Options(frozenset({"memory"}), floor_bytes=1024 * MIB, overhead_bytes=64 * MIB),
     overrides_requests=True,
-    needs_checked_commands=True,
 )

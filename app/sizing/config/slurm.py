@@ -10,7 +10,7 @@ from dataclasses import replace
 from app.agent.sbatch import SLURM_FLOOR_BYTES, SLURM_OVERHEAD_BYTES
 from app.agent.slurm_job import slurm_time
 from app.model.history import LikeJobs
-from app.model.queues import Queue, smallest_first
+from app.model.queues import Queue
 from app.model.task import MIB
 from app.sizing.config.plan import Options, Plan, RecipePlan, Request, Runner, mebibytes
 
@@ -33,7 +33,7 @@ def _flags(recipe: RecipePlan, options: Options) -> list[str]:
         "mem": memory and f"{memory}M",
         "time": minutes and slurm_time(minutes),
         "cpus-per-task": "cpus" in settings and math.ceil((advice.cpus or 0) / advice.ntasks),
-        "gpus": "gpus" in settings and not advice.gpus_assumed and advice.gpus,
+        "gpus": "gpus" in settings and recipe.gpus,
         "partition": partition,
     }
     return [f"--{name}={value}" for name, value in values.items() if value]
@@ -70,7 +70,7 @@ def _partition(queue: Queue) -> str | None:
 def table_head(queues: Iterable[Queue]) -> list[str]:
     """The table is data and not Lua, so that the controller never runs what it has downloaded."""
     lines = [TABLE_TITLE]
-    for queue in smallest_first(queues):
+    for queue in queues:
         if (name := _partition(queue)) and not queue.gpu_memory_bytes:
             mib, minutes = (queue.memory_bytes or 0) // MIB, (queue.runtime_seconds or 0) // 60
             lines.append(f"#queue {name} {mib} {minutes} {queue.cpus or 0}")
@@ -82,7 +82,7 @@ def table_row(jobs: LikeJobs, recipe: RecipePlan, options: Options) -> str | Non
 
     Each `MIB` is for one node, and the first is for an input of unknown size.
     """
-    if not recipe.is_advised or recipe.evidence.family:
+    if not recipe.rests_on_own_tasks:
         return None
 
     def mib(request: Request) -> int | None:
@@ -92,7 +92,7 @@ def table_row(jobs: LikeJobs, recipe: RecipePlan, options: Options) -> str | Non
         *(_encode(jobs.user), _encode(jobs.pattern), jobs.jobs),
         *(mebibytes(jobs.peak_bytes), mebibytes(jobs.own_memory_bytes), jobs.cpus),
         *(recipe.unknown.advice.node_count, mib(recipe.unknown)),
-        *(f"{limit}:{mib(request)}" for limit, request in recipe.steps),
+        *(f"{limit}:{mib(request)}" for limit, request in recipe.steps.items()),
     )
     return " ".join(map(str, cells))
 

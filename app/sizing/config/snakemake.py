@@ -6,18 +6,9 @@ import json
 import math
 from collections.abc import Callable
 
+from app.model.queues import most_memory
 from app.model.task import MIB
-from app.sizing.config.plan import (
-    RETRIES,
-    Options,
-    Plan,
-    RecipePlan,
-    Request,
-    Runner,
-    comments,
-    describe,
-    doubts,
-)
+from app.sizing.config.plan import RETRIES, Options, Plan, RecipePlan, Request, Runner, comments
 
 _MEGABYTE = 10**6  # as Snakemake counts
 # Snakemake takes a directory's size to be that of its entry, so there it is unknown, which is 0.
@@ -42,7 +33,7 @@ def write(plan: Plan) -> list[str]:
         )
     resources, threads = [], []
     for recipe in plan.recipes:
-        notes += [describe(recipe), *doubts(recipe)]
+        notes += recipe.notes
         rule = json.dumps(recipe.recipe, ensure_ascii=False)  # YAML would read a bare `on` as true
         if values := _resources(recipe, plan.options, plan.own_memory.get(recipe.recipe, 0)):
             resources.append(f"  {rule}:")
@@ -73,8 +64,8 @@ def _resources(recipe: RecipePlan, options: Options, own: int) -> dict[str, str 
         values["mem_mb"] = megabytes
     if "time" in settings and advice.runtime_seconds:
         values["runtime"] = minutes
-    if "gpus" in settings and advice.gpus and not advice.gpus_assumed:
-        values["gpu"] = advice.gpus
+    if "gpus" in settings and recipe.gpus:
+        values["gpu"] = recipe.gpus
     if routed:
         if "time" not in settings:
             minutes = _by_size(recipe, lambda request: (request.advice.runtime_seconds or 0) // 60)
@@ -93,7 +84,7 @@ def _partition(recipe: RecipePlan, megabytes: str, minutes: str) -> str:
         }
         fits = " and ".join(f"{name} <= {limit}" for name, limit in limits.items() if limit)
         choices.append(f"{queue.target!r} if {fits or True} else ")
-    largest = max(recipe.queues, key=lambda queue: queue.memory_bytes or math.inf)
+    largest = most_memory(recipe.queues)
     return f"(lambda mb, minutes: {''.join(choices)}{largest.target!r})({megabytes}, {minutes})"
 
 
@@ -102,11 +93,11 @@ def _doubled(amount: str, most: int) -> str:
 
 
 def _by_size(recipe: RecipePlan, value: Callable[[Request], int]) -> str:
-    steps, unknown, beyond = recipe.column(value)
-    if not steps:
-        return str(unknown)
-    lookup = f"next((amount for limit, amount in {steps} if size <= limit), {beyond})"
-    return f"(lambda size: {lookup} if size else {unknown})({_SIZE})"
+    column = recipe.column(value)
+    if not (steps := list(column.steps.items())):
+        return str(column.unknown)
+    lookup = f"next((amount for limit, amount in {steps} if size <= limit), {column.beyond})"
+    return f"(lambda size: {lookup} if size else {column.unknown})({_SIZE})"
 
 
 # Under the Slurm executor a job also holds two Snakemake processes, which no benchmark counts.
@@ -114,6 +105,5 @@ RUNNER = Runner(
     write,
     Options(frozenset({"memory"}), floor_bytes=512 * MIB, overhead_bytes=384 * MIB),
     overrides_requests=True,
-    needs_checked_commands=True,
     names_are_identifiers=True,
 )

@@ -125,6 +125,12 @@ class Selection(NamedTuple):
     user: str | None = None
     account: str | None = None
 
+    @property
+    def filters(self) -> Filters:
+        given = {"pipeline": self.pipeline, "source": self.source}
+        values = {key: [text] for key, text in given.items() if text}
+        return Filters(self.workspace, values, only_user=self.user, only_account=self.account)
+
 
 class StoredTasks:
     """The `Tasks` of app.sizing.lookup, which says what each method reads.

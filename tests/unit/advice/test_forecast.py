@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.model.history import make_history, make_row
+from app.model.history import make_history
 from app.sizing.decision import Rounding, advise, advise_memory
 from app.sizing.history import Past, Question
-from app.sizing.recommendation import explain
-from tests.support.advice import GIB, MIB
+from app.sizing.recommendation import Names, explain
+from tests.support.advice import GIB, MIB, make_row
 
 LAWS = {
     "flat": lambda size: 2e9 + 0 * size,
@@ -153,7 +153,7 @@ ROWS = st.builds(
 def test_any_history_gives_rounded_advice_above_its_kills_or_none(rows, size, bases, strategy):
     question = Question(input_bytes=size, input_bases=bases, strategy=strategy)
     advice = advise(Past(make_history(rows)), question, Rounding()).memory
-    assert (explain(advice, question, "").reason is None) == (advice.amount is not None)
+    assert (explain(advice, question, "", Names()).reason is None) == (advice.amount is not None)
     if advice.amount is not None:
         assert 0 < advice.amount <= 2**53
         assert advice.decided_by == "own_request" or advice.amount % (16 * MIB) == 0

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from app.model.history import Labels, make_history, make_row
+from app.model.history import Labels, make_history
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
 from app.sizing.recommendation import Advisor, Names
-from tests.support.advice import GIB, MIB
+from tests.support.advice import GIB, MIB, make_row
 
 
 def ask(tasks, size=None, request=None, **mode):

@@ -2,13 +2,14 @@
 
 import pytest
 
-from app.model.history import make_history, make_row
+from app.model.history import make_history
 from app.model.queues import Queue
 from app.services.advice import StepCache
 from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
 from app.sizing.recommendation import Advisor, Names
 from app.sizing.steps import step_table
+from tests.support.advice import make_row
 
 
 def advisor(peak=10**9, **changes):

@@ -3,22 +3,21 @@
 import numpy as np
 import pytest
 
-from app.model.history import make_history, make_row
+from app.model.history import make_history
 from app.model.queues import Queue
 from app.sizing.config.plan import Options, plan_recipe
-from app.sizing.decision import Rounding
 from app.sizing.history import Past, Question
 from app.sizing.policy import POLICY
 from app.sizing.recommendation import Advisor
 from app.sizing.steps import step_table
-from tests.support.advice import GIB, MIB
+from tests.support.advice import GIB, MIB, make_row
 
 SIZES = np.geomspace(100 * MIB, 3000 * MIB, 30).round()
 
 
 def table(tasks, queues=()):
     past = Past(make_history(make_row(**task) for task in tasks))
-    return step_table(Advisor("tool", None, "tool", past, queues, Rounding()), Question())
+    return step_table(Advisor("tool", None, "tool", past, queues), Question())
 
 
 def need(size):
@@ -35,8 +34,8 @@ def test_each_step_covers_its_inputs_and_small_ones_go_to_the_small_queue():
         assert need(size) < steps.at(size).memory_bytes < 2 * need(max(size, SIZES[0]))
         assert steps.at(size).runtime_seconds > size / MIB
     assert (steps.at(100 * MIB).queue, steps.at(3000 * MIB).queue) == ("small", "large")
-    assert steps.at(steps.steps[0].input_max) is steps.steps[0].advice
-    assert steps.at(steps.steps[0].input_max + 1) is steps.steps[1].advice
+    (limit, first), (_, second), *_ = steps.steps.items()
+    assert steps.at(limit) is first and steps.at(limit + 1) is second
 
 
 def test_an_unknown_size_and_one_beyond_the_table_get_safe_values():
@@ -48,7 +47,7 @@ def test_an_unknown_size_and_one_beyond_the_table_get_safe_values():
 def test_amounts_never_fall_and_equal_steps_are_merged():
     falling = [{"bytes": size, "peak": 8 * GIB if size < GIB else GIB} for size in SIZES]
     steps = table(falling).steps
-    amounts = [step.advice.memory_bytes for step in steps]
+    amounts = [step.memory_bytes for step in steps.values()]
     assert amounts == sorted(set(amounts)) and amounts[0] > 8 * GIB
 
 
@@ -60,7 +59,7 @@ def test_a_kill_raises_its_step_and_all_above():
 @pytest.mark.parametrize("column", ["read_size", "bases"])
 def test_without_declared_sizes_a_recipe_gets_one_number(column):
     steps = table(growing(column))
-    assert (steps.steps, steps.keep_request) == ([], False)
+    assert (steps.steps, steps.keep_request) == ({}, False)
     assert steps.at(1).memory_bytes == steps.at(None).memory_bytes > need(SIZES[-1])
 
 
@@ -83,9 +82,7 @@ def test_a_table_is_short_and_close_to_the_advice_for_each_task(seed):
     sizes = random.lognormal(20, seed / 2 + 0.2, 100).round()
     tasks = [{"bytes": s, "peak": need(s) * random.lognormal(0, 0.05)} for s in sizes]
     steps = table(tasks)
-    advisor = Advisor(
-        "", None, "", Past(make_history(make_row(**t) for t in tasks)), [], Rounding()
-    )
+    advisor = Advisor("", None, "", Past(make_history(make_row(**t) for t in tasks)))
     ratios = [
         steps.at(size).memory_bytes / advisor.recommend(Question(size)).memory_bytes
         for size in sizes[:30].astype(int) + 1
@@ -110,8 +107,8 @@ def test_a_test_run_is_left_alone_though_the_caller_names_no_request():
 
 def planned(tasks, **question):
     past = Past(make_history(make_row(**task) for task in tasks))
-    steps = step_table(Advisor("tool", None, "tool", past, [], Rounding()), Question(**question))
-    return plan_recipe(steps, [], Options(overhead_bytes=64 * MIB))
+    steps = step_table(Advisor("tool", None, "tool", past), Question(**question))
+    return plan_recipe(steps, Options(overhead_bytes=64 * MIB))
 
 
 @pytest.mark.parametrize("seed", range(10))

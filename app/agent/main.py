@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from app.agent.delivery import find_service
 from app.agent.hook import run_hook
 from app.agent.recommend import add_recommend_arguments, run_recommend
-from app.agent.run import add_run_arguments, run_command
+from app.agent.run import add_run_arguments, run_command, without_mistakes
 from app.agent.sbatch import add_sbatch_arguments, run_sbatch
 
 
@@ -20,7 +21,10 @@ def main() -> int:
     hook = commands.add_parser("hook", help="report on a Nextflow task, from its beforeScript")
     hook.add_argument("pid", type=int, help="the task's wrapper: $$")
     hook.add_argument("--url", help="the service (default: $TASKGAUGE_URL)")
-    arguments = parser.parse_args()
+    words = sys.argv[1:]
+    if words[:1] == ["run"]:
+        words[1:] = without_mistakes(words[1:])
+    arguments = parser.parse_args(words)
     service = find_service(arguments.url)
     if arguments.action == "run":
         return run_command(arguments, service)

@@ -26,6 +26,7 @@ PRINTABLE = {
     "gpu_memory_mib": ("gpu_memory_bytes", MIB),
     "queue": ("queue", None),
 }
+SIZE_FIELDS = ("input_bytes", "input_bases", "input_format")
 _ADVICE_SECONDS = 10
 _CONDOR_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMGT])B?)?", re.IGNORECASE)
 # How the service's config starts. A proxy's page must never reach sbatch as flags.
@@ -55,12 +56,10 @@ def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
-    inputs = Inputs(arguments.input)
-    inputs.counted.wait()  # if one is missing, it warns, and the advice is for an unknown size
-    sizes = {name: inputs.fields.get(name) for name in ("input_bases", "input_format")}
+    sizes = input_sizes(arguments.input)  # if one is missing, the advice is for an unknown size
     question = sizes | {
         "recipe": arguments.recipe,
-        "input_bytes": arguments.input_bytes or inputs.fields.get("input_bytes"),
+        "input_bytes": arguments.input_bytes or sizes.get("input_bytes"),
         "pipeline": arguments.pipeline,
         "confidence": arguments.confidence,
         "requested_memory_bytes": arguments.requested_memory,
@@ -84,7 +83,7 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
     except RequestFailed as error:
         warn(str(error))
         return 1
-    values = {name: _in_units(answer[field], unit) for name, (field, unit) in PRINTABLE.items()}
+    values = {name: in_units(answer[field], unit) for name, (field, unit) in PRINTABLE.items()}
     summary = answer["evidence"]["summary"]
     if arguments.print and values[arguments.print] is None:
         warn(f"no advice on {arguments.print}. {summary}")
@@ -101,12 +100,19 @@ def run_recommend(arguments: argparse.Namespace, service: Service) -> int:
     return 0
 
 
+def input_sizes(paths: list[str]) -> Fields:
+    """What advice needs to know of these files. If one is missing, it warns and gives nothing."""
+    inputs = Inputs(paths)
+    inputs.counted.wait()
+    return {name: inputs.fields[name] for name in SIZE_FIELDS if name in inputs.fields}
+
+
 def login_name() -> str:
     """As a scheduler names the user, whatever `$USER` says."""
     return pwd.getpwuid(os.getuid()).pw_name
 
 
-def _in_units(value: int | None, unit: int | None) -> int | None:
+def in_units(value: int | None, unit: int | None) -> int | None:
     return -(-value // unit) if value and unit else value
 
 

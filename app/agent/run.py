@@ -11,11 +11,8 @@ import json
 import os
 import resource
 import signal
-import sys
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 
 from app.agent.delivery import RequestFailed, Service, deliver, post, send_kept
@@ -127,13 +124,13 @@ _ORIGINALS = {
 _MAX_NUMBERS = {"original_memory_bytes": 2**53, "original_runtime_seconds": 10**10}
 
 
+def run_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="taskgauge run", description="Measure a command.")
+    add_run_arguments(parser)
+    return parser
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    _add_options(parser)
-    # A subcommand's parser is called through this method too, so both programs recover alike.
-    parser.parse_known_args = partial(_parse_leniently, parser)  # type: ignore[assignment]
-
-
-def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--recipe", help="what is run, as in --recipe='-a velvet' (default: its name)")
     add_input_option(parser)
@@ -142,11 +139,8 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--ntasks", metavar="N", help="how many parallel tasks it runs (default: Slurm's count)")
     add("--gpus", metavar="N", help="how many GPUs it holds (default: the scheduler's count)")
     for name, unit in _ORIGINALS.items():
-        add(
-            f"--{name.replace('_', '-')}",
-            metavar=unit,
-            help="its own request, if it runs on advice",
-        )
+        text = "its own request, if it runs on advice"
+        add(f"--{name.replace('_', '-')}", metavar=unit, help=text)
     add("--id", help="the task's id (default: the scheduler's job, or a new one)")
     add("--url", help="the service (default: $TASKGAUGE_URL)")
     add("--output", metavar="FILE", help="append the record to this file, and send nothing")
@@ -159,7 +153,7 @@ class _Probe(argparse.ArgumentParser):
 
     def __init__(self) -> None:
         super().__init__(add_help=False)
-        _add_options(self)
+        add_run_arguments(self)
 
     def error(self, message: str):  # type: ignore[no-untyped-def]
         raise ValueError(message)
@@ -173,21 +167,14 @@ class _Probe(argparse.ArgumentParser):
         return command
 
 
-def _parse_leniently(
-    parser: argparse.ArgumentParser,
-    args: Sequence[str] | None = None,
-    namespace: argparse.Namespace | None = None,
-) -> tuple[argparse.Namespace, list[str]]:
-    words = list(sys.argv[1:] if args is None else args)
+def without_mistakes(words: list[str]) -> list[str]:
+    """The arguments of `run`, less any options that would keep the command from running."""
     # Only the two dashes tell for certain where the command begins.
-    if (
-        "--" in words[:-1]
-        and words[0].startswith("-")
-        and not _is_runnable(_Probe().command_in(words))
-    ):
-        end = words.index("--")
-        words = _usable_options(words[:end]) + words[end:]
-    return argparse.ArgumentParser.parse_known_args(parser, words, namespace)
+    has_options = "--" in words[:-1] and words[0].startswith("-")
+    if not has_options or _is_runnable(_Probe().command_in(words)):
+        return words
+    end = words.index("--")
+    return _usable_options(words[:end]) + words[end:]
 
 
 def _is_runnable(command: list[str] | None) -> bool:

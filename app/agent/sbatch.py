@@ -12,13 +12,16 @@ from collections.abc import Iterable
 
 from app.agent.delivery import RequestFailed, Service, deliver, json_answer
 from app.agent.inputs import Inputs, add_input_option
-from app.agent.recommend import ask_service, login_name
+from app.agent.recommend import SIZE_FIELDS, ask_service, login_name
 from app.agent.slurm_job import Sbatch, SbatchOptions, TestedJob, slurm_minutes, slurm_time
 from app.agent.system import MIB, Fields, known, parse_int, read_text, warn
 
 # A job's limit also covers its shell and the agent.
 SLURM_FLOOR_BYTES = 128 * MIB
 SLURM_OVERHEAD_BYTES = 32 * MIB
+# As in the sizing policy, which the agent cannot import. A test holds them equal.
+LIMIT_FACTOR = 2
+LIMIT_PAD_SECONDS = 15 * 60
 _SBATCH_ATTEMPTS = 4
 _SBATCH_SETTINGS = ("memory", "time", "cpus", "queue")
 _ACCOUNTING_SECONDS = 60
@@ -111,8 +114,7 @@ class _Submission:
         recipe = self._arguments.recipe or self._sbatch.name
         if memory is None or recipe is None:
             return {}
-        sizes = ("input_bytes", "input_bases", "input_format")
-        question = self._work | {name: self._inputs.get(name) for name in sizes}
+        question = self._work | {name: self._inputs.get(name) for name in SIZE_FIELDS}
         question |= {
             "recipe": recipe,
             "confidence": self._arguments.confidence,
@@ -150,9 +152,12 @@ class _Submission:
         """
         if not (advice["runtime_seconds"] and self._minutes):
             return None
-        question = question | {"can_retry": "true"}
-        need = json_answer(*ask_service(self._service, "recommendation", question))
-        seconds = max(2 * need["runtime_seconds"] + 15 * 60, advice["runtime_seconds"])
+        need = advice
+        if not self._can_retry:
+            question = question | {"can_retry": "true"}
+            need = json_answer(*ask_service(self._service, "recommendation", question))
+        generous = LIMIT_FACTOR * need["runtime_seconds"] + LIMIT_PAD_SECONDS
+        seconds = max(generous, advice["runtime_seconds"])
         least = slurm_minutes(self._own.options.get("time-min")) or 0
         minutes: int = max(math.ceil(seconds / 60), least)
         return minutes if minutes < self._minutes else None

@@ -8,22 +8,11 @@ from urllib.parse import quote
 from app.cli.client import DEFAULT_SERVICE, Connection
 from app.cli.options import Format, memory_option, option, whole_option
 from app.cli.output import print_rows
-from app.model.units import format_bytes, format_seconds, parse_span
-from app.support.tabular import Formatter
+from app.model.units import parse_span
 
 QueueName = Annotated[str, option("such as small")]
 Recipe = Annotated[str, option("put -- before a recipe that starts with a dash")]
 Run = Annotated[str, option("its id or its name")]
-
-_QUEUE_COLUMNS: dict[str, Formatter] = {
-    "name": str,
-    "memory_bytes": format_bytes,
-    "runtime_seconds": format_seconds,
-    "cpus": str,
-    "gpu_memory_bytes": format_bytes,
-    "default": lambda default: "yes" if default else "",
-    "scheduler_name": str,
-}
 
 
 def _seconds(text: str) -> int:
@@ -64,7 +53,9 @@ def delete_queue(
 
 def list_queues(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
     """Show them, smallest first."""
-    print_rows(format, service.rows("queues"), _QUEUE_COLUMNS, "No queues are defined.")
+    rows, empty = service.rows("queues"), "No queues are defined."
+    columns = "name memory_bytes runtime_seconds cpus gpu_memory_bytes default scheduler_name"
+    print_rows(format, rows, columns, empty, default=lambda default: "yes" if default else "")
 
 
 def set_alias(
@@ -90,8 +81,7 @@ def delete_alias(
 
 def list_aliases(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
     """Show the aliases."""
-    rows = service.rows("aliases")
-    print_rows(format, rows, {"recipe": str, "target": str}, "There are no aliases.")
+    print_rows(format, service.rows("aliases"), "recipe target", "There are no aliases.")
 
 
 def exclude_run(
@@ -117,8 +107,7 @@ def include_run(
 
 def list_excluded(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
     """Show the excluded runs."""
-    rows = service.rows("excluded-runs")
-    print_rows(format, rows, {"run": str, "reason": str}, "No run is excluded.")
+    print_rows(format, service.rows("excluded-runs"), "run reason", "No run is excluded.")
 
 
 QUEUE = {"set": set_queue, "delete": delete_queue, "list": list_queues}

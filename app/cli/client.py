@@ -13,9 +13,10 @@ from cyclopts import Parameter
 from app.cli.options import DataDir, option
 from app.cli.output import terminal_width, warn
 from app.cli.target import Target, find_target
-from app.model.recipes import did_you_mean
 from app.support.errors import UserError
 from app.support.tabular import printable
+
+_PAGE = 1000
 
 
 class Refused(UserError):
@@ -71,6 +72,22 @@ class Connection:
     def rows(self, path: str, **parameters: Any) -> list[dict[str, Any]]:
         return list(self.call("GET", path, params=parameters).json()["rows"])
 
+    def paged_rows(self, path: str, filters: Mapping[str, Any], limit: int) -> list[dict[str, Any]]:
+        """Up to `limit` rows, or with 0 all, over as many pages as that takes."""
+        parameters = dict(filters)
+        rows: list[dict[str, Any]] = []
+        with self.connect() as client:
+            while True:
+                parameters["limit"] = min(limit - len(rows), _PAGE) if limit else _PAGE
+                page = client.get(f"/api/v1/{path}", params=parameters).json()
+                rows += page["rows"]
+                if page["next"] is None:
+                    return rows
+                if len(rows) == limit:
+                    warn(f"there are more than {limit}; see --limit.")
+                    return rows
+                parameters["cursor"] = page["next"]
+
 
 DEFAULT_SERVICE = Connection()
 
@@ -86,6 +103,7 @@ def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def suggest_recipes(service: Connection, names: Iterable[str]) -> None:
     """Say which of these recipes have no tasks, and what may have been meant."""
+    from app.model.recipes import did_you_mean  # slow to import, and most commands never get here
 
     def known(**filters: str) -> list[str]:
         return [row["value"] for row in service.rows("values/recipe", **filters)]

@@ -16,8 +16,8 @@ import yaml
 
 from app.agent.recommend import login_name
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import memory_option, option, whole_option
-from app.cli.recommend import NOTHING_KNOWN, Question
+from app.cli.options import NONE_GIVEN, memory_option, option, whole_option
+from app.cli.recommend import Question, as_parameters
 from app.support.errors import UserError
 
 _TASK_MEMORY = re.compile(r"\btask\s*\??\.\s*(?:memory|getMemory)\b")
@@ -85,7 +85,7 @@ def config(
     attempt: Annotated[
         int | None, whole_option("doubles the memory for each earlier attempt")
     ] = None,
-    question: Question = NOTHING_KNOWN,
+    question: Question = NONE_GIVEN,
     service: Connection = DEFAULT_SERVICE,
 ) -> None:
     if keep_profile and language != "snakemake":
@@ -99,7 +99,8 @@ def config(
         parameters |= {"pipeline_checked": True} | scan(pipeline_dir)._asdict()
     if language == "sbatch":
         parameters["user"] = login_name()  # unless --user names another
-    text = service.call("GET", f"config/{language}", params=parameters | question.parameters()).text
+    parameters |= as_parameters(question)
+    text = service.call("GET", f"config/{language}", params=parameters).text
     if language == "snakemake":
         text = _keep_profiles(text, keep_profile or _site_profile(), _own_profile(pipeline_dir))
     print(text, end="")

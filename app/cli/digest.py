@@ -7,18 +7,17 @@ import smtplib
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid, parseaddr
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from urllib.parse import unquote, urlencode, urlsplit
 
 import jinja2
 from cyclopts import Parameter
 
 from app.cli.client import DEFAULT_SERVICE, Connection, Refused
-from app.cli.options import option
+from app.cli.options import NONE_GIVEN, option
 from app.cli.output import warn
 from app.cli.target import secret_variable
 from app.model.findings import Digest, Digests, Finding, Scheduler
@@ -29,6 +28,7 @@ _TEMPLATES = Path(__file__).with_name("mail_templates")
 _MAILBOX = re.compile(r"\w[\w+-]*(\.[\w+-]+)*", re.ASCII)
 _DOMAIN = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 _SECONDS = 60
+_SUMMARY = ""  # in place of a user's name
 
 
 class Text(NamedTuple):
@@ -144,24 +144,14 @@ def deliver(message: EmailMessage, url: str) -> None:
         server.close()
 
 
-_SUMMARY = ""  # in place of a user's name
-
-
 @Parameter(name="*", group="Mail")
-@dataclass(frozen=True, kw_only=True)
-class Mailing:
+class Mailing(TypedDict, total=False):
     smtp_url: Annotated[
-        str | None,
-        option("smtp://host:25, or smtps://user:password@host (default: TASKGAUGE_SMTP_URL)"),
-    ] = None
-    sender: Annotated[str | None, option("the From address, for replies", check_address)] = None
-    domain: Annotated[str | None, option("mail goes to USER@DOMAIN", check_domain)] = None
-    admin: Annotated[
-        str | None, option("who gets the summary (default: the sender)", check_address)
-    ] = None
-
-
-_NO_MAILING = Mailing()
+        str, option("smtp://host:25, or smtps://user:password@host (default: TASKGAUGE_SMTP_URL)")
+    ]
+    sender: Annotated[str, option("the From address, for replies", check_address)]
+    domain: Annotated[str, option("mail goes to USER@DOMAIN", check_domain)]
+    admin: Annotated[str, option("who gets the summary (default: the sender)", check_address)]
 
 
 def digest(
@@ -178,7 +168,7 @@ def digest(
         bool | None, option("stop your mails, or --user's; or resume them", negative="--opt-in")
     ] = None,
     format: Annotated[Literal["text", "json"], option("the mails (the default), or JSON")] = "text",
-    mailing: Mailing = _NO_MAILING,
+    mailing: Mailing = NONE_GIVEN,
     service: Connection = DEFAULT_SERVICE,
 ) -> int:
     if opt_out is not None:
@@ -226,12 +216,12 @@ def _print(digests: Digests, writer: Writer) -> None:
 
 class _Mailer:
     def __init__(self, service: Connection, mailing: Mailing) -> None:
-        url = mailing.smtp_url or secret_variable("TASKGAUGE_SMTP_URL")
-        if not (url and mailing.sender and mailing.domain):
+        url = mailing.get("smtp_url") or secret_variable("TASKGAUGE_SMTP_URL")
+        if not (url and "sender" in mailing and "domain" in mailing):
             raise UserError("--send needs --smtp-url, --sender and --domain.")
         check_server(url)
-        self._service, self._url, self._domain = service, url, mailing.domain
-        self._sender, self._admin = mailing.sender, mailing.admin or mailing.sender
+        self._service, self._url, self._domain = service, url, mailing["domain"]
+        self._sender, self._admin = mailing["sender"], mailing.get("admin", mailing["sender"])
         self._refusals = 0
 
     def send_all(self, digests: Digests, writer: Writer, *, with_summary: bool) -> int:

@@ -1,67 +1,31 @@
-"""The commands that export, review and delete what was recorded."""
+"""The commands that review how tasks arrived, and that take them back or delete them."""
 
 from __future__ import annotations
 
-import gzip
 import sys
-from collections.abc import Iterable
 from datetime import datetime
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from cyclopts import Group, validators
 
 from app.cli.client import DEFAULT_SERVICE, Connection
-from app.cli.options import NONE_GIVEN, Filters, Format, option, whole_option
+from app.cli.options import Format, option, whole_option
 from app.cli.output import print_rows, to_second
-from app.support.errors import UserError
-from app.support.tabular import Formatter
 
 Latest = Annotated[int, whole_option("how many to show", show_default=True)]
 DryRun = Annotated[bool, option("count, and delete nothing")]
 
 _WHAT = Group("What to delete", validator=validators.LimitedChoice(min=1, max=1))
-_IMPORT_COLUMNS: dict[str, Formatter] = {
-    "id": str,
-    "started_at": to_second,
-    **dict.fromkeys(("state", "format", "new", "merged", "skipped", "filename"), str),
-}
-_PROBLEM_COLUMNS: dict[str, Formatter] = {
-    "seen_at": to_second,
-    **dict.fromkeys(("source", "action", "count", "field", "cause", "task", "filename"), str),
-}
-
-
-def export(
-    *,
-    format: Annotated[
-        Literal["ndjson", "csv"] | None, option("default: by the file's name, or ndjson")
-    ] = None,
-    output: Annotated[
-        Path | None, option("a file, gzipped if it ends in .gz (default: print)", alias="-o")
-    ] = None,
-    service: Connection = DEFAULT_SERVICE,
-    filters: Filters = NONE_GIVEN,
-) -> None:
-    by_name = "csv" if output and ".csv" in output.suffixes else "ndjson"
-    parameters = {name: value for name, value in filters.items() if value}
-    parameters["format"] = format or by_name
-    with (
-        service.connect() as client,
-        client.stream("GET", "/api/v1/export", params=parameters) as got,
-    ):
-        if output:
-            _save(got.iter_bytes(), output)
-        else:
-            sys.stdout.buffer.writelines(got.iter_bytes())
 
 
 def problems(
     *, limit: Latest = 50, format: Format = "table", service: Connection = DEFAULT_SERVICE
 ) -> None:
     rows = service.rows("problems", limit=limit)
-    print_rows(format, rows, _PROBLEM_COLUMNS, "Nothing was dropped, repaired or refused.")
+    columns = "seen_at source action count field cause task filename"
+    empty = "Nothing was dropped, repaired or refused."
+    print_rows(format, rows, columns, empty, seen_at=to_second)
 
 
 def list_imports(
@@ -69,7 +33,8 @@ def list_imports(
 ) -> None:
     """Show the latest imports."""
     rows = service.rows("imports", limit=limit)
-    print_rows(format, rows, _IMPORT_COLUMNS, "Nothing was imported.")
+    columns = "id started_at state format new merged skipped filename"
+    print_rows(format, rows, columns, "Nothing was imported.", started_at=to_second)
 
 
 def undo_import(
@@ -130,19 +95,3 @@ def _describe(found: dict[str, Any]) -> str:
 def _confirmed(found: dict[str, Any]) -> bool:
     print(f"Delete {_describe(found)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def _save(blocks: Iterable[bytes], path: Path) -> None:
-    """An export that breaks off leaves no file that looks whole, and an older one as it was."""
-    special = path.exists() and not path.is_file()
-    partial = path if special else path.with_name(f"{path.name}.partial")
-    try:
-        with gzip.open(partial, "wb", 6) if path.suffix == ".gz" else partial.open("wb") as file:
-            file.writelines(blocks)
-        if not special:
-            partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if not special and partial.is_file():
-            partial.unlink()

@@ -7,16 +7,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal, TypedDict
 
 import httpx
 from cyclopts import Parameter
 from rich.progress import Progress
 
 from app.cli.client import DEFAULT_SERVICE, Connection, Refused
-from app.cli.options import option
+from app.cli.options import NONE_GIVEN, option
 from app.cli.output import progress, warn
 from app.model.imports import ProblemCount
 from app.sources.common.decoding import BadInput
@@ -30,57 +29,49 @@ _BLOCK = 2**18
 
 
 @Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class ImportOptions:
+class ImportOptions(TypedDict, total=False):
     """Each is sent as the query parameter of its name."""
 
     recipe: Annotated[
-        str | None, option("names the work where the file does not; write --recipe='-a velvet'")
-    ] = None
+        str, option("names the work where the file does not; write --recipe='-a velvet'")
+    ]
     recipe_pattern: Annotated[
-        str | None, option("a regular expression whose match, or groups, is the recipe")
-    ] = None
-    pipeline: Annotated[str | None, option("the pipeline that the tasks belong to")] = None
-    account: Annotated[
-        str | None, option("who pays for the tasks, where the file does not say")
-    ] = None
-    user: Annotated[str | None, option("whose tasks they are, where the file does not say")] = None
+        str, option("a regular expression whose match, or groups, is the recipe")
+    ]
+    pipeline: Annotated[str, option("the pipeline that the tasks belong to")]
+    account: Annotated[str, option("who pays for the tasks, where the file does not say")]
+    user: Annotated[str, option("whose tasks they are, where the file does not say")]
     columns: Annotated[
-        str | None, option("the comma-separated column names of a table that has no header")
-    ] = None
+        str, option("the comma-separated column names of a table that has no header")
+    ]
     timezone: Annotated[
-        str | None, option("of times that name none, such as Europe/Berlin (default: UTC)")
-    ] = None
-    year: Annotated[str | None, option("of the first date in a file that names no year")] = None
-    schedd: Annotated[str | None, option("supplies or overrides HTCondor's schedd")] = None
-    cluster: Annotated[str | None, option("supplies or overrides the scheduler's cluster")] = None
+        str, option("of times that name none, such as Europe/Berlin (default: UTC)")
+    ]
+    year: Annotated[str, option("of the first date in a file that names no year")]
+    schedd: Annotated[str, option("supplies or overrides HTCondor's schedd")]
+    cluster: Annotated[str, option("supplies or overrides the scheduler's cluster")]
     encoding: Annotated[
-        str | None, option("of a file that is not UTF-8, such as windows-1252", metavar="NAME")
-    ] = None
+        str, option("of a file that is not UTF-8, such as windows-1252", metavar="NAME")
+    ]
     map: Annotated[
-        list[str] | None,
+        list[str],
         option(
             "take a task field from a column or attribute; may be repeated", metavar="FIELD=COLUMN"
         ),
-    ] = None
+    ]
     label: Annotated[
-        list[str] | None, option("a label for every task; may be repeated", metavar="KEY=VALUE")
-    ] = None
-    basis: Annotated[Literal["declared", "read"] | None, option("what the sizes measure")] = None
-    date_order: Annotated[Literal["dmy", "mdy"] | None, option("for dates like 01/02/2026")] = None
-    force_recipe: Annotated[bool, option("--recipe holds even where the file names the work")] = (
-        False
-    )
-    keep_arguments: Annotated[bool, option("store HTCondor jobs' arguments")] = False
-    dry_run: Annotated[bool, option("report what would happen, and store nothing")] = False
-
-
-_AS_THE_FILE_SAYS = ImportOptions()
+        list[str], option("a label for every task; may be repeated", metavar="KEY=VALUE")
+    ]
+    basis: Annotated[Literal["declared", "read"], option("what the sizes measure")]
+    date_order: Annotated[Literal["dmy", "mdy"], option("for dates like 01/02/2026")]
+    force_recipe: Annotated[bool, option("--recipe holds even where the file names the work")]
+    keep_arguments: Annotated[bool, option("store HTCondor jobs' arguments")]
+    dry_run: Annotated[bool, option("report what would happen, and store nothing")]
 
 
 def import_files(
     *file_or_dir: Annotated[str, option("default: standard input")],
-    options: ImportOptions = _AS_THE_FILE_SAYS,
+    options: ImportOptions = NONE_GIVEN,
     json_: Annotated[bool, option("print each report as a line of JSON")] = False,
     service: Connection = DEFAULT_SERVICE,
 ) -> int:
@@ -120,10 +111,11 @@ def _files(given: str, options: ImportOptions) -> list[str]:
     """Of a directory, only files in a known format, so that nothing else leaves the machine."""
     if given == "-" or not os.path.isdir(given):
         return [given]
-    columns = dict(pair.split("=", 1) for pair in options.map or () if "=" in pair)
-    header = tuple(name.strip() for name in options.columns.split(",")) if options.columns else ()
+    columns = dict(pair.split("=", 1) for pair in options.get("map", ()) if "=" in pair)
+    listed = options.get("columns")
+    header = tuple(name.strip() for name in listed.split(",")) if listed else ()
     files = [path for path in sorted(Path(given).rglob("*")) if path.is_file()]
-    reading = Options(columns=columns, header=header, encoding=options.encoding)
+    reading = Options(columns=columns, header=header, encoding=options.get("encoding"))
     try:
         reading.check()
     except BadInput as error:
@@ -150,7 +142,7 @@ def _is_history(path: Path, options: Options) -> bool:
 
 
 def _send(client: httpx.Client, path: str, options: ImportOptions) -> dict[str, Any] | None:
-    parameters = {name: value for name, value in vars(options).items() if value}
+    parameters: dict[str, Any] = {name: value for name, value in options.items() if value}
     if path != "-":
         parameters["filename"] = printable(path)[-512:]
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:

@@ -1,4 +1,4 @@
-"""The commands that find recipes, runs and tasks, and show one job."""
+"""`taskgauge job`: what one job or array used, and what it should ask for next time."""
 
 from __future__ import annotations
 
@@ -6,102 +6,19 @@ import shutil
 import statistics
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, NamedTuple
 
 import httpx
 
-from app.cli.client import DEFAULT_SERVICE, Connection, given, suggest_recipes
-from app.cli.options import NONE_GIVEN, Filters, Format, RunFilters, option, whole_option
-from app.cli.output import print_rows, print_table, to_minute, warn
+from app.cli.client import DEFAULT_SERVICE, Connection, given
+from app.cli.options import Format, option
+from app.cli.output import print_rows, print_table, to_minute
 from app.model.task import MIB
 from app.model.units import format_bytes, format_seconds
 from app.support.errors import UserError
-from app.support.tabular import Formatter, printable
-
-Limit = Annotated[int, whole_option("the most rows, or 0 for all", show_default=True)]
-
-_PAGE = 1000
-_RECIPE_COLUMNS: dict[str, Formatter] = {
-    **dict.fromkeys(("recipe", "tasks", "succeeded", "out_of_memory"), str),
-    "max_peak_memory_bytes": format_bytes,
-    "last_task_at": to_minute,
-}
-_RUN_COLUMNS: dict[str, Formatter] = {
-    **dict.fromkeys(("id", "name", "status", "tasks"), str),
-    "started_at": to_minute,
-    **dict.fromkeys(("pipeline", "user"), str),
-}
-_TASK_COLUMNS: dict[str, Formatter] = {
-    **dict.fromkeys(("recipe", "status"), str),
-    **dict.fromkeys(("input_bytes", "peak_memory_bytes", "requested_memory_bytes"), format_bytes),
-    "runtime_seconds": format_seconds,
-    "native_id": str,
-    "finished_at": to_minute,
-    **dict.fromkeys(("user", "id"), str),
-}
-
-
-def recipes(
-    *words: Annotated[str, option("parts of a recipe's name, in any case")],
-    group_by: Annotated[
-        Literal["recipe", "name_pattern"], option("name_pattern joins names that differ in numbers")
-    ] = "recipe",
-    limit: Limit = 1000,
-    format: Format = "table",
-    service: Connection = DEFAULT_SERVICE,
-    filters: Filters = NONE_GIVEN,
-) -> None:
-    phrase = " ".join(words)
-    query = {**filters, "group_by": group_by} | ({"q": phrase} if phrase else {})
-    rows = fetch_rows(service, "recipes", query, limit)
-    print_rows(format, rows, _RECIPE_COLUMNS, "No recipes match.")
-    if not rows:
-        suggest_recipes(service, [phrase] if phrase else filters.get("recipe", ()))
-
-
-def runs(
-    *,
-    limit: Limit = 50,
-    format: Format = "table",
-    service: Connection = DEFAULT_SERVICE,
-    filters: RunFilters = NONE_GIVEN,
-) -> None:
-    print_rows(format, fetch_rows(service, "runs", filters, limit), _RUN_COLUMNS, "No runs match.")
-
-
-def tasks(
-    *,
-    limit: Limit = 50,
-    format: Format = "table",
-    service: Connection = DEFAULT_SERVICE,
-    filters: Filters = NONE_GIVEN,
-) -> None:
-    rows = fetch_rows(service, "tasks", filters, limit)
-    print_rows(format, rows, _TASK_COLUMNS, "No tasks match.")
-    if not rows:
-        suggest_recipes(service, filters.get("recipe", ()))
-
-
-def fetch_rows(
-    service: Connection, path: str, filters: Mapping[str, Any], limit: int
-) -> list[dict[str, Any]]:
-    """Up to `limit` rows, over as many pages as that takes."""
-    parameters = dict(filters)
-    rows: list[dict[str, Any]] = []
-    with service.connect() as client:
-        while True:
-            parameters["limit"] = min(limit - len(rows), _PAGE) if limit else _PAGE
-            page = client.get(f"/api/v1/{path}", params=parameters).json()
-            rows += page["rows"]
-            if page["next"] is None:
-                return rows
-            if len(rows) == limit:
-                warn(f"there are more than {limit}; see --limit.")
-                return rows
-            parameters["cursor"] = page["next"]
-
+from app.support.tabular import printable
 
 Task = dict[str, Any]
 
@@ -109,6 +26,9 @@ _MOST_TASKS = 20
 _MOST_NAMED = 5
 _FACTS = {"job": "native_id", "task": "id", "recipe": "recipe", "user": "user"}
 _FACTS |= {"account": "account", "queue": "queue", "nodes": "node_count", "attempt": "attempt"}
+_TITLES = {"memory_bytes": "memory", "runtime_seconds": "time", "cpus": "cores", "gpus": "GPUs"}
+_TITLES |= {"gpu_memory_bytes": "GPU memory", "wait_seconds": "wait"}
+_KILLED_FOR = {"out_of_memory": "memory_bytes", "timed_out": "runtime_seconds"}
 _ENDINGS = {
     "pending": "waiting to start",
     "lost": "lost: nothing has been heard of its end",
@@ -149,7 +69,7 @@ def job(
         advice = {task["id"]: _advice(client, task) for task in advised}
     rows = [task | {"recommendation": advice.get(task["id"])} for task in found]
     if format != "table":
-        print_rows(format, rows, {}, "")
+        print_rows(format, rows, "", "")
     elif arrays:
         for place, (own, largest) in enumerate(zip(arrays, advised, strict=True)):
             _print(place, {"array": id} | array_facts(own), array_use(own), advice[largest["id"]])
@@ -163,7 +83,7 @@ def job(
 def _find(service: Connection, id: str) -> list[Task]:
     """Oldest first. A job can have several tasks: its attempts, and the commands it wrapped."""
     for name in ("job", "id") if id.strip(" *") else ():
-        if rows := fetch_rows(service, "tasks", {name: id}, 0):
+        if rows := service.paged_rows("tasks", {name: id}, 0):
             return rows[::-1]
     raise UserError(
         f"No task has the job id or id {printable(id)}. "
@@ -251,55 +171,62 @@ def _peak(task: Task) -> int:
     return int(task["peak_memory_bytes"] or 0)
 
 
-def _count(amount: float) -> str:
-    return f"{round(amount, 2):g}"
+class _Use(NamedTuple):
+    requested: Any
+    held: Any
+    used: Any
+
+    @property
+    def limit(self) -> Any:
+        """Efficiency is of what was held, which on a whole node is more than was asked for."""
+        return self.held or self.requested
 
 
-def _held(task: Task, name: str) -> Any:
-    return task[f"allocated_{name}"] or task[f"requested_{name}"]
+def _uses(task: Task) -> dict[str, _Use]:
+    """By the field that advises on each resource."""
 
+    def use(name: str, used: str) -> _Use:
+        requested = task[f"requested_{name}"]
+        return _Use(requested, task[f"allocated_{name}"] or requested, task[used])
 
-def resources(task: Task) -> list[dict[str, Any]]:
-    """Efficiency is of what was held, which on a whole node is more than was asked for."""
-    advice, gpu = task["recommendation"] or {}, task["gpuMetrics"] or {}
-
-    def row(
-        name: str, spell: Callable[[float], str], *amounts: Any, killed_as: str = ""
-    ) -> dict[str, Any]:
-        requested, held, used, _ = amounts
-        efficiency = None
-        if task["status"] == killed_as:
-            # What was measured before a kill says nothing about what was needed.
-            efficiency = "killed"
-        elif (held or requested) and used is not None:
-            efficiency = f"{used / (held or requested):.0%}"
-        *cells, then = (None if amount is None else spell(amount) for amount in amounts)
-        titles = ("", "requested", "held", "used", "efficiency", "next time")
-        return dict(zip(titles, (name, *cells, efficiency, then), strict=True))
-
-    def amounts(name: str, used: str) -> tuple[Any, ...]:
-        return task[f"requested_{name}"], _held(task, name), task[used], advice.get(name)
-
-    time = task["requested_runtime_seconds"], None, task["runtime_seconds"]
-    memory = amounts("memory_bytes", "peak_memory_bytes")
-    rows = [
-        row("memory", format_bytes, *memory, killed_as="out_of_memory"),
-        row("time", format_seconds, *time, advice.get("runtime_seconds"), killed_as="timed_out"),
-        row("cores", _count, *amounts("cpus", "cpu_cores")),
-    ]
+    gpu = task["gpuMetrics"] or {}
+    uses = {
+        "memory_bytes": use("memory_bytes", "peak_memory_bytes"),
+        "runtime_seconds": _Use(task["requested_runtime_seconds"], None, task["runtime_seconds"]),
+        "cpus": use("cpus", "cpu_cores"),
+    }
     if task["requested_gpus"] or "pct" in gpu:
         cards = task["requested_gpus"] or task["used_gpus"] or 1
         used = cards * gpu["pct"] / 100 if "pct" in gpu else None
-        rows.append(
-            row("GPUs", _count, task["requested_gpus"], cards, used, advice.get("gpus") or None)
-        )
+        uses["gpus"] = _Use(task["requested_gpus"], cards, used)
     if "peak_mem_used" in gpu:
-        card, peak = gpu.get("mem") and gpu["mem"] * MIB, gpu["peak_mem_used"] * MIB
-        then = advice.get("gpu_memory_bytes")
-        rows.append(row("GPU memory", format_bytes, None, card, peak, then))
-    if all(one["held"] in (None, one["requested"]) for one in rows):
-        for one in rows:
-            del one["held"]
+        card = gpu.get("mem") and gpu["mem"] * MIB
+        uses["gpu_memory_bytes"] = _Use(None, card, gpu["peak_mem_used"] * MIB)
+    return uses
+
+
+def _spell(name: str, amount: float | None) -> str | None:
+    if amount is None:
+        return None
+    if name.endswith("_bytes"):
+        return format_bytes(amount)
+    return format_seconds(amount) if name.endswith("_seconds") else f"{round(amount, 2):g}"
+
+
+def resources(task: Task) -> list[dict[str, Any]]:
+    advice, rows = task["recommendation"] or {}, []
+    for name, use in _uses(task).items():
+        row = {"": _TITLES[name]} | {key: _spell(name, n) for key, n in use._asdict().items()}
+        if _KILLED_FOR.get(task["status"]) == name:
+            # What was measured before a kill says nothing about what was needed.
+            row["efficiency"] = "killed"
+        else:
+            is_known = use.limit and use.used is not None
+            row["efficiency"] = f"{use.used / use.limit:.0%}" if is_known else None
+        rows.append(row | {"next time": _spell(name, advice.get(name) or None)})
+    if all(row["held"] in (None, row["requested"]) for row in rows):
+        for row in rows:
+            del row["held"]
     return rows
 
 
@@ -325,12 +252,12 @@ def array_facts(tasks: Sequence[Task]) -> dict[str, Any]:
     }
     found["jobs"] = f"{len(jobs):,}"
     found["reruns"] = len(tasks) - len(jobs) or None
-    hours = [(task["held_seconds"] or task["runtime_seconds"] or 0) / 3600 for task in tasks]
     held = dict.fromkeys(("core", "GiB", "GPU"), 0.0)
-    for task, time in zip(tasks, hours, strict=True):
-        held["core"] += (_held(task, "cpus") or 0) * time
-        held["GiB"] += (_held(task, "memory_bytes") or 0) / 2**30 * time
-        held["GPU"] += (task["requested_gpus"] or 0) * time
+    for task in tasks:
+        uses, hours = _uses(task), (task["held_seconds"] or task["runtime_seconds"] or 0) / 3600
+        held["core"] += (uses["cpus"].held or 0) * hours
+        held["GiB"] += (uses["memory_bytes"].held or 0) / 2**30 * hours
+        held["GPU"] += (task["requested_gpus"] or 0) * hours
     found["held"] = ", ".join(f"{n:,.1f} {unit}-hours" for unit, n in held.items() if n) or None
     endings = defaultdict(list)
     for id, task in jobs.items():
@@ -349,39 +276,20 @@ def _some(names: Iterable[str]) -> str:
 
 def array_use(tasks: Sequence[Task]) -> list[dict[str, Any]]:
     """Use is of the jobs that succeeded, since the others stopped short of their need."""
-    done = [task for task in tasks if task["status"] == "succeeded"]
-    figures: dict[str, tuple[Callable[[float], str], list[tuple[Any, Any]]]] = {
-        "memory": (
-            format_bytes,
-            [(_held(t, "memory_bytes"), t["peak_memory_bytes"]) for t in done],
-        ),
-        "time": (
-            format_seconds,
-            [(t["requested_runtime_seconds"], t["runtime_seconds"]) for t in done],
-        ),
-        "cores": (_count, [(_held(t, "cpus"), t["cpu_cores"]) for t in done]),
-        "GPUs": (_count, [(t["requested_gpus"], _gpus_used(t)) for t in done]),
-        "wait": (format_seconds, [(None, _wait(task)) for task in tasks]),
+    done = [_uses(task) for task in tasks if task["status"] == "succeeded"]
+    figures = {
+        name: [uses[name] for uses in done if name in uses]
+        for name in ("memory_bytes", "runtime_seconds", "cpus", "gpus")
     }
+    figures["wait_seconds"] = [_Use(None, None, _wait(task)) for task in tasks]
     rows = []
-    for name, (spell, pairs) in figures.items():
-        if not (used := sorted(use for _, use in pairs if use is not None)):
+    for name, uses in figures.items():
+        if not (used := sorted(use.used for use in uses if use.used is not None)):
             continue
-        limits = [limit for limit, use in pairs if limit and use is not None]
-        within = sum(use for limit, use in pairs if limit and use is not None)
-        rows.append(
-            {
-                "": name,
-                "limit": spell(max(limits)) if limits else None,
-                "least": spell(used[0]),
-                "median": spell(statistics.median_low(used)),
-                "most": spell(used[-1]),
-                "efficiency": f"{within / sum(limits):.0%}" if limits else None,
-            }
-        )
+        limited = [use for use in uses if use.limit and use.used is not None]
+        limits, within = [use.limit for use in limited], sum(use.used for use in limited)
+        amounts = {"limit": max(limits, default=None), "least": used[0]}
+        amounts |= {"median": statistics.median_low(used), "most": used[-1]}
+        row = {"": _TITLES[name]} | {key: _spell(name, n) for key, n in amounts.items()}
+        rows.append(row | {"efficiency": f"{within / sum(limits):.0%}" if limits else None})
     return rows
-
-
-def _gpus_used(task: Task) -> float | None:
-    percent = (task["gpuMetrics"] or {}).get("pct")
-    return None if percent is None else float((task["requested_gpus"] or 1) * percent / 100)

@@ -6,19 +6,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
-from app.model.catalog import FILTERS, RUN_FILTERS, Filter
-from app.model.task import MIB
 from app.model.units import parse_bytes
 
-NONE_GIVEN: Mapping[str, Any] = MappingProxyType({})
-_FILTER_GROUP = Group(
-    "Filters",
-    help="Repeat one to give alternatives. For example: --from 30d --status failed --status lost",
+# Values are text and never JSON, and no option gets a `--no-` or `--empty-` twin unasked.
+PLAIN = Parameter(
+    negative=(), json_dict=False, json_list=False, allow_repeating=True, show_default=False
 )
+NONE_GIVEN: Any = MappingProxyType({})  # the default of options that are gathered in a dict
 
 
 def option(help: str, parse: Callable[[str], object] | None = None, **settings: Any) -> Parameter:
@@ -58,27 +56,10 @@ def _whole_number(text: str) -> int:
 
 def _memory_size(text: str) -> int:
     # Schedulers read a bare 24000 as megabytes; as bytes it would be a limit that nothing fits.
-    if (amount := parse_bytes(text)) < MIB:
+    if (amount := parse_bytes(text)) < 2**20:
         raise ValueError("must be 1MiB or more; give a unit, as in 24GB")
     return amount
 
-
-def _filter_options(filters: Mapping[str, Filter]) -> Any:
-    hints = {
-        name: Annotated[
-            list[str] if each.kind is list else str,
-            option(each.description.replace("`", ""), metavar="X"),
-        ]
-        for name, each in filters.items()
-    }
-    return options_from(hints, group=_FILTER_GROUP)
-
-
-if TYPE_CHECKING:
-    Filters = Mapping[str, Any]
-    RunFilters = Mapping[str, Any]
-else:
-    Filters, RunFilters = _filter_options(FILTERS), _filter_options(RUN_FILTERS)
 
 DataDir = Annotated[
     Path | None,

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from app.model.units import format_bytes, format_seconds
 from app.support.tabular import Formatter, lay_out, printable, to_csv, to_table
 
 if TYPE_CHECKING:
@@ -26,15 +27,20 @@ def warn(message: str) -> None:
     print(f"taskgauge: {printable(message)}", file=sys.stderr)
 
 
-def print_rows(format: str, rows: Rows, columns: Mapping[str, Formatter], empty: str) -> None:
-    """A table shows `columns`, or the sentence `empty`. JSON and CSV hold every field."""
+def print_rows(format: str, rows: Rows, columns: str, empty: str, **spell: Formatter) -> None:
+    """A table shows `columns`, or the sentence `empty`. JSON and CSV hold every field.
+
+    A cell is spelt by the unit that its column's name ends in, unless `spell` names the column.
+    """
+    names = columns.split()
     if format == "json":
         print(json.dumps({"rows": rows}))
     elif format == "csv":
         flat = [{name: _flat(value) for name, value in row.items()} for row in rows]
-        print(to_csv(list(rows[0] if rows else columns), flat), end="")
+        print(to_csv(list(rows[0] if rows else names), flat), end="")
     elif rows:
-        print_table(rows, columns)
+        by_unit = {name: _UNITS.get(name.rpartition("_")[2], str) for name in names}
+        print_table(rows, by_unit | spell)
     else:
         print(empty)
 
@@ -78,6 +84,9 @@ def to_minute(moment: str) -> str:
 
 def to_second(moment: str) -> str:
     return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
+
+
+_UNITS: dict[str, Formatter] = {"bytes": format_bytes, "seconds": format_seconds, "at": to_minute}
 
 
 def _flat(value: Any) -> Any:

@@ -10,17 +10,9 @@ from app.cli.client import DEFAULT_SERVICE, Connection, Refused, given
 from app.cli.options import Format, option
 from app.cli.output import print_rows
 from app.support.errors import UserError
-from app.support.tabular import Formatter
 
 _RATES = ("core_hour", "gib_hour", "gpu_hour")
-_COLUMNS: dict[str, Formatter] = {
-    "queue": str,
-    "gpu_model": str,
-    **dict.fromkeys(_RATES, "{:g}".format),
-    "currency": str,
-    "qos": str,
-    "valid_from": str,
-}
+_COLUMNS = "queue gpu_model core_hour gib_hour gpu_hour currency qos valid_from"
 _OVERRIDE = Group("Override", validator=validators.mutually_exclusive)
 Queue = Annotated[str | None, option("only for tasks that ran in this queue", group=_OVERRIDE)]
 Qos = Annotated[str | None, option("only for this quality of service", group=_OVERRIDE)]
@@ -82,9 +74,8 @@ def delete_prices(
 
 def list_prices(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
     """Show the prices, the latest first, each with the time that they begin."""
-    lists = service.call("GET", "prices/history").json()["rows"]
-    rows = [row for prices in reversed(lists) for row in _rows(prices)]
-    print_rows(format, rows, _COLUMNS, "No prices are set.")
+    rows = [row for prices in reversed(service.rows("prices/history")) for row in _rows(prices)]
+    print_rows(format, rows, _COLUMNS, "No prices are set.", **dict.fromkeys(_RATES, "{:g}".format))
 
 
 PRICES = {"set": set_prices, "delete": delete_prices, "list": list_prices}
@@ -112,7 +103,8 @@ def _override(
 
 
 def _rows(prices: dict[str, Any]) -> list[dict[str, Any]]:
-    blank = dict.fromkeys(_COLUMNS) | {key: prices[key] for key in ("currency", "valid_from")}
+    blank = dict.fromkeys(_COLUMNS.split())
+    blank |= {"currency": prices["currency"], "valid_from": prices["valid_from"]}
     return [
         blank | {rate: prices[rate] for rate in _RATES},
         *(blank | {"queue": name} | rates for name, rates in prices["queues"].items()),

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from cyclopts import Group, Parameter, validators
 
-from app.agent.inputs import Inputs
-from app.agent.recommend import NO_ADVICE, PRINTABLE
+from app.agent.recommend import NO_ADVICE, PRINTABLE, in_units, input_sizes
 from app.cli.client import DEFAULT_SERVICE, Connection, given, suggest_recipes
-from app.cli.options import Confidence, Strategy, option, size_option, whole_option
+from app.cli.options import NONE_GIVEN, Confidence, Strategy, option, size_option, whole_option
 from app.cli.output import warn
 from app.model.units import format_bytes, format_seconds
 from app.support.errors import UserError
@@ -30,43 +27,41 @@ _LINES: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 
 @Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Question:
+class Question(TypedDict, total=False):
     """What is known of the job, and how cautious the advice should be."""
 
     input: Annotated[
-        list[str] | None,
+        list[str],
         option(
             "files or directories, sized as `taskgauge run` sizes them",
             consume_multiple=1,
             metavar="PATH",
         ),
-    ] = None
-    input_bytes: Annotated[int | None, size_option("such as 8GB")] = None
-    input_bases: Annotated[int | None, whole_option("the number of bases in the input")] = None
-    input_format: Annotated[str | None, option("such as fastq.gz")] = None
-    pipeline: Annotated[str | None, option("use this pipeline's history, whoever ran it")] = None
-    user: Annotated[str | None, option("outside a pipeline, use only this user's history")] = None
-    requested_memory: Annotated[int | None, size_option("what you would otherwise ask for")] = None
-    requested_cpus: Annotated[int | None, whole_option("likewise, the whole job's cores")] = None
-    requested_runtime: Annotated[
-        float | None, option("likewise, its time limit", metavar="SECONDS")
-    ] = None
-    no_retry: Annotated[bool, option("a kill would end the job, as under plain sbatch")] = False
-    confidence: Confidence = None
-    strategy: Strategy = None
-
-    def parameters(self) -> dict[str, Any]:
-        """An option given by hand wins over what the files say."""
-        stated = given(vars(self))
-        paths = stated.pop("input", None)
-        stated["requested_memory_bytes"] = stated.pop("requested_memory", None)
-        stated["requested_runtime_seconds"] = stated.pop("requested_runtime", None)
-        stated["can_retry"] = False if stated.pop("no_retry", None) else None
-        return (_size_files(paths) if paths else {}) | stated
+    ]
+    input_bytes: Annotated[int, size_option("such as 8GB")]
+    input_bases: Annotated[int, whole_option("the number of bases in the input")]
+    input_format: Annotated[str, option("such as fastq.gz")]
+    pipeline: Annotated[str, option("use this pipeline's history, whoever ran it")]
+    user: Annotated[str, option("outside a pipeline, use only this user's history")]
+    requested_memory: Annotated[int, size_option("what you would otherwise ask for")]
+    requested_cpus: Annotated[int, whole_option("likewise, the whole job's cores")]
+    requested_runtime: Annotated[float, option("likewise, its time limit", metavar="SECONDS")]
+    no_retry: Annotated[bool, option("a kill would end the job, as under plain sbatch")]
+    confidence: Confidence
+    strategy: Strategy
 
 
-NOTHING_KNOWN = Question()
+def as_parameters(question: Question) -> dict[str, Any]:
+    """An option given by hand wins over what the files say."""
+    stated = given(question)
+    stated["requested_memory_bytes"] = stated.pop("requested_memory", None)
+    stated["requested_runtime_seconds"] = stated.pop("requested_runtime", None)
+    stated["can_retry"] = False if stated.pop("no_retry", None) else None
+    if not (paths := stated.pop("input", None)):
+        return stated
+    if not (sizes := input_sizes(paths)):
+        raise UserError("Cannot advise without the size of every --input.")
+    return sizes | stated
 
 
 def recommend(
@@ -82,10 +77,10 @@ def recommend(
         ),
     ] = None,
     source: Annotated[str | None, option("use only this source's history, such as slurm")] = None,
-    question: Question = NOTHING_KNOWN,
+    question: Question = NONE_GIVEN,
     service: Connection = DEFAULT_SERVICE,
 ) -> int:
-    parameters = {"recipe": recipe, "source": source} | question.parameters()
+    parameters = {"recipe": recipe, "source": source} | as_parameters(question)
     reply = service.call("GET", "recommendation", params=parameters)
     answer, status = reply.json(), 0
     if print_:
@@ -98,19 +93,9 @@ def recommend(
     return status
 
 
-def _size_files(paths: list[str]) -> dict[str, Any]:
-    inputs = Inputs(paths)
-    inputs.counted.wait()
-    if not inputs.fields:
-        raise UserError("Cannot advise without the size of every --input.")
-    return {
-        name: inputs.fields.get(name) for name in ("input_bytes", "input_bases", "input_format")
-    }
-
-
 def _print_bare(answer: dict[str, Any], field: str, unit: int | None) -> int:
     if (value := answer[field]) is not None:
-        print(math.ceil(value / unit) if unit else value)
+        print(in_units(value, unit))
         for warning in answer["evidence"]["warnings"]:
             warn(f"warning: {warning['message']}")
         return 0

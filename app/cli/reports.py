@@ -1,19 +1,56 @@
-"""Statistics and reports, which the service lays out."""
+"""The commands that take filters: lists, statistics, reports and the export."""
 
 from __future__ import annotations
 
+import gzip
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from app.cli.client import DEFAULT_SERVICE, Connection, suggest_recipes
-from app.cli.options import Confidence, Filters, Format, Strategy, option, size_option, whole_option
-from app.cli.output import warn
-from app.model.catalog import GROUPS, METRICS
+from app.cli.options import (
+    NONE_GIVEN,
+    Confidence,
+    Format,
+    Strategy,
+    option,
+    options_from,
+    size_option,
+    whole_option,
+)
+from app.cli.output import print_rows, warn
+from app.model.catalog import FILTERS, GROUPS, METRICS, RUN_FILTERS, Filter
 from app.support.errors import UserError
 
 _RANKINGS = ("memory", "cores", "gpu", "cost", "kills", "retries")
+_FILTER_GROUP = Group(
+    "Filters",
+    help="Repeat one to give alternatives. For example: --from 30d --status failed --status lost",
+)
+
+
+def _filter_options(filters: Mapping[str, Filter]) -> Any:
+    hints = {
+        name: Annotated[
+            list[str] if each.kind is list else str,
+            option(each.description.replace("`", ""), metavar="X"),
+        ]
+        for name, each in filters.items()
+    }
+    return options_from(hints, group=_FILTER_GROUP)
+
+
+if TYPE_CHECKING:
+    Filters = Mapping[str, Any]
+    RunFilters = Mapping[str, Any]
+else:
+    Filters, RunFilters = _filter_options(FILTERS), _filter_options(RUN_FILTERS)
+
+Limit = Annotated[int, whole_option("the most rows, or 0 for all", show_default=True)]
 
 
 @Parameter(name="*")
@@ -26,6 +63,7 @@ class Report:
     filters: Filters = field(default_factory=dict)
 
     def show(self, path: str, **options: Any) -> None:
+        """The service lays it out."""
         parameters = {**self.filters, **options, "format": self.format}
         reply = self.service.call("GET", path, params=parameters)
         print(reply.text, end="\n" if self.format == "json" else "")
@@ -35,6 +73,45 @@ class Report:
 
 
 _EVERYTHING = Report()
+
+
+def recipes(
+    *words: Annotated[str, option("parts of a recipe's name, in any case")],
+    group_by: Annotated[
+        Literal["recipe", "name_pattern"], option("name_pattern joins names that differ in numbers")
+    ] = "recipe",
+    limit: Limit = 1000,
+    report: Report = _EVERYTHING,
+) -> None:
+    phrase = " ".join(words)
+    query = {**report.filters, "group_by": group_by} | ({"q": phrase} if phrase else {})
+    rows = report.service.paged_rows("recipes", query, limit)
+    columns = "recipe tasks succeeded out_of_memory max_peak_memory_bytes last_task_at"
+    print_rows(report.format, rows, columns, "No recipes match.")
+    if not rows:
+        suggest_recipes(report.service, [phrase] if phrase else report.filters.get("recipe", ()))
+
+
+def runs(
+    *,
+    limit: Limit = 50,
+    format: Format = "table",
+    service: Connection = DEFAULT_SERVICE,
+    filters: RunFilters = NONE_GIVEN,
+) -> None:
+    rows = service.paged_rows("runs", filters, limit)
+    print_rows(format, rows, "id name status tasks started_at pipeline user", "No runs match.")
+
+
+def tasks(*, limit: Limit = 50, report: Report = _EVERYTHING) -> None:
+    rows = report.service.paged_rows("tasks", report.filters, limit)
+    columns = (
+        "recipe status input_bytes peak_memory_bytes requested_memory_bytes runtime_seconds "
+        "native_id finished_at user id"
+    )
+    print_rows(report.format, rows, columns, "No tasks match.")
+    if not rows:
+        suggest_recipes(report.service, report.filters.get("recipe", ()))
 
 
 def stats(
@@ -151,3 +228,43 @@ def backtest(
 ) -> None:
     options = {"as": as_, "min_memory_bytes": min_memory, "see": see, "limit": limit}
     report.show("backtest", confidence=confidence, strategy=strategy, **options)
+
+
+def export(
+    *,
+    format: Annotated[
+        Literal["ndjson", "csv"] | None, option("default: by the file's name, or ndjson")
+    ] = None,
+    output: Annotated[
+        Path | None, option("a file, gzipped if it ends in .gz (default: print)", alias="-o")
+    ] = None,
+    service: Connection = DEFAULT_SERVICE,
+    filters: Filters = NONE_GIVEN,
+) -> None:
+    by_name = "csv" if output and ".csv" in output.suffixes else "ndjson"
+    parameters = {name: value for name, value in filters.items() if value}
+    parameters["format"] = format or by_name
+    with (
+        service.connect() as client,
+        client.stream("GET", "/api/v1/export", params=parameters) as got,
+    ):
+        if output:
+            _save(got.iter_bytes(), output)
+        else:
+            sys.stdout.buffer.writelines(got.iter_bytes())
+
+
+def _save(blocks: Iterable[bytes], path: Path) -> None:
+    """An export that breaks off leaves no file that looks whole, and an older one as it was."""
+    special = path.exists() and not path.is_file()
+    partial = path if special else path.with_name(f"{path.name}.partial")
+    try:
+        with gzip.open(partial, "wb", 6) if path.suffix == ".gz" else partial.open("wb") as file:
+            file.writelines(blocks)
+        if not special:
+            partial.replace(path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if not special and partial.is_file():
+            partial.unlink()

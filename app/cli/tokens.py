@@ -9,14 +9,13 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, validators
 
 from app.cli.client import DEFAULT_SERVICE, Connection, given
 from app.cli.options import Format, option
-from app.cli.output import print_rows, to_minute
-from app.model.grant import Scope
+from app.cli.output import print_rows
 from app.model.units import parse_span, parse_time
 from app.support.errors import UserError
 from app.support.tabular import to_csv
@@ -24,8 +23,6 @@ from app.support.tabular import to_csv
 if TYPE_CHECKING:
     from app.cli.database import TokensInDatabase
 
-_TIMES = ("created_at", "revoked_at", "expires_at", "last_used_at")
-_COLUMNS = ("id", "workspace", "scope", "name", *_TIMES, "user", "account", "holder")
 _MADE = ("user", "account", "id", "token")
 _ID = re.compile(r"[0-9a-f]{12}")
 _WHOSE = Group("Whose", validator=validators.mutually_exclusive)
@@ -45,7 +42,8 @@ def _expiry(text: str) -> str:
 def create_token(
     *,
     scope: Annotated[
-        Scope,
+        # As in `model.grant`, which is slow to import. A test holds the two equal.
+        Literal["write", "read", "admin", "job", "user"],
         option(
             "write reports tasks; job also asks for advice; user also reads that user's work; "
             "read reads; admin does everything"
@@ -122,7 +120,9 @@ def revoke_token(
 
 def list_tokens(*, format: Format = "table", service: Connection = DEFAULT_SERVICE) -> None:
     """Show the tokens."""
-    columns = dict.fromkeys(_COLUMNS, str) | dict.fromkeys(_TIMES, to_minute)
+    columns = (
+        "id workspace scope name created_at revoked_at expires_at last_used_at user account holder"
+    )
     print_rows(format, _tokens(service).listed(), columns, "There are no tokens.")
 
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from app.api.tasks import EXAMPLE
-from app.cli.reference import arguments, every_command
+from app.cli.completion import arguments, every_command
 from app.postgres.binaries import find_binaries
 from app.postgres.local import LocalPostgres
 from app.server import openapi_text

@@ -10,9 +10,9 @@ from tests.support.nextflow import find_nextflow
 def compiled_plugin(tmp_path_factory):
     find_nextflow()
     folder = tmp_path_factory.mktemp("plugin") / plugin_folder()
-    for name, file in compile_plugin().items():
+    for name, content in compile_plugin().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(file.content)
+        (folder / name).write_bytes(content)
     return folder
 
 

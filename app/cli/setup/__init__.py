@@ -1,10 +1,10 @@
-"""`taskgauge setup RUNNER`, with a module for each runner."""
+"""`taskgauge setup RUNNER`"""
 
-from app.cli.setup import htcondor, nextflow, slurm, snakemake
+from app.cli.setup import nextflow, schedulers, snakemake
 
 RUNNERS = {
     "nextflow": nextflow.setup,
     "snakemake": snakemake.setup,
-    "slurm": slurm.setup,
-    "htcondor": htcondor.setup,
+    "slurm": schedulers.slurm,
+    "htcondor": schedulers.htcondor,
 }

@@ -1,4 +1,4 @@
-"""What every runner's setup shares: its options, its templates, and the writing of its files."""
+"""What every runner's setup shares: its options, its tokens, and the writing of its files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 import shlex
 import stat
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -22,6 +21,8 @@ from app.support.version import VERSION
 
 # Nothing in such an address has a meaning to a shell, Groovy, YAML, Lua or cron.
 _PLAIN_URL = re.compile(r"https?://[\w.:/~\[\]-]+", re.ASCII)
+
+Files = dict[str, bytes]  # by their paths within the folder
 
 
 class Site(NamedTuple):
@@ -39,15 +40,6 @@ class Site(NamedTuple):
     def has_default_token(self) -> bool:
         """Then the files need not name it, and serve other users too, each with their own."""
         return self.token_file == (config_dir() / "token").resolve()
-
-
-class File(NamedTuple):
-    text: str | bytes
-    executable: bool = False
-
-    @property
-    def content(self) -> bytes:
-        return self.text if isinstance(self.text, bytes) else self.text.encode()
 
 
 @Parameter(name="*")
@@ -76,54 +68,33 @@ class Installer:
         return Site(runner, url, folder.resolve(), token_file.resolve())
 
     def install(
-        self,
-        site: Site,
-        files: dict[str, File],
-        instructions: str,
-        *,
-        imports_history: bool = False,
+        self, site: Site, files: Files, instructions: str, *, imports_history: bool = False
     ) -> None:
-        """`files` are by path within the folder. With `imports_history`, cron gets a token too."""
+        """With `imports_history`, cron gets a token too."""
+        contents = {site.folder / name: content for name, content in files.items()}
         try:
-            if not self.force:
-                _refuse_to_replace(site.folder, files)
+            for path, content in contents.items():
+                if not self.force and path.exists() and path.read_bytes() != content:
+                    raise UserError(f"{path} exists and differs. Give --force to replace it.")
             print(_provide_job_token(self.service, site))
             if imports_history:
                 print(_provide_import_token(self.service, site))
-            for name, file in files.items():
-                path = site.folder / name
+            for path, content in contents.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(file.content)
-                if file.executable:
+                path.write_bytes(content)
+                if content.startswith(b"#!") and path.name != FILE_NAME:
                     path.chmod(0o755)
             for name in dict.fromkeys(Path(name).parts[0] for name in files):
                 print(f"Wrote {site.folder / name}")
         except OSError as error:
             raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from None
         if re.match(r"https?://(127\.|localhost\b|\[::1])", site.url):
-            print(
-                f"Only this machine reaches {site.url}. "
-                "For others, run this again with --public-url."
-            )
+            remedy = "For others, run this again with --public-url."
+            print(f"Only this machine reaches {site.url}. {remedy}")
         print(f"\n{instructions.strip()}")
 
 
 DEFAULT_INSTALLER = Installer()
-
-
-def fill_templates(site: Site, **values: str) -> dict[str, File]:
-    """`@NAME@` in a template becomes `values[NAME]`, which the caller has quoted."""
-    values |= {
-        "URL": shlex.quote(site.url),
-        "TOKEN_FILE": shlex.quote(str(site.token_file)),
-        "IMPORT_TOKEN_FILE": shlex.quote(str(site.import_token_file)),
-    }
-    filled = {}
-    for folder in ("common", site.runner):
-        for template in resources.files(__package__).joinpath("templates", folder).iterdir():
-            text = re.sub(r"@([A-Z_]+)@", lambda name: values[name[1]], template.read_text("utf-8"))
-            filled[template.name] = File(text, executable=text.startswith("#!"))
-    return dict(sorted(filled.items())) | agent_file()
 
 
 def integration(runner: str) -> Path:
@@ -133,23 +104,8 @@ def integration(runner: str) -> Path:
     return packaged if packaged.is_dir() else package.parent / "integrations" / runner
 
 
-def agent_file() -> dict[str, File]:
-    return {FILE_NAME: File(bundle(VERSION))}
-
-
-def command(site: Site, script: str) -> str:
-    return shlex.quote(str(site.folder / script))
-
-
-def cron_line(minutes: str, site: Site, script: str) -> str:
-    """To cron, a bare percent sign ends the command."""
-    return f"{minutes} * * * * " + command(site, script).replace("%", r"\%")
-
-
-def _refuse_to_replace(folder: Path, files: dict[str, File]) -> None:
-    for name, file in files.items():
-        if (path := folder / name).exists() and path.read_bytes() != file.content:
-            raise UserError(f"{path} exists and differs. Give --force to replace it.")
+def agent_file() -> Files:
+    return {FILE_NAME: bundle(VERSION).encode()}
 
 
 def _provide_job_token(service: Connection, site: Site) -> str:

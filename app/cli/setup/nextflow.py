@@ -13,7 +13,7 @@ from typing import Annotated
 
 from app.agent.bundle import FILE_NAME
 from app.cli.options import option
-from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, Site, agent_file, integration
+from app.cli.setup.install import DEFAULT_INSTALLER, Files, Installer, Site, agent_file, integration
 from app.sizing.config.nextflow import quote
 from app.support.errors import UserError
 from app.support.version import VERSION
@@ -34,7 +34,7 @@ Plugin-Class: taskgauge.plugin.TaskgaugePlugin
 Plugin-Provider: taskgauge
 """
 _LAST_FILE = "classes/META-INF/extensions.idx"  # with it, a plugin has been written whole
-_EXTENSIONS = "taskgauge.plugin.Factory\ntaskgauge.plugin.Options\n"
+_EXTENSIONS = b"taskgauge.plugin.Factory\ntaskgauge.plugin.Options\n"
 
 
 class NotCompiled(Exception):
@@ -69,7 +69,7 @@ def setup(
     else:
         text = _plugin_config(site, folder, size=size, hook=hook, no_sizes=no_sizes)
         instructions = _instructions(site, size)
-    installer.install(site, files | {_CONFIG_FILE: File(text)}, instructions)
+    installer.install(site, files | {_CONFIG_FILE: text.encode()}, instructions)
 
 
 def _plugin_config(site: Site, folder: str, *, size: bool, hook: bool, no_sizes: bool) -> str:
@@ -171,19 +171,15 @@ def plugin_folder() -> str:
     return f"{_PLUGIN_ID}-{VERSION}-{blake2b(b''.join(texts), digest_size=4).hexdigest()}"
 
 
-def compile_plugin() -> dict[str, File]:
+def compile_plugin() -> Files:
     """The plugin's files, by their paths within its folder."""
     if not (nextflow := shutil.which("nextflow")):
         raise NotCompiled("no `nextflow` is on the PATH to compile it with")
     with tempfile.TemporaryDirectory(prefix="taskgauge-") as scratch:
         built = Path(scratch, "built")
         _run_compiler(nextflow, Path(scratch), built)
-        files = {
-            str(path.relative_to(built)): File(path.read_bytes()) for path in built.rglob("*.class")
-        }
-    files["classes/META-INF/MANIFEST.MF"] = File(_MANIFEST)
-    files[_LAST_FILE] = File(_EXTENSIONS)
-    return files
+        files = {str(path.relative_to(built)): path.read_bytes() for path in built.rglob("*.class")}
+    return files | {"classes/META-INF/MANIFEST.MF": _MANIFEST.encode(), _LAST_FILE: _EXTENSIONS}
 
 
 def _run_compiler(nextflow: str, scratch: Path, built: Path) -> None:

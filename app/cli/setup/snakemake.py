@@ -8,7 +8,7 @@ from typing import Annotated
 import yaml
 
 from app.cli.options import option
-from app.cli.setup.install import DEFAULT_INSTALLER, File, Installer, integration
+from app.cli.setup.install import DEFAULT_INSTALLER, Installer, integration
 
 
 def setup(
@@ -27,13 +27,12 @@ def setup(
     options = {f"logger-taskgauge-{k.replace('_', '-')}": v for k, v in settings.items() if v}
     profile = yaml.safe_dump({"logger": ["taskgauge"]} | options, sort_keys=False)
     header = "# Written by `taskgauge setup snakemake`. It holds no token.\n"
-    files = {"config.yaml": File(header + profile)}
+    files = {"config.yaml": (header + profile).encode()}
     source = integration("snakemake")
     for path in (source / "pyproject.toml", *sorted(source.glob("snakemake_*/*.py"))):
-        files[f"plugin/{path.relative_to(source)}"] = File(path.read_text(encoding="utf-8"))
-    files["plugin/snakemake_logger_plugin_taskgauge/installed.py"] = File(
-        f"{header}SETTINGS = {settings!r}\n"
-    )
+        files[f"plugin/{path.relative_to(source)}"] = path.read_bytes()
+    installed = f"{header}SETTINGS = {settings!r}\n"
+    files["plugin/snakemake_logger_plugin_taskgauge/installed.py"] = installed.encode()
     instructions = f"""
 Install the plugin where Snakemake is installed. It needs nothing that Snakemake does not have:
     pip install --force-reinstall --no-deps {shlex.quote(str(site.folder / "plugin"))}

@@ -24,7 +24,7 @@ def test_every_listing_takes_the_same_formats(demo, command):
 
 def test_recipes_are_found_by_words_and_tasks_by_filters_over_pages(demo, monkeypatch):
     assert re.findall(r"^MAP:\w+", demo.cli("recipes", "sort", "map").stdout, re.M) == ["MAP:SORT"]
-    monkeypatch.setattr("app.cli.job._PAGE", 40)
+    monkeypatch.setattr("app.cli.client._PAGE", 40)
     options = ("--account", "synthetic-soil-lab", "--format", "json", "--limit")
     assert len(json.loads(demo.cli("tasks", *options, 0).stdout)["rows"]) == 90
     cut = demo.cli("tasks", *options, 50)

@@ -64,3 +64,10 @@ def test_waits_are_by_queue_and_capacity_takes_a_nodes_share_by_core_hours(clust
     assert (large["hour_share"], large["asked_for_more"]) == (1, 0)
     [wide] = cluster.rows("/api/v1/capacity", memory="96GB", queue="wide")
     assert (wide["tasks"], wide["fitting_tasks"], wide["asked_for_more"]) == (1, 1, 1)
+
+
+def test_an_array_counts_the_cards_that_its_jobs_used_as_each_job_does(api):
+    job = {"recipe": "train", "executor": "slurm", "used_gpus": 2, "gpuMetrics": {"pct": 50}}
+    api.post_tasks(*(job | {"id": id, "native_id": id} for id in ("7_1", "7_2")))
+    assert "GPUs - 2 1 50%" in shown(api, "7_1")
+    assert "GPUs 2 1 1 1 50%" in shown(api, "7")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.commands import COMMANDS
+from app.cli.main import COMMANDS
 from app.demo.samples import load_samples
 from app.model.task import FIELDS
 from app.server import openapi_text

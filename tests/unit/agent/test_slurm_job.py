@@ -2,7 +2,9 @@
 
 import pytest
 
+from app.agent.sbatch import LIMIT_FACTOR, LIMIT_PAD_SECONDS
 from app.agent.slurm_job import JobMemory, Sbatch
+from app.sizing.policy import POLICY
 from tests.support.agent import write_tool
 
 
@@ -27,3 +29,7 @@ def test_the_whole_jobs_memory_is_read_from_what_sbatch_prints(tmp_path, options
     write_tool(tmp_path, "sbatch", "".join(f"echo 'sbatch: {line}' >&2\n" for line in lines))
     sbatch = Sbatch(["job.sh"], {"PATH": f"{tmp_path}:/usr/bin:/bin"})
     assert sbatch.memory_of(sbatch.own) == memory
+
+
+def test_a_time_limit_is_as_generous_as_in_config():
+    assert (POLICY.limit_factor, POLICY.limit_pad) == (LIMIT_FACTOR, LIMIT_PAD_SECONDS)

@@ -1,16 +1,20 @@
 import json
 import subprocess
 import sys
+from typing import get_args
 from unittest import mock
 
 import pytest
 from cyclopts import CycloptsError, Token
 
 from app.cli.client import Connection
-from app.cli.reference import arguments, every_command, reference_page
+from app.cli.completion import arguments, every_command
+from app.cli.main import COMMANDS
+from app.model.grant import Scope
 from app.support.errors import UserError
 from tests.harness import ROOT, taskgauge_in_process
 from tests.released.record import command_lines
+from tests.support.commands_page import PAGE, reference_page
 
 
 def test_every_option_has_help():
@@ -18,7 +22,7 @@ def test_every_option_has_help():
 
 
 def test_the_page_of_commands_is_current():
-    assert (ROOT / "docs/reference/commands.md").read_text() == reference_page(), "run ./dev docs"
+    assert PAGE.read_text() == reference_page(), "run ./dev docs"
 
 
 def test_bash_completes_commands_options_and_choices():
@@ -85,15 +89,31 @@ def test_a_mistyped_data_directory_gets_no_new_database(tmp_path, command):
     assert list(tmp_path.iterdir()) == []
 
 
+def started(*words):
+    """What the command printed, and the modules that it loaded."""
+    script = "import sys, app.cli.main as m; m.main(sys.argv[1:]); print(); print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", script, *words], text=True)
+    *printed, loaded = output.splitlines()
+    return printed, loaded.split()
+
+
 def test_run_starts_without_the_libraries_of_other_commands(tmp_path):
-    script = "import sys; from app.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    words = ["run", "--output", tmp_path / "record", "--", "true"]
-    loaded = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
+    _, loaded = started("run", "--output", tmp_path / "record", "--", "true")
     assert "app.agent.run" in loaded and {"cyclopts", "rich", "httpx"}.isdisjoint(loaded)
 
 
-def test_a_question_starts_without_the_libraries_of_the_service_or_the_terminal(tmp_path):
-    script = "import sys; from app.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    words = ["runs", "--url", "nowhere", "--data-dir", tmp_path]
-    loaded = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
+def test_the_commands_are_listed_without_any_library():
+    printed, loaded = started("--help")
+    assert [line.split()[0] for line in printed if line.startswith(" ")] == list(COMMANDS)
+    assert {"cyclopts", "rich", "httpx"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("command", ["runs", "token list"])
+def test_a_question_starts_without_the_libraries_of_the_service_or_the_terminal(tmp_path, command):
+    _, loaded = started(*command.split(), "--url", "nowhere", "--data-dir", tmp_path)
     assert "httpx" in loaded and {"pydantic", "numpy", "rich", "click"}.isdisjoint(loaded)
+
+
+def test_a_token_can_be_made_with_each_scope():
+    scope, *_ = arguments(dict(every_command())["token create"])
+    assert tuple(scope.get_choices()) == get_args(Scope)

@@ -91,7 +91,7 @@ def report(small, large, tasks):
             browser = playwright.chromium.launch(executable_path=chromium)
             pages = [browser.new_page(base_url=small.url) for _ in (small, large)]
             for page, client in zip(pages, (small, large), strict=True):
-                page.goto(f"/login?token={client.token}")
+                page.request.post("/login", form={"token": client.token})
             line("the recipe, drawn in Chromium", *medians(draw, [(p, PAGES[0]) for p in pages]))
 
 

@@ -23,6 +23,10 @@ VIEW_COOKIE = "taskgauge_view"  # only picks among the views that the session ha
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 _MAX_FORM_BYTES = 2**15
+_TOKEN_IN_QUERY = (
+    "A link with ?token= does not sign in, since proxies log it. "
+    "Have that token replaced, and write the link with #token= instead."
+)
 
 
 class _Visitor(NamedTuple):
@@ -61,21 +65,25 @@ PageReader = Annotated[Grant, Depends(_viewer)]
 
 
 @router.get("/login")
-async def login(request: Request, token: str = "", next: str = "") -> Response:
-    if token:
-        return await _sign_in(request, token, next)
-    return await _login_page(request, next)
+async def login(request: Request, next: str = "") -> Response:
+    refusal = _TOKEN_IN_QUERY if "token" in request.query_params else None
+    return await _login_page(request, next, refusal)
 
 
 @router.post("/login")
 async def submit_login(request: Request) -> Response:
     refuse_other_sites(request)
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > _MAX_FORM_BYTES:
-            raise ApiError(413, "That is far too long for a token.")
-    form = dict(parse_qsl(body.decode(errors="replace")))
-    return await _sign_in(request, form.get("token", ""), form.get("next", ""))
+    form = await _read_form(request)
+    token, next = form.get("token", "").strip(), form.get("next", "")
+    try:
+        grant = await authorize(request, token, "read")
+    except ApiError as error:
+        refusal = "That token is unknown, expired or revoked."
+        if error.code == "wrong_scope":
+            refusal = "That token can only write or ask for advice. These pages need a read token."
+        return await _login_page(request, next, refusal)
+    cookie = await begin_session(service_of(request).database, grant, token)
+    return await enter(request, cookie, LIFETIME, next)
 
 
 @router.post("/logout")
@@ -87,17 +95,12 @@ async def logout(request: Request) -> Response:
     return response
 
 
-async def _sign_in(request: Request, token: str, next: str) -> Response:
-    token = token.strip()
-    try:
-        grant = await authorize(request, token, "read")
-    except ApiError as error:
-        refusal = "That token is unknown, expired or revoked."
-        if error.code == "wrong_scope":
-            refusal = "That token can only write or ask for advice. These pages need a read token."
-        return await _login_page(request, next, refusal)
-    cookie = await begin_session(service_of(request).database, grant, token)
-    return await enter(request, cookie, LIFETIME, next)
+async def _read_form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MAX_FORM_BYTES:
+            raise ApiError(413, "That is far too long for a token.")
+    return dict(parse_qsl(body.decode(errors="replace")))
 
 
 async def _login_page(request: Request, next: str, refusal: str | None = None) -> Response:

@@ -114,7 +114,7 @@ def measure(small: Server, large: Server, scratch: Path, rounds: int) -> None:
 
 
 def sign_in(client: Client) -> Client:
-    client.get("/login", params={"token": ADMIN_TOKEN})
+    client.post("/login", data={"token": ADMIN_TOKEN})
     return client
 
 

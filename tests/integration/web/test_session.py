@@ -142,6 +142,12 @@ def test_a_wrong_token_is_told_why(stranger, server):
     assert not stranger.cookies
 
 
+def test_a_token_in_the_query_signs_nobody_in_and_is_not_repeated(stranger, api):
+    reply = stranger.get("/login", params={"token": api.token})
+    assert (reply.status_code, "#token=" in reply.text) == (403, True)
+    assert not stranger.cookies and api.token not in reply.text
+
+
 @pytest.mark.parametrize(
     "wanted",
     ["//example.org", "/\\example.org", "/\t/example.org", "https://example.org", "/\r\nA: b"],

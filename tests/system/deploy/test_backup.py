@@ -57,7 +57,7 @@ def source(cluster, tmp_path_factory):
     url, file = cluster.url(cluster.new_database()), directory / "a backup.dump"
     with Server(directory / "data", url) as server, server.client() as api:
         api.post_tasks(*(task(f"t{i}", recipe=AWKWARD, labels={"n": str(i)}) for i in range(3000)))
-        assert api.get("/login", params={"token": api.token}).status_code == 303
+        assert api.post("/login", data={"token": api.token}).status_code == 303
         assert "Wrote" in succeeds("backup", file, database_url=url)
     return url, file, api.token
 

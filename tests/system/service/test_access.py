@@ -98,7 +98,7 @@ def test_behind_a_proxy_that_strips_the_prefix(stranger, api, server, tmp_path):
     with Server(tmp_path / "data", server.database_url, **settings) as replica:
         anonymous = httpx.get(f"{replica.url}/runs").text
         assert ">open</span>" in anonymous and 'href="/gauge/login"' in anonymous
-        reply = httpx.get(f"{replica.url}/login", params={"token": api.token, "next": "/runs"})
+        reply = httpx.post(f"{replica.url}/login", data={"token": api.token, "next": "/runs"})
         assert reply.headers["location"] == "/gauge/runs"
         assert "Secure" in reply.headers["set-cookie"]
         # A session begun on one replica holds on another.

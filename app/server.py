@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import uvicorn
 import uvloop
 from fastapi import FastAPI
+from fastapi.middleware import Middleware
 
 from app.api import (
     admin,
@@ -33,7 +34,7 @@ from app.api import (
     tasks,
 )
 from app.api.tasks import task_schemas
-from app.http.errors import ProblemDetails, install_error_handlers
+from app.http.errors import HANDLED, ProblemDetails
 from app.http.middleware import Observe, guarded_protocol
 from app.postgres.local import served_database
 from app.services.service import run_service
@@ -43,7 +44,7 @@ from app.support.paths import URL_FILE
 from app.support.version import VERSION
 from app.web import assets, finding, me, oidc, overview, recipes, session
 from app.web import reports as report_pages
-from app.web.rendering import answer_unknown_pages
+from app.web.rendering import answer_failure
 
 log = logging.getLogger(__name__)
 
@@ -67,11 +68,10 @@ def create_app(settings: Settings) -> FastAPI:
         root_path=urlsplit(settings.public_url or "").path,
         docs_url=None,  # FastAPI's own page loads from the internet; we serve our own
         redoc_url=None,
+        middleware=[Middleware(Observe)],
+        exception_handlers=dict.fromkeys(HANDLED, answer_failure),
     )
     _add_routes(app)
-    answer_unknown_pages(app)
-    install_error_handlers(app)
-    app.add_middleware(Observe)
     return app
 
 

@@ -10,7 +10,7 @@ from fastapi import Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin
-from app.http.errors import invalid, problems
+from app.http.errors import problems
 from app.http.query import Limit, parsed
 from app.http.request import service_of
 from app.http.routing import api_router
@@ -19,6 +19,7 @@ from app.model.recipes import parse_recipe
 from app.model.task import MAX_TEXT
 from app.model.units import parse_moment, unambiguous
 from app.services import tokens
+from app.services.errors import Invalid
 from app.services.upkeep import mark_real
 from app.store import activity, digests
 from app.store.db.database import DatabaseAway
@@ -62,7 +63,7 @@ class TokenMatch(BaseModel):
 async def create_token(request: Request, grant: Admin, wanted: TokenRequest) -> dict[str, Any]:
     """Make a token. A workspace exists from its first token on."""
     service = service_of(request)
-    made = await tokens.create_token(service.database, grant, **wanted.model_dump())
+    made = await tokens.create_token(service.database, grant, wanted)
     await service.keyring.add(made["token"])
     return made
 
@@ -128,8 +129,7 @@ async def delete_tasks(
     """Delete tasks for good, a few thousand at a time."""
     chosen = selection.model_dump(exclude_none=True, exclude={"dry_run"})
     if len(chosen) != 1 or len(request.query_params.multi_items()) != len(request.query_params):
-        cause = "Give exactly one of id, run, recipe, user and before"
-        raise invalid([{"field": "", "cause": cause}])
+        raise Invalid("", "Give exactly one of id, run, recipe, user and before")
     database, dry_run = service_of(request).database, selection.dry_run
     if before := parsed("before", selection.before, lambda text: parse_moment(unambiguous(text))):
         tasks, runs = await deletion.prune(database, before, grant.workspace, dry_run=dry_run)

@@ -9,7 +9,7 @@ from fastapi import Query, Request, Security
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from app.http.auth import Admin, Reader, TokenCheck
-from app.http.errors import ApiError, invalid, problems
+from app.http.errors import ApiError, problems
 from app.http.query import BaseQuery, Values, parse_each, parsed
 from app.http.request import base_url, service_of
 from app.http.routing import api_router
@@ -18,6 +18,7 @@ from app.model.grant import Grant
 from app.model.task import EARLIEST, MAX_TEXT, one_spelling
 from app.model.units import parse_moment
 from app.services.digests import read_digests, week_of
+from app.services.errors import Invalid
 from app.store import digests
 from app.store.tables import DigestMailRow
 
@@ -67,7 +68,7 @@ async def get_digests(
     """For each user, the few changes most worth making, each with its cost and a line to paste."""
     since, until = parsed("since", query.since, _moment), parsed("until", query.until, _moment)
     if since and since > (until or parse_moment("now")):
-        raise invalid([{"field": "since", "cause": "must not be later than `until`"}])
+        raise Invalid("since", "must not be later than `until`")
     return await read_digests(
         service_of(request).advice,
         grant,
@@ -107,7 +108,7 @@ async def release_mail(request: Request, grant: Admin, key: Annotated[MailKey, Q
 async def put_opt_out(request: Request, grant: _UserOrAdmin, wanted: OptOut) -> OptOut:
     """Stop a user's mails, or start them again. An admin may name any user."""
     if not (user := wanted.user or grant.user):
-        raise invalid([{"field": "user", "cause": "is needed, since the token is bound to none"}])
+        raise Invalid("user", "is needed, since the token is bound to none")
     if grant.user not in (None, user):
         raise ApiError(403, "A token that is bound to a user can name only that user.")
     async with service_of(request).database.writing() as connection:

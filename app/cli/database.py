@@ -134,7 +134,7 @@ class TokensInDatabase:
 
     def create(self, wanted: list[dict[str, Any]], made: list[dict[str, Any]]) -> None:
         try:
-            requests = [TokenRequest(**each).model_dump() for each in wanted]
+            requests = [TokenRequest(**each) for each in wanted]
         except ValidationError as error:
             fault = error.errors()[0]
             if fault["loc"] == ("workspace",):
@@ -143,7 +143,7 @@ class TokensInDatabase:
 
         async def create_all(database: Database) -> None:
             for request in requests:
-                made.append(await tokens.create_token(database, tokens.ROOT, **request))
+                made.append(await tokens.create_token(database, tokens.ROOT, request))
 
         self._run(create_all)
 

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 import asyncpg
-from fastapi import FastAPI, Request, Response
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
@@ -180,14 +180,6 @@ HANDLED = (
     *(HTTPException, RequestValidationError, BadCursor, BadInput, ClientDisconnect),
     *(DatabaseAway, QueryTooSlow, SpoolFull, asyncpg.DataError, Refusal),
 )
-
-
-def install_error_handlers(app: FastAPI) -> None:
-    async def handle(_: Request, error: Exception) -> Response:
-        return problem_response(as_api_error(error))
-
-    for kind in HANDLED:
-        app.add_exception_handler(kind, handle)
 
 
 def _fault(fault: Mapping[str, Any]) -> dict[str, str]:

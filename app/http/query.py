@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
-from app.http.errors import invalid
 from app.http.render import Format
 from app.model import calendar, catalog
 from app.model.recipes import name_pattern, parse_recipe
 from app.model.task import GPU_FIELDS, MAX_TEXT, STATUSES
 from app.model.units import format_band, parse_bytes, parse_moment
+from app.services.errors import Invalid
 from app.services.reports import TwoRuns
 from app.store.read.expressions import GPU_USES
 from app.store.read.filters import Filters, GpuCondition, Viewer
@@ -68,7 +68,7 @@ class _FilterQuery(BaseQuery):
             labels.setdefault(name, []).append(value)
         since, until = one("from", parse_moment), one("to", parse_moment)
         if since and until and since > until:
-            raise invalid([{"field": "from", "cause": "must not be later than `to`"}])
+            raise Invalid("from", "must not be later than `to`")
         windows = [(since, until), *(_period(n, given[n]) for n in catalog.PERIODS if n in given)]
         words = one("q", _words)
         gpu = given.get("gpu", [])
@@ -131,7 +131,7 @@ def parse_each(field: str, texts: list[str], parse: Callable[[str], T]) -> list[
     try:
         return [parse(text) for text in texts]
     except ValueError as error:
-        raise invalid([{"field": field, "cause": str(error)}]) from None
+        raise Invalid(field, str(error)) from None
 
 
 def parse_groups(texts: list[str], default: list[str]) -> list[str]:
@@ -143,7 +143,7 @@ def parse_groups(texts: list[str], default: list[str]) -> list[str]:
     labels = {name for name in names if name.removeprefix(prefix) not in ("", name)}
     if set(names) - labels - set(catalog.GROUPS) or len(names) > _MAX_GROUPS:
         cause = f"must be `none` or up to {_MAX_GROUPS} of: {GROUP_NAMES}"
-        raise invalid([{"field": "group_by", "cause": cause}])
+        raise Invalid("group_by", cause)
     return list(dict.fromkeys(names)) or default
 
 
@@ -195,7 +195,7 @@ def _period(period: str, text: str) -> tuple[datetime, datetime]:
         return calendar.named_bounds(period, text)
     except (ValueError, OverflowError):
         example = "2026-12" if period == "month" else "2026-12-01"
-        raise invalid([{"field": period, "cause": f"must look like {example}"}]) from None
+        raise Invalid(period, f"must look like {example}") from None
 
 
 _PARSERS: dict[str, Callable[[str], str]] = {
@@ -242,4 +242,4 @@ class SavingsQuery(TaskQuery):
             return since
         if self.before_run and self.after_run and not since:
             return TwoRuns(self.before_run, self.after_run)
-        raise invalid([{"field": "", "cause": "Give either since, or before_run and after_run"}])
+        raise Invalid("", "Give either since, or before_run and after_run")

@@ -19,6 +19,7 @@ from app.services.health import Health
 from app.services.imports import Imports
 from app.services.ingest import Ingest
 from app.services.metrics import Counters, Gauges
+from app.services.sessions import Sessions
 from app.services.sharing import JobLimits
 from app.services.summaries import Summariser
 from app.services.tokens import Keyring, ensure_admin_token
@@ -46,6 +47,7 @@ class Service:
         self.settings = settings
         self.database = database
         self.keyring = Keyring(database, settings)
+        self.sessions = Sessions(database, self.keyring, settings)
         self.counters = Counters()
         self.ingest = Ingest(database, spool, self.counters, settings)
         self.drain = Drain(database, spool)

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from app.model.grant import Grant, Scope
+from app.model.grant import Grant, TokenRequest
 from app.services.errors import Invalid, NotAllowed, NotFound
 from app.settings import DEFAULT_WORKSPACE, Settings
 from app.store import tokens
@@ -30,33 +30,22 @@ def new_secret() -> str:
     return "tg_" + secrets.token_hex(24)
 
 
-async def create_token(
-    database: Database,
-    caller: Grant,
-    scope: Scope,
-    name: str = "",
-    workspace: str | None = None,
-    user: str | None = None,
-    account: str | None = None,
-    expires_at: datetime | None = None,
-    holder: str | None = None,
-) -> dict[str, Any]:
-    if scope == "admin" and user:
+async def create_token(database: Database, caller: Grant, wanted: TokenRequest) -> dict[str, Any]:
+    if wanted.scope == "admin" and wanted.user:
         raise Invalid("user", "cannot be set on an admin token, which could make an unbound one")
-    if holder and scope != "read":
+    if wanted.holder and wanted.scope != "read":
         raise Invalid("holder", "can only be set on a read token")
-    if scope == "user" and not user:
+    if wanted.scope == "user" and not wanted.user:
         raise Invalid("user", "is required with the scope user")
-    if expires_at and expires_at <= database.now():
+    if wanted.expires_at and wanted.expires_at <= database.now():
         raise Invalid("expires_at", "must be in the future")
-    if caller.expires_at and (expires_at is None or expires_at > caller.expires_at):
-        expires_at = caller.expires_at  # or an expiring admin could renew its own access
-    workspace, secret = _managed_workspace(caller, workspace), new_secret()
-    grant = Grant(
-        workspace, scope, user=user, account=account, expires_at=expires_at, holder=holder
-    )
+    # It ends no later than its maker, or an expiring admin could renew its own access.
+    end = min(filter(None, (wanted.expires_at, caller.expires_at)), default=None)
+    workspace, secret = _managed_workspace(caller, wanted.workspace), new_secret()
+    bounds = wanted.model_dump(include={"user", "account", "holder"})
+    grant = Grant(workspace, wanted.scope, expires_at=end, **bounds)
     async with database.control() as connection:
-        row = await tokens.add_token(connection, secret, grant, name)
+        row = await tokens.add_token(connection, secret, grant, wanted.name)
     return _listed(row) | {"token": secret}
 
 
@@ -161,8 +150,8 @@ class Keyring:
         async with self._database.control(deadline=1.5) as connection:
             return (await tokens.unrevoked_grants(connection, hash=hashed)).get(hashed)
 
-    def expired(self, grant: Grant) -> bool:
-        return grant.expires_at is not None and grant.expires_at <= self._database.now()
+    def expired(self, token: Grant | TokenRow) -> bool:
+        return token.expires_at is not None and token.expires_at <= self._database.now()
 
     def note_use(self, grant: Grant) -> None:
         key, now = (grant.workspace, grant.id or ""), self._database.now()

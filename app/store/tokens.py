@@ -80,8 +80,19 @@ async def record_uses(connection: Connection, uses: Mapping[tuple[str, str], dat
     )
 
 
-async def add_session(connection: Connection, session: SessionRow) -> None:
-    await orm.execute(connection, insert(SessionRow).values(session.model_dump()))
+async def add_session(connection: Connection, new: SessionRow, now: datetime, keep: int) -> None:
+    """Also deletes the workspace's expired sessions, and all but the newest of a token and user."""
+    await orm.execute(connection, insert(SessionRow).values(new.model_dump()))
+    surplus = (
+        select(SessionRow.hash)
+        .filter_by(workspace=new.workspace, token_id=new.token_id, user=new.user)
+        .order_by(col(SessionRow.expires_at).desc())
+        .offset(keep)
+    )
+    ended = or_(col(SessionRow.expires_at) <= now, col(SessionRow.hash).in_(surplus))
+    await orm.execute(
+        connection, delete(SessionRow).filter_by(workspace=new.workspace).where(ended)
+    )
 
 
 async def find_session(connection: Connection, workspace: str, hash: str) -> SessionRow | None:
@@ -91,17 +102,3 @@ async def find_session(connection: Connection, workspace: str, hash: str) -> Ses
 
 async def delete_session(connection: Connection, workspace: str, hash: str) -> None:
     await orm.execute(connection, delete(SessionRow).filter_by(workspace=workspace, hash=hash))
-
-
-async def trim_sessions(connection: Connection, like: SessionRow, now: datetime, keep: int) -> None:
-    """Delete the workspace's expired sessions, and all but the newest of this token and user."""
-    surplus = (
-        select(SessionRow.hash)
-        .filter_by(workspace=like.workspace, token_id=like.token_id, user=like.user)
-        .order_by(col(SessionRow.expires_at).desc())
-        .offset(keep)
-    )
-    ended = or_(col(SessionRow.expires_at) <= now, col(SessionRow.hash).in_(surplus))
-    await orm.execute(
-        connection, delete(SessionRow).filter_by(workspace=like.workspace).where(ended)
-    )

@@ -8,24 +8,23 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from app.http.errors import ApiError
 from app.http.request import base_url, service_of
-from app.model.grant import Grant
-from app.services import sessions
 from app.web.rendering import PageRoute, link, page, redirect
 from app.web.session import VIEW_COOKIE, PageReader, cookie_options, refuse_other_sites
 
 router = APIRouter(route_class=PageRoute)
 
 
-async def _person(request: Request, viewer: PageReader) -> Grant:
+async def _person(request: Request, _: PageReader) -> str:
     """Not for a token's session, or a token that expires could make one that does not."""
     if request.method == "POST":
         refuse_other_sites(request)
-    if not (user := request.state.viewer.person):
+    user: str | None = request.state.viewer.person
+    if not user:
         raise ApiError(403, "This page is for those who sign in with their site's account.")
-    return Grant(viewer.workspace, "user", user=user)
+    return user
 
 
-Person = Annotated[Grant, Depends(_person)]
+Person = Annotated[str, Depends(_person)]
 
 
 @router.get("/me")
@@ -35,15 +34,13 @@ async def own_page(request: Request, person: Person) -> Response:
 
 @router.post("/me/tokens")
 async def make_token(request: Request, person: Person) -> Response:
-    service = service_of(request)
-    secret = await sessions.create_own_token(service.database, service.keyring, person)
+    secret = await service_of(request).sessions.create_own_token(person)
     return await _render(request, person, secret)
 
 
 @router.post("/me/tokens/{id}/revoke")
 async def revoke_token(request: Request, person: Person, id: str) -> Response:
-    service = service_of(request)
-    await sessions.revoke_own_token(service.database, service.keyring, person, id)
+    await service_of(request).sessions.revoke_own_token(person, id)
     return redirect(link(request, "/me"))
 
 
@@ -56,6 +53,6 @@ async def choose_view(request: Request, person: Person, id: str) -> Response:
     return response
 
 
-async def _render(request: Request, person: Grant, secret: str | None = None) -> Response:
-    tokens = await sessions.list_own_tokens(service_of(request).database, person)
+async def _render(request: Request, person: str, secret: str | None = None) -> Response:
+    tokens = await service_of(request).sessions.list_own_tokens(person)
     return await page(request, "me.html", tokens=tokens, secret=secret, base_url=base_url(request))

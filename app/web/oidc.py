@@ -19,7 +19,7 @@ from fastapi import APIRouter, Request, Response
 from app.http.errors import ApiError
 from app.http.request import base_url, service_of
 from app.model.task import MAX_TEXT
-from app.services.sessions import PERSON_LIFETIME, begin_person_session
+from app.services.sessions import PERSON_LIFETIME
 from app.settings import Settings
 from app.store.tokens import hash_secret
 from app.web.rendering import PageRoute, redirect
@@ -64,7 +64,7 @@ async def return_from_provider(request: Request, code: str = "", state: str = ""
         raise ApiError(403, f"The identity provider did not sign you in: {reason[:100]}.")
     service = service_of(request)
     user = _user_name(await _fetch_claims(request, code, secret), service.settings.oidc_user_claim)
-    cookie = await begin_person_session(service.database, service.settings, user)
+    cookie = await service.sessions.begin_for_person(user)
     response = await enter(request, cookie, PERSON_LIFETIME, unquote(next))
     response.delete_cookie(_COOKIE, **cookie_options(request))
     return response

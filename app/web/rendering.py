@@ -13,13 +13,12 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from starlette.types import Receive, Scope, Send
 
-from app.http.errors import HANDLED, as_api_error
-from app.http.routing import Handler, Route
+from app.http.errors import as_api_error, problem_response
+from app.http.routing import Route
 from app.model import catalog
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.support.tabular import FORMATTERS
@@ -183,38 +182,28 @@ async def page(request: Request, template: str, status: int = 200, /, **values: 
     return HTMLResponse(content, status, _HEADERS | encoding)
 
 
-async def error_page(request: Request, status: int, detail: str) -> Response:
+class PageRoute(Route):
+    """A route whose failures are pages."""
+
+
+async def answer_failure(request: Request, error: Exception) -> Response:
+    """A program gets a problem. A browser gets a page, or is sent to sign in."""
+    failure = as_api_error(error)
+    status, detail, route = failure.status_code, failure.detail, request.scope.get("route")
+    if route is None and _is_browsing(request):
+        detail = "There is no page at this address."
+    elif not isinstance(route, PageRoute) or failure.code == "wrong_method":
+        return problem_response(failure)
+    if status == 401:
+        wanted = quote(own_path(request))
+        wanted += f"?{request.query_params}" if request.query_params else ""
+        return redirect(link(request, "/login", next=None if wanted == "/" else wanted))
     values = {"status": status, "title": HTTPStatus(status).phrase, "detail": detail}
     # A filter that was refused would be refused on every other page too.
     kept = chosen_filters(request, "id", "q") if status != 422 else {}
     return await page(request, "error.html", status, kept=kept, **values)
 
 
-class PageRoute(Route):
-    """A route whose failures are pages, and which sends a stranger to sign in."""
-
-    async def answer(self, handler: Handler, request: Request) -> Response:
-        try:
-            return await handler(request)
-        except HANDLED as error:
-            failure = as_api_error(error)
-        if failure.status_code == 401:
-            wanted = quote(own_path(request))
-            wanted += f"?{request.query_params}" if request.query_params else ""
-            return redirect(link(request, "/login", next=None if wanted == "/" else wanted))
-        return await error_page(request, failure.status_code, failure.detail)
-
-
-def answer_unknown_pages(app: FastAPI) -> None:
-    """A browser gets a page for an unknown address, where a program gets a problem."""
-    not_found = app.router.default
-
-    async def no_such_page(scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        browsing = "text/html" in request.headers.get("accept", "") and request.method == "GET"
-        respond = not_found
-        if browsing and not own_path(request).startswith("/api/"):
-            respond = await error_page(request, 404, "There is no page at this address.")
-        await respond(scope, receive, send)
-
-    app.router.default = no_such_page
+def _is_browsing(request: Request) -> bool:
+    wants_page = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    return wants_page and not own_path(request).startswith("/api/")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,7 +13,7 @@ from app.http.auth import authorize, presented_token
 from app.http.errors import ApiError
 from app.http.request import base_url, service_of
 from app.model.grant import Grant
-from app.services.sessions import LIFETIME, begin_session, end_session, find_session
+from app.services.sessions import LIFETIME, Visitor
 from app.web.rendering import PageRoute, link, page, redirect
 
 router = APIRouter(route_class=PageRoute)
@@ -29,35 +29,14 @@ _TOKEN_IN_QUERY = (
 )
 
 
-class _Visitor(NamedTuple):
-    """What the templates know as `viewer`."""
-
-    workspace: str
-    grant: Grant
-    signed_in: bool
-    person: str | None
-    views: dict[str | None, Grant]
-
-
 async def _viewer(request: Request) -> Grant:
-    service = service_of(request)
-    session = await find_session(
-        service.database, service.keyring, service.settings, _cookie(request)
-    )
-    views = {view.id: view for view in session.views} if session else {}
-    if session:
-        grant = views.get(request.cookies.get(VIEW_COOKIE, ""), session.views[0])
-        service.keyring.note_use(grant)
+    service, view = service_of(request), request.cookies.get(VIEW_COOKIE, "")
+    if visitor := await service.sessions.find(_cookie(request), view):
+        service.keyring.note_use(visitor.grant)
     else:
-        grant = await authorize(request, presented_token(request), "read")
-    request.state.viewer = _Visitor(
-        workspace=grant.workspace,
-        grant=grant,
-        signed_in=session is not None,
-        person=session.person if session else None,
-        views=views,
-    )
-    return grant
+        visitor = Visitor(await authorize(request, presented_token(request), "read"), views={})
+    request.state.viewer = visitor
+    return visitor.grant
 
 
 # It may be bound to a user or an account, so a page must take its filters from the grant.
@@ -82,14 +61,14 @@ async def submit_login(request: Request) -> Response:
         if error.code == "wrong_scope":
             refusal = "That token can only write or ask for advice. These pages need a read token."
         return await _login_page(request, next, refusal)
-    cookie = await begin_session(service_of(request).database, grant, token)
+    cookie = await service_of(request).sessions.begin(grant, token)
     return await enter(request, cookie, LIFETIME, next)
 
 
 @router.post("/logout")
 async def logout(request: Request) -> Response:
     refuse_other_sites(request)
-    await end_session(service_of(request).database, _cookie(request))
+    await service_of(request).sessions.end(_cookie(request))
     response = redirect(link(request, "/login"))
     response.delete_cookie(COOKIE, **cookie_options(request))
     return response
@@ -111,7 +90,7 @@ async def _login_page(request: Request, next: str, refusal: str | None = None) -
 
 async def enter(request: Request, cookie: str, lifetime: timedelta, next: str) -> Response:
     """Put a new session in the place of the browser's last, and go on to the page it wanted."""
-    await end_session(service_of(request).database, _cookie(request))
+    await service_of(request).sessions.end(_cookie(request))
     response = redirect(link(request, "") + (next if _OWN_PAGE.fullmatch(next) else "/"))
     response.set_cookie(COOKIE, cookie, int(lifetime.total_seconds()), **cookie_options(request))
     return response

@@ -3,8 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from app.model.grant import Grant
-from app.services.sessions import begin_person_session, create_own_token
+from app.services.sessions import Sessions
 from app.services.tokens import Keyring
 from app.settings import Settings
 from app.store.db.database import Database
@@ -15,10 +14,10 @@ def test_they_end_90_days_after_the_last_sign_in(server, api, tmp_path):
 
     async def sign_in(and_make):
         async with Database(server.database_url, settings) as database:
-            await begin_person_session(database, settings, "ada")
+            sessions = Sessions(database, Keyring(database, settings), settings)
+            await sessions.begin_for_person("ada")
             for _ in range(and_make):
-                person = Grant(api.workspace, "user", user="ada")
-                await create_own_token(database, Keyring(database, settings), person)
+                await sessions.create_own_token("ada")
 
     def days_left(*, making):
         with ThreadPoolExecutor(1) as thread:

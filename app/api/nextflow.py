@@ -31,8 +31,8 @@ from app.services import pulls
 from app.services.pipelines import ProcessAdvice, advise_process
 from app.sizing.history import Question
 from app.sizing.lookup import Job
+from app.sources.native import read_plugin_report
 from app.sources.nextflow import seqera, tower
-from app.sources.nextflow_plugin import read_report
 
 _RESPONSES = problems(408, 413, 429)
 tower_router = api_router("Nextflow", _RESPONSES, prefix="/trace")
@@ -225,7 +225,7 @@ async def post_plugin_report(request: Request, grant: Writer) -> Response:
     """Store a run and some of its tasks. A bad value is dropped, and listed among the problems."""
     async with noting_refusals(request, grant.workspace, tower.SOURCE):
         batch = await read_body(
-            request, lambda body: read_report(json_object(body), grant.workspace)
+            request, lambda body: read_plugin_report(json_object(body), grant.workspace)
         )
     await accept(request, batch)
     return _stored()

@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import Task
-from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
+from app.sources.common.columns import Cells, Column, read_columns
 from app.sources.common.fields import build_task
 from app.sources.common.jobs import program_of
-from app.sources.common.options import CUT_OFF, Options, assumed, at_line, skipped
+from app.sources.common.options import CUT_OFF, Options, assumed, read_each, skipped
 from app.sources.common.table import Row, RowIds, read_lines
 from app.sources.common.text import Text
 
@@ -51,30 +50,21 @@ def read_reports(text: Text, options: Options) -> Iterator[Task | Problem]:
         # After a signal, -v still says "Exit status: 0".
         Column("signal", "exit_code", lambda text: 128 + cells.number(text)),
     ]
-    mapped = mapped_columns(options, cells)
-    for row in _rows(text):
-        if isinstance(row, Problem):
-            yield row
-            continue
-        problems: list[Problem] = []
+
+    def read(row: Row, problems: list[Problem]) -> Task:
         values = read_columns(columns, row.cells, problems)
-        given = read_columns(mapped, row.cells, problems)
+        cpu = [values.pop(name, None) for name in ("user_seconds", "system_seconds")]
+        values["cpu_seconds"] = None if None in cpu else round(sum(cpu), 3)
+        values["status"] = "failed" if values.get("exit_code") else "succeeded"
+        given = read_columns(cells.mapped, row.cells, problems)
         command = row.cells.pop("command", "").strip('"')
-        values |= _describe(values) | {"id": ids.next(row.cells)} | given
+        values |= {"id": ids.next(row.cells), "source": "gnu-time", "peak_method": peaks.MAX_RSS}
+        values |= given
         options.name_work(values, None if options.recipe else program_of(command), command)
-        yield build_task(values, problems)
-        yield from at_line(row.line, problems)
+        return build_task(values, problems)
+
+    yield from read_each(_rows(text), read)
     yield _LARGEST
-
-
-def _describe(values: dict[str, Any]) -> dict[str, Any]:
-    cpu = [values.pop(name, None) for name in ("user_seconds", "system_seconds")]
-    return {
-        "source": "gnu-time",
-        "status": "failed" if values.get("exit_code") else "succeeded",
-        "peak_method": peaks.MAX_RSS,
-        "cpu_seconds": None if None in cpu else round(sum(cpu), 3),
-    }
 
 
 def _rows(text: Text) -> Iterator[Row | Problem]:

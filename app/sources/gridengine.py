@@ -7,14 +7,16 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from cachetools import FIFOCache
+
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import Status, Task, digest
 from app.model.units import parse_bytes
 from app.sources.common import jobs
-from app.sources.common.columns import Cells, Column, read_columns
+from app.sources.common.columns import Cells, Column, Values, read_columns
 from app.sources.common.json_records import Record
-from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.options import CUT_OFF, Options, Skip, skipped
 from app.sources.common.table import Row, group_rows, read_lines
 from app.sources.common.text import Text
 
@@ -48,8 +50,8 @@ _UNCOUNTED = Problem(
 
 
 def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task | Problem]:
-    reader = _Reader(Cells(options))
-    return jobs.read_jobs(map(_without_unset, rows), "sge", reader.columns, reader.finish, options)
+    reader = _Reader(cells := Cells(options))
+    return jobs.read_jobs(map(_without_unset, rows), "sge", cells, reader.columns, reader.finish)
 
 
 def _without_unset(row: Row | Problem) -> Row | Problem:
@@ -61,7 +63,8 @@ def _without_unset(row: Row | Problem) -> Row | Problem:
 class _Reader:
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
-        self._parallel: dict[str, None] = {}  # jobs whose tasks on other hosts have own records
+        # Jobs whose tasks on other hosts have records of their own.
+        self._parallel = FIFOCache[str, None](_MAX_PARALLEL)
         self._last = ("", "")  # the id and category of the record before
         self.columns = [
             Column("owner", "user", str),
@@ -88,16 +91,14 @@ class _Reader:
             *(Column(name, name, cells.seconds) for name in ("s_rt", "h_rt")),
         ]
 
-    def finish(self, row: Row, values: jobs.Values, problems: list[Problem]) -> None:
+    def finish(self, row: Row, values: Values, problems: list[Problem]) -> None:
         cells = row.cells
         if not cells.get("jobnumber", "").isdecimal() or "exit_code" not in values:
-            raise jobs.NoTask(f"the record has no job number or exit status, or {CUT_OFF}")
+            raise Skip(f"the record has no job number or exit status, or {CUT_OFF}")
         job = f"{cells['jobnumber']}.{cells.get('taskid', '0')}".removesuffix(".0")
         if "pe_taskid" in cells:
             self._parallel[job] = None
-            if len(self._parallel) > _MAX_PARALLEL:
-                del self._parallel[next(iter(self._parallel))]
-            raise jobs.NoTask("a task of a parallel job; the job has a record of its own")
+            raise Skip("a task of a parallel job; the job has a record of its own")
         values |= {"native_id": job, "id": self._key(job, cells, values)}
         # Every job's account is `sge` unless it names one.
         values["account"] = cells.get("account")
@@ -119,7 +120,7 @@ class _Reader:
         if values["status"] != "succeeded" and not values["exit_code"]:
             del values["exit_code"]
 
-    def _key(self, job: str, cells: dict[str, str], values: jobs.Values) -> str:
+    def _key(self, job: str, cells: dict[str, str], values: Values) -> str:
         moment = values.get("started_at") or values.get("submitted_at")
         key = jobs.job_key(job, moment, cells.get("owner"), cells.get("hostname"))
         category = cells.get("category", "")
@@ -128,9 +129,7 @@ class _Reader:
         self._last = key, category
         return key
 
-    def _add_requests(
-        self, cells: dict[str, str], values: jobs.Values, problems: list[Problem]
-    ) -> None:
+    def _add_requests(self, cells: dict[str, str], values: Values, problems: list[Problem]) -> None:
         names = ("hard_resources", "category", "submit_cmd", "submit_cmd_line")
         text = next((cells[name] for name in names if name in cells), "")
         given = dict(reversed(_REQUEST.findall(text)))
@@ -168,7 +167,7 @@ def _parse_memory(text: str) -> int | None:
     return round(parse_bytes(text) * float((1000 / 1024) ** power))
 
 
-def _add_peak(figures: jobs.Values, values: jobs.Values, problems: list[Problem]) -> None:
+def _add_peak(figures: Values, values: Values, problems: list[Problem]) -> None:
     sampled, largest = figures.get("maxrss", 0), figures.get("ru_maxrss", 0)
     # The `ru_` figures cover only processes that were waited for. Their CPU time shows a gap.
     counted = figures.get("ru_utime", 0) + figures.get("ru_stime", 0)
@@ -179,7 +178,7 @@ def _add_peak(figures: jobs.Values, values: jobs.Values, problems: list[Problem]
     values["peak_method"] = peaks.SCHEDULER if sampled >= largest else peaks.MAX_RSS
 
 
-def _status(figures: jobs.Values, deleted_by: str | None, values: jobs.Values) -> Status:
+def _status(figures: Values, deleted_by: str | None, values: Values) -> Status:
     failed, code = figures.get("failed", 0), values["exit_code"]
     if failed in _FAILURES:
         return _FAILURES[failed]
@@ -226,13 +225,7 @@ def is_record(value: dict[str, Any]) -> bool:
 
 
 def read_accounting(text: Text, options: Options) -> Iterator[Task | Problem]:
-    numbered = enumerate(text.lines(), 1)
-    rows = (
-        _accounting_row(n, line)
-        for n, line in numbered
-        if line.strip() and not line.startswith("#")
-    )
-    return _read_jobs(rows, options)
+    return _read_jobs(_accounting_rows(text), options)
 
 
 def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
@@ -240,12 +233,17 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
     return _read_jobs(rows, options)
 
 
-def _accounting_row(number: int, line: str) -> Row | Problem:
-    *fields, rest = line.strip().split(":", len(_BEFORE_CATEGORY))
-    later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
-    if not later or (line[-1] not in "\r\n" and not later[0].endswith(":")):
-        return skipped(number, f"the fields are not those of an accounting record, or {CUT_OFF}")
-    return Row(number, dict(zip(_BEFORE_CATEGORY, fields, strict=True)) | later.groupdict(""))
+def _accounting_rows(text: Text) -> Iterator[Row | Problem]:
+    for number, line in enumerate(text.lines(), 1):
+        *fields, rest = line.strip().split(":", len(_BEFORE_CATEGORY))
+        later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
+        if line.isspace() or line.startswith("#"):
+            continue
+        if later and (line[-1] in "\r\n" or later[0].endswith(":")):
+            cells = dict(zip(_BEFORE_CATEGORY, fields, strict=True))
+            yield Row(number, cells | later.groupdict(""))
+        else:
+            yield skipped(number, f"the fields are not those of an accounting record, or {CUT_OFF}")
 
 
 def _json_row(record: Record) -> Row:
@@ -269,9 +267,8 @@ _QACCT_FIGURES = ("exit_status", "ru_wallclock", "ru_maxrss", "cpu", "maxrss", "
 
 
 def read_qacct(text: Text, options: Options) -> Iterator[Task | Problem]:
-    return _read_jobs(
-        group_rows(read_lines(text), _parse_qacct, first="qname", figures=_QACCT_FIGURES), options
-    )
+    rows = group_rows(read_lines(text), _parse_qacct, first="qname", figures=_QACCT_FIGURES)
+    return _read_jobs(rows, options)
 
 
 def _parse_qacct(line: str) -> dict[str, str] | None:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import islice
 
 from app.model import peaks
@@ -15,9 +14,9 @@ from app.model.batch import Problem
 from app.model.task import Rank, Status, Task
 from app.model.units import parse_bytes
 from app.sources.common import jobs
-from app.sources.common.columns import Cells, Column
-from app.sources.common.jobs import program_of
-from app.sources.common.options import CUT_OFF, Options, assumed, skipped
+from app.sources.common.columns import TIMES, Cells, Column, Values
+from app.sources.common.fields import rough
+from app.sources.common.options import CUT_OFF, Options, Skip, assumed, skipped
 from app.sources.common.table import MAX_LINE, Line, Row, group_rows, read_lines, unfold
 from app.sources.common.text import MAX_RECORD, Text
 
@@ -39,6 +38,7 @@ _RESERVED = re.compile(
 # In a resource requirement, or in the text of `-gpu`.
 _GPUS = re.compile(r"\b(?:ngpus_physical|ngpus_excl_[pt]|num)=(\d{1,5})[\d.]*(/task|/host)?")
 _GPU_MODEL = re.compile(r"\bgmodel=([\w.-]+)")
+_ROUNDED = rough("peak_memory_bytes", "requested_runtime_seconds", "account", "finished_at")
 _UNKNOWN_UNIT = Problem(
     "requested_memory_bytes",
     "rusage[mem=] is in the site's own unit, and for a job or for each slot; say which with a "
@@ -68,9 +68,15 @@ def _read_jobs(
         Column("hosts", "node_count", cells.number),
         Column("exit", "exit_code", cells.number),
     ]
-    mapped = any(field.lower().startswith("requested_memory") for field in options.columns)
-    finish = partial(_finish, rounded=rounded, memory_is_mapped=mapped)
-    return jobs.read_jobs(rows, "lsf", columns, finish, options)
+    mapped = any(column.field == "requested_memory_bytes" for column in cells.mapped)
+
+    def finish(row: Row, values: Values, problems: list[Problem]) -> None:
+        values["ranks"] |= _ROUNDED if rounded else {}
+        _describe(row.cells, values)
+        if not _read_requirement(row.cells, values) and not mapped:
+            problems.append(_UNKNOWN_UNIT)
+
+    return jobs.read_jobs(rows, "lsf", cells, columns, finish)
 
 
 def _count_hosts(hosts: Iterable[str]) -> dict[str, str]:
@@ -86,17 +92,9 @@ def _count_hosts(hosts: Iterable[str]) -> dict[str, str]:
     return {"host": next(iter(names)), "hosts": str(len(names)), "slots": str(slots)}
 
 
-def _finish(
-    row: Row,
-    values: jobs.Values,
-    problems: list[Problem],
-    *,
-    rounded: bool,
-    memory_is_mapped: bool,
-) -> None:
-    cells = row.cells
+def _describe(cells: dict[str, str], values: Values) -> None:
     if cells.get("status") not in ("DONE", "EXIT"):
-        raise jobs.NoTask(f"the job has not ended, or {CUT_OFF}")
+        raise Skip(f"the job has not ended, or {CUT_OFF}")
     if cells["status"] == "DONE":
         values |= {"status": "succeeded", "exit_code": 0}
     else:
@@ -105,23 +103,17 @@ def _finish(
     job = values["native_id"] = cells.get("job")
     values["id"] = jobs.job_key(job or "", moment, *map(cells.get, ("user", "host", "status")))
     # LSF names a job by its command unless it is given a name.
-    name = values.get("name") or cells.get("command", "")
-    is_command = (
-        cells["command"].startswith(name) if "command" in cells else re.search(r"[\s;]", name)
-    )
-    values["name"] = program_of(name) if is_command else name or None
+    command = cells.get("command", "")
+    name = values.get("name") or command
+    is_command = command.startswith(name) if command else re.search(r"[\s;]", name)
+    values["name"] = jobs.program_of(name) if is_command else name or None
     values["recipe"] = _ARRAY_RANGE.sub("", values["name"] or "")
     values["peak_method"] = peaks.SCHEDULER
-    if rounded:
-        rough = ("peak_memory_bytes", "requested_runtime_seconds", "account", "finished_at")
-        values["ranks"] |= dict.fromkeys(rough, Rank.ROUNDED)
     if "year_assumed" in cells:
-        values["ranks"] |= dict.fromkeys(jobs.TIMES, Rank.INFERRED)
-    if not _read_requirement(cells, values) and not memory_is_mapped:
-        problems.append(_UNKNOWN_UNIT)
+        values["ranks"] |= dict.fromkeys(TIMES, Rank.INFERRED)
 
 
-def _read_requirement(cells: dict[str, str], values: jobs.Values) -> bool:
+def _read_requirement(cells: dict[str, str], values: Values) -> bool:
     """Add what the resource requirement asks for. False if its memory is ambiguous."""
     effective, asked = cells.get("requirement", ""), cells.get("asked", "")
     slots, hosts = values.get("requested_cpus", 1), values.get("node_count", 1)
@@ -138,9 +130,8 @@ def _read_requirement(cells: dict[str, str], values: jobs.Values) -> bool:
     for number, unit, scope in (found.groups() for found in reserved):
         times = {"/job": 1, "/task": slots, "/host": hosts}.get(scope or "", slots == 1)
         if unit and times:
-            values["requested_memory_bytes"] = round(
-                float(number) * parse_bytes(f"1{unit}") * times
-            )
+            size = float(number) * parse_bytes(f"1{unit}") * times
+            values["requested_memory_bytes"] = round(size)
             return True
     return False
 
@@ -397,6 +388,7 @@ _REPORT_USAGE = re.compile(
     r"|Max Memory *: *(?P<max_memory>[\d.]+ *[KMGTP]B)"
     r"|Total Requested Memory *: *(?P<requested_memory>[\d.]+ *[KMGTP]B)"
 )
+_PATTERNS = {"heading": (_SUBJECT, _SUBMITTED, _REPORT_TIME), "script": (_DIRECTIVE,)}
 
 
 def read_reports(text: Text, options: Options) -> Iterator[Task | Problem]:
@@ -424,10 +416,7 @@ class _Report:
             self._ending = {}
         else:
             self._ending |= _found(_ENDING, line)
-            patterns = (
-                (_DIRECTIVE,) if self.part == "script" else (_SUBJECT, _SUBMITTED, _REPORT_TIME)
-            )
-            for pattern in patterns:
+            for pattern in _PATTERNS[self.part]:
                 self.cells = _found(pattern, line) | self.cells
             if self.part == "script" and (asked := _REQUESTING.match(line)):
                 self.cells["asked"] = f"{self.cells.get('asked', '')} {asked[1]}"[:MAX_LINE]

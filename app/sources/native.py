@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from app.model.batch import Problem
+from msgspec.structs import replace
+
+from app.model.batch import Batch, Problem
 from app.model.task import (
     DEFAULT_SOURCE,
     FIELDS,
@@ -18,23 +20,14 @@ from app.model.task import (
     STORE_FIELDS,
     Rank,
     Task,
+    nextflow_run_id,
 )
-from app.sources.common.clocks import is_local_time, settle_clock_change
-from app.sources.common.columns import (
-    Cells,
-    Column,
-    field_of,
-    mapped_columns,
-    own_column,
-    read_columns,
-)
+from app.sources.common.columns import TIMES, Cells, Column, field_of, read_columns
 from app.sources.common.decoding import MAX_TASKS, BadInput, TooLarge, decode_json_values
 from app.sources.common.fields import build_task, gpu_values, infer_ending, json_pairs
-from app.sources.common.jobs import TIMES
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, assumed, at_line, skipped
-from app.sources.common.table import Header, Layout, RowIds, fold, read_rows
-from app.sources.common.text import Text
+from app.sources.common.options import Options, Skip, assumed, read_each
+from app.sources.common.table import Layout, Row, RowIds, Table, fold
 from app.sources.nextflow import tower
 from app.support.tabular import FORMULA_STARTS
 
@@ -85,10 +78,36 @@ def read_posted(body: bytes) -> Posted:
         posted.errors.extend(ItemProblem(index, p.field, p.cause) for p in problems)
         if not problems:
             posted.tasks.append(task)
-        for key in sorted(unknown_keys(item) - warned)[: 100 - len(warned)]:
+        for key in sorted(_unknown_keys(item) - warned)[: 100 - len(warned)]:
             warned.add(key)
             posted.warnings.append(_unknown(index, key))
     return posted
+
+
+def read_plugin_report(body: dict[str, Any], workspace: str) -> Batch:
+    """A report of nf-taskgauge: the Tower protocol's, with our own fields added.
+
+    Each is whole in itself, so that one sent days later by another run needs no earlier call. The
+    run and its tasks get the ids that `-with-tower` gives them, so they count once.
+    """
+    workflow, tasks = body.get("workflow"), body.get("tasks", [])
+    names = [workflow.get(k) for k in ("sessionId", "runName")] if type(workflow) is dict else []
+    if not (names and all(isinstance(name, str) and name for name in names)):
+        raise BadInput("The report needs a `workflow` with its `sessionId` and `runName`.")
+    if not (isinstance(tasks, list) and all(isinstance(task, dict) for task in tasks)):
+        raise BadInput("`tasks` must be an array of objects.")
+    if len(tasks) > MAX_TASKS:
+        raise TooLarge(f"A request may hold at most {MAX_TASKS} tasks.")
+    run = nextflow_run_id(workspace, *map(str, names))
+    batch = tower.read_report(body | {"tasks": []}, workspace, run, final=body.get("ended") is True)
+    for task in tasks:
+        problems: list[Problem] = []
+        if tower.task_id(task, run):
+            batch.tasks.append(read_item(task | {"run": run}, problems, source=tower.SOURCE))
+        else:
+            problems.append(Problem("hash", "is required", "refused"))
+        batch.problems += (replace(problem, run=run) for problem in problems)
+    return batch
 
 
 def read_item(
@@ -143,7 +162,7 @@ def _add_defaults(task: Task, given: dict[str, Any], source: str) -> None:
         task.ranks = (task.ranks or {}) | dict.fromkeys(assumed, Rank.INFERRED)
 
 
-def unknown_keys(item: dict[str, Any]) -> set[str]:
+def _unknown_keys(item: dict[str, Any]) -> set[str]:
     unknown = item.keys() - _KNOWN
     return unknown - _TOWER_ONLY if unknown and _is_tower_shaped(item) else unknown
 
@@ -207,6 +226,7 @@ def _unknown(index: int, key: str) -> ItemProblem:
 
 
 _MEASURES = ("peak_memory_bytes", "runtime_seconds", "input_bytes", "input_bases")
+_SPAN = ("started_at", "finished_at")
 _TOTALS = ("total", "totals", "grand_total", "subtotal")
 _GPU_KEYS = {field: key for key, field in GPU_FIELDS.items()}
 _OTHER_WORDS = {
@@ -231,38 +251,39 @@ def is_record(value: dict[str, Any]) -> bool:
     return "recipe" in value or not value.keys().isdisjoint(_MEASURES)
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    cells, ids = Cells(options, header.separator), RowIds()
-    mapped = mapped_columns(options, cells)
-    taken = {column.name for column in mapped}
-    own = [own_column(name, cells) for name in header.columns if name not in taken]
-    if not any(c and c.field == "recipe" for c in (*own, *mapped)) and not options.recipe:
+def read_table(table: Table, options: Options) -> Iterator[Task | Problem]:
+    cells, ids = Cells(options, table.separator), RowIds()
+    taken = {column.name for column in cells.mapped}
+    own = [cells.own_column(name) for name in table.columns if name not in taken]
+    if not any(c and c.field == "recipe" for c in (*own, *cells.mapped)) and not options.recipe:
         raise BadInput("The table has no recipe column. Map one (recipe=COLUMN) or set recipe.")
-    exported = "received_at" in header.columns and "ranks" in header.columns
+    exported = "received_at" in table.columns and "ranks" in table.columns
     layout = Layout(lambda names: _is_later_header(names, taken), exact=exported)
-    seen = set(taken)
-    columns: list[Column] = list(mapped)
-    for row in read_rows(text, header, layout):
-        if isinstance(row, Problem):
+    columns = list(cells.mapped)
+
+    def with_new_columns(rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
+        """A later header may bring more, and one that is always empty needs no note."""
+        seen = set(taken)
+        for row in rows:
+            for name in () if isinstance(row, Problem) else [n for n in row.cells if n not in seen]:
+                seen.add(name)
+                if column := cells.own_column(name):
+                    columns.insert(len(columns) - len(cells.mapped), column)
+                elif name not in (*STORE_FIELDS, "duplicate_of") and len(seen) < 50:
+                    yield assumed(None, "is not a task field and was left out; map it", name)
             yield row
-            continue
-        for name in [name for name in row.cells if name not in seen]:
-            seen.add(name)
-            if column := own_column(name, cells):
-                columns.insert(len(columns) - len(mapped), column)
-            elif name not in (*STORE_FIELDS, "duplicate_of") and len(seen) < 50:
-                yield assumed(None, "is not a task field and was left out; map it", name)
+
+    def read(row: Row, problems: list[Problem]) -> Task:
         given = {name: _unguard(cell) for name, cell in row.cells.items()}
-        problems: list[Problem] = []
         item = _item(read_columns(columns, given, problems))
-        times = (given.get(c.name, "") for c in columns if c.field in ("started_at", "finished_at"))
-        if options.timezone and any(map(is_local_time, times)):
-            settle_clock_change(item, options.zone, item.get("runtime_seconds"))
+        if options.timezone:
+            times = (given.get(c.name, "") for c in columns if c.field in _SPAN)
+            cells.settle_times(item, times, item.get("runtime_seconds"))
         if not exported and fold(item.get("recipe", "")) in _TOTALS:
-            yield skipped(row.line, "a row of totals")
-            continue
-        key = None if "id" in item else ids.next(given)
-        yield from _read_imported(row.line, item, key, options, problems)
+            raise Skip("a row of totals")
+        return _read_imported(item, None if "id" in item else ids.next(given), options, problems)
+
+    return read_each(with_new_columns(table.rows(layout)), read)
 
 
 def _is_later_header(names: list[str], mapped: set[str]) -> bool:
@@ -272,33 +293,34 @@ def _is_later_header(names: list[str], mapped: set[str]) -> bool:
 
 
 def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
-    ids, mapped = RowIds(), mapped_columns(options, Cells(options))
-    time_columns = [Column(name, name, Cells(options).time) for name in TIMES]
-    warned: set[str] = set()
-    for record in records:
-        if isinstance(record, Problem):
-            yield record
-            continue
-        item, problems = record.value, list[Problem]()
+    cells, ids = Cells(options), RowIds()
+    time_columns = [Column(name, name, cells.time) for name in TIMES]
+
+    def read(record: Record, problems: list[Problem]) -> Task:
+        item = record.value
         key = None if str(item.get("id") or "").strip() else ids.next(item)
-        if mapped:
-            texts = {fold(name): str(value) for name, value in item.items() if value is not None}
-            item = item | _item(read_columns(mapped, texts, problems))
-        elif len(warned) < 50:
-            for name in sorted(unknown_keys(item) - warned):
-                warned.add(name)
-                yield assumed(None, "is not a task field and was left out", fold(name))
+        if cells.mapped:
+            item = item | _item(read_columns(cells.mapped, record.cells, problems))
         if options.timezone:
             texts = {name: item[name] for name in TIMES if isinstance(item.get(name), str)}
             times = read_columns(time_columns, texts, problems)
-            if any(map(is_local_time, texts.values())):
-                seconds = item.get("runtime_seconds")
-                elapsed = (
-                    seconds if isinstance(seconds, int | float) and abs(seconds) < 1e12 else None
-                )
-                settle_clock_change(times, options.zone, elapsed)
+            seconds = item.get("runtime_seconds", 0)
+            is_usable = isinstance(seconds, int | float) and abs(seconds) < 1e12
+            cells.settle_times(times, texts.values(), seconds if is_usable else None)
             item = item | dict.fromkeys(texts) | times
-        yield from _read_imported(record.line, item, key, options, problems)
+        return _read_imported(item, key, options, problems)
+
+    return read_each(records if cells.mapped else _noting_unknown_keys(records), read)
+
+
+def _noting_unknown_keys(records: Iterator[Record | Problem]) -> Iterator[Record | Problem]:
+    warned: set[str] = set()
+    for record in records:
+        if isinstance(record, Record) and len(warned) < 50:
+            for name in sorted(_unknown_keys(record.value) - warned):
+                warned.add(name)
+                yield assumed(None, "is not a task field and was left out", fold(name))
+        yield record
 
 
 def _unguard(cell: str) -> str:
@@ -316,8 +338,8 @@ def _item(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_imported(
-    line: int, item: dict[str, Any], key: str | None, options: Options, problems: list[Problem]
-) -> Iterator[Task | Problem]:
+    item: dict[str, Any], key: str | None, options: Options, problems: list[Problem]
+) -> Task:
     exported = isinstance(item.get("received_at"), str | datetime) and key is None
     recipe = item.get("recipe")
     named = options.match_recipe(recipe if isinstance(recipe, str) else None)
@@ -327,14 +349,12 @@ def _read_imported(
     item = item | {name: value for name, value in defaults.items() if value and not item.get(name)}
     task = read_item(item, problems, fallback_id=key, source="file")
     if exported:  # what was unknown stays unknown
-        problems = [problem for problem in problems if problem.cause != _REQUIRED]
+        problems[:] = [problem for problem in problems if problem.cause != _REQUIRED]
         if not item.get("status"):
             task.status = task.status_basis = None
         task.cpu_cores = task.cpu_cores if item.get("cpu_cores") is not None else None
     # Without its status, a failed task would be counted among the good ones.
     for problem in problems:
         if problem.field == "status" or (problem.field == "recipe" and task.recipe is None):
-            yield skipped(line, f"{problem.field} {problem.cause}")
-            return
-    yield task
-    yield from at_line(line, problems)
+            raise Skip(f"{problem.field} {problem.cause}")
+    return task

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
 
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import OPEN_STATUSES, Rank, Status, Task
 from app.sources.common import jobs
-from app.sources.common.columns import Cells, Column
-from app.sources.common.options import CUT_OFF, Options, skipped
+from app.sources.common.columns import Cells, Column, Values
+from app.sources.common.options import CUT_OFF, Options, Skip, skipped
 from app.sources.common.table import Row, group_rows, read_lines, unfold
 from app.sources.common.text import Text
 
@@ -20,8 +19,8 @@ _JOB_ID = re.compile(r"(\d{1,12}(?:\[\d{0,12}\]|-\d{1,12})?)(?:\.(\S+))?")
 _OPEN: dict[str, Status] = dict.fromkeys("QHWTM", "pending")
 _OPEN |= dict.fromkeys("RESUB", "running")
 # OpenPBS and PBS Professional. Torque stops at -14.
-_KILLS: dict[int, Status] = {-26: "out_of_memory", -27: "out_of_memory", -29: "timed_out"}
-_KILLS[-31] = "out_of_memory"
+_KILLS: dict[int, Status] = dict.fromkeys((-26, -27, -31), "out_of_memory")
+_KILLS[-29] = "timed_out"
 # Torque's codes for memory and time mean other things in PBS, so the figures must agree.
 _TORQUE_KILLS = (-10, -11)
 _NEVER_STARTED = (-1, -2, -3)
@@ -59,24 +58,24 @@ def _read_jobs(rows: Iterable[Row | Problem], options: Options) -> Iterator[Task
         Column("resource_list.ncpus", "requested_cpus", cells.number),
         Column("resource_list.procs", "requested_cpus", cells.number),
     ]
-    return jobs.read_jobs(rows, "pbs", columns, _finish, options)
+    return jobs.read_jobs(rows, "pbs", cells, columns, _finish)
 
 
-def _finish(row: Row, values: jobs.Values, problems: list[Problem]) -> None:
+def _finish(row: Row, values: Values, problems: list[Problem]) -> None:
     cells = row.cells
     if not (job := _JOB_ID.fullmatch(cells.get("job", ""))):
-        raise jobs.NoTask("the record has no job id")
+        raise Skip("the record has no job id")
     if "[]" in job[1]:
-        raise jobs.NoTask("an array as a whole is no task; each of its jobs is one")
+        raise Skip("an array as a whole is no task; each of its jobs is one")
     if "job_state" not in cells:
-        raise jobs.NoTask(f"the job has no state, or {CUT_OFF}")
+        raise Skip(f"the job has no state, or {CUT_OFF}")
     values["native_id"], values["peak_method"] = job[0], peaks.SCHEDULER
     # The time of creation holds from the queue to the end, so a listing merges with the log.
     values["id"] = jobs.job_key(job[1], values.get("submitted_at"), job[2], values.get("user"))
     if cells["job_state"] == "rerun":
         was_lost = jobs.lost_its_run_time(values) and values.get("exit_code") not in _NEVER_STARTED
         if not (values.get("runtime_seconds") or was_lost):
-            raise jobs.NoTask("an attempt that was put back in the queue before it ran")
+            raise Skip("an attempt that was put back in the queue before it ran")
         values["id"] += f":{cells.get('start', '')[:20]}"
     _add_cores(cells, values)
     _add_gpus(cells, values)
@@ -92,12 +91,12 @@ def _finish(row: Row, values: jobs.Values, problems: list[Problem]) -> None:
     code = values.get("exit_code", 0)
     if code > _SIGNALLED:
         values["exit_code"] = code - 128  # as a shell would give it
-    start, runtime = values.get("started_at"), values.get("runtime_seconds", -1)
-    if start and "finished_at" not in values and start.year < 9000 and 0 <= runtime < 1e9:
-        values["finished_at"] = start + timedelta(seconds=runtime)
+    if "finished_at" not in values:
+        start, runtime = values.get("started_at"), values.get("runtime_seconds", -1)
+        values["finished_at"] = jobs.after(start, runtime)
 
 
-def _add_cores(cells: dict[str, str], values: jobs.Values) -> None:
+def _add_cores(cells: dict[str, str], values: Values) -> None:
     """Torque's `nodes` stands beside an `ncpus` that is only a default."""
     nodes = cells.get("resource_list.nodes", "")
     if ":ppn=" in nodes:
@@ -106,15 +105,14 @@ def _add_cores(cells: dict[str, str], values: jobs.Values) -> None:
         int(last) if sign == "*" else int(last or first) - int(first) + 1
         for first, sign, last in _CORES.findall(cells.get("exec_host", ""))
     )
-    asked = _total(cells.get("resource_list.select", ""), "ncpus") or _total(
-        nodes, "ppn", default=1
-    )
+    select = cells.get("resource_list.select", "")
+    asked = _total(select, "ncpus") or _total(nodes, "ppn", default=1)
     if cores := values.get("requested_cpus") or asked or held:
         values["requested_cpus"] = cores
         values["allocated_cpus"] = held if held > cores else None
 
 
-def _add_gpus(cells: dict[str, str], values: jobs.Values) -> None:
+def _add_gpus(cells: dict[str, str], values: Values) -> None:
     """`Resource_List.ngpus` is there only if the site has made it a resource of the whole job."""
     select, listed = cells.get("resource_list.select", ""), cells.get("exec_gpus")
     values["requested_gpus"] = (
@@ -140,7 +138,7 @@ def _total(chunks: str, key: str, default: int = 0) -> int:
     return total
 
 
-def _status(state: str, values: jobs.Values) -> Status | None:
+def _status(state: str, values: Values) -> Status | None:
     code = values.get("exit_code")
     if state in _OPEN:
         return _OPEN[state]
@@ -160,7 +158,7 @@ def _status(state: str, values: jobs.Values) -> Status | None:
     return "failed" if code else "succeeded"
 
 
-def _reached(values: jobs.Values, used: str, limit: str) -> bool:
+def _reached(values: Values, used: str, limit: str) -> bool:
     return bool(values.get(limit) and values.get(used, 0) >= values[limit])
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,25 +10,16 @@ from typing import Any
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import MIB, Rank, Task
-from app.sources.common.columns import (
-    MISSING,
-    Cells,
-    Column,
-    mapped_columns,
-    read_columns,
-    unread_columns,
-)
+from app.sources.common.columns import MISSING, Cells, Column, read_columns
 from app.sources.common.fields import build_task
-from app.sources.common.jobs import gpu_type
+from app.sources.common.jobs import gpu_type, gres_gpus
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, at_line, skipped
-from app.sources.common.table import Header, Layout, Row, RowIds, fold, read_rows
-from app.sources.common.text import Text
+from app.sources.common.options import Options, Skip, read_each
+from app.sources.common.table import Layout, Row, RowIds, Table
 
 # Dictionaries are Python's repr, which can hold objects, so they are searched and not parsed.
 _ENTRY = re.compile(r"""\b(\w*)\W?['"]: '?(\d{1,20}(?:\.\d{1,30})?(?:e-?\d\d?)?)'?(?=[,}])""")
 _GRES = re.compile(r"(?:'gres': '|--gres[= ])([\w.:,-]{1,1000})")
-_GRES_GPU = re.compile(r"(?<![^,])gpu(?::(?!\d+(?![^,]))([\w.-]+))?(?::(\d{1,5}))?(?![^,])")
 _GPU_MODEL = re.compile(r"'gpu_model': '([\w.-]+)'")
 _WILDCARD = re.compile(r"'(\w{1,100})': '([^']{0,200})'")
 
@@ -51,25 +41,17 @@ def is_record(value: dict[str, Any]) -> bool:
     return is_header(list(value))
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    rows = read_rows(text, header, Layout(is_header))
-    yield from _read(rows, Cells(options, header.separator), options)
-    yield from unread_columns(header.columns, (), options)
+def read_table(table: Table, options: Options) -> Iterator[Task | Problem]:
+    cells = Cells(options, table.separator)
+    yield from _read(table.rows(Layout(is_header)), cells)
+    yield from cells.unread(table.columns)
 
 
 def read_jsonl(records: Iterator[Record | Problem], options: Options) -> Iterator[Task | Problem]:
-    rows = (record if isinstance(record, Problem) else _as_row(record) for record in records)
-    return _read(rows, Cells(options), options)
+    return _read(records, Cells(options))
 
 
-def _as_row(record: Record) -> Row:
-    cells = {fold(key): str(value) for key, value in record.value.items() if value is not None}
-    return Row(record.line, cells)
-
-
-def _read(
-    rows: Iterator[Row | Problem], cells: Cells, options: Options
-) -> Iterator[Task | Problem]:
+def _read(rows: Iterator[Row | Record | Problem], cells: Cells) -> Iterator[Task | Problem]:
     ids = RowIds()
     columns = [
         Column("h:m:s", "runtime_seconds", cells.seconds),
@@ -79,26 +61,23 @@ def _read(
         Column("cpu_time", "cpu_seconds", cells.seconds),
         Column("mean_load", "mean_load", cells.number),
         Column("threads", "requested_cpus", cells.number),
-        *mapped_columns(options, cells),
+        *cells.mapped,
     ]
-    for row in rows:
-        if isinstance(row, Problem):
-            yield row
-            continue
+
+    def read(row: Row | Record, problems: list[Problem]) -> Task:
         given = {name: cell for name, cell in row.cells.items() if cell.lower() not in MISSING}
-        problems: list[Problem] = []
         values = _extended(given) | read_columns(columns, given, problems)
         if "runtime_seconds" not in values:
-            yield skipped(row.line, "the row has no run time in its column s")
-            continue
+            raise Skip("the row has no run time in its column s")
         values |= {"id": ids.next(given), "source": "snakemake", "rank": Rank.ROUNDED}
         if "status" not in values:  # Snakemake keeps no benchmark of a failed job
             values |= {"status": "succeeded", "status_basis": "end"}
         _judge_usage(values, problems)
         rule = values.get("recipe") or given.get("rule_name")
-        options.name_work(values, rule, options.filename)
-        yield build_task(values, problems)
-        yield from at_line(row.line, problems)
+        cells.options.name_work(values, rule, cells.options.filename)
+        return build_task(values, problems)
+
+    return read_each(rows, read)
 
 
 def _judge_usage(values: dict[str, Any], problems: list[Problem]) -> None:
@@ -141,12 +120,11 @@ def _extended(cells: dict[str, str]) -> dict[str, Any]:
 def _gpus(text: str, resources: dict[str, float]) -> dict[str, Any]:
     """`gpu` is a count for the job, and `gres` one for each node."""
     count, model = resources.get("gpu", resources.get("nvidia_gpu")), _GPU_MODEL.search(text)
-    models = Counter[str]()
-    if not count and (gres := _GRES.search(text)):
-        for name, each in _GRES_GPU.findall(gres[1]):
-            models[name] += int(each or 1) * round(resources.get("nodes", 1))
-    kind = model[1] if model and count else gpu_type(models)
-    return {"requested_gpus": models.total() or count, "requested_gpu_type": kind}
+    if count:
+        return {"requested_gpus": count, "requested_gpu_type": model and model[1]}
+    gres, nodes = _GRES.search(text), round(resources.get("nodes", 1))
+    models = {name: each * nodes for name, each in gres_gpus(gres[1] if gres else "").items()}
+    return {"requested_gpus": sum(models.values()) or count, "requested_gpu_type": gpu_type(models)}
 
 
 def _entries(text: str) -> list[tuple[str, float]]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from dateutil import parser as dates
@@ -20,6 +21,10 @@ from app.sources.common.decoding import BadInput
 from app.sources.common.options import Options, assumed
 from app.sources.common.table import fold
 
+Values = dict[str, Any]
+_Keys = Sequence[str]  # of the submission, the start and the finish
+
+TIMES = ("submitted_at", "started_at", "finished_at")
 MISSING = frozenset(
     ("-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "undefined", "\\n", "?")
 )
@@ -38,18 +43,33 @@ _FULL_DATE = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?\b|(?=.*\b\d{4}\b).*[A-Za-z]{
 _SERIAL_ORIGIN = datetime.fromisoformat("1899-12-30")
 _SERIAL_DATE = re.compile(r"\d{5}([.,]\d{1,20})?", re.ASCII)
 _SERIAL_DAYS = range(36526, 73051)
+# Times that mean the same in every zone.
+_EPOCH_OR_NONE = re.compile(r"\d{9,}[\d.]*|0?")
+_OFFSET = re.compile(r":.*(?:Z|[+-]\d\d:?\d\d)$")
 
 
 class Cells:
     """Reads values by the habits of one file. Each method raises ValueError with the cause."""
 
     def __init__(self, options: Options, separator: str = ",") -> None:
-        self._zone = options.zone
-        self._date_order = options.date_order
-        self._separator = separator
+        self.options, self._zone, self._separator = options, options.zone, separator
+        self.zone_assumed = False
         # Requests and time limits recur from row to row, and a job's times in its steps.
         for name in ("size", "seconds", "wall_clock"):
             setattr(self, name, lru_cache(256)(getattr(self, name)))
+        self.mapped = [_mapped_column(*pair, self) for pair in options.columns.items()]
+
+    def own_column(self, name: str) -> Column | None:
+        """The column, if it has one of our field names."""
+        field = field_of(name)
+        return Column(name, field, _reader(field, name.rpartition("_")[2], self)) if field else None
+
+    def unread(self, names: Iterable[str], read: Collection[str] = ()) -> Iterator[Problem]:
+        """Name the columns that `map` could use, but that a format's reader passes over."""
+        taken = {*read, *(column.name for column in self.mapped)}
+        for name in names:
+            if (field := field_of(name)) in _WORTH_MAPPING and name not in taken:
+                yield assumed(None, f"was left out; to use it, map {field}={name}", name)
 
     def _plain(self, text: str, *, whole: bool = False) -> str:
         """Respell a leading number with a decimal point and no digit groups."""
@@ -137,11 +157,23 @@ class Cells:
         except OverflowError:
             raise ValueError("must be a time between the years 2 and 9998") from None
 
+    def settle_times(
+        self, values: Values, texts: Iterable[str], elapsed: float | None, keys: _Keys = TIMES
+    ) -> bool:
+        """Settle the times that were read from `texts`. True if they were taken to be in UTC."""
+        if all(_EPOCH_OR_NONE.fullmatch(text) or _OFFSET.search(text[:64]) for text in texts):
+            return False
+        if self.options.timezone:
+            settle_clock_change(values, self._zone, elapsed, keys)
+            return False
+        self.zone_assumed = True
+        return True
+
     def _is_day_first(self, text: str) -> bool | None:
         if not (match := _DAY_AND_MONTH.match(text)):
             return None
-        if self._date_order:
-            return self._date_order == "dmy"
+        if self.options.date_order:
+            return self.options.date_order == "dmy"
         first, second = int(match[1]), int(match[3])
         if match[2] != "." and first != second and max(first, second) <= 12:
             raise ValueError("may have the day or the month first; set date_order to dmy or mdy")
@@ -152,6 +184,40 @@ def _named_zone(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise ValueError("an abbreviation does not tell the zone")
     return offset
+
+
+# Local times in the hour that repeats when daylight saving ends, which name two moments.
+
+
+def settle_clock_change(
+    values: Values, zone: tzinfo, elapsed: float | None, keys: _Keys = TIMES
+) -> None:
+    """Choose the start and finish that follow the submission and lie `elapsed` seconds apart.
+
+    Times come here as the earlier of their two moments, and stay so where both fit equally.
+    """
+    submitted, start, end = map(values.get, keys)
+    if not start:
+        return
+    starts, ends = _readings(start, zone), _readings(end, zone) if end else [None]
+    if len(starts) == len(ends) == 1:
+        return
+    earliest = submitted or start
+
+    def misfit(pair: tuple[datetime, datetime | None]) -> tuple[bool, float]:
+        span = (pair[1] - pair[0]).total_seconds() if pair[1] else 0
+        return pair[0] < earliest or span < 0, abs(span - elapsed) if elapsed else 0
+
+    values[keys[1]], end = min(product(starts, ends), key=misfit)
+    if end:
+        values[keys[2]] = end
+
+
+def _readings(moment: datetime, zone: tzinfo) -> list[datetime]:
+    if not 1 < moment.year < 9999:
+        return [moment]
+    later = moment.astimezone(zone).replace(fold=1).astimezone(UTC)
+    return [moment] if later == moment else [moment, later]
 
 
 # Columns under our own field names, or mapped to them, with the units that their names carry.
@@ -204,50 +270,25 @@ def field_of(name: str) -> str | None:
     return name if name.startswith("labels.") and name != "labels." else SPELLINGS.get(name)
 
 
-def mapped_columns(options: Options, cells: Cells) -> list[Column]:
-    columns = []
-    for ours, theirs in options.columns.items():
-        field = ours if ours.startswith("labels.") else field_of(fold(ours))
-        if field is None or field in _NOT_MAPPED:
-            close = difflib.get_close_matches(fold(ours), FIELDS, n=1)
-            hint = f" Did you mean {close[0]}?" if close and field is None else ""
-            raise BadInput(
-                f"map names {ours[:64]}, which is not a task field that can be mapped.{hint}"
-            )
-        # In `peak_memory_bytes=mem_gb` the file's own name gives the unit.
-        unit = fold(ours).rpartition("_")[2]
-        if unit in ("bytes", "seconds") or unit not in _SIZE_UNITS | _TIME_UNITS:
-            unit = fold(theirs).rpartition("_")[2]
-        columns.append(Column(fold(theirs), field, _reader(field, unit, cells)))
-    return columns
-
-
-def require_mapped(options: Options, names: Collection[str]) -> None:
-    for theirs in options.columns.values():
-        if fold(theirs) not in names:
-            raise BadInput(f"map names the column {theirs[:64]}, which the file does not have.")
-
-
-def unread_columns(
-    names: Collection[str], read: Collection[str], options: Options
-) -> Iterator[Problem]:
-    """Name the columns that `map` could use, but that a format's reader passes over."""
-    mapped = {fold(name) for name in options.columns.values()}
-    for name in names:
-        if (field := field_of(name)) in _WORTH_MAPPING and name not in read and name not in mapped:
-            yield assumed(None, f"was left out; to use it, map {field}={name}", name)
-
-
-def own_column(name: str, cells: Cells) -> Column | None:
-    field = field_of(name)
-    return Column(name, field, _reader(field, name.rpartition("_")[2], cells)) if field else None
+def _mapped_column(ours: str, theirs: str, cells: Cells) -> Column:
+    field = ours if ours.startswith("labels.") else field_of(fold(ours))
+    if field is None or field in _NOT_MAPPED:
+        close = difflib.get_close_matches(fold(ours), FIELDS, n=1)
+        hint = f" Did you mean {close[0]}?" if close and field is None else ""
+        cause = f"map names {ours[:64]}, which is not a task field that can be mapped."
+        raise BadInput(cause + hint)
+    # In `peak_memory_bytes=mem_gb` the file's own name gives the unit.
+    unit = fold(ours).rpartition("_")[2]
+    if unit in ("bytes", "seconds") or unit not in _SIZE_UNITS | _TIME_UNITS:
+        unit = fold(theirs).rpartition("_")[2]
+    return Column(fold(theirs), field, _reader(field, unit, cells))
 
 
 def read_columns(
-    columns: Collection[Column], row: Mapping[str, str], problems: list[Problem]
-) -> dict[str, Any]:
+    columns: Iterable[Column], row: Mapping[str, str], problems: list[Problem]
+) -> Values:
     """Values by field. Of two columns for one field the later holds."""
-    values: dict[str, Any] = {}
+    values: Values = {}
     for name, field, read in columns:
         if (text := row.get(name)) is None or (read is not str and text.lower() in MISSING):
             continue

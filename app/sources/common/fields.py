@@ -14,7 +14,7 @@ import msgspec
 from msgspec import inspect
 
 from app.model import peaks
-from app.model.batch import Action, Problem
+from app.model.batch import Problem
 from app.model.recipes import parse_recipe
 from app.model.task import (
     ASSUMED_STATUSES,
@@ -28,6 +28,7 @@ from app.model.task import (
     MAX_TEXT,
     MAX_TEXT_BYTES,
     PAIR_FIELDS,
+    Rank,
     Task,
     gpu_use_as_of,
     one_spelling,
@@ -72,6 +73,10 @@ def build_task(values: dict[str, Any], problems: list[Problem]) -> Task:
         task = _build_field_by_field(values, problems)
     _derive(task)
     return task
+
+
+def rough(*slots: str) -> dict[str, Rank]:
+    return dict.fromkeys(slots, Rank.ROUNDED)
 
 
 def _is_storable(task: Task) -> bool:
@@ -141,9 +146,7 @@ def _clean(name: str, value: Any, problems: list[Problem]) -> Any:
 
 def clean_text(field: str, value: Any, problems: list[Problem], limit: int = MAX_TEXT) -> str:
     """Text that Postgres can store and index. Numbers are taken as their digits."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError("must be text")
-    if not isinstance(value, str) and not abs(value) < 1e30:
+    if not (isinstance(value, str) or (type(value) in (int, float) and abs(value) < 1e30)):
         raise ValueError("must be text")
     text, replaced = _UNSTORABLE.subn("\ufffd", str(value)[: limit + 1])
     if replaced:
@@ -242,13 +245,9 @@ def _derive(task: Task) -> None:
 
 def gpu_values(block: Any, problems: list[Problem]) -> dict[str, Any]:
     """Spread a `gpuMetrics` block over the task's `gpu_` fields."""
-    if not isinstance(block, dict):
-        if block is not None:
-            problems.append(Problem("gpuMetrics", "must be an object or null"))
-        return {}
     values: dict[str, Any] = {}
     unknown = {}
-    for key, value in block.items():
+    for key, value in _block("gpuMetrics", block, problems).items():
         if (name := GPU_FIELDS.get(key)) is None:
             unknown[key] = value
         elif type(value) is float and isinstance(FIELD_TYPES[name], inspect.IntType):
@@ -262,32 +261,35 @@ def gpu_values(block: Any, problems: list[Problem]) -> dict[str, Any]:
 
 def json_pairs(field: str, block: Any, problems: list[Problem]) -> dict[str, str] | None:
     """Keep an object of unknown shape, each value as JSON text, within `MAX_EXTRA_BYTES`."""
-    if not isinstance(block, dict):
-        if block is not None:
-            problems.append(Problem(field, "must be an object or null"))
-        return None
     pairs: dict[str, str] = {}
     room = MAX_EXTRA_BYTES
-    causes: dict[str, Action] = {}
-    for key in sorted(block):
-        if block[key] is None:
+    causes = []
+    for key, value in sorted(_block(field, block, problems).items()):
+        if value is None:
             continue
         try:
-            text = json.dumps(block[key], allow_nan=False, sort_keys=True, ensure_ascii=False)
+            text = json.dumps(value, allow_nan=False, sort_keys=True, ensure_ascii=False)
         except (ValueError, RecursionError):
-            causes["must hold only finite numbers"] = "repaired"
+            causes.append("must hold only finite numbers")
             continue
         size = len(key) + len(text)
         if not key or _UNSTORABLE.search(key + text) or "\\u0000" in text:
-            causes["must not hold NUL, a lone surrogate or an empty key"] = "repaired"
+            causes.append("must not hold NUL, a lone surrogate or an empty key")
         elif size > room or len(text) > MAX_TEXT or len(key) > MAX_KEY or len(pairs) == MAX_PAIRS:
-            cause = f"unknown keys must fit {MAX_EXTRA_BYTES} characters, {MAX_TEXT} for each"
-            causes[cause] = "repaired"
+            causes.append(
+                f"unknown keys must fit {MAX_EXTRA_BYTES} characters, {MAX_TEXT} for each"
+            )
         else:
             pairs[key] = text
             room -= size
-    problems += (Problem(field, cause, action) for cause, action in causes.items())
+    problems += (Problem(field, cause, "repaired") for cause in dict.fromkeys(causes))
     return pairs or None
+
+
+def _block(field: str, block: Any, problems: list[Problem]) -> dict[str, Any]:
+    if not isinstance(block, dict | None):
+        problems.append(Problem(field, "must be an object or null"))
+    return block if isinstance(block, dict) else {}
 
 
 # Why a failed task ended, where its source gives only an exit code and some figures.

@@ -3,49 +3,37 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 from app.model.batch import Problem
 from app.model.task import OPEN_STATUSES, Rank, Task, digest
-from app.sources.common.clocks import is_local_time, settle_clock_change
-from app.sources.common.columns import Cells, Column, mapped_columns, read_columns
-from app.sources.common.fields import build_task, infer_ending
-from app.sources.common.options import ASSUMED_UTC, Options, at_line, skipped
+from app.sources.common.columns import TIMES, Cells, Column, Values, read_columns
+from app.sources.common.fields import build_task, infer_ending, rough
+from app.sources.common.options import ASSUMED_UTC, read_each
+from app.sources.common.table import Row
 
-Values = dict[str, Any]
-
-TIMES = ("submitted_at", "started_at", "finished_at")
 _LONGEST_RUN = 1e9  # seconds
 _BRIEF_SECONDS = 60  # a job that truly ran for no time has ended within this
 _NEXTFLOW_TAG = re.compile(r"(nf-\w+?)_\(")
+# `gpu`, `gpu:2`, `gres:gpu:a100:2(IDX:0-1)`. Some versions print the plugin's number for `gpu`.
+_GRES = re.compile(
+    r"(?:^|,|PER_NODE:)(?:gres[:/])?(?:gpu|7696487)"
+    r"(?::(?!\d+(?:[,(]|$))([\w.+-]+))?(?:[:=](\d{1,9}))?(?=[,(]|$)"
+)
 
-
-class NoTask(Exception):
-    """The row describes no attempt of a job. The message says why, and quotes nothing."""
-
-
-class JobRow(Protocol):
-    """A `Row`, or a job's row with whatever else its reader has gathered."""
-
-    @property
-    def line(self) -> int: ...
-    @property
-    def cells(self) -> dict[str, str]: ...
-
-
-R = TypeVar("R", bound=JobRow)
+R = TypeVar("R", bound=Row)
 
 
 def read_jobs(
     rows: Iterable[R | Problem],
     source: str,
+    cells: Cells,
     columns: Sequence[Column],
     finish: Callable[[R, Values, list[Problem]], None],
-    options: Options,
     *,
-    separator: str = ",",
     searched: Sequence[str] = (),
     state_column: str | None = None,
 ) -> Iterator[Task | Problem]:
@@ -54,33 +42,22 @@ def read_jobs(
     `recipe_pattern` is looked for in the columns `searched`, or else in the job's name. A row that
     lacks `state_column` does not have the scheduler's word on why its job ended.
     """
-    mapped = mapped_columns(options, Cells(options, separator))
+    options = cells.options
     time_columns = [column.name for column in columns if column.field in TIMES]
-    zone_assumed = False
-    for row in rows:
-        if isinstance(row, Problem):
-            yield row
-            continue
-        problems: list[Problem] = []
+
+    def read(row: R, problems: list[Problem]) -> Task:
         values = read_columns(columns, row.cells, problems)
         values["site"] = options.cluster or values.get("site")
         # A scheduler counts whole seconds, so a runner's own run time is the better one.
-        values["ranks"] = dict.fromkeys(("runtime_seconds", "cpu_cores"), Rank.ROUNDED)
-        if any(is_local_time(row.cells.get(name, "")) for name in time_columns):
-            if options.timezone:
-                settle_clock_change(values, options.zone, values.get("runtime_seconds"))
-            else:
-                values["ranks"] |= dict.fromkeys(TIMES, Rank.ROUNDED)
-                zone_assumed = True
-        try:
-            finish(row, values, problems)
-        except NoTask as cause:
-            yield skipped(row.line, str(cause))
-            continue
+        values["ranks"] = rough("runtime_seconds", "cpu_cores")
+        times = (row.cells.get(name, "") for name in time_columns)
+        if cells.settle_times(values, times, values.get("runtime_seconds")):
+            values["ranks"] |= rough(*TIMES)
+        finish(row, values, problems)
         values |= {"source": source, "executor": source, "id": f"{source}:{values['id']}"}
         _settle_times(values)
         name = values.get("name")
-        given = read_columns(mapped, row.cells, problems) if mapped else {}
+        given = read_columns(cells.mapped, row.cells, problems) if cells.mapped else {}
         own = given.get("recipe") or values.get("recipe") or name
         values |= given
         texts = map(row.cells.get, searched) if searched else [name]
@@ -89,10 +66,10 @@ def read_jobs(
         values["ranks"] = values["ranks"] or None
         task = build_task(values, problems)
         infer_ending(task, from_scheduler=state_column is None or state_column in row.cells)
-        yield task
-        if problems:
-            yield from at_line(row.line, problems)
-    if zone_assumed:
+        return task
+
+    yield from read_each(rows, read)
+    if cells.zone_assumed:
         yield ASSUMED_UTC
 
 
@@ -104,6 +81,14 @@ def job_key(job: str, moment: datetime | None, *names: str | None) -> str:
     """
     seconds = str(int(moment.timestamp()) % 900) if moment else ""
     return f"{job[:40]}:{digest(seconds, *((name or '').partition('.')[0] for name in names))}"
+
+
+def gres_gpus(text: str) -> Counter[str]:
+    """The GPUs in a list of Slurm's generic resources, by model. An unnamed model is empty."""
+    counts = Counter[str]()
+    for model, count in _GRES.findall(text):
+        counts[model] += int(count or 1)
+    return counts
 
 
 def gpu_type(counts: Mapping[str, float]) -> str | None:
@@ -121,13 +106,18 @@ def lost_its_run_time(values: Values) -> bool:
     return values.get("runtime_seconds") == 0 and held > _BRIEF_SECONDS
 
 
+def after(start: datetime | None, seconds: float) -> datetime | None:
+    """The moment that long after the start, unless either is absurd."""
+    if start and start.year < 9000 and 0 <= seconds < _LONGEST_RUN:
+        return start + timedelta(seconds=seconds)
+    return None
+
+
 def _settle_times(values: Values) -> None:
     start, end = values.get("started_at"), values.get("finished_at")
     if values.get("status") in OPEN_STATUSES:
-        elapsed = values.get("runtime_seconds") or 0
-        is_usable = start and start.year < 9000 and 0 <= elapsed < _LONGEST_RUN
-        if values["status"] == "running" and start and is_usable:
-            values["alive_at"] = start + timedelta(seconds=elapsed)
+        if values["status"] == "running":
+            values["alive_at"] = after(start, values.get("runtime_seconds") or 0)
         for name in ("runtime_seconds", "cpu_seconds", "exit_code", "finished_at", "held_seconds"):
             values.pop(name, None)
         return

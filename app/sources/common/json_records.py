@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, TooLarge, json_value_at, next_json_line
 from app.sources.common.options import CUT_OFF, assumed, skipped
-from app.sources.common.text import MAX_RECORD, Text
+from app.sources.common.table import fold
+from app.sources.common.text import MAX_RECORD, Text, too_long
 
 MAX_DEPTH = 100
 MAX_BROKEN = 1000
@@ -25,13 +26,18 @@ class Record(NamedTuple):
     value: dict[str, Any]
     wrapper: dict[str, Any]  # the other keys of the object around its list, if there is one
 
+    @property
+    def cells(self) -> dict[str, str]:
+        """The values as a table's row would have them."""
+        return {fold(key): str(value) for key, value in self.value.items() if value is not None}
+
 
 class _Broken(Exception):
     """No JSON value starts here."""
 
 
 def read_records(text: Text, start: int = 0) -> Iterator[Record | Problem]:
-    return _Scanner(text.chunks(), start).records()
+    yield from _Scanner(text.chunks(), start).records()
 
 
 def read_list(chunks: Iterator[str], line: int) -> Iterator[Record | Problem]:
@@ -127,10 +133,7 @@ class _Scanner:
             raise BadInput(f"More than {MAX_BROKEN} records are not valid JSON; see line {line}.")
         end = next_json_line(self._buffer, self._at)
         if end - self._at >= MAX_RECORD:
-            raise TooLarge(
-                f"The record at line {line} is broken, or longer than the limit of "
-                f"{MAX_RECORD} characters."
-            )
+            raise too_long(f"The record at line {line} is broken, or")
         self._move(end)
         last = end == len(self._buffer)
         return skipped(line, f"not valid JSON, or {CUT_OFF}" if last else "not valid JSON")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, tzinfo
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -121,3 +121,36 @@ ASSUMED_UTC = assumed(None, "times without a zone were taken as UTC; set timezon
 
 def at_line(line: int, problems: Iterable[Problem]) -> Iterator[Problem]:
     return (msgspec.structs.replace(problem, line=line) for problem in problems)
+
+
+class Skip(Exception):
+    """A record gives nothing to store. The message says why, and quotes nothing."""
+
+
+class Numbered(Protocol):
+    @property
+    def line(self) -> int: ...
+
+
+R = TypeVar("R", bound=Numbered)
+T = TypeVar("T")
+
+
+def read_each(
+    records: Iterable[R | Problem], read: Callable[[R, list[Problem]], T | None]
+) -> Iterator[T | Problem]:
+    """What `read` makes of each record, if anything, and the problems that it notes in the list."""
+    for record in records:
+        if isinstance(record, Problem):
+            yield record
+            continue
+        problems: list[Problem] = []
+        try:
+            item = read(record, problems)
+        except Skip as cause:
+            yield skipped(record.line, str(cause))
+            continue
+        if item is not None:
+            yield item
+        if problems:
+            yield from at_line(record.line, problems)

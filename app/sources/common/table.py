@@ -7,15 +7,16 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
 from app.model.batch import Problem
-from app.sources.common.decoding import BadInput, TooLarge
+from app.sources.common.decoding import BadInput
 from app.sources.common.options import CUT_OFF, skipped
-from app.sources.common.text import MAX_RECORD, Text, plain
+from app.sources.common.text import MAX_RECORD, Text, plain, too_long
 
 MAX_COLUMNS = 1000
 SEPARATORS = "\t|;,"
@@ -31,16 +32,9 @@ _AFTER_JOB_ID = re.compile(r"\d+(?:[_+.]\w+)*([^\w\s+.]+)")
 
 csv.field_size_limit(MAX_RECORD)
 
-Check = Callable[[str], object]
 
-
-class Header(NamedTuple):
-    line: int  # 0 where the names were given for a file that has none
-    separator: str
-    columns: list[str]  # folded
-
-
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     line: int
     cells: dict[str, str]  # by folded column, without the empty ones
 
@@ -49,10 +43,24 @@ class Layout(NamedTuple):
     """What is known of a format that writes its cells unquoted."""
 
     is_header: Callable[[list[str]], bool]
-    checks: Mapping[str, Check] = {}  # tell which column a stray separator belongs to
+    checks: Mapping[str, Callable[[str], object]] = {}  # tell where a stray separator belongs
     loose: Collection[str] = ()  # columns that may hold the separator
     multiline: Collection[str] = ()  # and those that may hold line breaks too
     exact: bool = False  # spaces around a cell's text belong to it
+
+
+class Table(NamedTuple):
+    text: Text
+    line: int  # of the header; 0 where the names were given for a file that has none
+    separator: str
+    columns: list[str]  # folded
+
+    def rows(self, layout: Layout) -> Iterator[Row | Problem]:
+        """A later header, as in files joined with `cat`, takes over."""
+        quoted = len(self.separator) == 1 and (not layout.loose or _is_quoted(self))
+        shape = _Shape(self.columns, self.separator, layout)
+        lines = islice(self.text.lines(), self.line, None)
+        return (_quoted_rows if quoted else _bare_rows)(lines, self.line, shape)
 
 
 @lru_cache(maxsize=4096)
@@ -61,26 +69,26 @@ def fold(name: str) -> str:
     return re.sub(r"[^\w%.:]+", "_", name[:200].lower()).strip("_")
 
 
-def header_candidates(text: Text) -> Iterator[Header]:
+def headed_tables(text: Text) -> Iterator[Table]:
     """Each way to read one of the first lines as a header, the widest first."""
     lines = _first_lines(text)
     for index, (number, line) in enumerate(lines):
         # sacct's --delimiter may be any text, such as `^|^`.
         between = set(_BETWEEN_NAMES.findall(line.strip()))
         if len(between) == 1 and (other := between.pop()).strip() not in ("", '"', *SEPARATORS):
-            yield Header(number, other, [fold(cell) for cell in line.split(other)[:MAX_COLUMNS]])
+            yield Table(text, number, other, [*map(fold, line.split(other)[:MAX_COLUMNS])])
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells = _split_quoted(line.rstrip("\r\n"), separator)
             if 1 < len(cells) <= MAX_COLUMNS:
                 below = [row.count(separator) + 1 for _, row in lines[index + 1 : index + 4]]
                 # Prose that only mentions some column names has no rows under it.
                 if index == 0 or max(below, default=len(cells)) >= len(cells) or separator != ",":
-                    yield Header(number, separator, [fold(cell) for cell in cells])
+                    yield Table(text, number, separator, [fold(cell) for cell in cells])
         if 1 < len(words := line.split()) <= MAX_COLUMNS:
-            yield Header(number, ALIGNED, [fold(word) for word in words])
+            yield Table(text, number, ALIGNED, [fold(word) for word in words])
 
 
-def given_headers(text: Text, names: Iterable[str]) -> Iterator[Header]:
+def named_tables(text: Text, names: Iterable[str]) -> Iterator[Table]:
     """Each separator with which one of the first lines has a cell for every name."""
     columns = [fold(name.partition("%")[0] or name) for name in names]  # as in JobName%30
     for _, line in _first_lines(text):
@@ -89,24 +97,16 @@ def given_headers(text: Text, names: Iterable[str]) -> Iterator[Header]:
         starts = [other[1][:end] for end in range(min(len(other[1]), 8), 0, -1)] if other else []
         for separator in (*starts, *SEPARATORS):
             cells = _split_quoted(line.rstrip("\r\n"), separator)
-            if len(cells) == len(columns) or cells[len(columns) :] == [""]:
-                yield Header(
-                    0, separator, columns if len(cells) == len(columns) else [*columns, ""]
-                )
-    yield Header(0, ALIGNED, columns)
+            if len(cells) == len(columns):
+                yield Table(text, 0, separator, columns)
+            elif cells[len(columns) :] == [""]:
+                yield Table(text, 0, separator, [*columns, ""])
+    yield Table(text, 0, ALIGNED, columns)
 
 
 def _first_lines(text: Text) -> list[tuple[int, str]]:
     numbered = enumerate(io.StringIO(plain(text.head), newline=""), 1)
     return list(islice(((n, line) for n, line in numbered if line.strip()), _TITLE_LINES))
-
-
-def read_rows(text: Text, header: Header, layout: Layout) -> Iterator[Row | Problem]:
-    """Rows under the header. A later header, as in files joined with `cat`, takes over."""
-    quoted = len(header.separator) == 1 and (not layout.loose or _is_quoted(text.head, header))
-    shape = _Shape(header.columns, header.separator, layout)
-    lines = islice(text.lines(), header.line, None)
-    yield from (_quoted_rows if quoted else _bare_rows)(lines, header.line, shape)
 
 
 class _Shape:
@@ -172,11 +172,8 @@ class _Shape:
                 for total in range(used, min(used + spare, surplus) + 1):
                     if total in after:
                         continue
-                    own = (
-                        ""
-                        if spills
-                        else self.separator.join(cells[index + used : index + total + 1])
-                    )
+                    parts = () if spills else cells[index + used : index + total + 1]
+                    own = self.separator.join(parts)
                     if "\n" not in own and (check is None or not own or check(own.strip())):
                         after[total] = [*way, own]
             ways = after
@@ -242,10 +239,7 @@ def _bare_rows(lines: Iterator[str], offset: int, shape: _Shape) -> Iterator[Row
                 pending.append(line)
                 size, count = size + len(ending), count + len(cells) - 1
                 if size > MAX_RECORD:
-                    raise TooLarge(
-                        f"The row at line {start} is longer than the limit of "
-                        f"{MAX_RECORD} characters."
-                    )
+                    raise too_long(f"The row at line {start} is")
                 continue
             yield from finish()
         if shape.is_filler(cells):
@@ -266,15 +260,15 @@ def _split_quoted(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _is_quoted(head: str, header: Header) -> bool:
+def _is_quoted(table: Table) -> bool:
     """Whether a file of an unquoted format has been through a spreadsheet or a data frame."""
-    lines = list(islice(io.StringIO(head, newline=""), max(header.line - 1, 0), None))
-    if header.line and '"' in lines[0]:
+    lines = list(islice(io.StringIO(table.text.head, newline=""), max(table.line - 1, 0), None))
+    if table.line and '"' in lines[0]:
         return True
-    if not any(f'{header.separator}"' in line or line[0] == '"' for line in lines):
+    if not any(f'{table.separator}"' in line or line[0] == '"' for line in lines):
         return False
-    rows = [row for row in csv.reader(lines, delimiter=header.separator) if row]
-    return all(len(row) == len(header.columns) for row in rows[: max(2, len(rows) - 1)])
+    rows = [row for row in csv.reader(lines, delimiter=table.separator) if row]
+    return all(len(row) == len(table.columns) for row in rows[: max(2, len(rows) - 1)])
 
 
 # Records that are printed over several lines, such as those of `qstat -f`, read into rows.

@@ -39,6 +39,10 @@ def plain(text: str) -> str:
     return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
+def too_long(subject: str) -> TooLarge:
+    return TooLarge(f"{subject} longer than the limit of {MAX_RECORD} characters.")
+
+
 class Text:
     """Can be read more than once, but by one reader at a time. `head` is its first part."""
 
@@ -71,7 +75,7 @@ class Text:
             end = max(chunk.rfind("\n"), chunk.rfind("\r"))
             length = length + len(chunk) if end < 0 else len(chunk) - end - 1
             if length > MAX_RECORD:
-                raise TooLarge(f"A line is longer than the limit of {MAX_RECORD} characters.")
+                raise too_long("A line is")
 
     def check_mixed_encodings(self) -> None:
         """To chardet, UTF-8 with one bad byte is Windows-1252, which would garble every accent."""

@@ -6,21 +6,22 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.model.batch import Problem
 from app.model.task import MIB, Rank
 from app.model.units import parse_time
-from app.sources.common.columns import Cells, mapped_columns, read_columns
-from app.sources.common.decoding import TooLarge
+from app.sources.common.columns import Cells, read_columns
+from app.sources.common.fields import rough
 from app.sources.common.json_records import Record
-from app.sources.common.options import CUT_OFF, Options, skipped
-from app.sources.common.table import Header, Layout, Row, fold, read_lines, read_rows
-from app.sources.common.text import MAX_RECORD, Text, plain
+from app.sources.common.options import CUT_OFF, Options, Skip, read_each, skipped
+from app.sources.common.table import ALIGNED, Layout, Row, Table, fold, read_lines
+from app.sources.common.text import MAX_RECORD, Text, plain, too_long
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
-from app.sources.htcondor.events import MAX_ID, Event, Located, Naming, rough, scaled
+from app.sources.htcondor.events import MAX_ID, Event, Located, Naming, scaled
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 
@@ -35,59 +36,59 @@ _BEFORE_RUNNING = dict.fromkeys(
 _BEFORE_HOLDS = {"numholds": "0", "numholdsbyreason": "undefined"}
 
 
-class _AdReader:
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._mapped = mapped_columns(options, Cells(options))
+class _FoundAd(NamedTuple):
+    line: int
+    texts: dict[str, str]
+    epoch: bool = False  # it has the banner of an epoch history
+    lone: bool = False  # it is all of its file, as a `.job.ad` is
 
-    def read(
-        self, line: int, ad: Ad, *, epoch: bool = False, lone: bool = False
-    ) -> Iterator[Located | Problem]:
-        """`lone` says that the ad is all of its file, as a `.job.ad` is."""
-        named = _GLOBAL_ID.match(ad.text("globaljobid") or "")
-        cluster, proc = ad.number("clusterid"), ad.number("procid")
-        if named:
-            cluster, proc = int(named[2]), int(named[3])
-        if cluster is None or proc is None or max(cluster, proc) > MAX_ID:
-            yield skipped(line, "the ad has no ClusterId and ProcId, and no GlobalJobId")
-            return
-        execution, values = _execution(ad, epoch=epoch or "epochwritedate" in ad.texts, lone=lone)
-        values |= _job_values(ad)
-        if values.get("status") == "running":  # condor_q says when it asked
-            values["alive_at"] = _moment(ad.number("servertime", "lastjobleaserenewal"))
-        counted = "numjobstarts" in ad.texts or not execution
-        if named and named[4] and not values["submitted_at"]:
-            values["submitted_at"] = _moment(int(named[4]))
-            values["ranks"] |= rough("submitted_at")
-        problems: list[Problem] = []
-        mapped = read_columns(self._mapped, self._mapped_texts(ad), problems)
-        arguments, node = ad.text("arguments", "args"), ad.text("dagnodename")
-        recipe = events.name_recipe(
-            self._options,
-            recipe=mapped.pop("recipe", None) or ad.text("recipe"),
-            batch=ad.text("jobbatchname"),
-            node=node,
-            command=ad.text("origcmd", "cmd"),
-            arguments=arguments,
-        )
-        values["arguments"] = arguments if self._options.keep_arguments else None
-        values |= _input_size(ad, values["ranks"]) | mapped
-        event = Event(
-            kind="ad",
-            cluster=int(cluster),
-            proc=int(proc),
-            schedd=(Naming.AD, named[1]) if named else None,
-            recipe=recipe,
-            node=node,
-            execution=execution if counted else None,
-            suspicion=values.pop("suspicion", None),
-            values=values,
-        )
-        yield from events.emit(line, event, self._options, problems)
 
-    def _mapped_texts(self, ad: Ad) -> dict[str, str]:
-        names = {column.name for column in self._mapped} - {"environment", "env"}
-        return {name: str(value) for name in names if (value := ad.value(name)) is not None}
+def _read_ads(ads: Iterable[_FoundAd | Problem], options: Options) -> Iterator[Located | Problem]:
+    return read_each(ads, partial(_read_ad, Cells(options)))
+
+
+def _read_ad(cells: Cells, found: _FoundAd, problems: list[Problem]) -> Located:
+    ad, options = Ad(found.texts), cells.options
+    named = _GLOBAL_ID.match(ad.text("globaljobid") or "")
+    cluster, proc = ad.number("clusterid"), ad.number("procid")
+    if named:
+        cluster, proc = int(named[2]), int(named[3])
+    if cluster is None or proc is None or max(cluster, proc) > MAX_ID:
+        raise Skip("the ad has no ClusterId and ProcId, and no GlobalJobId")
+    epoch = found.epoch or "epochwritedate" in ad.texts
+    execution, values = _execution(ad, epoch=epoch, lone=found.lone)
+    values |= _job_values(ad)
+    if values.get("status") == "running":  # condor_q says when it asked
+        values["alive_at"] = _moment(ad.number("servertime", "lastjobleaserenewal"))
+    if named and named[4] and not values["submitted_at"]:
+        values["submitted_at"] = _moment(int(named[4]))
+        values["ranks"] |= rough("submitted_at")
+    names = {column.name for column in cells.mapped} - {"environment", "env"}
+    texts = {name: str(value) for name in names if (value := ad.value(name)) is not None}
+    mapped = read_columns(cells.mapped, texts, problems)
+    arguments, node = ad.text("arguments", "args"), ad.text("dagnodename")
+    recipe = events.name_recipe(
+        options,
+        recipe=mapped.pop("recipe", None) or ad.text("recipe"),
+        batch=ad.text("jobbatchname"),
+        node=node,
+        command=ad.text("origcmd", "cmd"),
+        arguments=arguments,
+    )
+    values["arguments"] = arguments if options.keep_arguments else None
+    values |= _input_size(ad, values["ranks"]) | mapped
+    event = Event(
+        kind="ad",
+        cluster=int(cluster),
+        proc=int(proc),
+        schedd=(Naming.AD, named[1]) if named else None,
+        recipe=recipe,
+        node=node,
+        execution=execution if "numjobstarts" in ad.texts or not execution else None,
+        suspicion=values.pop("suspicion", None),
+        values=values,
+    )
+    return events.cleaned(found.line, event, options, problems)
 
 
 def _job_values(ad: Ad) -> dict[str, Any]:
@@ -190,7 +191,11 @@ def _outcome(ad: Ad, state: float, *, epoch: bool) -> dict[str, Any]:
     causes = [*holds, "vacate"] if evicted or vacated is None else holds
     if state == REMOVED and ad.number("lastjobstatus") in (RUNNING, SUSPENDED, None):
         causes = [*causes, "remove"]
-    verdicts = [_verdict(ad, prefix) for prefix in causes]
+    reasons = [f"{prefix}reason" for prefix in causes]
+    verdicts = [
+        events.judge(ad.number(f"{reason}code"), ad.number(f"{reason}subcode"), ad.text(reason))
+        for reason in reasons
+    ]
     status = next(filter(None, (verdict.status for verdict in verdicts)), None)
     by_user = bool(holds) and ad.number(f"{holds[0]}reasoncode") == 1
     ended = vacated if evicted else ad.number("epochwritedate", "enteredcurrentstatus")
@@ -200,11 +205,6 @@ def _outcome(ad: Ad, state: float, *, epoch: bool) -> dict[str, Any]:
         "finished_at": _moment(ended),
         "suspicion": next(filter(None, (verdict.suspicion for verdict in verdicts)), None),
     }
-
-
-def _verdict(ad: Ad, prefix: str) -> events.Verdict:
-    code, subcode = ad.number(f"{prefix}reasoncode"), ad.number(f"{prefix}reasonsubcode")
-    return events.judge(code, subcode, ad.text(f"{prefix}reason"))
 
 
 def _usage(ad: Ad, outcome: dict[str, Any], began: float | None, starts: int) -> dict[str, Any]:
@@ -250,11 +250,9 @@ def _held_seconds(ad: Ad, finished: datetime | None, starts: int, *, epoch: bool
     if not epoch and (seconds := ad.number("lastremotewallclocktime") or total):
         return seconds
     matched = _moment(ad.number("jobcurrentstartdate"))
-    return (
-        (finished - matched).total_seconds()
-        if matched and finished and matched < finished
-        else None
-    )
+    if matched and finished and matched < finished:
+        return (finished - matched).total_seconds()
+    return None
 
 
 def _requests(ad: Ad, starts: int, *, holds_current: bool) -> dict[str, Any]:
@@ -303,15 +301,12 @@ def _moment(number: float | None) -> datetime | None:
 # The layouts that job ads come in: lines, JSON, and the table of `-af:ht`.
 
 
+MARKER = re.compile(r"(?:^|\r)[ \t]*(?:ClusterId|GlobalJobId)[ \t]*=", re.I | re.M)
+
 _ATTRIBUTE = re.compile(r"[ \t]*([A-Za-z_][\w.]*)[ \t]*=[ \t]*(.*)")
-_IDENTITY = re.compile(r"(?:^|\r)[ \t]*(?:ClusterId|GlobalJobId)[ \t]*=", re.I | re.M)
 # Newer epoch histories also hold ads about a start or a file transfer.
 _OTHER_BANNER = re.compile(r"\*\*\* (SPAWN|INPUT|OUTPUT|CHECKPOINT|COMMON)\b")
 _BARE = re.compile(r"-?\d+(\.\d*)?|true|false|undefined|error", re.IGNORECASE)
-
-
-def is_ad_text(head: str) -> bool:
-    return bool(_IDENTITY.search(plain(head)))
 
 
 def is_header(columns: list[str]) -> bool:
@@ -323,7 +318,11 @@ def is_record(value: dict[str, Any]) -> bool:
 
 
 def read_ad_text(text: Text, options: Options) -> Iterator[Located | Problem]:
-    reader, ending = _AdReader(options), _LastAdCheck()
+    return _read_ads(_text_ads(text), options)
+
+
+def _text_ads(text: Text) -> Iterator[_FoundAd | Problem]:
+    ending = _LastAdCheck()
     texts: dict[str, str] = {}
     start = size = 0
     whole = name = ""
@@ -334,20 +333,18 @@ def read_ad_text(text: Text, options: Options) -> Iterator[Located | Problem]:
             name = match[1].lower()
             texts[name] = match[2].rstrip()
             if (size := size + len(whole)) > MAX_RECORD:
-                raise TooLarge(
-                    f"The ad at line {start} is longer than the limit of {MAX_RECORD} characters."
-                )
+                raise too_long(f"The ad at line {start} is")
         elif texts and (whole.isspace() or whole.startswith("***")):
             ending.learn(texts, name, banner=not whole.isspace())
             if not _OTHER_BANNER.match(whole):
-                yield from reader.read(start, Ad(texts), epoch=whole.startswith("*** EPOCH"))
+                yield _FoundAd(start, texts, epoch=whole.startswith("*** EPOCH"))
             texts = {}
         elif texts and whole.endswith(("\n", "\r")) and not whole.startswith(("#", "--")):
             yield Problem("", "the line is not an attribute", line=number)
     if texts and ending.is_cut(texts, name, whole):
         yield skipped(start, CUT_OFF)
     elif texts:
-        yield from reader.read(start, Ad(texts), lone=not ending.count)
+        yield _FoundAd(start, texts, lone=not ending.count)
 
 
 class _LastAdCheck:
@@ -377,32 +374,24 @@ class _LastAdCheck:
 
 
 def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator[Located | Problem]:
-    reader = _AdReader(options)
-    for record in records:
-        if isinstance(record, Problem):
-            yield record
-        else:
-            texts = {key.lower(): _spell(value) for key, value in record.value.items()}
-            yield from reader.read(record.line, Ad(texts))
+    def spelt(record: Record) -> _FoundAd:
+        return _FoundAd(record.line, {k.lower(): _spell(v) for k, v in record.value.items()})
+
+    return _read_ads((r if isinstance(r, Problem) else spelt(r) for r in records), options)
 
 
-def read_table(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
-    return _read_ad_rows(read_rows(text, header, Layout(is_header)), options, header.separator)
+def read_table(table: Table, options: Options) -> Iterator[Located | Problem]:
+    is_aligned = table.separator == ALIGNED
+    rows = _aligned_rows(table) if is_aligned else table.rows(Layout(is_header))
 
-
-def _read_ad_rows(
-    rows: Iterable[Row | Problem], options: Options, separator: str = "\t"
-) -> Iterator[Located | Problem]:
-    reader = _AdReader(options)
-    for row in rows:
-        if isinstance(row, Problem):
-            yield row
-            continue
+    def spelt(row: Row) -> _FoundAd:
         texts = {}
         for name, cell in row.cells.items():
-            number = cell.replace(",", ".") if separator == ";" else cell
+            number = cell.replace(",", ".") if table.separator == ";" else cell
             texts[name] = number if _BARE.fullmatch(number) else _spell(cell)
-        yield from reader.read(row.line, Ad(texts))
+        return _FoundAd(row.line, texts)
+
+    return _read_ads((row if isinstance(row, Problem) else spelt(row) for row in rows), options)
 
 
 def _spell(value: Any) -> str:
@@ -432,19 +421,13 @@ def is_aligned_header(columns: list[str]) -> bool:
     return (by_id or is_header(columns)) and all(name.isidentifier() for name in columns)
 
 
-def read_aligned(text: Text, header: Header, options: Options) -> Iterator[Located | Problem]:
-    return _read_ad_rows(_aligned_rows(text, header), options)
-
-
-def _aligned_rows(text: Text, header: Header) -> Iterator[Row | Problem]:
-    columns, starts = header.columns, []
-    for number, line, ended in islice(read_lines(text), max(header.line - 1, 0), None):
+def _aligned_rows(table: Table) -> Iterator[Row | Problem]:
+    columns, starts = table.columns, []
+    for number, line, ended in islice(read_lines(table.text), max(table.line - 1, 0), None):
         words = line.split()
         if not words or line.startswith("--"):  # condor_q names each schedd so
             continue
-        if not any(map(str.isdigit, words)) and is_aligned_header(
-            names := [fold(w) for w in words]
-        ):
+        if not any(map(str.isdigit, words)) and is_aligned_header(names := [*map(fold, words)]):
             columns, starts = names, [word.start() for word in _WORD.finditer(line)]
         elif (values := _split(line, columns, starts)) is None:
             yield skipped(number, _AMBIGUOUS if ended else CUT_OFF)

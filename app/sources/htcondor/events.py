@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from datetime import datetime
 from enum import IntEnum
 from pathlib import PurePosixPath
@@ -12,10 +11,10 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from app.model.batch import Problem
-from app.model.task import Rank, Status, Task
+from app.model.task import Status, Task
 from app.model.units import EPOCH
 from app.sources.common.fields import build_task
-from app.sources.common.options import Options, at_line
+from app.sources.common.options import Options
 
 # What a hold, an eviction or a removal says about why HTCondor stopped an attempt.
 #
@@ -144,9 +143,7 @@ class Located(msgspec.Struct, tag=True):
     event: Event
 
 
-def emit(
-    line: int, event: Event, options: Options, problems: list[Problem]
-) -> Iterator[Located | Problem]:
+def cleaned(line: int, event: Event, options: Options, problems: list[Problem]) -> Located:
     """Apply the import's options, and validate every value as a task's."""
     if options.schedd:
         event.schedd = (Naming.FORCED, options.schedd)
@@ -168,8 +165,7 @@ def emit(
         values = msgspec.to_builtins(task)
         del values["id"]
     event.values, event.version = values, READER_VERSION
-    yield Located(line, event)
-    yield from at_line(line, problems)
+    return Located(line, event)
 
 
 def _text(text: str | None, problems: list[Problem]) -> str | None:
@@ -237,7 +233,3 @@ def clock_of(local: datetime, options: Options) -> tuple[int, int | None]:
     clock = int((local.replace(tzinfo=EPOCH.tzinfo) - EPOCH).total_seconds())
     offset = local.replace(tzinfo=options.zone).utcoffset() if options.timezone else None
     return clock, None if offset is None else int(offset.total_seconds())
-
-
-def rough(*slots: str) -> dict[str, Rank]:
-    return dict.fromkeys(slots, Rank.ROUNDED)

@@ -7,16 +7,17 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from app.model.batch import Problem
 from app.model.task import MIB
 from app.sources.common.columns import MISSING
-from app.sources.common.fields import clean_time
+from app.sources.common.fields import clean_time, rough
 from app.sources.common.json_records import Record
-from app.sources.common.options import Options, skipped
+from app.sources.common.options import Options, Skip, read_each
 from app.sources.htcondor import events
-from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
+from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, scaled
 
 NO_CLUSTER = "no event of its run names a cluster; it is kept in case one arrives"
 AMBIGUOUS = "its run has several clusters and no single nearest job.executing; it is kept"
@@ -43,13 +44,7 @@ def is_record(value: dict[str, Any]) -> bool:
 def read_events(
     records: Iterator[Record | Problem], options: Options
 ) -> Iterator[Located | Problem]:
-    for record in records:
-        if isinstance(record, Problem):
-            yield record
-        elif not is_record(record.value):
-            yield skipped(record.line, "not an MLDAG event")
-        else:
-            yield from _read(record.line, _Fields(record.value), options)
+    return read_each(records, partial(_read, options))
 
 
 class _Fields:
@@ -81,7 +76,10 @@ class _Fields:
         return moment if 1970 < moment.year < 9000 else None
 
 
-def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Problem]:
+def _read(options: Options, record: Record, problems: list[Problem]) -> Located | None:
+    if not is_record(record.value):
+        raise Skip("not an MLDAG event")
+    fields = _Fields(record.value)
     run, cluster = fields.text("run_id"), fields.number("cluster_id", 1)
     if run and run.startswith("unknown:"):
         cluster = cluster or _Fields({"id": run.removeprefix("unknown:")}).number("id", 1)
@@ -89,14 +87,12 @@ def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Pr
     # Any other event with a cluster still tells that the run has that cluster.
     kind = _KINDS.get(fields.raw["type"], "submit" if cluster and run else None)
     if kind is None:
-        return
+        return None
     proc, written = fields.number("proc_id") or 0, fields.time("ts")
     if max(cluster or 0, proc) > MAX_ID:
-        yield skipped(line, "cluster_id or proc_id is too large")
-        return
+        raise Skip("cluster_id or proc_id is too large")
     if cluster is None and not (run and kind in ("assigned", "result")):
-        yield skipped(line, "the event has no cluster_id, and nothing to find one by")
-        return
+        raise Skip("the event has no cluster_id, and nothing to find one by")
     node, arguments = fields.text("job_name"), fields.text("arguments", "args")
     schedd = fields.text("schedd")
     event = Event(
@@ -121,9 +117,8 @@ def _read(line: int, fields: _Fields, options: Options) -> Iterator[Located | Pr
         elif written:
             event.clock, event.offset = int(written.timestamp()), 0
         else:
-            yield skipped(line, "the event has no usable condor_event_ts or ts")
-            return
-    yield from events.emit(line, event, options, [])
+            raise Skip("the event has no usable condor_event_ts or ts")
+    return events.cleaned(record.line, event, options, problems)
 
 
 def _values(fields: _Fields) -> dict[str, Any]:

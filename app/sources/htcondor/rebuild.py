@@ -22,7 +22,7 @@ from app.model import peaks
 from app.model.reports import Sender
 from app.model.task import MIB, OPEN_STATUSES, SLOTS, STATUSES, Rank, Task, has_ended
 from app.model.units import EPOCH
-from app.sources.common.fields import build_task, infer_ending
+from app.sources.common.fields import build_task, infer_ending, rough
 from app.sources.common.options import UNNAMED
 from app.sources.htcondor.events import Event, Naming, confirm, leave_out_suspension, run_seconds
 
@@ -32,6 +32,7 @@ _JOB_FIELDS = (
     *("account", "requested_cpus", "requested_gpus", "requested_runtime_seconds"),
     "original_memory_bytes",
 )
+_SHARED = {"ranks", *(name for slot in _JOB_FIELDS for name in SLOTS.get(slot, (slot,)))}
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 Values = dict[str, Any]
@@ -47,14 +48,12 @@ def rebuild(cluster: int, proc: int, sent: Iterable[tuple[Event, Sender]]) -> Re
 
     The events are in order of arrival, which matters only where two users claim a job.
     """
-    senders: dict[bytes, Sender] = {}
-    events: dict[bytes, Event] = {}
+    distinct: dict[bytes, tuple[Event, Sender]] = {}
     for event, sender in sent:
-        text = _encode(event)
-        if text not in senders or sender.standing > senders[text].standing:
-            senders[text], events[text] = sender, event
-    sender_of = {id(events[text]): sender for text, sender in senders.items()}
-    ordered = [events[text] for text in sorted(events)]
+        if (text := _encode(event)) not in distinct or sender.standing > distinct[text][1].standing:
+            distinct[text] = event, sender
+    sender_of = {id(event): sender for event, sender in distinct.values()}
+    ordered = [distinct[text][0] for text in sorted(distinct)]
     result, jobs = Rebuilt([], set()), _by_schedd(ordered)
     if foreign := [e for own in jobs.values() for e in _foreign(own, sender_of)]:
         result.refused.update(sender_of.pop(id(event)) for event in foreign)
@@ -108,7 +107,7 @@ def _attempts(key: str, native_id: str, events: list[Event]) -> list[Task]:
     _attach_mldag_events(found, events, zone)
 
     job = _job_values(events, submit, zone) | {"native_id": native_id}
-    shared = _combine([{n: e.values[n] for n in _shared_names(e.values)} for e in events])
+    shared = _combine([{k: v for k, v in e.values.items() if k in _SHARED} for e in events])
     if not found:
         sources = [_never_ran(events, zone), *(ad.values for ad in ads), job, shared]
         return [_task(f"{key}:1", sources)]
@@ -149,15 +148,10 @@ def _how_late(values: Values) -> tuple[bool, int]:
     return values.get("status") not in OPEN_STATUSES, values.get("peak_memory_bytes", 0)
 
 
-def _shared_names(values: Values) -> list[str]:
-    names = [name for slot in _JOB_FIELDS for name in SLOTS.get(slot, (slot,))]
-    return [name for name in (*names, "ranks") if name in values]
-
-
 def _dated(zone: int | None, **moments: Event | None) -> Values:
     """Times from a wall clock rank below an ad's, which are true UTC."""
     values: Values = {name: _utc(event, zone) for name, event in moments.items() if event}
-    return values | {"ranks": dict.fromkeys(values, Rank.ROUNDED)}
+    return values | {"ranks": rough(*values)}
 
 
 def _job_values(events: list[Event], submit: Event | None, zone: int | None) -> Values:
@@ -199,24 +193,15 @@ def _logged(execution: Execution, zone: int | None) -> Values:
         return values
     ends = [event.values for event in events if "status" in event.values]
     stated = [end for end in ends if not end.get("status_inferred")] or ends
-    aborted = execution.end.kind == "abort"
-    values["status"] = max(
-        (end["status"] for end in stated),
-        key=STATUSES.index,
-        default="cancelled" if aborted else None,
-    )
+    unstated = "cancelled" if execution.end.kind == "abort" else None
+    values["status"] = max((end["status"] for end in stated), key=STATUSES.index, default=unstated)
     if execution.start:
         elapsed = (times["finished_at"] - times["started_at"]).total_seconds()
         elapsed = elapsed if elapsed >= 0 else None
-        reported = values.get("runtime_seconds")
         # Like TimeExecute, TimeSlotBusy may cover only the stretch since a self-checkpoint.
-        busy = values.get("held_seconds")
-        values["held_seconds"] = run_seconds(busy, elapsed)
-        if values["held_seconds"] != busy:
-            values["ranks"]["held_seconds"] = Rank.ROUNDED
-        values["runtime_seconds"] = run_seconds(reported, elapsed)
-        if values["runtime_seconds"] != reported:
-            values["ranks"]["runtime_seconds"] = Rank.ROUNDED
+        for name in ("held_seconds", "runtime_seconds"):
+            if (seconds := run_seconds(values.get(name), elapsed)) != values.get(name):
+                values[name], values["ranks"][name] = seconds, Rank.ROUNDED
     leave_out_suspension(values, _suspended_seconds(events, execution.end, zone))
     if values.get("cpu_seconds") and values.get("runtime_seconds"):
         values.pop("cpu_cores", None)  # the table's is a recent rate; build_task works out the mean
@@ -368,13 +353,10 @@ def _by_schedd(events: list[Event]) -> dict[str, list[Event]]:
     nameless = groups.pop("", [])
     jobs: dict[str, list[Event]] = {}
     submitted: dict[str, float] = {}
-    for name in sorted(
-        groups, key=lambda name: (-max(e.schedd or (0,) for e in groups[name])[0], name)
-    ):
+    naming = {name: max(e.schedd[0] for e in own if e.schedd) for name, own in groups.items()}
+    for name in sorted(groups, key=lambda name: (-naming[name], name)):
         moment = _submit_time(groups[name])
-        twins = (
-            other for other in submitted if _zone_between(moment, submitted[other]) is not None
-        )
+        twins = (other for other, at in submitted.items() if _zone_between(moment, at) is not None)
         # Two ads that name different schedds are different jobs, whenever they were submitted.
         certain = all(event.schedd and event.schedd[0] == Naming.AD for event in groups[name])
         twin = next((other for other in twins if not certain or _is_forced(jobs[other])), name)
@@ -509,9 +491,8 @@ def _zone_between(clock: float | None, moment: float | None) -> int | None:
     if clock is None or moment is None:
         return None
     offset = round((clock - moment) / _QUARTER_HOUR) * _QUARTER_HOUR
-    return (
-        offset if abs(offset) <= _WIDEST_ZONE and abs(clock - moment - offset) <= _JITTER else None
-    )
+    fits = abs(offset) <= _WIDEST_ZONE and abs(clock - moment - offset) <= _JITTER
+    return offset if fits else None
 
 
 def _utc(event: Event, zone: int | None) -> datetime:

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
+
+from cachetools import FIFOCache
 
 from app.model.batch import Problem
 from app.model.task import MIB
-from app.sources.common.options import ASSUMED_UTC, CUT_OFF, Options, assumed, skipped
+from app.sources.common.fields import rough
+from app.sources.common.options import (
+    ASSUMED_UTC,
+    CUT_OFF,
+    Options,
+    Skip,
+    assumed,
+    read_each,
+    skipped,
+)
 from app.sources.common.text import Text, plain
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
-from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, rough, scaled
+from app.sources.htcondor.events import MAX_ID, Event, Kind, Located, Naming, scaled
 
 _MAX_BODY = 500  # lines that are looked at
 _MAX_OPEN_JOBS = 100_000
@@ -50,6 +60,12 @@ _SIZE = re.compile(r"\b(\d{1,15})\s+-\s+(MemoryUsage|ResidentSetSize) of job")
 _FIGURE = re.compile(r"(?<!\S)\d{1,15}(?:\.\d{1,15})?(?!\S)", re.ASCII)
 
 
+class _Entry(NamedTuple):
+    line: int
+    opening: re.Match[str]
+    body: list[str]  # from the rest of the opening line on
+
+
 @dataclass(slots=True)
 class _LoggedJob:
     schedd: str | None
@@ -58,48 +74,57 @@ class _LoggedJob:
 
 
 def is_log(head: str) -> bool:
-    return any(_OPENING.match(line) for line in plain(head).splitlines()[:_MAX_BODY])
+    return any(_OPENING.match(line) for line in head.splitlines()[:_MAX_BODY])
 
 
 def read_log(text: Text, options: Options) -> Iterator[Located | Problem]:
     years = _Years(text, options)
-    jobs: OrderedDict[tuple[int, int], _LoggedJob] = OrderedDict()
-    for block in _blocks(text):
-        if isinstance(block, Problem):
-            yield block
-            continue
-        line, opening, body = block
+    jobs = FIFOCache[tuple[int, int], _LoggedJob](_MAX_OPEN_JOBS)
+
+    def read(entry: _Entry, problems: list[Problem]) -> Located | None:
+        line, opening, body = entry
         year = years.of(opening)
         cluster, proc = int(opening[2]), int(opening[3])
         if not (kind := _KINDS.get(opening[1])) or proc < 0:
-            continue
+            return None
         try:
             parts = map(int, opening.group(5, 6, 8, 9, 10))
             local = datetime(year, *parts, tzinfo=UTC)  # type: ignore[misc, arg-type]
         except ValueError:
             local = None
         if local is None or not 1970 < year < 9000 or max(cluster, proc) > MAX_ID:
-            yield skipped(line, "the event's date or job id is not valid")
-            continue
+            raise Skip("the event's date or job id is not valid")
         event = _event(kind, body, options)
         event.cluster, event.proc = cluster, proc
         event.clock, offset = events.clock_of(local, options)
         event.offset = 0 if opening[11] else offset
         event.year_guessed = not (opening[4] or opening[7] or options.year)
-        job = jobs.get((cluster, proc)) if kind != "submit" else None
-        if job and job.order - event.clock > _LATE and options.timezone and not opening[11]:
+        if kind == "submit" or (cluster, proc) not in jobs:
+            alias = _ALIAS.search(body[0]) if kind == "submit" else None
+            jobs[cluster, proc] = _LoggedJob(alias[1] if alias else None)
+        job = jobs[cluster, proc]
+        if job.order - event.clock > _LATE and options.timezone and not opening[11]:
             # The clock has gone back, so this is the second time that it shows this hour.
             repeated = local.replace(tzinfo=options.zone, fold=1).utcoffset() or timedelta()
             event.offset = int(repeated.total_seconds())
-        if _track_job(jobs, event, body[0]):
-            yield from events.emit(line, event, options, [])
+        # Events share a second, and the clock steps back an hour each autumn.
+        job.order = job.order + 0.001 if 0 <= job.order - event.clock <= 3600 else event.clock
+        event.order = round(job.order, 3)
+        event.schedd = (Naming.GUESS, job.schedd) if job.schedd else None
+        peak = event.values.get("peak_memory_bytes") or 0
+        if kind == "size" and peak <= job.peak:
+            return None  # it adds nothing
+        job.peak = peak if kind == "size" else 0
+        return events.cleaned(line, event, options, problems)
+
+    yield from read_each(_entries(text), read)
     if years.guessed:
         yield assumed(None, f"the log names no year and was taken to start in {years.guessed}")
     if not options.timezone:
         yield ASSUMED_UTC
 
 
-def _blocks(text: Text) -> Iterator[tuple[int, re.Match[str], list[str]] | Problem]:
+def _entries(text: Text) -> Iterator[_Entry | Problem]:
     opening, start, stray = None, 0, False
     body: list[str] = []
     for number, line in enumerate(map(plain, text.lines()), 1):
@@ -109,7 +134,7 @@ def _blocks(text: Text) -> Iterator[tuple[int, re.Match[str], list[str]] | Probl
             opening, start, body = match, number, [line[match.end() :][:4096].rstrip()]
         elif line.strip() == "...":
             if opening:
-                yield start, opening, body
+                yield _Entry(start, opening, body)
             opening, stray = None, False
         elif opening and len(body) < _MAX_BODY:
             body.append(line[:4096].rstrip())
@@ -146,27 +171,6 @@ class _Years:
             return self._year - 1
         self._day = day
         return self._year
-
-
-def _track_job(jobs: OrderedDict[tuple[int, int], _LoggedJob], event: Event, title: str) -> bool:
-    """Set an event's schedd and order from its job. Return False if it adds nothing."""
-    assert event.cluster is not None and event.clock is not None
-    key = (event.cluster, event.proc)
-    if event.kind == "submit" or key not in jobs:
-        alias = _ALIAS.search(title) if event.kind == "submit" else None
-        jobs[key] = _LoggedJob(alias[1] if alias else None)
-        if len(jobs) > _MAX_OPEN_JOBS:
-            jobs.popitem(last=False)
-    job = jobs[key]
-    # Events share a second, and the clock steps back an hour each autumn.
-    job.order = job.order + 0.001 if 0 <= job.order - event.clock <= 3600 else event.clock
-    event.order = round(job.order, 3)
-    event.schedd = (Naming.GUESS, job.schedd) if job.schedd else None
-    peak = event.values.get("peak_memory_bytes") or 0
-    if event.kind == "size" and peak <= job.peak:
-        return False
-    job.peak = peak if event.kind == "size" else 0
-    return True
 
 
 def _event(kind: Kind, body: list[str], options: Options) -> Event:

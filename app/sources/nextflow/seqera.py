@@ -9,7 +9,7 @@ from typing import Any
 from app.model.batch import Batch, Problem, Run, RunStatus
 from app.model.task import Rank, Task, nextflow_run_id
 from app.sources.common.decoding import BadInput, TooLarge
-from app.sources.common.fields import build_task, clean_text
+from app.sources.common.fields import build_task, clean_text, rough
 from app.sources.common.json_records import Record
 from app.sources.common.options import Options, at_line, skipped
 from app.sources.common.table import RowIds
@@ -24,7 +24,7 @@ _RUN_STATUSES: dict[str, RunStatus] = {
     "CANCELLED": "failed",
 }
 # What the run itself reported, if it came here live, holds over an export's account of it.
-_RUN_RANKS = dict.fromkeys(("run", "pipeline", "pipeline_version"), Rank.ROUNDED)
+_RUN_RANKS = rough("run", "pipeline", "pipeline_version")
 _RUN_RANKS["user"] = Rank.INFERRED  # Platform's name for a person need not be the cluster's
 _STUB_OPTION = re.compile(r"\s-stub(?:-run)?(?:\s|$)")
 _RUN_KEYS = (
@@ -76,10 +76,8 @@ def read_export(
 
 def read_page(page: dict[str, Any], workspace: str, run_id: str | None = None) -> Batch:
     """One run with some of its tasks, as `taskgauge pull seqera` sends them."""
-    run, tasks = (
-        read_run(_object(page, "workflow"), Options(workspace=workspace)),
-        page.get("tasks"),
-    )
+    run = read_run(_object(page, "workflow"), Options(workspace=workspace))
+    tasks = page.get("tasks")
     if run is None or not isinstance(tasks, list):
         raise BadInput("The body must have a workflow with a runName, and an array of tasks.")
     if len(tasks) > MAX_PAGE:
@@ -124,9 +122,7 @@ def run_without_secrets(listed: dict[str, Any]) -> dict[str, Any]:
     kept = {key: workflow.get(key) for key in _RUN_KEYS} | {"stubRun": _is_stub(workflow)}
     for name, keys in (("manifest", ("name", "version")), ("nextflow", ("version",))):
         kept[name] = {key: _object(workflow, name).get(key) for key in keys}
-    labels = [
-        {key: label.get(key) for key in ("name", "value")} for label in _listed_labels(listed)
-    ]
+    labels = [{key: each.get(key) for key in ("name", "value")} for each in _listed_labels(listed)]
     return {"workflow": kept, "labels": labels}
 
 

@@ -8,11 +8,10 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable
-from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
-import msgspec
+from msgspec.structs import asdict, replace
 
 from app.model import peaks
 from app.model.batch import Batch, Problem, Run
@@ -126,10 +125,7 @@ def read_task(
     values["run"], values["rank"] = run, rank
     task = build_task(values, found)
     settle_status(task)
-    for problem in found:
-        problems.append(
-            msgspec.structs.replace(problem, field=tower_name(problem.field), task=task.id, run=run)
-        )
+    problems += (replace(p, field=tower_name(p.field), task=task.id, run=run) for p in found)
     return task
 
 
@@ -234,7 +230,7 @@ def with_options(
         read = task.input_basis == "read"
         extra = {"input_bytes": None if read else task.input_bytes} | extra
         extra["input_basis"] = options.basis or "declared"
-    return build_task(msgspec.structs.asdict(task) | extra, problems)
+    return build_task(asdict(task) | extra, problems)
 
 
 def _scale(value: Any, divisor: float) -> Any:
@@ -279,6 +275,8 @@ _COUNTS = (
     *("ignored", "cached", "retries", "aborted"),
 )
 
+T = TypeVar("T")
+
 
 def read_create(body: dict[str, Any], workspace: str, label: str | None = None) -> Batch:
     """A batch with the new run. Its id depends only on the body, so a resend gets the same."""
@@ -309,7 +307,7 @@ def read_report(body: dict[str, Any], workspace: str, run_id: str, *, final: boo
     if progress := _object(body, "progress", problems):
         counts = ((name, progress.get(name)) for name in _COUNTS)
         run.progress = {name: n for name, n in counts if type(n) is int and 0 <= n < 2**31}
-        run.reported_at = _time(body, "instant", problems) or batch.received_at
+        run.reported_at = _read(body, "instant", problems, clean_time) or batch.received_at
 
     tasks = body.get("tasks")
     if not isinstance(tasks, list):
@@ -319,11 +317,11 @@ def read_report(body: dict[str, Any], workspace: str, run_id: str, *, final: boo
     if len(tasks) > MAX_TASKS:
         raise TooLarge(f"A request may hold at most {MAX_TASKS} tasks.")
     for raw in tasks:
-        add_task(batch, raw, run.id)
+        _add_task(batch, raw, run.id)
     return batch
 
 
-def add_task(batch: Batch, raw: Any, run_id: str) -> None:
+def _add_task(batch: Batch, raw: Any, run_id: str) -> None:
     if not isinstance(raw, dict) or not raw:
         batch.problems.append(Problem("tasks", "each task must be an object", run=run_id))
         return
@@ -345,15 +343,15 @@ def describe_run(
     version = _object(workflow, "nextflow", problems).get("version")
     run.runner_version = clean_text("version", version, []) if isinstance(version, str) else None
     run.stub, run.resumed = _flag(workflow, "stubRun"), _flag(workflow, "resume")
-    run.started_at = _time(workflow, "start", problems)
+    run.started_at = _read(workflow, "start", problems, clean_time)
     if final:
-        run.finished_at = _time(workflow, "complete", problems)
+        run.finished_at = _read(workflow, "complete", problems, clean_time)
         run.status = "succeeded" if _flag(workflow, "success") else "failed"
 
 
 def _read(
-    source: dict[str, Any], key: str, problems: list[Problem], clean: Callable[[Any], Any]
-) -> Any:
+    source: dict[str, Any], key: str, problems: list[Problem], clean: Callable[[Any], T]
+) -> T | None:
     if source.get(key) in (None, ""):
         return None
     try:
@@ -364,13 +362,7 @@ def _read(
 
 
 def _text(source: dict[str, Any], key: str, problems: list[Problem]) -> str | None:
-    text: str | None = _read(source, key, problems, lambda value: clean_text(key, value, problems))
-    return text
-
-
-def _time(source: dict[str, Any], key: str, problems: list[Problem]) -> datetime | None:
-    moment: datetime | None = _read(source, key, problems, clean_time)
-    return moment
+    return _read(source, key, problems, lambda value: clean_text(key, value, problems))
 
 
 def _object(source: dict[str, Any], key: str, problems: list[Problem]) -> dict[str, Any]:
@@ -388,14 +380,13 @@ def _flag(source: dict[str, Any], key: str) -> bool | None:
 
 
 WEBLOG_SOURCE = "weblog"
-_TIMES = ("submit", "start", "complete")
+TIMES = ("submit", "start", "complete")
 
 
 def read_weblog_event(body: dict[str, Any], workspace: str) -> Batch:
     """The run gets the id that `-with-tower` would give it, so both can be used at once."""
-    batch = read_create(
-        {"sessionId": body.get("runId") or "", "runName": body.get("runName")}, workspace
-    )
+    names = {"sessionId": body.get("runId") or "", "runName": body.get("runName")}
+    batch = read_create(names, workspace)
     batch.source = WEBLOG_SOURCE
     run = batch.runs[0]
     if run.session_id is None:
@@ -413,20 +404,16 @@ def read_weblog_event(body: dict[str, Any], workspace: str) -> Batch:
         describe_run(run, workflow | times, batch.problems, final=final)
 
     if isinstance(trace := body.get("trace"), dict):
-        task = {_tower_key(name): value for name, value in trace.items()}
+        task = {tower_key(name[:32]): value for name, value in trace.items()}
         # A time that has not been reached is 0 here.
-        task.update((name, None) for name in _TIMES if task.get(name) == 0)
-        add_task(batch, task, run.id)
+        task.update((name, None) for name in TIMES if task.get(name) == 0)
+        _add_task(batch, task, run.id)
     elif trace is not None:
         batch.problems.append(Problem("trace", "must be an object", run=run.id))
     return batch
 
 
 @lru_cache(maxsize=128)
-def _camel(name: str) -> str:
+def tower_key(name: str) -> str:
+    """A trace's `peak_rss` is `peakRss` in the Tower protocol, and `%cpu` is `pcpu`."""
     return re.sub("_(.)", lambda match: match[1].upper(), name.replace("%", "p"))
-
-
-def _tower_key(name: str) -> str:
-    """`peak_rss` is `peakRss` in the Tower protocol, and `%cpu` is `pcpu`."""
-    return _camel(name[:32])

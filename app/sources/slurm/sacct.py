@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, islice
-from typing import Any
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -15,74 +14,22 @@ from msgspec.structs import replace
 from app.model.batch import Problem
 from app.model.task import OPEN_STATUSES, Rank, Status, Task, digest
 from app.sources.common import jobs
-from app.sources.common.columns import MISSING, Cells, Column, mapped_columns, unread_columns
+from app.sources.common.columns import MISSING, Cells, Column, Values
 from app.sources.common.decoding import BadInput
-from app.sources.common.fields import infer_ending
-from app.sources.common.options import CUT_OFF, Options, assumed, at_line, skipped
+from app.sources.common.fields import infer_ending, rough
+from app.sources.common.options import CUT_OFF, Options, Skip, assumed, at_line, skipped
 from app.sources.common.table import (
     ALIGNED,
     MAX_COLUMNS,
-    Header,
     Layout,
     Line,
     Row,
+    Table,
     fold,
     read_lines,
-    read_rows,
 )
 from app.sources.common.text import Text
 from app.sources.slurm.usage import JobStep, Resources, StepReader
-
-MAX_WAITING = 100_000  # in one file, since a short row can name millions
-
-_ARRAY = re.compile(r"(\d{1,12})_\[(.*)")
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
-_THROTTLE_AND_END = re.compile(r"(?:%\d{1,9})?\]$")
-_WAITING = "array tasks that have not started"
-
-
-def with_waiting_tasks(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
-    """The rows, with one for each waiting task in place of its array's."""
-    room = MAX_WAITING
-    for row in rows:
-        if isinstance(row, Problem) or "_" not in row.cells.get("jobid", ""):
-            yield row
-        elif not (array := _ARRAY.match(row.cells["jobid"])):
-            yield Row(row.line, _while_waiting(row.cells)) if _shares_raw_id(row.cells) else row
-        elif not (ranges := _ranges(array[2])):
-            yield skipped(row.line, f"{_WAITING}, in a list that is cut; set SLURM_BITSTR_LEN=0")
-        elif not {"submit", "state"} <= row.cells.keys():  # nothing would tie them to their runs
-            yield skipped(row.line, f"{_WAITING}; add Submit and State to sacct's format")
-        elif (count := sum(map(len, ranges))) > room:
-            yield skipped(row.line, f"{_WAITING}, past the limit of {MAX_WAITING} in one file")
-        else:
-            room -= count
-            cells = _while_waiting(row.cells)
-            for indexes in ranges:
-                yield from (Row(row.line, cells | {"jobid": f"{array[1]}_{i}"}) for i in indexes)
-
-
-def _while_waiting(cells: dict[str, str]) -> dict[str, str]:
-    """A task gets its raw id when it starts, and until then Start is only a forecast."""
-    return {name: cell for name, cell in cells.items() if name not in ("jobidraw", "start")}
-
-
-def _shares_raw_id(cells: dict[str, str]) -> bool:
-    """`sacct --array` prints each task that has not started with the raw id of its array."""
-    if cells.get("jobidraw") != cells["jobid"].partition("_")[0] or "submit" not in cells:
-        return False
-    is_pending = _STATUSES.get(_state(cells.get("state"))) == "pending"
-    return is_pending or cells.get("start", "").lower() in _NO_VALUE
-
-
-def _ranges(text: str) -> list[range]:
-    """None at all if the list is not whole."""
-    listed, closed = _THROTTLE_AND_END.subn("", text)
-    parts = [_RANGE.fullmatch(part) for part in listed.split(",")]
-    if not (closed and all(parts)):
-        return []
-    return [range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in parts if m]
-
 
 # sacct prints steps right after their job. This many rows stay open for files sorted since.
 _OPEN_ROWS = 15_000
@@ -111,7 +58,7 @@ _OWN_MEMORY = re.compile(r"tg-own:(?<![^\s,;]tg-own:)(\d{1,16})(?![^\s,;])")
 _SNAKEMAKE_RUN = re.compile(r"(?:[\w-]+_)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SNAKEMAKE_RULE = re.compile(r"(?:rule|group)_([\w-]+?)(_wildcards_.*)?")
 
-_ROUNDED = dict.fromkeys(("read_bytes", "written_bytes", "input_bytes"), Rank.ROUNDED)
+_ROUNDED = rough("read_bytes", "written_bytes", "input_bytes")
 
 _NO_RULE = Problem(
     "Comment",
@@ -140,29 +87,28 @@ _LAYOUT = Layout(
 
 
 @dataclass(slots=True)
-class _JobRecord:
-    line: int
-    cells: dict[str, str] = field(default_factory=dict)  # none while only steps have been seen
+class _JobRecord(Row):
+    """It has no cells while only its steps have been seen."""
+
     steps: list[JobStep] = field(default_factory=list)
     rerun: bool = False  # the file has a later run with the same job id and Submit
 
 
-def read_sacct(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    return _read_jobs(read_rows(text, header, _LAYOUT), header.columns, options, header.separator)
+def read_sacct(table: Table, options: Options) -> Iterator[Task | Problem]:
+    return _read_jobs(table.rows(_LAYOUT), table.columns, Cells(options, table.separator))
 
 
 def _read_jobs(
-    rows: Iterable[Row | Problem], columns: list[str], options: Options, separator: str = ","
+    rows: Iterable[Row | Problem], columns: list[str], cells: Cells
 ) -> Iterator[Task | Problem]:
     """Read rows in any of sacct's layouts. Their cells are keyed by folded column name."""
-    reader = _JobReader(options, Cells(options, separator))
+    reader = _JobReader(cells)
     items = jobs.read_jobs(
-        reader.gather(with_waiting_tasks(rows)),
+        reader.gather(_with_waiting_tasks(rows)),
         "slurm",
+        cells,
         reader.columns,
         reader.finish,
-        options,
-        separator=separator,
         searched=("jobname", "comment"),
         state_column="state",
     )
@@ -172,18 +118,19 @@ def _read_jobs(
             yield assumed(None, "no job has a peak; add MaxRSS and NTasks to sacct's format")
         elif not reader.has_steps:
             yield assumed(None, "no job has a peak, since only steps have one; leave out -X")
-    yield from unread_columns(columns, (), options)
-    if "cluster" not in columns and not options.cluster:
+    yield from cells.unread(columns)
+    if "cluster" not in columns and not cells.options.cluster:
         yield assumed(None, "the cluster has no name; add the Cluster column or set cluster")
 
 
 class _JobReader:
-    def __init__(self, options: Options, cells: Cells) -> None:
-        self._options, self._cells = options, cells
+    def __init__(self, cells: Cells) -> None:
+        self._options, self._cells = cells.options, cells
         self._resources = Resources(cells)
-        self._steps = StepReader(cells, self._resources, options.zone)
-        self.ended = self.measured = self.has_steps = False  # true once it holds for any job
-        self._mapped_peak = "peak_memory_bytes" in (c.field for c in mapped_columns(options, cells))
+        self._steps = StepReader(cells, self._resources)
+        # Each is true once it holds for any job.
+        self.ended = self.has_steps = False
+        self.measured = any(column.field == "peak_memory_bytes" for column in cells.mapped)
         self.columns = [
             Column("user", "user", str),
             Column("account", "account", str),
@@ -214,7 +161,7 @@ class _JobReader:
                 yield skipped(row.line, "the row has no job id")
                 continue
             key, step = (given.get("cluster", "").lower(), match[1]), match[2] or ""
-            job = held.get(key) or held.setdefault(key, _JobRecord(row.line))
+            job = held.get(key) or held.setdefault(key, _JobRecord(row.line, {}))
             if not step and job.cells:  # requeued, listed again, or the id wrapped
                 earlier, job = job, _JobRecord(row.line, given)
                 self._mark_rerun(earlier, job)
@@ -227,7 +174,7 @@ class _JobReader:
                 job.steps.append(usage)
             if problems:
                 yield from at_line(row.line, problems)
-            self.has_steps = self.has_steps or bool(step)
+            self.has_steps |= bool(step)
             if count % _OPEN_ROWS == 0:
                 yield from map(held.pop, list(held)[: len(held) // 2])
         yield from held.values()
@@ -249,45 +196,42 @@ class _JobReader:
         state, end = _state(row.get("state")), self._wall_clock(row.get("end"))
         if not end or "submit" not in row or state in _RERUN_STATES:
             return False
-        return end == next_start or _STATUSES.get(state) == "running"
+        return end == next_start or _status(row) == "running"
 
-    def finish(self, job: _JobRecord, values: jobs.Values, problems: list[Problem]) -> None:
+    def finish(self, job: _JobRecord, values: Values, problems: list[Problem]) -> None:
         if not (row := job.cells):
-            raise jobs.NoTask("a step without its job")
-        if "state" in row and _state(row["state"]) not in _STATUSES:
-            raise jobs.NoTask("State is not one of Slurm's job states")
+            raise Skip("a step without its job")
+        if "state" in row and not _status(row):
+            raise Skip("State is not one of Slurm's job states")
         values |= self._resources.read(row, problems)
-        values |= self._identity(job, row)
-        values |= _outcome(job, row, values)
+        cluster = (self._options.cluster or row.get("cluster", "")).lower()[:100]
+        values["id"] = f"{cluster}:{self._run_key(job)}"
+        values |= {"native_id": row.get("jobid") or row["jobidraw"], "site": cluster or None}
+        values |= _outcome(job, values.get("exit_code"))
         if own := _OWN_MEMORY.search(f"{row.get('admincomment', '')} {row.get('comment', '')}"):
             values["original_memory_bytes"] = int(own[1])
-        names = _names(row, values["status"], problems)
-        # Under Snakemake's executor, the batch step is a Snakemake that waits for the rule's step.
-        usage = self._steps.usage(job.steps, values, problems, with_batch="run" in names)
-        values["ranks"] |= _ROUNDED | usage.pop("ranks") | names.pop("ranks", {})
-        values |= usage
+        values["ranks"] |= _ROUNDED
+        _add_names(row, values, problems)
+        self._steps.add_usage(job.steps, values, problems)
         _drop_zeros(values)
-        if self._options.basis == "read" and values.get("read_bytes"):
+        is_sized = "input_bytes" in values
+        if self._options.basis == "read" and values.get("read_bytes") and not is_sized:
             values |= {"input_bytes": values["read_bytes"], "input_basis": "read"}
-        values |= names
-        self.ended = self.ended or values["status"] not in OPEN_STATUSES
-        self.measured = self.measured or self._mapped_peak or "peak_memory_bytes" in usage
+        self.ended |= values["status"] not in OPEN_STATUSES
+        self.measured |= "peak_memory_bytes" in values
 
-    def _identity(self, job: _JobRecord, row: dict[str, str]) -> dict[str, Any]:
+    def _run_key(self, job: _JobRecord) -> str:
         """Slurm resets Submit at a requeue, so job id and Submit name one run, as in the agent."""
-        cluster = (self._options.cluster or row.get("cluster", "")).lower()[:100]
-        shown = row.get("jobid") or row["jobidraw"]
+        row = job.cells
         submitted = self._wall_clock(row.get("submit"))
-        key = f"{cluster}:{row.get('jobidraw', shown)[:40]}:{submitted}"
-        identity = {"id": key, "native_id": shown, "site": cluster or None}
+        key = f"{(row.get('jobidraw') or row['jobid'])[:40]}:{submitted}"
         if submitted and not job.rerun:
-            return identity
-        # A pending job's Start is a forecast.
-        pending = _STATUSES.get(_state(row.get("state"))) == "pending"
+            return key
+        pending = _status(row) == "pending"  # its Start is a forecast
         run = "" if pending else self._wall_clock(row.get("start") or row.get("end"))
         if job.rerun and not run:
             run = digest(*sorted(row.values()))
-        return identity | {"id": f"{key}@{run}"} if run else identity
+        return f"{key}@{run}" if run else key
 
     def _wall_clock(self, text: str | None) -> str:
         """A time as sacct prints it by default, or nothing."""
@@ -299,38 +243,37 @@ class _JobReader:
         return local.isoformat()[:19]
 
 
-def _names(row: dict[str, str], status: Status, problems: list[Problem]) -> dict[str, Any]:
+def _add_names(row: dict[str, str], values: Values, problems: list[Problem]) -> None:
     """The job's name and recipe, and what else our tag or Snakemake's comment says."""
-    name, comment = row.get("jobname"), _OWN_MEMORY.sub("", row.get("comment", "")).strip(" ,;")
+    name = values["name"] = row.get("jobname")
+    comment = _OWN_MEMORY.sub("", row.get("comment", "")).strip(" ,;")
+    rule, is_open = _SNAKEMAKE_RULE.fullmatch(comment), values["status"] in OPEN_STATUSES
     if tag := _OUR_TAG.fullmatch(comment) or _OUR_TAG.fullmatch(name or ""):
-        size = {"input_bytes": int(tag[2]), "input_basis": "declared"} if tag[2] else {}
-        ranks = {"input_bytes": Rank.EXACT} if size else {}
-        return {"name": name, "recipe": unquote(tag[1]), "ranks": ranks} | size
-    rule = _SNAKEMAKE_RULE.fullmatch(comment)
-    if name and _SNAKEMAKE_RUN.fullmatch(name):
-        if not rule and status not in OPEN_STATUSES:
+        values["recipe"] = unquote(tag[1])
+        if tag[2]:
+            values |= {"input_bytes": int(tag[2]), "input_basis": "declared"}
+            values["ranks"]["input_bytes"] = Rank.EXACT
+    elif name and _SNAKEMAKE_RUN.fullmatch(name):
+        values |= {"name": rule and comment, "recipe": rule and rule[1], "run": name}
+        if not rule and not is_open:
             problems.append(_NO_RULE)
-        return {"name": rule and comment, "recipe": rule and rule[1], "run": name}
-    if rule and (rule[2] or not name or name.startswith(("python", "snake"))):
-        return {"name": comment, "recipe": rule[1]}
-    # Some versions show Comment only after the end, and what it says must then hold.
-    ranks = {"recipe": Rank.ROUNDED} if status in OPEN_STATUSES else {}
-    return {"name": name, "recipe": name, "ranks": ranks}
+    elif rule and (rule[2] or not name or name.startswith(("python", "snake"))):
+        values |= {"name": comment, "recipe": rule[1]}
+    elif is_open:  # some versions show Comment only after the end, and what it says must then hold
+        values["ranks"]["recipe"] = Rank.ROUNDED
 
 
-def _outcome(job: _JobRecord, row: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
-    status = _STATUSES.get(_state(row.get("state")))
-    states = (_state(step.row.get("state")) for step in job.steps if step.name != "extern")
-    if status in (None, "succeeded", "failed") and "out_of_memory" in map(_STATUSES.get, states):
+def _outcome(job: _JobRecord, exit_code: int | None) -> Values:
+    status = _status(job.cells)
+    of_steps = (_status(step.row) for step in job.steps if step.name != "extern")
+    if status in (None, "succeeded", "failed") and "out_of_memory" in of_steps:
         return {"status": "out_of_memory"}
-    if status:
-        return {"status": status}
-    if values.get("exit_code"):
-        return {"status": "failed"}
+    if status or exit_code:
+        return {"status": status or "failed"}
     return {"status": "succeeded", "status_basis": "end"}
 
 
-def _drop_zeros(values: dict[str, Any]) -> None:
+def _drop_zeros(values: Values) -> None:
     """sacct prints zeros for a job that has not run, and for usage that it did not gather."""
     total, user, system = (values.pop(name, 0) for name in ("totalcpu", "usercpu", "systemcpu"))
     of_steps = values.pop("stepcpu", 0)
@@ -344,6 +287,10 @@ def _drop_zeros(values: dict[str, Any]) -> None:
 
 def _state(text: str | None) -> str:
     return (text or "").partition(" ")[0].rstrip("+").upper()
+
+
+def _status(row: Mapping[str, str]) -> Status | None:
+    return _STATUSES.get(_state(row.get("state")))
 
 
 def _exit_code(text: str) -> int:
@@ -365,6 +312,59 @@ def _with_whole_exit_code(task: Task) -> Task:
     return task if whole.status == "failed" else whole
 
 
+# An array's tasks that have not started, for which sacct prints one row.
+
+
+MAX_WAITING = 100_000  # in one file, since a short row can name millions
+
+_ARRAY = re.compile(r"(\d{1,12})_\[(.*)")
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?")
+_THROTTLE_AND_END = re.compile(r"(?:%\d{1,9})?\]$")
+_WAITING = "array tasks that have not started"
+
+
+def _with_waiting_tasks(rows: Iterable[Row | Problem]) -> Iterator[Row | Problem]:
+    """The rows, with one for each waiting task in place of its array's."""
+    room = MAX_WAITING
+    for row in rows:
+        if isinstance(row, Problem) or "_" not in row.cells.get("jobid", ""):
+            yield row
+        elif not (array := _ARRAY.match(row.cells["jobid"])):
+            yield Row(row.line, _while_waiting(row.cells)) if _shares_raw_id(row.cells) else row
+        elif not (ranges := _ranges(array[2])):
+            yield skipped(row.line, f"{_WAITING}, in a list that is cut; set SLURM_BITSTR_LEN=0")
+        elif not {"submit", "state"} <= row.cells.keys():  # nothing would tie them to their runs
+            yield skipped(row.line, f"{_WAITING}; add Submit and State to sacct's format")
+        elif (count := sum(map(len, ranges))) > room:
+            yield skipped(row.line, f"{_WAITING}, past the limit of {MAX_WAITING} in one file")
+        else:
+            room -= count
+            cells = _while_waiting(row.cells)
+            for indexes in ranges:
+                yield from (Row(row.line, cells | {"jobid": f"{array[1]}_{i}"}) for i in indexes)
+
+
+def _while_waiting(cells: dict[str, str]) -> dict[str, str]:
+    """A task gets its raw id when it starts, and until then Start is only a forecast."""
+    return {name: cell for name, cell in cells.items() if name not in ("jobidraw", "start")}
+
+
+def _shares_raw_id(cells: dict[str, str]) -> bool:
+    """`sacct --array` prints each task that has not started with the raw id of its array."""
+    if cells.get("jobidraw") != cells["jobid"].partition("_")[0] or "submit" not in cells:
+        return False
+    return _status(cells) == "pending" or cells.get("start", "").lower() in _NO_VALUE
+
+
+def _ranges(text: str) -> list[range]:
+    """None at all if the list is not whole."""
+    listed, closed = _THROTTLE_AND_END.subn("", text)
+    parts = [_RANGE.fullmatch(part) for part in listed.split(",")]
+    if not (closed and all(parts)):
+        return []
+    return [range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in parts if m]
+
+
 # sacct as it prints by default: columns of fixed width, with `+` at the end of a cut cell.
 
 
@@ -380,93 +380,85 @@ _ONLY_JOBS = ("partition", "user", "timelimit", "qos")  # sacct leaves these bla
 _TOO_NARROW = "sacct cut it; widen the column, as in JobName%60, or use --parsable2"
 
 
-def read_fixed_width(text: Text, header: Header, options: Options) -> Iterator[Task | Problem]:
-    rows = _join_steps(_fixed_width_rows(text, header), header.columns)
-    return _read_jobs(rows, header.columns, options)
+@dataclass(slots=True)
+class _CutRow(Row):
+    cut: set[str]  # the names of the cells that lack their end
+
+
+def read_fixed_width(table: Table, options: Options) -> Iterator[Task | Problem]:
+    rows = _join_steps(_fixed_width_rows(table), table.columns)
+    return _read_jobs(rows, table.columns, Cells(options))
 
 
 def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
     """Many sites and scripts print a job's accounting at the end of its output."""
     for number, line, _ in read_lines(text):
         if "JobID" in line and is_header(names := [fold(word) for word in line.split()]):
-            return read_fixed_width(text, Header(number, ALIGNED, names), options)
+            return read_fixed_width(Table(text, number, ALIGNED, names), options)
     raise BadInput("The table of jobs needs one of sacct's columns State, Elapsed or MaxRSS.")
 
 
-def _fixed_width_rows(text: Text, header: Header) -> Iterator[tuple[Row, set[str]] | Problem]:
-    """Each row, with the names of its cut cells."""
-    columns = header.columns
-    spans = _find_spans(text, header)
-    for line in islice(read_lines(text), header.line, None):
+def _fixed_width_rows(table: Table) -> Iterator[_CutRow | Problem]:
+    columns, spans = table.columns, _find_spans(table)
+    for line in islice(read_lines(table.text), table.line, None):
         words = line.text.split()
+        may_be_header = 1 < len(words) <= MAX_COLUMNS and "jobid" in line.text.lower()
         if _DASHES.fullmatch(line.text):  # files joined with `cat` may differ in their columns
             spans = [dashes.span() for dashes in _WORD.finditer(line.text)]
-        elif 1 < len(words) <= MAX_COLUMNS and "jobid" in line.text.lower():
-            if is_header(names := [fold(word) for word in words]):
-                columns = names
-            else:
-                yield from _fixed_width_row(line, columns, spans)
+        elif may_be_header and is_header(names := [fold(word) for word in words]):
+            columns = names
         elif words:
-            yield from _fixed_width_row(line, columns, spans)
+            yield _fixed_width_row(line, columns, spans)
 
 
-def _fixed_width_row(
-    line: Line, columns: list[str], spans: Spans
-) -> Iterator[tuple[Row, set[str]] | Problem]:
+def _fixed_width_row(line: Line, columns: list[str], spans: Spans) -> _CutRow | Problem:
     # sacct pads by bytes, so a name with an accent shifts the rest of its line.
     padded = (line.text, line.text.encode(errors="replace").decode("latin-1"))
     lined_up = next((text for text in padded if _fits(text, spans)), None)
     if lined_up is None or len(spans) != len(columns) or not _HAS_JOB_ID(line.text):
-        yield skipped(line.number, "the line does not fit the columns")
-    elif not line.ended and len(lined_up) < spans[-1][0]:
-        yield skipped(line.number, CUT_OFF)
-    else:
-        cells = {
-            name: lined_up[start:end] for name, (start, end) in zip(columns, spans, strict=True)
-        }
-        cut = {name for name, cell in cells.items() if cell.endswith("+") and cell[0] != " "}
-        if not line.ended and len(lined_up) < spans[-1][1] and not columns[-1].startswith("jobid"):
-            cut.add(columns[-1])
-        if lined_up is not line.text:
-            cells = {k: v.encode("latin-1").decode(errors="replace") for k, v in cells.items()}
-        yield Row(line.number, {k: v.strip() for k, v in cells.items() if v.strip()}), cut
+        return skipped(line.number, "the line does not fit the columns")
+    if not line.ended and len(lined_up) < spans[-1][0]:
+        return skipped(line.number, CUT_OFF)
+    cells = {name: lined_up[start:end] for name, (start, end) in zip(columns, spans, strict=True)}
+    cut = {name for name, cell in cells.items() if cell.endswith("+") and cell[0] != " "}
+    if not line.ended and len(lined_up) < spans[-1][1] and not columns[-1].startswith("jobid"):
+        cut.add(columns[-1])
+    if lined_up is not line.text:
+        cells = {k: v.encode("latin-1").decode(errors="replace") for k, v in cells.items()}
+    return _CutRow(line.number, {k: v.strip() for k, v in cells.items() if v.strip()}, cut)
 
 
 def _fits(line: str, spans: Spans) -> bool:
     return all(line[end : end + 1] in ("", " ") for _, end in spans)
 
 
-def _find_spans(text: Text, header: Header) -> Spans:
+def _find_spans(table: Table) -> Spans:
     """By the line of dashes or, without one, by the places where no row has any text."""
-    below = next(
-        (ln for ln in islice(read_lines(text), header.line, None) if ln.text.strip()), None
-    )
-    if below and _DASHES.fullmatch(below.text):
-        return [dashes.span() for dashes in _WORD.finditer(below.text)]
+    lines = (line.text for line in islice(read_lines(table.text), table.line, None))
+    if _DASHES.fullmatch(below := next(filter(str.strip, lines), "")):
+        return [dashes.span() for dashes in _WORD.finditer(below)]
     used = 0  # a bit for each place
-    for number, line, _ in read_lines(text):
-        if number == header.line or (line[:1] != " " and _JOB_ID.match(line)):
+    for number, line, _ in read_lines(table.text):
+        if number == table.line or (line[:1] != " " and _JOB_ID.match(line)):
             marks = _WORD.sub(lambda word: "1" * len(word[0]), line)
             used |= int(re.sub(r"\s", "0", marks)[::-1], 2)
     spans = [run.span() for run in re.finditer("1+", f"{used:b}"[::-1])]
-    if len(spans) != len(header.columns):
+    if len(spans) != len(table.columns):
         raise BadInput(
-            f"There are {len(header.columns)} column names, but the rows fill {len(spans)} "
+            f"There are {len(table.columns)} column names, but the rows fill {len(spans)} "
             "columns. Name only those that hold text, or run sacct with --parsable2."
         )
     return spans
 
 
-def _join_steps(
-    rows: Iterable[tuple[Row, set[str]] | Problem], columns: list[str]
-) -> Iterator[Row | Problem]:
+def _join_steps(rows: Iterable[_CutRow | Problem], columns: list[str]) -> Iterator[Row | Problem]:
     """Drop cut cells, and give a step whose id is cut that of the job above it."""
     job, steps = None, 0
     for item in rows:
         if isinstance(item, Problem):
             yield item
             continue
-        (line, cells), cut = item
+        line, cells, cut = item.line, item.cells, item.cut
         id_column = "jobid" if "jobid" in cells else "jobidraw"
         shown = cells.get(id_column, "")
         if id_column in cut and "[" not in shown:
@@ -493,7 +485,7 @@ def _join_steps(
             del cells[name]
             if name != "jobname" or "." not in cells.get(id_column, ""):  # no step names work
                 yield Problem(name, _TOO_NARROW, line=line)
-        yield Row(line, cells)
+        yield item
 
 
 def _is_step(start: str, cells: dict[str, str], columns: list[str], job: str | None) -> bool:
@@ -524,12 +516,10 @@ def is_efficiency_header(columns: list[str]) -> bool:
     return {"jobid", "requestedmem_mb"} <= set(columns)
 
 
-def read_efficiency_report(
-    text: Text, header: Header, options: Options
-) -> Iterator[Task | Problem]:
-    cells = Cells(options, header.separator)
-    rows = _with_jobs(read_rows(text, header, Layout(is_efficiency_header)), cells)
-    yield from _read_jobs(rows, [*header.columns, "comment"], options, header.separator)
+def read_efficiency_report(table: Table, options: Options) -> Iterator[Task | Problem]:
+    cells = Cells(options, table.separator)
+    rows = _with_jobs(table.rows(Layout(is_efficiency_header)), cells)
+    yield from _read_jobs(rows, table.columns, cells)
     yield assumed(None, _NO_STATE)
 
 

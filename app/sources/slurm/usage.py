@@ -6,25 +6,20 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from app.model import peaks
 from app.model.batch import Problem
-from app.model.task import MIB, Rank
-from app.sources.common.clocks import settle_clock_change
-from app.sources.common.columns import Cells, Column, read_columns
-from app.sources.common.jobs import gpu_type
+from app.model.task import MIB
+from app.sources.common.columns import Cells, Column, Values, read_columns, settle_clock_change
+from app.sources.common.fields import rough
+from app.sources.common.jobs import gpu_type, gres_gpus
 
 Tres = dict[str, float]
 
 _GPU = "gres/gpu"
-# `gpu`, `gpu:2`, `gres:gpu:a100:2(IDX:0-1)`. Some versions print the plugin's number for `gpu`.
-_GRES = re.compile(
-    r"(?:^|,|PER_NODE:)(?:gres[:/])?(?:gpu|7696487)"
-    r"(?::(?!\d+(?:[,(]|$))([\w.+-]+))?(?:[:=](\d{1,9}))?(?=[,(]|$)"
-)
 _MIG_SLICE = re.compile(r"\dg\.\d+gb", re.IGNORECASE)
 _CPU_TIME = re.compile(r"(?:^|,)cpu=([\d-]+:[\d:.]+)")
 # Slurm marks a request for each core by the top bit of its MiB, which sacct has at times printed.
@@ -53,12 +48,9 @@ class Resources:
         problems += found
         return values
 
-    def _read_cells(self, *cells: str | None) -> tuple[dict[str, Any], list[Problem]]:
+    def _read_cells(self, *cells: str | None) -> tuple[Values, list[Problem]]:
         row = {name: cell for name, cell in zip(self._names, cells, strict=True) if cell}
         problems: list[Problem] = []
-        return self._read_row(row, problems), problems
-
-    def _read_row(self, row: Mapping[str, str], problems: list[Problem]) -> dict[str, Any]:
         found = read_columns(self._columns, row, problems)
         asked, granted = found.get("reqtres", {}), found.get("alloctres", {})
         allocated_cpus = found.get("alloccpus") or found.get("ncpus") or granted.get("cpu")
@@ -82,7 +74,7 @@ class Resources:
         # The request spells a model as its user does, but only the allocation shows a mixture.
         models = [_gpu_models(tres) for tres in (asked, per_node, *lists)]
         mixed = (each for each in models[2:] if each and "=" in each)
-        return {
+        values = {
             "requested_memory_bytes": size,
             "allocated_memory_bytes": granted.get("mem"),
             "requested_cpus": cpus,
@@ -92,6 +84,7 @@ class Resources:
             "node_count": nodes or None,
             "ntasks": found.get("ntasks") or None,
         }
+        return values, problems
 
     def count(self, text: str) -> float:
         """Slurm writes 2048 cores as `2K`, and a range of nodes as `1-4`."""
@@ -113,11 +106,7 @@ class Resources:
 
 def _gres(text: str) -> Tres:
     """ReqGRES and AllocGRES, which 20.11 removed, as the TRES entries that replaced them."""
-    entries: Tres = {}
-    for model, count in _GRES.findall(text):
-        key = f"{_GPU}:{model}" if model else _GPU
-        entries[key] = entries.get(key, 0) + int(count or 1)
-    return entries
+    return {f"{_GPU}:{model}" if model else _GPU: n for model, n in gres_gpus(text).items()}
 
 
 def _flagged_per_core(text: str) -> int | None:
@@ -185,8 +174,8 @@ class _Peak(NamedTuple):
 
 
 class StepReader:
-    def __init__(self, cells: Cells, resources: Resources, zone: tzinfo) -> None:
-        self._cells, self._resources, self._zone = cells, resources, zone
+    def __init__(self, cells: Cells, resources: Resources) -> None:
+        self._cells, self._resources = cells, resources
         self._times = [
             Column("start", "started_at", cells.time),
             Column("end", "finished_at", cells.time),
@@ -210,31 +199,20 @@ class StepReader:
         figures = read_columns(self._columns, row, problems)
         return JobStep(name, kept, figures) if name or figures else None
 
-    def usage(
-        self,
-        steps: list[JobStep],
-        job: dict[str, Any],
-        problems: list[Problem],
-        *,
-        with_batch: bool,
-    ) -> dict[str, Any]:
-        """Task fields and their ranks. `with_batch` adds the batch step's memory to the others'."""
-        values: dict[str, Any] = {"ranks": {}}
+    def add_usage(self, steps: list[JobStep], job: Values, problems: list[Problem]) -> None:
         for name in ("read_bytes", "written_bytes"):
             if sizes := [step.figures[name] for step in steps if name in step.figures]:
-                values[name] = round(sum(sizes))
-        counts = [step.figures.get("NTasks", 0) for step in steps]
-        if all(step.tasks for step in steps):
-            values["ntasks"] = job["ntasks"] or max(counts, default=0) or None
+                job[name] = round(sum(sizes))
+        if not job["ntasks"] and all(step.tasks for step in steps):
+            job["ntasks"] = max((step.figures.get("NTasks", 0) for step in steps), default=0)
         measured = [(step, self._step_peak(step, job, problems)) for step in steps]
-        peak = self._job_peak([pair for pair in measured if pair[1].bytes], job, with_batch)
-        if peak:
-            values |= {"peak_memory_bytes": round(peak.bytes), "peak_method": peak.method}
-            values["ranks"] |= {} if peak.exact else {"peak_memory_bytes": Rank.ROUNDED}
+        if measured := [(step, peak) for step, peak in measured if peak.bytes]:
+            peak = self._job_peak(measured, job)
+            job |= {"peak_memory_bytes": round(peak.bytes), "peak_method": peak.method}
+            job["ranks"] |= {} if peak.exact else rough("peak_memory_bytes")
         if any(not step.figures.keys().isdisjoint(_USAGE_LISTS) for step in steps):
-            self._add_gpu_use(values, steps, job, problems)
-            values["stepcpu"] = self._cpu_of_steps(steps)
-        return values
+            self._add_gpu_use(steps, job, problems)
+            job["stepcpu"] = self._cpu_of_steps(steps)
 
     def _cpu_of_steps(self, steps: list[JobStep]) -> float:
         """Slurm 25.05 prints a TotalCPU of zero for a step, and leaves it out of the job's."""
@@ -247,7 +225,7 @@ class StepReader:
                     listed += self._cells.seconds(time[1])
         return stated + listed if listed else 0
 
-    def _step_peak(self, step: JobStep, job: dict[str, Any], problems: list[Problem]) -> _Peak:
+    def _step_peak(self, step: JobStep, job: Values, problems: list[Problem]) -> _Peak:
         mean = step.figures.get("AveRSS") or step.figures.get("TRESUsageInAve", {}).get("mem")
         largest = step.figures.get("MaxRSS") or step.of_largest_task("mem") or mean or 0
         total = step.of_all_tasks("mem")
@@ -264,15 +242,12 @@ class StepReader:
             return _Peak(largest, peaks.PARTIAL)
         return _Peak(largest, exact=exact)
 
-    def _job_peak(
-        self, measured: list[tuple[JobStep, _Peak]], job: dict[str, Any], with_batch: bool
-    ) -> _Peak | None:
-        if not measured:
-            return None
+    def _job_peak(self, measured: list[tuple[JobStep, _Peak]], job: Values) -> _Peak:
         largest, highest = max(measured, key=lambda pair: pair[1])
         numbered = [(step, peak) for step, peak in measured if step.name[:1].isdigit()]
         together = self._side_by_side(numbered)
-        if with_batch:
+        # Under Snakemake's executor, the batch step is a Snakemake that waits for the rule's step.
+        if "run" in job:
             together += sum(peak.bytes for step, peak in measured if step.name == "batch")
         if any(peak.method == peaks.PARTIAL for _, peak in measured):
             return _Peak(max(together, highest.bytes), peaks.PARTIAL)
@@ -287,7 +262,7 @@ class StepReader:
         for step, peak in measured if len(measured) > 1 else ():
             # Steps are numbered in the order in which they start.
             times = read_columns(self._times, step.row, []) | {"submitted_at": start}
-            settle_clock_change(times, self._zone, times.get("elapsed"))
+            settle_clock_change(times, self._cells.options.zone, times.get("elapsed"))
             start, end = times.get("started_at"), times.get("finished_at")
             if start and end and start < end:
                 changes += [(start, peak.bytes), (end, -peak.bytes)]
@@ -297,13 +272,7 @@ class StepReader:
             highest = max(highest, held)
         return highest
 
-    def _add_gpu_use(
-        self,
-        values: dict[str, Any],
-        steps: list[JobStep],
-        job: dict[str, Any],
-        problems: list[Problem],
-    ) -> None:
+    def _add_gpu_use(self, steps: list[JobStep], job: Values, problems: list[Problem]) -> None:
         """Slurm sums a task's figures over its cards; ours are for one card."""
         memories, percents, every_node = [], [], False
         for step in steps:
@@ -320,17 +289,17 @@ class StepReader:
         if not memories:
             return
         memory, cards = max(memories)
-        values["gpu_peak_mem_used"] = memory or None
+        job["gpu_peak_mem_used"] = memory or None
         lists = (tres for step in steps for tres in step.figures.values() if isinstance(tres, dict))
         # The driver gives no utilisation for a MIG slice, and Slurm then prints 0.
         is_blank = not max(percents) and _MIG_SLICE.search(job["requested_gpu_type"] or "")
         if every_node and not is_blank and any("gres/gpuutil" in tres for tres in lists):
-            values["gpu_peak"] = max(percents)
+            job["gpu_peak"] = max(percents)
         if cards > 1:
-            values["ranks"] |= dict.fromkeys(("gpu_peak_mem_used", "gpu_peak"), Rank.ROUNDED)
+            job["ranks"] |= rough("gpu_peak_mem_used", "gpu_peak")
             problems.append(_CARDS_AVERAGED)
 
-    def _gpus(self, step: JobStep, job: dict[str, Any]) -> float:
+    def _gpus(self, step: JobStep, job: Values) -> float:
         """The step's own count, or else its nodes' share of the job's."""
         own, nodes = self._resources.read(step.row, []), job["node_count"] or 1
         step_nodes = own["node_count"] or (1 if step.name == "batch" else nodes)
@@ -338,6 +307,6 @@ class StepReader:
         return gpus
 
 
-def _misses_nodes(step: JobStep, job: dict[str, Any]) -> bool:
+def _misses_nodes(step: JobStep, job: Values) -> bool:
     """A job's script runs on its first node, and what it starts elsewhere may go unmeasured."""
     return step.name in ("batch", "interactive") and (job["node_count"] or 1) > 1

@@ -9,12 +9,11 @@ from pydantic import BaseModel, Field
 
 from app.api.advice import Mode, Size
 from app.http.auth import Reader
-from app.http.errors import ApiError, problems
+from app.http.errors import problems
 from app.http.query import ReportQuery
 from app.http.render import TEXT_FORMATS, format_hours, formatters_for, render
 from app.http.request import service_of
 from app.http.routing import api_router
-from app.services.backtest import BacktestBusy, BacktestTooLarge
 from app.sizing.backtest import COSTS, BacktestRow, Method
 
 router = api_router("Reports", problems() | TEXT_FORMATS)
@@ -49,12 +48,7 @@ async def get_backtest(
     """Replay the tasks that match, each decision seeing only those that had finished before it."""
     service, filters = service_of(request), query.filters(grant)
     method = Method(query.confidence, query.strategy, query.as_ == "config", query.min_memory_bytes)
-    try:
-        answer, setup = await service.backtests.run(filters, method, query.see, query.limit)
-    except BacktestBusy:
-        raise ApiError(503, "Another backtest is running.", code="busy") from None
-    except BacktestTooLarge:
-        raise ApiError(503, "The backtest ran out of time or memory. Try a lower limit.") from None
+    answer, setup = await service.backtests.run(filters, method, query.see, query.limit)
     if query.format == "table" and answer["rows"]:
         answer["rows"].append(answer["total"] | {"recipe": "(total)"})
     columns = list(BacktestRow.model_fields)

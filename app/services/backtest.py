@@ -9,6 +9,7 @@ import numpy as np
 
 from app.model.history import make_history
 from app.services import workers
+from app.services.errors import Refusal
 from app.sizing.backtest import Method, Setup, replay
 from app.sizing.decision import Rounding
 from app.sizing.replay import Entry
@@ -22,12 +23,14 @@ _WAIT_SECONDS = 30
 _REPLAY_SECONDS = 540
 
 
-class BacktestBusy(Exception):
+class BacktestBusy(Refusal):
     """Each replica runs one at a time, so that backtests never take more than a core."""
 
+    code = "busy"
 
-class BacktestTooLarge(Exception):
-    """It ran out of time or memory."""
+
+class BacktestTooLarge(Refusal):
+    code = "unavailable"
 
 
 class Backtests:
@@ -43,7 +46,7 @@ class Backtests:
             async with asyncio.timeout(_WAIT_SECONDS):
                 await self._lock.acquire()
         except TimeoutError:
-            raise BacktestBusy from None
+            raise BacktestBusy("Another backtest is running.") from None
         try:
             entries, chunks, width = [], [make_history([])], len(Entry._fields)
             async with self._database.bulk(deadline=120) as connection:
@@ -58,10 +61,9 @@ class Backtests:
             async with asyncio.timeout(_REPLAY_SECONDS):
                 scores = await workers.call(replay, *oldest_first, setup)
         except (TimeoutError, workers.WorkerDied):
-            raise BacktestTooLarge from None
+            message = "The backtest ran out of time or memory. Try a lower limit."
+            raise BacktestTooLarge(message) from None
         finally:
             self._lock.release()
-        return {
-            "truncated": len(entries) > limit,
-            "currency": prices and prices.currency,
-        } | scores, setup
+        about = {"truncated": len(entries) > limit, "currency": prices and prices.currency}
+        return about | scores, setup

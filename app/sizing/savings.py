@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from app.model.prices import Hours, PriceHistory, Share, Unpriced, cost_of, sum_known, unpriced
+from app.model.prices import Hours, PriceHistory, Unpriced, cost_of, sum_known, unpriced
 from app.model.savings import Attempts, Request
 
-_Shares = Callable[[int, str | None, str | None, str | None], list[Share]]
+FEWEST_TASKS = 3  # on each side, before different requests are taken for a change
+# The odds against chance that make a change, where earlier requests were mixed or were fixed.
+_ODDS_IF_MIXED, _ODDS_IF_FIXED = 10_000, 100
+_STEP_RATIO = math.sqrt(2)  # of the largest to the smallest of like sizes
+_ROUNDING = 1e-9
+_CORE, _GIB, _GPU, _SECONDS = _PARTS = range(len(Request._fields))
+_UNITS = (_CORE, _GIB, _GPU)
+_NO_ORIGINAL = Request()
+
+Groups = Sequence[Attempts]
+_Amounts = Counter[float]  # how many attempts asked for each amount
+_Pairs = Sequence[tuple[_Amounts, _Amounts]]  # before and after, for each size
+# Later attempts, and what they would have held if their request had not changed, in the order of
+# `Hours`. None is for a unit that cannot be compared.
+_Baseline = tuple[Attempts, Sequence[float | None]]
 
 
 class Saving(BaseModel):
@@ -44,61 +58,69 @@ class Saving(BaseModel):
     note: str | None = Field(description="Why nothing was compared, or why to take care")
 
 
+class _Compared(NamedTuple):
+    attempts: Attempts
+    expected_gib: float | None
+    saved: Hours
+    cost: float | None
+    unpriced: Sequence[Unpriced]
+
+
+class _Sides(NamedTuple):
+    """The attempts of one size."""
+
+    before: list[Attempts]
+    after: list[Attempts]
+
+
 def compare(
-    attempts: Sequence[Attempts], prices: PriceHistory | None
+    attempts: Groups, prices: PriceHistory | None
 ) -> tuple[Saving, list[Saving], list[Unpriced]]:
     """The total, each recipe, and the saved hours that have no price.
 
     The largest saving comes first, and the uncompared last.
     """
     shares = cache(lambda index, *place: prices.lists[index].shares(*place)) if prices else None
-    by_recipe: defaultdict[str, defaultdict[str | None, list[Attempts]]]
-    by_recipe = defaultdict(lambda: defaultdict(list))
-    for group in attempts:
-        by_recipe[group.recipe][group.pipeline].append(group)
+
+    def priced(baselines: Iterable[_Baseline]) -> Iterator[_Compared]:
+        for group, expected in baselines:
+            # Differences come first and sums second, so that equal requests give exactly 0.
+            saved = Hours(*map(_less, expected, group.held))
+            if not (any(expected) or any(saved)):
+                continue
+            cost, gaps = None, []
+            if shares:
+                own = shares(group.price_index, group.queue, group.gpu_model, group.qos)
+                cost, gaps = cost_of(saved, own), list(unpriced(saved, own, group.queue))
+            yield _Compared(group, expected[_GIB], saved, cost, gaps)
+
     rows, lasting, in_all = [], [], []
-    for recipe, pipelines in sorted(by_recipe.items()):
-        groups = [group for own in pipelines.values() for group in own]
-        found = [one for own in pipelines.values() for one in baselines(own)]
-        compared = [one for one in found if _held_any(one)]
-        row = _saving(recipe, groups, compared, _note(groups, compared), shares)
+    for recipe, groups in sorted(_by("recipe", attempts).items()):
+        pipelines = _by("pipeline", groups).values()
+        compared = [one for own in pipelines for one in priced(_baselines(own))]
+        row = _saving(recipe, groups, compared, _note(groups, compared))
         rows.append(row)
         in_all += compared
         # Work that is new, or has stopped, would shift the share of kills by itself.
         lasting += groups if compared or (row.before_tasks and row.after_tasks) else []
-    total = _saving(None, lasting, in_all, None if in_all else "too little to compare", shares)
+    total = _saving(None, lasting, in_all, None if in_all else "too little to compare")
     total.uncompared_tasks = sum(row.uncompared_tasks for row in rows)
     rows.sort(key=lambda row: (row.saved_gib_hours is None, -(row.saved_gib_hours or 0)))
-    return total, rows, _unpriced(in_all, shares)
+    return total, rows, [gap for one in in_all for gap in one.unpriced]
 
 
-def _unpriced(compared: Sequence[Baseline], shares: _Shares | None) -> list[Unpriced]:
-    if not shares:
-        return []
-    places = ((one, one.attempts) for one in compared)
-    return [
-        gap
-        for one, g in places
-        for gap in unpriced(
-            _saved(one), shares(g.price_index, g.queue, g.gpu_model, g.qos), g.queue
-        )
-    ]
+def _by(field: str, groups: Groups) -> dict[Any, list[Attempts]]:
+    found = defaultdict(list)
+    for group in groups:
+        found[getattr(group, field)].append(group)
+    return found
 
 
-def _saved(baseline: Baseline) -> Hours:
-    return Hours._make(map(_less, baseline.expected, baseline.attempts.held))
-
-
-def _held_any(baseline: Baseline) -> bool:
-    pairs = zip(baseline.expected, baseline.attempts.held, strict=True)
-    return any(held or expected for expected, held in pairs if expected is not None)
-
-
-def _note(groups: Sequence[Attempts], compared: Sequence[Baseline]) -> str | None:
+def _note(groups: Groups, compared: Sequence[_Compared]) -> str | None:
     if compared:
-        if all(_held(one) == one.expected for one in compared):
+        if not any(any(one.saved) for one in compared):
             return "no change"
-        unsized = (g for g, _ in compared if g.size is None and not any(g.original))
+        unsized = (g for g, *_ in compared if g.size is None and not any(g.original))
         return "input sizes unknown" if succeeded(unsized) else None
     for after, side in ((False, "before"), (True, "after")):
         own = succeeded(group for group in groups if group.after == after)
@@ -109,100 +131,55 @@ def _note(groups: Sequence[Attempts], compared: Sequence[Baseline]) -> str | Non
     return "unlike sizes or pipelines"
 
 
-def _held(baseline: Baseline) -> Hours:
-    """What was in fact held, of the units that can be compared."""
-    pairs = zip(baseline.expected, baseline.attempts.held, strict=True)
-    return Hours._make(None if expected is None else held for expected, held in pairs)
-
-
 def _less(expected: float | None, held: float | None) -> float | None:
     return None if expected is None or held is None else expected - held
 
 
 def _saving(
-    recipe: str | None,
-    groups: Sequence[Attempts],
-    compared: Sequence[Baseline],
-    note: str | None,
-    shares: _Shares | None,
+    recipe: str | None, groups: Groups, compared: Sequence[_Compared], note: str | None
 ) -> Saving:
-    figures: dict[str, float | None] = {}
+    figures: dict[str, Any] = {}
     for after, side in ((False, "before"), (True, "after")):
         own = [group for group in groups if group.after == after]
         figures[f"{side}_tasks"] = tasks = count(own)
         figures[f"{side}_kills"] = kills = count(g for g in own if g.outcome == "killed")
         figures[f"{side}_kill_share"] = kills / tasks if tasks else None
         figures[f"{side}_retries"] = count(group for group in own if group.retry)
-    successes = count(succeeded(one.attempts for one in compared))
-    # Differences come first and sums second, so that equal requests give exactly 0.
-    saved = list(map(_saved, compared))
-    expected = sum_known(one.expected.gib for one in compared)
-    saved_gib = sum_known(hours.gib for hours in saved)
-    costs = (
-        cost_of(hours, shares(g.price_index, g.queue, g.gpu_model, g.qos))
-        for (g, _), hours in zip(compared, saved, strict=True)
-        if shares
-    )
-    figures |= {
-        "compared_tasks": successes,
-        "uncompared_tasks": count(succeeded(g for g in groups if g.after)) - successes,
-        "expected_gib_hours": expected,
-        "reserved_gib_hours": _less(expected, saved_gib),
-        "saved_gib_hours": saved_gib,
-        "saved_share": (saved_gib or 0) / expected if expected else None,
-        "saved_core_hours": sum_known(hours.core for hours in saved),
-        "saved_gpu_hours": sum_known(hours.gpu or None for hours in saved),
-        "saved_cost": sum_known(costs),
-    }
-    gaps = _unpriced(compared, shares)
+    gaps = [gap for one in compared for gap in one.unpriced]
     for unit in Hours._fields:
         figures[f"unpriced_saved_{unit}_hours"] = sum_known(g.hours for g in gaps if g.unit == unit)
-    return Saving.model_validate({"recipe": recipe, "note": note} | figures)
+    successes = count(succeeded(one.attempts for one in compared))
+    expected = sum_known(one.expected_gib for one in compared)
+    saved = sum_known(one.saved.gib for one in compared)
+    return Saving(
+        recipe=recipe,
+        compared_tasks=successes,
+        uncompared_tasks=count(succeeded(g for g in groups if g.after)) - successes,
+        expected_gib_hours=expected,
+        reserved_gib_hours=_less(expected, saved),
+        saved_gib_hours=saved,
+        saved_share=(saved or 0) / expected if expected else None,
+        saved_core_hours=sum_known(one.saved.core for one in compared),
+        saved_gpu_hours=sum_known(one.saved.gpu or None for one in compared),
+        saved_cost=sum_known(one.cost for one in compared),
+        note=note,
+        **figures,
+    )
 
 
-# What a recipe's later attempts would have held if their request had not changed.
-
-
-FEWEST_TASKS = 3  # on each side, before different requests are taken for a change
-# The odds against chance that make a change, where earlier requests were mixed or were fixed.
-_ODDS_IF_MIXED, _ODDS_IF_FIXED = 10_000, 100
-_STEP_RATIO = math.sqrt(2)  # of the largest to the smallest of like sizes
-_ROUNDING = 1e-9
-_CORE, _GIB, _GPU, _SECONDS = _PARTS = range(len(Request._fields))
-_UNITS = (_CORE, _GIB, _GPU)
-_NO_ORIGINAL = Request()
-
-Groups = Sequence[Attempts]
-_Amounts = Counter[float]  # how many attempts asked for each amount
-_Pairs = Sequence[tuple[_Amounts, _Amounts]]  # before and after, for each size
-
-
-class Baseline(NamedTuple):
-    attempts: Attempts
-    expected: Hours  # None for a unit that cannot be compared
-
-
-class _Sides(NamedTuple):
-    """The attempts of one size."""
-
-    before: list[Attempts]
-    after: list[Attempts]
-
-
-def baselines(groups: Groups) -> Iterator[Baseline]:
+def _baselines(groups: Groups) -> Iterator[_Baseline]:
     """For those later attempts of one recipe in one pipeline that can be compared."""
-    timed = [group for group in groups if group.hours is not None]
-    sizes: defaultdict[str | None, _Sides] = defaultdict(lambda: _Sides([], []))
-    alike, advised = defaultdict(list), defaultdict(list)
-    for group in timed:
-        alike[group.size].append(group)
-        if group.after and group.original != _NO_ORIGINAL:
-            advised[group.size].append(group)
-        else:
-            sizes[group.size][group.after].append(group)
-    for size, own in advised.items():
-        yield from _against_originals(own, alike[size])
-    yield from _against_earlier(list(sizes.values()))
+    sizes = []
+    for alike in _by("size", [group for group in groups if group.hours is not None]).values():
+        sides = _Sides([], [])
+        advised: list[Attempts] = []
+        for group in alike:
+            is_advised = group.after and group.original != _NO_ORIGINAL
+            (advised if is_advised else sides[group.after]).append(group)
+        if advised:
+            yield from _against_originals(advised, alike)
+        sizes.append(sides)
+    yield from _against_earlier(sizes)
 
 
 def count(groups: Iterable[Attempts]) -> int:
@@ -213,7 +190,7 @@ def succeeded(groups: Iterable[Attempts]) -> list[Attempts]:
     return [group for group in groups if group.outcome == "succeeded"]
 
 
-def _against_originals(advised: Groups, alike: Groups) -> Iterator[Baseline]:
+def _against_originals(advised: Groups, alike: Groups) -> Iterator[_Baseline]:
     # A retry's own request may have grown only because advice made the first attempt fail.
     needless = [g for g in advised if g.outcome != "succeeded" and _is_cut(g) and not g.retry]
     first_gib = max((group.original.gib or 0 for group in needless), default=0)
@@ -232,7 +209,7 @@ def _against_originals(advised: Groups, alike: Groups) -> Iterator[Baseline]:
         if original.core and group.request.core and original.core in usual_hours:
             pace = _pace([group], usual_hours[original.core], group.request.core / original.core)
         expected = (_at_original(group, original, unit) for unit in _UNITS)
-        yield Baseline(group, Hours._make(amount and amount * pace for amount in expected))
+        yield group, [amount and amount * pace for amount in expected]
 
 
 def _is_cut(group: Attempts) -> bool:
@@ -249,30 +226,31 @@ def _at_original(group: Attempts, original: Request, unit: int) -> float | None:
     return max(own * hours, held) if own > asked else max(held - (asked - own) * hours, 0)
 
 
-def _against_earlier(sizes: Sequence[_Sides]) -> Iterator[Baseline]:
+def _against_earlier(sizes: Sequence[_Sides]) -> Iterator[_Baseline]:
     # Failures with no size beside no success could be of any size, and so prove no change.
     matched = [s for s in sizes if s.before and s.after and succeeded(s.before + s.after)]
     earlier = [group for sides in sizes for group in sides.before]
     later = [group for sides in sizes for group in sides.after]
     enough = all(count(g for s in matched for g in s[side]) >= FEWEST_TASKS for side in (0, 1))
-    changed = {part for part in _PARTS if enough and _has_changed(matched, earlier, part)}
-    changed |= _broken_by(earlier, later)
+    requests = {group.request for group in earlier + later}
+    varied = [part for part in _PARTS if len({one[part] for one in requests}) > 1]
+    changed = {part for part in varied if enough and _has_changed(matched, earlier, part)}
+    changed.update(part for part in varied if _is_broken_by(earlier, later, part))
     for sides in sizes:
         before, after = sides
-        shifts = {part: shift for part in _PARTS if (shift := _shift(sides, part))}
+        shifts = {part: shift for part in varied if after and (shift := _shift(sides, part))}
         if changed and not succeeded(before) and (shifts or not before):
             # A failure often has no size. It is a loss even with nothing of its size beside it.
             yield from (_lost(group) for group in after if group.outcome != "succeeded")
-        elif shifts.keys() & changed:
-            yield from _at_earlier_request(sides, {p: shifts[p] for p in shifts.keys() & changed})
-        elif before and (enough or not shifts):
-            known = [_rate(before, unit) is not None for unit in _UNITS]
+        elif moved := shifts.keys() & changed:
+            yield from _at_earlier_request(sides, {part: shifts[part] for part in moved})
+        elif before and after and (enough or not shifts):
+            known = {u for g in before if g.hours for u in _UNITS if g.held[u] is not None}
             for group in after:
-                same = (group.held[unit] if known[unit] else None for unit in _UNITS)
-                yield Baseline(group, Hours._make(same))
+                yield group, [group.held[unit] if unit in known else None for unit in _UNITS]
 
 
-def _at_earlier_request(sides: _Sides, shifts: dict[int, float]) -> Iterator[Baseline]:
+def _at_earlier_request(sides: _Sides, shifts: dict[int, float]) -> Iterator[_Baseline]:
     """`shifts` has the parts of the request that changed, each with the logarithm of its ratio."""
     earlier, later = succeeded(sides.before), succeeded(sides.after)
     rates = [_rate(earlier, unit) for unit in _UNITS]
@@ -295,11 +273,11 @@ def _at_earlier_request(sides: _Sides, shifts: dict[int, float]) -> Iterator[Bas
             amount = rate * (group.hours or 0) if unit in shifts or group.retry else held
             successes = group.tasks if group.outcome == "succeeded" else 0
             expected.append(amount * pace + avoided[unit] * successes)
-        yield Baseline(group, Hours._make(expected))
+        yield group, expected
 
 
-def _lost(group: Attempts) -> Baseline:
-    return Baseline(group, Hours._make(None if held is None else 0.0 for held in group.held))
+def _lost(group: Attempts) -> _Baseline:
+    return group, [None if held is None else 0.0 for held in group.held]
 
 
 def _pace(later: Groups, usual_hours: float, ratio: float) -> float:
@@ -416,18 +394,14 @@ def _log_choices(some: int, others: int) -> float:
     return math.lgamma(some + others + 1) - math.lgamma(some + 1) - math.lgamma(others + 1)
 
 
-def _broken_by(earlier: Groups, later: Groups) -> set[int]:
-    """Where half of the later attempts failed: the parts that were cut to an untried amount."""
+def _is_broken_by(earlier: Groups, later: Groups, part: int) -> bool:
+    """Whether half of the later attempts failed, with this part cut to an untried amount."""
     failed = [group for group in later if group.outcome != "succeeded"]
     if 2 * count(failed) < count(later):
-        return set()
-    parts = set()
-    for part in _PARTS:
-        tried, first = _amounts(earlier, part), _amounts(_first(earlier), part)
-        top = max(tried, default=0)
-        cuts = [n for own, n in _amounts(failed, part).items() if 0 < own < top and not tried[own]]
-        # Under a formula every amount is untried, so one side must show a fixed request.
-        was_fixed = len(first) == 1 and first.total() >= FEWEST_TASKS
-        if cuts and (was_fixed or max(cuts) >= FEWEST_TASKS):
-            parts.add(part)
-    return parts
+        return False
+    tried, first = _amounts(earlier, part), _amounts(_first(earlier), part)
+    top = max(tried, default=0)
+    cuts = [n for own, n in _amounts(failed, part).items() if 0 < own < top and not tried[own]]
+    # Under a formula every amount is untried, so one side must show a fixed request.
+    was_fixed = len(first) == 1 and first.total() >= FEWEST_TASKS
+    return bool(cuts) and (was_fixed or max(cuts) >= FEWEST_TASKS)

@@ -6,6 +6,7 @@ works on every shared file system.
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
 import re
@@ -153,6 +154,10 @@ class RequestFailed(Exception):
         super().__init__(reason)
         self.bad_record = status in (400, 413, 422)
         self.bad_token = status in (401, 403)
+
+
+def add_url_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--url", help="the service (default: $TASKGAUGE_URL)")
 
 
 def find_service(url: str | None = None, token: str | None = None) -> Service:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from app.agent.delivery import find_service
+from app.agent.delivery import add_url_option, find_service
 from app.agent.hook import run_hook
 from app.agent.recommend import add_recommend_arguments, run_recommend
 from app.agent.run import add_run_arguments, run_command, without_mistakes
@@ -20,7 +20,7 @@ def main() -> int:
     add_sbatch_arguments(commands.add_parser("sbatch", help="what taskgauge-sbatch runs"))
     hook = commands.add_parser("hook", help="report on a Nextflow task, from its beforeScript")
     hook.add_argument("pid", type=int, help="the task's wrapper: $$")
-    hook.add_argument("--url", help="the service (default: $TASKGAUGE_URL)")
+    add_url_option(hook)
     words = sys.argv[1:]
     if words[:1] == ["run"]:
         words[1:] = without_mistakes(words[1:])

@@ -8,7 +8,7 @@ import os
 import pwd
 import re
 
-from app.agent.delivery import RequestFailed, Service, json_answer, request
+from app.agent.delivery import RequestFailed, Service, add_url_option, json_answer, request
 from app.agent.inputs import Inputs, add_input_option
 from app.agent.system import MIB, Fields, known, warn
 
@@ -33,20 +33,25 @@ _CONDOR_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMGT])B?)?", re.IGNORECASE)
 _CONFIG_STARTS = {"sbatch": rb"(--[a-z-]+=\S+ ?)*\n\Z", "htcondor": b"# "}
 
 
+def add_question_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `sbatch` takes too."""
+    add_input_option(parser)
+    parser.add_argument("--pipeline", help="use this pipeline's history, whoever ran it")
+    parser.add_argument("--confidence", help="from 0.5 to 0.9999 (default: 0.99)")
+    add_url_option(parser)
+
+
 def add_recommend_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--recipe", required=True, help="for example: --recipe='-a velvet'")
-    add_input_option(parser)
+    add_question_options(parser)
     add("--input-bytes", metavar="SIZE", help="the inputs' size, if they are not at hand")
-    add("--pipeline", help="use this pipeline's history, whoever ran it")
     add("--user", help="outside a pipeline, use only this user's history")
-    add("--confidence", help="from 0.5 to 0.9999 (default: 0.99)")
     add("--requested-memory", metavar="SIZE", help="what you would otherwise ask for")
     add("--requested-cpus", metavar="N", help="likewise, the whole job's cores")
     add("--requested-runtime", metavar="SECONDS", help="likewise, its time limit")
     add("--no-retry", action="store_true", help="a kill would end the job, as under plain sbatch")
     add("--request-memory", metavar="VALUE", help="with --config htcondor: as a submit file has it")
-    add("--url", help="the service (default: $TASKGAUGE_URL)")
     add("--set", metavar="NAMES", help="with --config: which of memory,time,cpus,gpus,queue")
     add("--attempt", metavar="N", help="with --config sbatch: memory doubles with each attempt")
     add = parser.add_mutually_exclusive_group().add_argument

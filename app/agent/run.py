@@ -15,7 +15,7 @@ import zlib
 from contextlib import suppress
 from importlib import import_module
 
-from app.agent.delivery import RequestFailed, Service, deliver, post, send_kept
+from app.agent.delivery import RequestFailed, Service, add_url_option, deliver, post, send_kept
 from app.agent.inputs import add_input_option
 from app.agent.monitor import Monitor
 from app.agent.supervisor import FORWARDED_SIGNALS, SupervisorError
@@ -142,7 +142,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         text = "its own request, if it runs on advice"
         add(f"--{name.replace('_', '-')}", metavar=unit, help=text)
     add("--id", help="the task's id (default: the scheduler's job, or a new one)")
-    add("--url", help="the service (default: $TASKGAUGE_URL)")
+    add_url_option(parser)
     add("--output", metavar="FILE", help="append the record to this file, and send nothing")
     add("--flush", action="store_true", help="send every record that was kept, and run nothing")
     add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help="the command to run")

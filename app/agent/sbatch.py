@@ -11,9 +11,10 @@ import time
 from collections.abc import Iterable
 
 from app.agent.delivery import RequestFailed, Service, deliver, json_answer
-from app.agent.inputs import Inputs, add_input_option
-from app.agent.recommend import SIZE_FIELDS, ask_service, login_name
-from app.agent.slurm_job import Sbatch, SbatchOptions, TestedJob, slurm_minutes, slurm_time
+from app.agent.inputs import Inputs
+from app.agent.recommend import SIZE_FIELDS, add_question_options, ask_service, login_name
+from app.agent.schedulers import slurm_minutes
+from app.agent.slurm_job import Sbatch, SbatchOptions, TestedJob, slurm_time
 from app.agent.system import MIB, Fields, known, parse_int, read_text, warn
 
 # A job's limit also covers its shell and the agent.
@@ -33,13 +34,10 @@ _SUBMITTED = re.compile(r"(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S
 def add_sbatch_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--recipe", help="default: the job's name")
-    add_input_option(parser)
+    add_question_options(parser)
     add("--input-bytes", type=int, metavar="N", help="the inputs' size, if they are not at hand")
-    add("--pipeline", help="use this pipeline's history")
-    add("--confidence", help="from 0.5 to 0.9999 (default: 0.99)")
     add("--set", type=_settings, default=["memory"], help=f"of {','.join(_SBATCH_SETTINGS)}")
     add("--retry", action="store_true", help="wait, and submit the job again after a kill")
-    add("--url", help="the service (default: $TASKGAUGE_URL)")
     # Python and the site's settings add variables, which the job must not inherit.
     add("--environment", required=True, metavar="FILE", help="the job's, as `env -0` prints it")
     add("words", nargs="*", metavar="-- SBATCH_ARGUMENT")

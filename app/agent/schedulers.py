@@ -112,9 +112,8 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     # Only the first command on a node asks the controller, however many the job runs.
     is_first = claim and _claim(node_directory(), f"slurm:{cluster}:{job}:{restarts}")
     line = _show_job(job, env) if is_first else ""
-    if limit := re.search(r" TimeLimit=(?:(\d+)-)?(\d+):(\d+):(\d+)\b", line):
-        days, hours, minutes, seconds = (int(part or 0) for part in limit.groups())
-        fields["requested_runtime_seconds"] = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    if (limit := re.search(r" TimeLimit=(\S+)", line)) and (minutes := slurm_minutes(limit[1])):
+        fields["requested_runtime_seconds"] = minutes * 60
     if own := re.search(r"[\s,;=]tg-own:(\d{1,15})\b", line):  # the comment of a job on advice
         fields["original_memory_bytes"] = int(own[1])
     submitted = re.search(r" SubmitTime=(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\b", line)
@@ -126,12 +125,22 @@ def _slurm_job(env: Mapping[str, str], claim: bool) -> SchedulerJob | None:
     return SchedulerJob(None, known(fields))
 
 
-def _show_job(job: int, env: Mapping[str, str]) -> str:
-    # The submit time is part of the key, so a user's time settings must not change it.
+def ask_slurm(words: list[str], seconds: float, env: Mapping[str, str]) -> str:
+    """The submit time is part of a job's key, so a user's time settings must not change it."""
     plain = {name: value for name, value in env.items() if name not in ("TZ", "SLURM_TIME_FORMAT")}
-    text = run_tool(["scontrol", "--oneliner", "show", "job", str(job)], SCONTROL_SECONDS, plain)
+    return run_tool(words, seconds, plain) or ""
+
+
+def slurm_minutes(text: str | None) -> int | None:
+    """From a time limit as Slurm prints it."""
+    match = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):00", text or "")
+    return (int(match[1] or 0) * 24 + int(match[2])) * 60 + int(match[3]) if match else None
+
+
+def _show_job(job: int, env: Mapping[str, str]) -> str:
+    text = ask_slurm(["scontrol", "--oneliner", "show", "job", str(job)], SCONTROL_SECONDS, env)
     # The id of an array's last element is also the array's, and shows every element.
-    return "".join(re.findall(f"^JobId={job} .*", text or "", re.MULTILINE)[:1])
+    return "".join(re.findall(f"^JobId={job} .*", text, re.MULTILINE)[:1])
 
 
 def _claim(folder: str, key: str) -> bool:

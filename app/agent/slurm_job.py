@@ -13,7 +13,8 @@ import subprocess
 from functools import cached_property
 from typing import NamedTuple
 
-from app.agent.system import parse_int, run_tool
+from app.agent.schedulers import ask_slurm, slurm_minutes
+from app.agent.system import parse_int
 
 _SLURM_SECONDS = 20
 _DEFINED_OPTION = re.compile(r"^sbatch: ([a-z][\w-]*) *: (.*)$", re.MULTILINE)
@@ -108,10 +109,9 @@ class Sbatch:
         return process
 
     def ask(self, *words: str, cluster: str | None = None) -> str:
-        """What another of Slurm's commands prints, with the machine's own times."""
-        env = {k: v for k, v in self.env.items() if k not in ("TZ", "SLURM_TIME_FORMAT")}
+        """What another of Slurm's commands prints."""
         where = [f"--clusters={cluster}"] if cluster else []
-        return run_tool([words[0], *where, *words[1:]], _SLURM_SECONDS, env) or ""
+        return ask_slurm([words[0], *where, *words[1:]], _SLURM_SECONDS, self.env)
 
     def admits(self, partition: str, job: TestedJob, minutes: int) -> bool:
         """Unless EnforcePartLimits is set, Slurm accepts a job that these limits keep waiting."""
@@ -165,12 +165,6 @@ class Sbatch:
         except (OSError, subprocess.TimeoutExpired):
             return ""
         return os.fsdecode(done.stderr)
-
-
-def slurm_minutes(text: str | None) -> int | None:
-    """From a time limit as Slurm prints it."""
-    match = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):00", text or "")
-    return (int(match[1] or 0) * 24 + int(match[2])) * 60 + int(match[3]) if match else None
 
 
 def slurm_time(minutes: int) -> str:

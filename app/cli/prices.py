@@ -40,12 +40,13 @@ def set_prices(
     rates = given({"core_hour": core_hour, "gib_hour": gib_hour, "gpu_hour": gpu_hour})
     if currency:
         prices["currency"] = currency
-    if (override := _override(prices, queue, qos, gpu_model)) is None:
+    overrides, name = _override(prices, queue, qos, gpu_model)
+    if name is None:
         prices.update(rates)
     elif gpu_model is None:
-        prices[override[0]].setdefault(override[1], {}).update(rates)
+        overrides.setdefault(name, {}).update(rates)
     elif list(rates) == ["gpu_hour"]:
-        prices[override[0]][override[1]] = gpu_hour
+        overrides[name] = gpu_hour
     else:
         raise UserError("With --gpu-model, give --gpu-hour and no other price.")
     service.call("PUT", "prices", json=prices | {"valid_from": valid_from})
@@ -63,9 +64,10 @@ def delete_prices(
 ) -> None:
     """End one override, or take back the prices that begin at --valid-from, or else remove all."""
     prices = _read(service, valid_from)
-    if (override := _override(prices, queue, qos, gpu_model)) is None:
+    overrides, name = _override(prices, queue, qos, gpu_model)
+    if name is None:
         service.call("DELETE", "prices", params={"valid_from": valid_from})
-    elif prices[override[0]].pop(override[1], None) is None:
+    elif overrides.pop(name, None) is None:
         raise UserError("There is no such override. See: taskgauge prices list")
     else:
         service.call("PUT", "prices", json=prices | {"valid_from": valid_from})
@@ -92,14 +94,14 @@ def _read(service: Connection, moment: str | None) -> dict[str, Any]:
 
 def _override(
     prices: dict[str, Any], queue: str | None, qos: str | None, gpu_model: str | None
-) -> tuple[str, str] | None:
-    """The kind that was chosen, and its name as the prices spell it."""
+) -> tuple[dict[str, Any], str | None]:
+    """The overrides of the chosen kind, and the chosen name as they spell it."""
     for kind, name in given({"queues": queue, "qos": qos, "gpu_models": gpu_model}).items():
         if kind not in prices:
             raise UserError("Set the general prices before an override.")
         alike = (own for own in prices[kind] if own.casefold() == name.casefold())
-        return kind, name if name in prices[kind] else next(alike, name)
-    return None
+        return prices[kind], name if name in prices[kind] else next(alike, name)
+    return {}, None
 
 
 def _rows(prices: dict[str, Any]) -> list[dict[str, Any]]:

@@ -93,7 +93,7 @@ def demo(
     configure_logging(settings.log_format, "warning")
 
     async def show(url: str) -> bool:
-        print(await asyncio.to_thread(_load_and_describe, url, settings.data_dir), flush=True)
+        print(await asyncio.to_thread(_load_and_describe, url, settings), flush=True)
         if not exit:
             print("Ctrl-C stops the service.", flush=True)
         return not exit
@@ -108,9 +108,9 @@ def _welcome(settings: Settings, url: str) -> str:
     return _WELCOME.format(url=url, token=token)
 
 
-def _load_and_describe(url: str, data_dir: Path) -> str:
-    admin_file = _token_file(url, data_dir, "admin")
-    reader = _token_file(url, data_dir, "read").read_text()
+def _load_and_describe(url: str, settings: Settings) -> str:
+    admin_file = _token_file(url, settings, "admin")
+    reader = _token_file(url, settings, "read").read_text()
     with Connection(url=url, token=admin_file.read_text()).connect() as client:
         load_samples(client)
         if client.get("/api/v1/usage").json()["currency"] is None:
@@ -130,12 +130,11 @@ def _load_and_describe(url: str, data_dir: Path) -> str:
     )
 
 
-def _token_file(url: str, data_dir: Path, scope: str) -> Path:
-    path = data_dir / f"demo-{scope}-token"
+def _token_file(url: str, settings: Settings, scope: str) -> Path:
+    path = settings.data_dir / f"demo-{scope}-token"
     if not path.exists():
-        settings = load_settings(data_dir=data_dir)
         root = settings.admin_token and settings.admin_token.get_secret_value()
-        root = root or (data_dir / ADMIN_TOKEN_FILE).read_text().strip()
+        root = root or (settings.data_dir / ADMIN_TOKEN_FILE).read_text().strip()
         wanted = {"scope": scope, "name": "demo", "workspace": "demo"}
         made = Connection(url=url, token=root).call("POST", "tokens", json=wanted)
         write_private(path, made.json()["token"].encode())

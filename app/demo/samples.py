@@ -183,6 +183,5 @@ def load_samples(client: httpx.Client) -> None:
         client.put(f"/trace/{run}/progress", json={"tasks": tasks})
         client.put(f"/trace/{run}/complete", json={"workflow": workflow, "progress": progress})
     client.post("/api/v1/tasks", json=list(synthetic_jobs(datetime.now(UTC))))
-    for measured in files("app.demo").iterdir():
-        if measured.name.endswith(".ndjson"):
-            client.post("/api/v1/tasks", content=measured.read_bytes())
+    measured = files("app.demo") / "assemblies.ndjson"
+    client.post("/api/v1/tasks", content=measured.read_bytes())

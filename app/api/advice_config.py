@@ -98,17 +98,15 @@ async def list_queues(request: Request, grant: AdviceReader) -> Any:
 async def put_queue(request: Request, grant: Admin, name: _QueueName, limits: QueueLimits) -> Any:
     """Define a queue, or replace all its limits."""
     queue = Queue(name, **limits.model_dump())
-    return (
-        await advice_config.put_queue(service_of(request).database, grant.workspace, queue)
-    )._asdict()
+    await advice_config.put_queue(service_of(request).database, grant.workspace, queue)
+    return queue._asdict()
 
 
 @router.delete("/queues/{name}", response_model=ListedQueue, responses=problems(404))
 async def delete_queue(request: Request, grant: Admin, name: _QueueName) -> Any:
     """Remove a queue."""
-    return (
-        await advice_config.delete_queue(service_of(request).database, grant.workspace, name)
-    )._asdict()
+    queue = await advice_config.delete_queue(service_of(request).database, grant.workspace, name)
+    return queue._asdict()
 
 
 @router.get("/aliases", response_model=Aliases)
@@ -122,9 +120,8 @@ async def list_aliases(request: Request, grant: WorkspaceReader) -> Any:
 @router.put("/aliases", response_model=ListedAlias, responses=_CHANGING)
 async def put_alias(request: Request, grant: Admin, alias: Alias) -> Any:
     """Pool two recipes' history in advice for either. Stored tasks and statistics do not change."""
-    return await advice_config.put_alias(
-        service_of(request).database, grant.workspace, **dict(alias)
-    )
+    database = service_of(request).database
+    return await advice_config.put_alias(database, grant.workspace, alias.recipe, alias.target)
 
 
 @router.delete("/aliases", response_model=ListedAlias, responses=problems(404))
@@ -143,9 +140,8 @@ async def list_excluded_runs(request: Request, grant: WorkspaceReader) -> Any:
 @router.put("/excluded-runs", response_model=ExcludedRun, responses=_CHANGING | problems(404))
 async def exclude_run(request: Request, grant: Admin, exclusion: Exclusion) -> Any:
     """Keep a run out of advice and backtests. Its tasks stay in statistics and reports."""
-    return await advice_config.exclude_run(
-        service_of(request).database, grant.workspace, **dict(exclusion)
-    )
+    database = service_of(request).database
+    return await advice_config.exclude_run(database, grant.workspace, **dict(exclusion))
 
 
 @router.delete("/excluded-runs", response_model=ExcludedRun, responses=problems(404, 409))

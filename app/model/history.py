@@ -62,7 +62,7 @@ class Labels(NamedTuple):
 class Alike(NamedTuple):
     """What a task must have in order to be like a question."""
 
-    axes: Sequence[str]  # a size in one of these columns, if there are any
+    axes: tuple[str, ...]  # a size in one of these columns, if there are any
     input_format: str | None
 
     def among(self, history: History) -> NDArray[np.bool_]:

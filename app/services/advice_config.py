@@ -16,13 +16,12 @@ MAX_ALIASES_PER_RECIPE = 20
 MAX_EXCLUDED_RUNS = 10_000
 
 
-async def put_queue(database: Database, workspace: str, queue: Queue) -> Queue:
+async def put_queue(database: Database, workspace: str, queue: Queue) -> None:
     async with database.writing() as connection:
         await store.lock_workspace(connection, workspace)
         await store.put_queue(connection, workspace, queue)
         if len(await store.list_queues(connection, workspace)) > MAX_QUEUES:
             raise Conflict(f"A workspace can have {MAX_QUEUES} queues at most.")
-    return queue
 
 
 async def delete_queue(database: Database, workspace: str, name: str) -> Queue:

@@ -66,12 +66,12 @@ async def _tables(
     advice: Advice, viewer: Grant, runner: Runner, request: ConfigRequest, *, memory_only: bool
 ) -> list[StepTable]:
     """At least one."""
-    usual = request.question if runner.can_retry else replace(request.question, can_retry=False)
     recipes = request.questions or request.recipes or await _all_recipes(advice, viewer, request)
-    jobs = [
-        Job(recipe, request.questions.get(recipe, usual), request.pipeline, user=request.user)
-        for recipe in sorted(set(recipes))
-    ]
+    jobs = []
+    for recipe in sorted(set(recipes)):
+        question = request.questions.get(recipe, request.question)
+        question = replace(question, can_retry=question.can_retry and runner.can_retry)
+        jobs.append(Job(recipe, question, request.pipeline, user=request.user))
     tables = await step_tables(advice, viewer, jobs, memory_only=memory_only)
     for table in tables if request.recipes else ():
         if not _has_history(table.unknown, runner):

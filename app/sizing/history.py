@@ -109,23 +109,8 @@ class Samples(_Screened):
         return float(self.values.max())
 
     @cached_property
-    def has_page_cache(self) -> bool:
-        return bool(self.rows["page_cache"].any())
-
-    @cached_property
-    def has_one_node(self) -> bool:
-        return bool(self.rows["one_node"].any())
-
-    @cached_property
     def size_column(self) -> str | None:
         return self.axis or _best_known(self.rows)
-
-    @cached_property
-    def size_range(self) -> tuple[int, int] | None:
-        if self.size_column is None:
-            return None
-        sizes = self.rows[self.size_column]
-        return round(np.fmin.reduce(sizes)), round(np.fmax.reduce(sizes))
 
     @cached_property
     def size_explains(self) -> bool | None:
@@ -231,9 +216,8 @@ class Past:
 
     def kills(self, column: Literal["peak", "runtime"]) -> list[Kill]:
         if column not in self._kills:
-            self._kills[column] = (
-                [] if self.own["succeeded"].all() else find_kills(self.own, column)
-            )
+            none_killed = self.own["succeeded"].all()
+            self._kills[column] = [] if none_killed else find_kills(self.own, column)
         return self._kills[column]
 
     def lower_bound(

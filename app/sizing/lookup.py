@@ -66,7 +66,7 @@ async def find_history(
         names += [name for name in former if name not in names]
 
     own, labels = await tasks.of_recipe(names, None)
-    alike = Alike([*question.sizes], question.input_format)
+    alike = Alike(tuple(question.sizes), question.input_format)
     if np.count_nonzero(own["succeeded"]) >= WINDOW and _lacks(own, alike):
         own, labels = await tasks.of_recipe(names, alike)
     family = parse_recipe(target).family

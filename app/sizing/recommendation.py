@@ -61,10 +61,10 @@ def _warnings(advice: MemoryAdvice, question: Question, names: Names) -> Iterato
     if advice.doubt == "far":
         times = f"{samples.growth(question):,.0f} times"
         yield "beyond_history", f"The input is {times} the largest seen, too far to be sure."
-    if samples.has_one_node:
+    if samples.rows["one_node"].any():
         yield "rough_peaks", "A peak may be that of one node, so every node is given as much."
     elif samples.fills_limit:
-        cause = "as the page cache does" if samples.has_page_cache else "as a heap does"
+        cause = "as the page cache does" if samples.rows["page_cache"].any() else "as a heap does"
         yield "rough_peaks", f"Peaks fill any limit, {cause}, so the need may be lower."
     if samples.mixed is not None:
         yield "mixed_history", _mixed(samples, names)
@@ -194,10 +194,12 @@ def _describe(evidence: Evidence, samples: Samples, question: Question) -> None:
     evidence.input_format = question.input_format if samples.same_format else None
     evidence.memory_changed = samples.changed
     evidence.size_used = samples.axis is not None
-    evidence.may_include_page_cache = samples.has_page_cache
-    if samples.size_range is None:
+    evidence.may_include_page_cache = bool(samples.rows["page_cache"].any())
+    if samples.size_column is None:
         return
-    evidence.input_min, evidence.input_max = smallest, largest = samples.size_range
+    sizes = samples.rows[samples.size_column]
+    smallest, largest = round(np.fmin.reduce(sizes)), round(np.fmax.reduce(sizes))
+    evidence.input_min, evidence.input_max = smallest, largest
     evidence.input_unit = "bases" if samples.size_column == "bases" else "bytes"
     evidence.input_basis = "read" if samples.size_column == "read_size" else "declared"
     evidence.size_explains_memory = samples.size_explains

@@ -136,30 +136,35 @@ class StoredTasks:
     """The `Tasks` of app.sizing.lookup, which says what each method reads.
 
     `expected` are the recipes that will be asked for. A pipeline's are read in one statement,
-    since planning it costs more than running it.
+    since planning it costs more than running it. No recipe is read twice.
     """
 
     def __init__(
         self, connection: Connection, selection: Selection, expected: Sequence[str] = ()
     ) -> None:
         self._connection, self._selection = connection, selection
-        self._expected = expected if selection.pipeline and len(expected) > 1 else ()
-        self._read_ahead: dict[str, tuple[History, Labels]] = {}
+        self._expected = sorted(set(expected)) if selection.pipeline else []
+        self._found: dict[tuple[object, ...], tuple[History, Labels]] = {}
         self._processes: dict[str, list[str]] | None = None
 
     async def of_recipe(self, names: list[str], alike: Alike | None) -> tuple[History, Labels]:
-        parameters = Parameters()
-        if alike or len(names) > 1 or names[0] not in self._expected:
+        if len(self._expected) > 1 and not self._found:
+            await self._read_expected()
+        if (key := (*names, alike)) not in self._found:
+            parameters = Parameters()
             recipes = [parameters.add(name) for name in names]
             named = [_is_named(name, self._selection, parameters) for name in names]
-            return await self._fetch(self._query(recipes, named, alike, parameters), parameters)
-        if not self._read_ahead:
-            each = self._query(["wanted"], ["recipe = wanted"], None, parameters)
-            wanted = f"unnest({parameters.add(self._expected)}::text[]) wanted"
-            query = f"SELECT wanted, found.* FROM {wanted}, LATERAL ({each}) found"
-            rows = await self._connection.fetch(query, *parameters)
-            self._read_ahead = {name: _unpack(*columns) for name, *columns in rows}
-        return self._read_ahead[names[0]]
+            query = self._query(recipes, named, alike, parameters)
+            self._found[key] = await self._fetch(query, parameters)
+        return self._found[key]
+
+    async def _read_expected(self) -> None:
+        parameters = Parameters()
+        each = self._query(["wanted"], ["recipe = wanted"], None, parameters)
+        wanted = f"unnest({parameters.add(self._expected)}::text[]) wanted"
+        query = f"SELECT wanted, found.* FROM {wanted}, LATERAL ({each}) found"
+        for name, *columns in await self._connection.fetch(query, *parameters):
+            self._found[name, None] = _unpack(*columns)
 
     def _query(
         self, recipes: list[str], named: list[str], alike: Alike | None, parameters: Parameters

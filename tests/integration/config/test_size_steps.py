@@ -54,6 +54,13 @@ def test_without_declared_sizes_a_recipe_gets_one_number_and_the_config_says_so(
         assert "one number serves every input" in prose(config(api, language))
 
 
+def test_figures_for_sbatch_count_on_no_retry_however_the_recipe_is_named(api):
+    api.post_tasks(*steady("align", 30, GIB, requested_memory_bytes=64 * GIB))
+    posted = api.post("/api/v1/size-steps?language=sbatch", json=[{"recipe": "align"}]).json()
+    assert posted["rows"] == api.rows("/api/v1/size-steps", language="sbatch", recipe="align")
+    assert posted["rows"][0]["evidence"]["decided_by"] == "no_retry"
+
+
 def test_a_given_size_gets_one_number_for_that_size(api):
     api.post_tasks(*growing("align"))
     (row,) = api.rows("/api/v1/size-steps", input_bytes=GIB)

@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from app.model.catalog import IDLE_GPU_PERCENT
+import numpy as np
+
+from app.model.catalog import IDLE_GPU_PERCENT, KILLED
 from app.model.queues import Queue
 from app.model.task import Status
 from app.model.units import format_bases, format_bytes, format_seconds
 from app.services.finding import task_title
-from app.services.pages import ChartAxis
+from app.services.pages import ChartAxis, place_points
 from app.sizing.recommendation import Recommendation
 from app.store.read.stats import Point
 from app.web.rendering import split_name
@@ -25,8 +27,11 @@ AXIS_TITLES: dict[ChartAxis, str] = {
 
 Spell = Callable[[float], str]
 Advised = tuple[float, Recommendation]
-_Mark = tuple[float, Any, Point]
+_Mark = tuple[float, Any, Point | None]  # across, up, and the task, which advice lacks
 
+# What a mark's label says before its figure, if that is not the name of its series.
+_VERBS = {"killed": "Killed at", "unsized": "Killed at", "advice": "Request", "asked": "Request"}
+_CURVE_STEPS = 24
 _MOST_TICKS = 7
 _MOST_LIMITS = 4
 _SECONDS_TICKS = {
@@ -88,60 +93,121 @@ _MEASURES = (
 )
 
 
-def describe_charts(
-    axis: ChartAxis,
-    placed: Sequence[tuple[int, Point]],
-    unplaced_kills: Sequence[Point],
-    curve: Sequence[Advised],
-    asked: Advised | None,
-    queues: Sequence[Queue],
-) -> list[dict[str, Any]]:
-    """One chart for each measure that any of the tasks has."""
-    charts = []
-    places = [x for x, _ in (*placed, *curve)] or [1]
-    # Clear of every known size, by a tenth of the axis or more.
-    edge = min(places) / max(2, (max(places) / min(places)) ** 0.1)
-    for measure in _MEASURES:
-        series = _task_series(measure, axis, placed)
-        if marks := _kill_marks(measure, [(edge, point) for point in unplaced_kills]):
-            name = "Killed, size unknown"
-            series.append(_marks_series("unsized", name, "Killed at", marks, None, measure.spell))
-        if all(one["kind"] == "held" for one in series):
-            continue
-        series += _advice_series(measure, axis, "advice", "Advice", curve)
-        series += _advice_series(measure, axis, "asked", "Your size", [asked] if asked else [])
+class Plot:
+    """A recipe's tasks, placed along one axis."""
+
+    def __init__(self, axis: ChartAxis, points: Sequence[Point]) -> None:
+        self.axis, self.is_sized = axis, axis in ("declared", "bases")
+        self._points, self._placed = points, place_points(axis, points)
+        ids = {point["id"] for _, point in self._placed}
+        self._unplaced_kills = [p for p in points if p["status"] in KILLED and p["id"] not in ids]
+
+    def counts(self) -> dict[str, int]:
+        """For the note on what is drawn and what is not."""
+        kills = self._unplaced_kills
+        return {
+            "unplaced": len(self._points) - len(self._placed) - len(kills),
+            "unplaced_kills": len(kills) - _count_kills_without_limit(kills),
+            "unlimited_kills": _count_kills_without_limit(self._points),
+            "gpus_drawn": sum(point["gpu_pct"] is not None for _, point in self._placed),
+        }
+
+    def curve_places(self, asked: int | None) -> list[int]:
+        """Where to ask for advice, so that its curve spans the tasks and the size that is asked."""
+        places = [x for x, _ in self._placed] + ([asked] if asked else [])
+        if not places:
+            return []
+        steps = np.geomspace(min(places), max(places), _CURVE_STEPS if self.is_sized else 2)
+        return sorted({round(step) for step in steps})
+
+    def charts(
+        self, curve: Sequence[Advised], asked: Sequence[Advised], queues: Sequence[Queue]
+    ) -> list[dict[str, Any]]:
+        """One chart for each measure that any of the tasks has."""
+        charts = [self._chart(measure, curve, asked, queues) for measure in _MEASURES]
+        return list(filter(None, [*charts, self._utilisation_chart()]))
+
+    def _chart(
+        self,
+        measure: _Measure,
+        curve: Sequence[Advised],
+        asked: Sequence[Advised],
+        queues: Sequence[Queue],
+    ) -> dict[str, Any] | None:
+        places = [x for x, _ in (*self._placed, *curve)] or [1]
+        # Clear of every known size, by a tenth of the axis or more.
+        edge = min(places) / max(2, (max(places) / min(places)) ** 0.1)
+        done = [(x, p) for x, p in self._placed if p["status"] == "succeeded" and p[measure.used]]
+        killed = _kill_marks(measure, self._placed)
+        unsized = _kill_marks(measure, [(edge, point) for point in self._unplaced_kills])
+        if not (done or killed or unsized):
+            return None
+        series = self._series(
+            measure.spell,
+            ("held", measure.held_name, [(x, y, p) for x, p in done if (y := p[measure.held])]),
+            ("used", "Used", [(x, p[measure.used], p) for x, p in done]),
+            ("killed", "Killed", killed),
+            ("unsized", "Killed, size unknown", unsized),
+            ("advice", "Advice", _advice_marks(measure, curve)),
+            ("asked", "Your size", _advice_marks(measure, asked)),
+        )
         heights = [y for one in series for y in one["y"]]
         limits = _limits(measure, queues, min(heights), max(heights))
-        heights += [limit["y"] for limit in limits]
-        bottom = _bottom(axis, [x for one in series for x in one["x"]])
-        if marks:
+        side = _log_axis(heights + [limit["y"] for limit in limits], measure.ticks)
+        bottom = self._bottom(series)
+        if unsized:
             known = [tick for tick in bottom["ticks"] if tick[0] >= min(places)]
             bottom["ticks"] = [(edge, "unknown"), *known]
-        charts.append(
-            {
-                "title": measure.title,
-                "x": bottom,
-                "y": _log_axis(heights, measure.ticks),
-                "series": series,
-                "limits": limits,
-            }
+        return {"title": measure.title, "x": bottom, "y": side, "series": series, "limits": limits}
+
+    def _utilisation_chart(self) -> dict[str, Any] | None:
+        marks = [(x, p["gpu_pct"], p) for x, p in self._placed if p["gpu_pct"] is not None]
+        if not marks:
+            return None
+        series = self._series(
+            "{:.0f}%".format,
+            ("used", "Busy", [mark for mark in marks if mark[1] >= IDLE_GPU_PERCENT]),
+            ("idle", "Idle", [mark for mark in marks if mark[1] < IDLE_GPU_PERCENT]),
         )
-    if utilisation := _utilisation_series(axis, placed):
-        across = [x for one in utilisation for x in one["x"]]
         ticks = [(percent, f"{percent}%") for percent in range(0, 101, 25)]
-        charts.append(
+        bottom, side = self._bottom(series), {"type": "linear", "range": [-6, 106], "ticks": ticks}
+        return {"title": "GPU utilisation", "x": bottom, "y": side, "series": series, "limits": []}
+
+    def _series(self, spell: Spell, *groups: tuple[str, str, list[_Mark]]) -> list[dict[str, Any]]:
+        """A group is a kind, a name and marks. One with no marks is left out."""
+
+        def hover(kind: str, name: str, x: float, y: float, point: Point | None) -> list[str]:
+            lines = [split_name(task_title(point))[1]] if point else []
+            lines.append(f"{_VERBS.get(kind, name)} {spell(y)}")
+            if self.axis != "order" and kind != "unsized":
+                size = format_bases(x) if self.axis == "bases" else format_bytes(x)
+                lines.append(f"{AXIS_TITLES[self.axis]} {size}")
+            return lines
+
+        return [
             {
-                "title": "GPU utilisation",
-                "x": _bottom(axis, across),
-                "y": {"type": "linear", "range": [-6, 106], "ticks": ticks},
-                "series": utilisation,
-                "limits": [],
+                "kind": kind,
+                "name": name,
+                "x": [x for x, _, _ in marks],
+                "y": [y for _, y, _ in marks],
+                "ids": [point and point["id"] for _, _, point in marks],
+                "hover": [hover(kind, name, *mark) for mark in marks],
             }
-        )
-    return charts
+            for kind, name, marks in groups
+            if marks
+        ]
+
+    def _bottom(self, series: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        places = [x for one in series for x in one["x"]]
+        if self.axis == "order":
+            margin = 0.5 + max(places) / 50
+            scale = {"type": "linear", "range": [1 - margin, max(places) + margin], "ticks": []}
+        else:
+            scale = _log_axis(places, _BASES_TICKS if self.axis == "bases" else _BYTES_TICKS)
+        return scale | {"title": AXIS_TITLES[self.axis]}
 
 
-def count_kills_without_limit(points: Sequence[Point]) -> int:
+def _count_kills_without_limit(points: Sequence[Point]) -> int:
     """Those that cannot be drawn, since neither their limit nor their use is known."""
     return sum(
         point["status"] == measure.killed_as and not (point[measure.limit] or point[measure.used])
@@ -150,75 +216,14 @@ def count_kills_without_limit(points: Sequence[Point]) -> int:
     )
 
 
-def _utilisation_series(
-    axis: ChartAxis, placed: Sequence[tuple[int, Point]]
-) -> list[dict[str, Any]]:
-    measured = [(x, p["gpu_pct"], p) for x, p in placed if p["gpu_pct"] is not None]
-    return [
-        _marks_series(kind, name, name, marks, axis, "{:.0f}%".format)
-        for kind, name, marks in (
-            ("used", "Busy", [mark for mark in measured if mark[1] >= IDLE_GPU_PERCENT]),
-            ("idle", "Idle", [mark for mark in measured if mark[1] < IDLE_GPU_PERCENT]),
-        )
-        if marks
-    ]
-
-
-def _task_series(
-    measure: _Measure, axis: ChartAxis, placed: Sequence[tuple[int, Point]]
-) -> list[dict[str, Any]]:
-    succeeded = [(x, p) for x, p in placed if p["status"] == "succeeded" and p[measure.used]]
-    series = []
-    for kind, name, marks in (
-        ("held", measure.held_name, [(x, p[measure.held], p) for x, p in succeeded]),
-        ("used", "Used", [(x, p[measure.used], p) for x, p in succeeded]),
-        ("killed", "Killed", _kill_marks(measure, placed)),
-    ):
-        if marks := [mark for mark in marks if mark[1]]:
-            verb = "Killed at" if kind == "killed" else name
-            series.append(_marks_series(kind, name, verb, marks, axis, measure.spell))
-    return series
-
-
 def _kill_marks(measure: _Measure, placed: Sequence[tuple[float, Point]]) -> list[_Mark]:
     """A kill is drawn at the limit that killed it: the task needed more than that."""
     killed = [(x, p) for x, p in placed if p["status"] == measure.killed_as]
     return [(x, y, p) for x, p in killed if (y := p[measure.limit] or p[measure.used])]
 
 
-def _marks_series(
-    kind: str,
-    name: str,
-    verb: str,
-    marks: Sequence[_Mark],
-    axis: ChartAxis | None,
-    spell: Spell,
-) -> dict[str, Any]:
-    hover = [
-        [split_name(task_title(point))[1], f"{verb} {spell(y)}", *_size_line(axis, x)]
-        for x, y, point in marks
-    ]
-    return _series(kind, name, marks, hover) | {"ids": [point["id"] for *_, point in marks]}
-
-
-def _advice_series(
-    measure: _Measure, axis: ChartAxis, kind: str, name: str, advised: Sequence[Advised]
-) -> list[dict[str, Any]]:
-    marks = [(x, y) for x, advice in advised if (y := getattr(advice, measure.advised))]
-    hover = [[f"Request {measure.spell(y)}", *_size_line(axis, x)] for x, y in marks]
-    return [_series(kind, name, marks, hover)] if marks else []
-
-
-def _series(
-    kind: str, name: str, marks: Sequence[tuple[Any, ...]], hover: list[list[str]]
-) -> dict[str, Any]:
-    across, up = ([mark[index] for mark in marks] for index in (0, 1))
-    return {"kind": kind, "name": name, "x": across, "y": up, "hover": hover}
-
-
-def _size_line(axis: ChartAxis | None, size: float) -> list[str]:
-    spell = format_bases if axis == "bases" else format_bytes
-    return [] if axis is None or axis == "order" else [f"{AXIS_TITLES[axis]} {spell(size)}"]
+def _advice_marks(measure: _Measure, advised: Sequence[Advised]) -> list[_Mark]:
+    return [(x, y, None) for x, advice in advised if (y := getattr(advice, measure.advised))]
 
 
 def _limits(
@@ -232,15 +237,6 @@ def _limits(
     ceiling = min((limit for limit in names if high <= limit <= 8 * high), default=high)
     shown = sorted(limit for limit in names if limit <= ceiling)[:_MOST_LIMITS]
     return [{"y": y, "name": f"{', '.join(names[y])}: {measure.spell(y)}"} for y in shown]
-
-
-def _bottom(axis: ChartAxis, places: Sequence[float]) -> dict[str, Any]:
-    if axis == "order":
-        margin = 0.5 + max(places) / 50
-        scale = {"type": "linear", "range": [1 - margin, max(places) + margin], "ticks": []}
-    else:
-        scale = _log_axis(places, _BASES_TICKS if axis == "bases" else _BYTES_TICKS)
-    return scale | {"title": AXIS_TITLES[axis]}
 
 
 def _log_axis(values: Sequence[float], ticks: dict[float, str]) -> dict[str, Any]:

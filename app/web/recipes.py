@@ -9,13 +9,12 @@ from dataclasses import replace
 from statistics import median_low, mode
 from typing import Annotated, Any, Literal, NamedTuple
 
-import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from app.http.query import MetricName, Paging
 from app.http.request import service_of
-from app.model.catalog import KILLED, METRICS
+from app.model.catalog import METRICS
 from app.model.grant import Grant
 from app.model.recipes import parse_recipe, similar_recipes
 from app.model.task import MAX_TEXT
@@ -27,7 +26,6 @@ from app.services.pages import (
     ChartAxis,
     axes_of,
     filter_choices,
-    place_points,
     recipe_details,
     value_choices,
 )
@@ -38,8 +36,7 @@ from app.sizing.lookup import Job
 from app.store.read import stats
 from app.store.read.lists import RecipeOrder, rank_recipes
 from app.store.read.stats import Point
-from app.web import charts
-from app.web.charts import AXIS_TITLES
+from app.web.charts import AXIS_TITLES, Plot
 from app.web.downloads import PageQuery, config_command, csv_file, whole_list
 from app.web.rendering import PageRoute, chosen_filters, page
 from app.web.session import PageReader
@@ -165,7 +162,6 @@ RUNNER_NAMES: dict[Language, str] = {
     "sbatch": "Slurm",
 }
 _RUNNER_OF_SOURCE = {"snakemake": "snakemake", "htcondor": "htcondor", "slurm": "sbatch"}
-_CURVE_STEPS = 24
 
 Words = Annotated[str, Field(max_length=2 * MAX_TEXT)]
 
@@ -244,26 +240,14 @@ async def recipe_page(
         return csv_file(view.table, found.metric_bands.rows, stats.row_keys([found.group]))
     axis, drawn = found.axis, found.points
     box, faults = view.read_box(axis)
-    size = box["size"]
-    placed = place_points(axis, drawn)
-    places = [x for x, _ in placed]
-    ids = {point["id"] for _, point in placed}
-    unplaced_kills = [one for one in drawn if one["status"] in KILLED and one["id"] not in ids]
-    sized = axis in ("declared", "bases")
-    along = _curve_places([*places, size] if size and sized else places, sized)
+    size, plot = box["size"], Plot(axis, drawn)
+    asked = size if plot.is_sized else None
+    along = plot.curve_places(asked)
     # Where the axis is no file size, the curve is level: the advice for any size.
-    sizes = [size, *(x if sized else None for x in along)]
+    sizes = [size, *(x if plot.is_sized else None for x in along)]
     jobs = [view.job_for(axis, one, box) for one in sizes]
-    advice, *curve = await recommend(service.advice, viewer, jobs)
-    described = await asyncio.to_thread(
-        charts.describe_charts,
-        axis,
-        placed,
-        unplaced_kills,
-        list(zip(along, curve, strict=True)),
-        (size, advice) if size and sized else None,
-        found.queues,
-    )
+    advice, *amounts = await recommend(service.advice, viewer, jobs)
+    curve, marked = list(zip(along, amounts, strict=True)), [(asked, advice)] if asked else []
     offered = {axis, *axes_of(drawn)}
     source = mode(point["source"] for point in drawn) if drawn else None
     runner: Any = view.runner or _RUNNER_OF_SOURCE.get(source or "", "nextflow")
@@ -275,33 +259,22 @@ async def recipe_page(
         kept=chosen_filters(request, "recipe"),
         job=jobs[0],
         advised_by=list(filter(view.only, ("pipeline", "user", "input_format"))),
-        statuses=found.statuses,
-        excluded=found.excluded,
         totals=_totals(found.memory_bands.rows, drawn),
-        choices=found.choices,
-        gpu_uses=found.gpu_uses,
-        axis=axis,
         axes={name: title for name, title in AXIS_TITLES.items() if name in offered},
-        charts=described,
-        sampled=found.sampled and {"latest": stats.LATEST, "kills": stats.LATEST_KILLS},
-        unplaced=len(drawn) - len(placed) - len(unplaced_kills),
-        unplaced_kills=len(unplaced_kills) - charts.count_kills_without_limit(unplaced_kills),
-        gpus_drawn=sum(point["gpu_pct"] is not None for _, point in placed),
-        bands=found.metric_bands.rows,
-        exact=found.metric_bands.exact,
-        unlimited_kills=charts.count_kills_without_limit(drawn),
+        charts=await asyncio.to_thread(plot.charts, curve, marked, found.queues),
+        latest={"tasks": stats.LATEST, "kills": stats.LATEST_KILLS},
         size=size,
-        group=found.group,
         tables={name: metric.title for name, metric in METRICS.items()},
         unit=METRICS[view.table].unit,
         aims=_AIMS,
         faults=faults,
         decided_by=advice.evidence.decided_by and _DECIDED_BY[advice.evidence.decided_by],
         advice=advice,
-        has_queues=bool(found.queues),
         runner=runner,
         runners=RUNNER_NAMES,
         offer=None if faults else await _offer(service.advice, viewer, runner, jobs[0]),
+        **found._asdict(),
+        **plot.counts(),
     )
 
 
@@ -328,16 +301,8 @@ async def _offer(advice: Advice, viewer: Grant, runner: Language, job: Job) -> O
     return Offer(None, shown, config.text, least, most, by_size, cap)
 
 
-def _curve_places(places: list[int], sized: bool) -> list[int]:
-    if not places:
-        return []
-    steps = np.geomspace(min(places), max(places), _CURVE_STEPS if sized else 2)
-    return sorted({round(step) for step in steps})
-
-
 def _totals(bands: list[dict[str, Any]], drawn: list[Point]) -> dict[str, int | None]:
-    requests = [point["requested_memory_bytes"] for point in drawn]
-    requests = list(filter(None, requests))
+    requests = [request for point in drawn if (request := point["requested_memory_bytes"])]
     return {
         "measured": sum(band["count"] for band in bands),
         "highest": max((band["max"] for band in bands if band["count"]), default=None),

@@ -68,6 +68,8 @@ def create_app(settings: Settings) -> FastAPI:
         root_path=urlsplit(settings.public_url or "").path,
         docs_url=None,  # FastAPI's own page loads from the internet; we serve our own
         redoc_url=None,
+        # Or each request would look for an OpenTelemetry provider.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         middleware=[Middleware(Observe)],
         exception_handlers=dict.fromkeys(HANDLED, answer_failure),
     )

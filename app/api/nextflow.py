@@ -23,7 +23,7 @@ from app.http.request import (
     read_body,
     service_of,
 )
-from app.http.routing import PlainRoute, api_router
+from app.http.routing import api_router
 from app.model.batch import Batch
 from app.model.imports import Checkpoint
 from app.model.task import MAX_TEXT
@@ -103,20 +103,11 @@ async def begin(request: Request, grant: Writer, id: WorkflowId) -> Started:
     return _started(request, await _report(request, grant.workspace, id))
 
 
+@tower_router.put("/{id}/progress", response_model=Stored, openapi_extra=_takes({"tasks": [_TASK]}))
 async def progress(request: Request, grant: Writer, id: WorkflowId) -> Response:
     """Report tasks. A bad value is dropped and listed under `/api/v1/problems`."""
     await _report(request, grant.workspace, id)
     return _stored()
-
-
-tower_router.add_api_route(
-    "/{id}/progress",
-    progress,
-    methods=["PUT"],
-    response_model=Stored,
-    openapi_extra=_takes({"tasks": [_TASK]}),
-    route_class_override=PlainRoute,
-)
 
 
 @tower_router.put(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from app.http.auth import Writer
@@ -78,6 +78,10 @@ _ARRAY = {"type": "array", "items": reference("PostedTask"), "maxItems": MAX_TAS
 _CONTENT = {"schema": {"anyOf": [reference("PostedTask"), _ARRAY]}, "example": EXAMPLE}
 
 
+class PostQuery(BaseModel):
+    partial: bool = False
+
+
 class Accepted(BaseModel):
     accepted: int = Field(description="Tasks that are now stored durably", examples=[1])
     rejected: int = Field(description="Items left out, which takes `partial=true`", examples=[0])
@@ -94,7 +98,9 @@ class Accepted(BaseModel):
     responses=problems(408, 413, 429),
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _CONTENT}}},
 )
-async def post_tasks(request: Request, grant: Writer, partial: bool = False) -> Response:
+async def post_tasks(
+    request: Request, grant: Writer, query: Annotated[PostQuery, Query()]
+) -> Response:
     """Store an object, an array or NDJSON, gzipped or not, whatever the content type says.
 
     One bad value refuses the whole request, unless `partial=true` keeps the good items.
@@ -102,7 +108,7 @@ async def post_tasks(request: Request, grant: Writer, partial: bool = False) -> 
     async with noting_refusals(request, grant.workspace, _SOURCE):
         tasks, faults, warnings = await read_body(request, read_posted)
         errors = [fault._asdict() for fault in faults]
-        if errors and not partial:
+        if errors and not query.partial:
             raise invalid(errors, " Nothing was stored.")
     bad = {fault.item for fault in faults}
     items = [item for item in range(len(tasks) + len(bad)) if item not in bad]

@@ -46,8 +46,8 @@ class BaseQuery(BaseModel):
         kept = {}
         for name, value in values.items():
             if isinstance(value, list):
-                kept[name] = [] if "*" in value else [item for item in value if item != ""]
-            elif value not in ("", "*"):
+                value = [] if "*" in value else [item for item in value if item != ""]
+            if value not in ("", "*", []):
                 kept[name] = value
         return kept
 

@@ -1,17 +1,19 @@
-"""What every route does around its function: it checks the token, and then bounds the body."""
+"""What every route does around its function: check the token, bound the body, read parameters."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
+from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError, create_model
 from starlette.requests import ClientDisconnect
 
 from app.http.auth import TokenCheck
@@ -36,7 +38,7 @@ _SMALL_BODIES_AT_ONCE = 64
 _LARGE_BODIES_AT_ONCE = 2
 
 # These two bound the memory of the whole process.
-_bytes_held = Counter[str]()
+_bytes_held = {"small": 0, "large": 0}
 _turns_to_ask = Turns(1)
 
 
@@ -58,8 +60,23 @@ class Route(APIRoute):
             return await self.answer(handler, request)
 
     async def answer(self, handler: Handler, request: Request) -> Response:
-        """For subclasses. `handler` is FastAPI's: it parses the parameters and calls the route."""
-        return await handler(request)
+        """`handler` is FastAPI's way to call the function, which a plain one does not need."""
+        if self._plain_parameters is None:
+            return await handler(request)
+        values = self._plain_parameters.read(request)
+        reply: Response = await self.endpoint(request=request, grant=request.state.grant, **values)
+        return reply
+
+    @cached_property
+    def _plain_parameters(self) -> _Parameters | None:
+        """A plain function takes `request`, `grant`, its path and `query`, and gives a Response."""
+        if self.body_field or not len(self.dependant.dependencies) == len(self._checks) == 1:
+            return None
+        hints = get_type_hints(self.endpoint, include_extras=True)
+        path = {name: hints.pop(name) for name in self.param_convertors}
+        query = get_args(hints.pop("query"))[0] if "query" in hints else None
+        is_plain = hints.pop("return") is Response and hints.keys() == {"request", "grant"}
+        return _Parameters(path, query) if is_plain else None
 
     @cached_property
     def _checks(self) -> list[TokenCheck]:
@@ -71,7 +88,7 @@ class Route(APIRoute):
         if self.path == _IMPORTS:
             return _BoundedRequest(request, settings.max_import_bytes, in_memory=False)
         bounded = _BoundedRequest(request, settings.max_body_bytes)
-        stack.callback(_bytes_held.subtract, bounded.held)
+        stack.callback(bounded.release)
         if self.body_field:
             most = _QUESTIONS_BODY if self.path == _QUESTIONS else _PARSED_BODY
             bounded.limit = min(bounded.limit, most)
@@ -81,17 +98,6 @@ class Route(APIRoute):
             request.scope["headers"].insert(0, (b"content-type", b"application/json"))
             await bounded.body()
         return bounded
-
-
-class PlainRoute(Route):
-    """Does without FastAPI's dependency solver, which costs as much as a small batch does.
-
-    The function takes the request, the grant and the path's parameters, and gives a `Response`.
-    """
-
-    async def answer(self, handler: Handler, request: Request) -> Response:
-        reply: Response = await self.endpoint(request, request.state.grant, **request.path_params)
-        return reply
 
 
 def api_router(
@@ -110,13 +116,44 @@ def api_router(
     )
 
 
+class _Parameters:
+    """Checks a path and a query in one call of pydantic, which finds the faults that FastAPI would.
+
+    FastAPI inspects the type of each filter anew in each request, and there are dozens.
+    """
+
+    def __init__(self, path: dict[str, Any], query: type[BaseModel] | None) -> None:
+        parts: dict[str, Any] = {"path": create_model("Path", **path)}
+        if query:
+            parts["query"] = query
+        self._model = create_model("Parameters", **parts)
+        self._single = {
+            field.alias or name
+            for name, field in (query.model_fields.items() if query else ())
+            if get_origin(field.annotation) is not list
+        }
+
+    def read(self, request: Request) -> dict[str, Any]:
+        given = parse_qs(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        query = {name: each[-1] if name in self._single else each for name, each in given.items()}
+        try:
+            parts = vars(self._model(path=request.path_params, query=query))
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+        return {**vars(parts.pop("path")), **parts}
+
+
 class _BoundedRequest(Request):
     """Its body is refused if it is too large or too slow, or if others have taken all the room."""
 
     def __init__(self, request: Request, limit: int, *, in_memory: bool = True) -> None:
         super().__init__(request.scope, request.receive)
         self.limit, self._in_memory = limit, in_memory
-        self.held = Counter[str]()  # its part of `_bytes_held`
+        self._held = {"small": 0, "large": 0}  # its part of `_bytes_held`
+
+    def release(self) -> None:
+        for kind, size in self._held.items():
+            _bytes_held[kind] -= size
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         self._check_size(int(self.headers.get("content-length", 0)))
@@ -148,7 +185,7 @@ class _BoundedRequest(Request):
         kind, room = "small", _SMALL_BODIES_AT_ONCE * _SMALL_BODY
         if size > _SMALL_BODY:
             kind, room = "large", _LARGE_BODIES_AT_ONCE * service_of(self).settings.max_body_bytes
-        self.held[kind] += arrived
+        self._held[kind] += arrived
         _bytes_held[kind] += arrived
         if size > _TINY_BODY and _bytes_held[kind] > room:
             raise ApiError(503, "Too many large bodies at once.", code="busy")

@@ -1,8 +1,10 @@
 import gzip
 import re
 import resource
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -61,6 +63,20 @@ def test_slow_and_endless_senders_are_cut_off(strict):
     assert b" 408 " in exchange(strict, f"{head}Content-Length: 99\r\n\r\n{{".encode())
     assert b" 413 " in exchange(strict, f"{head}Content-Length: 99999999999\r\n\r\n".encode())
     assert b" 400 " in exchange(strict, f"{head}X-Long: {'x' * 70_000}".encode())
+
+
+def test_large_bodies_share_a_room_that_small_ones_do_not_need(server, api):
+    large = b'{"recipe": "x"}'.ljust(24 * 2**20)
+    head = f"POST /api/v1/tasks HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\n"
+    with ExitStack() as stack:
+        address = "127.0.0.1", server.port
+        senders = [stack.enter_context(socket.create_connection(address)) for _ in range(3)]
+        for sender in senders:  # none of them ends, and together they need more than 64 MiB
+            sender.sendall(f"{head}Content-Length: {len(large) + 1}\r\n\r\n".encode() + large)
+        refused, _, _ = select.select(senders, [], [], 25)
+        assert b" 503 " in refused[0].recv(4096)
+        api.post_tasks({"recipe": "x"})
+    wait_until(lambda: api.post("/api/v1/tasks", content=large).is_success)
 
 
 def test_every_route_checks_the_token_before_it_reads_a_body(strict):

@@ -22,10 +22,10 @@ from app.model.task import (
     Rank,
     Task,
     has_ended,
-    has_slot,
     merge,
     rank_of,
     select,
+    slot_ranks,
     with_values,
 )
 
@@ -277,8 +277,8 @@ def _link_launcher(launcher: Row, runs: list[Row], commands: dict[str, list[Row]
 
 
 def _with_measurements(task: Task, command: Row, job: Row) -> Task:
-    measured = {s for s in _MEASURED if has_slot(command.task, s)}
-    measured = {slot for slot in measured if rank_of(command.task, slot) == Rank.AGENT}
+    ranks = slot_ranks(command.task)
+    measured = {slot for slot in _MEASURED if ranks.get(slot) == Rank.AGENT}
     if not (command is job and _is_reported(job)):
         # The command may be only a part of the task, so its peak can only raise the runner's.
         task = merge(task, select(command.task, ["peak_memory_bytes"], Rank.EXACT))

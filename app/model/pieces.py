@@ -60,8 +60,6 @@ def _held(view: Task) -> float:
 
 def by_job(key: str, reports: list[Report]) -> dict[str, list[Report]]:
     """One key's reports, by their job's id. The earliest job's is the key."""
-    if len(reports) == 1 and reports[0].task.id == key:
-        return {key: reports}
     dated = sorted((moment, n) for n, r in enumerate(reports) if (moment := _job_time(r.task)))
     ids: dict[int, str] = {}
     id, first = key, dated[0][0] if dated else None

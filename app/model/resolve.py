@@ -7,7 +7,7 @@ they describe the same work and merge. Where the job did clearly more, each is a
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import reduce
 from itertools import groupby
@@ -17,12 +17,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from app.model.batch import Run
 from app.model.catalog import KILLED
 from app.model.peaks import PARTIAL
 from app.model.pieces import by_job, job_suffix, join_pieces
 from app.model.reports import COMMAND_PREFIX, JOB_PREFIXES, Report, key_of, progress
-from app.model.runs import RunKey, with_run
+from app.model.runs import Runs, with_run
 from app.model.task import (
     FAR_BELOW_LIMIT,
     MIB,
@@ -32,15 +31,17 @@ from app.model.task import (
     Task,
     digest,
     has_ended,
-    has_slot,
     merge,
     rank_of,
     select,
+    slot_ranks,
     without,
 )
 
 # Either clock may be local time taken as UTC, so two can be this far apart.
 ZONES = 15 * 3600
+
+KILL_CODES = (130, 137)  # the exit codes from which sources infer a kill for memory
 
 # A job also holds its shell and the agent, and takes time to start and to end.
 _MORE = 1.25
@@ -66,8 +67,6 @@ _SHARED = (
 )
 _FOR_THE_JOB = ("input_bytes", "input_bases", "gpu_name", "gpu_mem", "gpu_peak_mem_used", "labels")
 _EVERYTHING = frozenset((*SLOTS, *PAIR_FIELDS))
-
-Runs = Mapping[RunKey, Run]
 
 
 class Links(NamedTuple):
@@ -111,7 +110,10 @@ def resolve(key: str, reports: Sequence[Report], runs: Runs) -> list[Row]:
     heard = _heard(sorted(reports, key=attrgetter("received_at")), runs)
     if all(report.kind == "benchmark" for report in heard):
         return []
-    if key.startswith(JOB_PREFIXES):
+    is_job, first = key.startswith(JOB_PREFIXES), heard[0].task
+    if len(heard) == 1 and first.id == key and not (is_job and first.source == "agent"):
+        rows = [Row(first, heard, first if is_job else None)]  # the usual case, and a quick one
+    elif is_job:
         rows = [row for id, own in by_job(key, heard).items() for row in _job(id, own)]
     else:
         rows = _variants(key, heard)
@@ -163,7 +165,7 @@ def checked_kill(task: Task) -> Task:
         return task
     peak, limit = task.peak_memory_bytes, task.allocated_memory_bytes or task.requested_memory_bytes
     is_sure = rank_of(task, "peak_memory_bytes") >= Rank.EXACT and task.peak_method != PARTIAL
-    if peak is None or not (limit and is_sure and task.exit_code in (130, 137)):
+    if peak is None or not (limit and is_sure and task.exit_code in KILL_CODES):
         return task
     return replace(task, status="failed" if peak < limit * FAR_BELOW_LIMIT else "out_of_memory")
 
@@ -197,8 +199,6 @@ def _heard(reports: list[Report], runs: Runs) -> list[Report]:
 
 def _variants(key: str, reports: list[Report]) -> list[Row]:
     """Of the attempts or recipes under one id, one keeps the id and the others get a suffix."""
-    if len(reports) == 1:
-        return [Row(reports[0].task, reports)]
     stated = [variant for r in reports if r.task.id == key and (variant := _variant(r.task))[1]]
     first = min(stated, key=lambda variant: variant[0], default=(0, ""))[1]
     by_id: defaultdict[str, list[Report]] = defaultdict(list)
@@ -257,8 +257,7 @@ def parts(task: Task) -> list[Task]:
     """
     if task.source != "agent" or not task.id.startswith(JOB_PREFIXES):
         return [task]
-    ranks = {slot: rank_of(task, slot) for slot in SLOTS if has_slot(task, slot)}
-    stated = [slot for slot, rank in ranks.items() if rank in (Rank.ROUNDED, Rank.EXACT)]
+    stated = [slot for slot, rank in slot_ranks(task).items() if rank in (Rank.ROUNDED, Rank.EXACT)]
     if not stated or "source" in stated:
         return [task]
     job = replace(select(task, stated), source=task.id.partition(":")[0])
@@ -303,8 +302,6 @@ def _with_pieces_joined(views: list[tuple[Task, Report]]) -> list[tuple[Task, Re
 
 
 def _job(key: str, reports: list[Report]) -> list[Row]:
-    if len(reports) == 1 and (only := reports[0].task).source != "agent" and only.id == key:
-        return [Row(only, reports, only)]
     is_command = [_is_command(report.task) for report in reports]
     views, commands = [], []
     for task, report in _statements(reports):
@@ -322,7 +319,7 @@ def _job(key: str, reports: list[Report]) -> list[Row]:
         return [Row(replace(command, id=COMMAND_PREFIX * is_apart + key), reports)]
     if is_apart or _job_did_more(record, command):
         job = merge(record, select(command, (*_SHARED, *_FOR_THE_JOB), Rank.INFERRED))
-        gaps = (slot for slot in _SHARED if not has_slot(command, slot))
+        gaps = _SHARED - slot_ranks(command).keys()
         command = merge(command, select(record, gaps, Rank.INFERRED))
         command = settle(command, record, ("user", "account", *_IDENTITY))
         said = [report for _, report in views]

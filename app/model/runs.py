@@ -10,7 +10,7 @@ from app.model.batch import Run
 from app.model.task import OPEN_STATUSES, RUN_FACTS, Rank, Task
 
 FINISHED = ("failed", "succeeded")
-RunKey = tuple[str, str]  # its id, and the user whose token reported it or else nothing
+Runs = dict[tuple[str, str], Run]  # by id, and the user whose token reported it or else nothing
 
 
 def with_run(task: Task, run: Run) -> Task:

@@ -10,11 +10,13 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from hashlib import blake2b
-from operator import attrgetter, itemgetter
+from itertools import compress, repeat
+from operator import attrgetter, is_not, itemgetter
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, inspect
+from msgspec.structs import replace
 
 
 def digest(*parts: str, size: int = 8) -> str:
@@ -221,6 +223,11 @@ _FOLLOWERS = {
 _NOT_LEADERS = {"id", *PAIR_FIELDS, *(name for names in _FOLLOWERS.values() for name in names)}
 # A slot is a field with those that move with it. A merge takes each slot whole from one report.
 SLOTS = {name: (name, *_FOLLOWERS.get(name, ())) for name in FIELDS if name not in _NOT_LEADERS}
+_values_of = {slot: attrgetter(*names) for slot, names in SLOTS.items()}
+_SLOT_OF = {name: slot for slot, names in SLOTS.items() for name in names if name not in FLAGS}
+_nullable_values = attrgetter(*_SLOT_OF)
+# The rank of these also depends on their values.
+_QUALIFIED = ("status", "finished_at", "input_bytes", "stub")
 
 # What was measured of a GPU up to some moment. Later figures replace all of these at once.
 GPU_USE = (
@@ -245,15 +252,6 @@ def one_spelling(name: str) -> str:
     """Names that look alike are one: without no-break spaces, and with composed accents."""
     spaced = " ".join(name.split()) if re.search("[\xa0\u2007\u202f]", name) else name
     return unicodedata.normalize("NFC", spaced)
-
-
-def has_slot(task: Task, slot: str) -> bool:
-    """Whether the report says anything about a slot."""
-    if getattr(task, slot) is not None:
-        return True
-    return slot in _FOLLOWERS and any(
-        getattr(task, name) is not None for name in _FOLLOWERS[slot] if name not in FLAGS
-    )
 
 
 def has_ended(task: Task) -> bool:
@@ -282,6 +280,15 @@ def rank_of(task: Task, slot: str) -> Rank:
     return min(rank, Rank.EXACT) if slot == "stub" else rank
 
 
+def slot_ranks(task: Task) -> dict[str, Rank]:
+    """The slots that a report says anything about, each with its rank."""
+    is_known = map(is_not, _nullable_values(task), repeat(None))
+    ranks = dict.fromkeys(compress(_SLOT_OF.values(), is_known), task.rank)
+    for slot in ranks.keys() & (*_QUALIFIED, *(task.ranks or ())):
+        ranks[slot] = rank_of(task, slot)
+    return ranks
+
+
 def level_of(task: Task, slot: str) -> int:
     """The rank, except that every declared size stands above every read size."""
     declared = slot == "input_bytes" and task.input_basis == "declared"
@@ -289,55 +296,44 @@ def level_of(task: Task, slot: str) -> int:
 
 
 def merge(old: Task, new: Task) -> Task:
-    """Combine two reports about one task. `app.store.write.upsert` states the same rules in SQL.
+    """Combine two reports about one task. `app.store.write.upsert` states most of this in SQL.
 
     The order of the arguments matters only for the `PROVISIONAL` statuses.
     """
     if (before := gpu_use_as_of(old)) and (now := gpu_use_as_of(new)) and before != now:
         old, new = (without(old, GPU_USE), new) if before < now else (old, without(new, GPU_USE))
-    values: dict[str, Any] = {
-        name: merge_pairs(getattr(old, name), getattr(new, name)) for name in PAIR_FIELDS
-    }
-    ranks: dict[str, Rank] = {}
-    for slot, names in SLOTS.items():
-        if not has_slot(new, slot):
-            if not has_slot(old, slot):
-                continue
-            winner = old
-        elif not has_slot(old, slot) or (slot == "status" and _replaces_provisional(old, new)):
-            winner = new
-        else:
-            winner = new if _strength(new, slot) > _strength(old, slot) else old
-        for name in names:
-            values[name] = getattr(winner, name)
-        if (rank := rank_of(winner, slot)) != Rank.EXACT:
+    merged, ranks = replace(old, rank=Rank.EXACT), slot_ranks(old)
+    for slot, rank in slot_ranks(new).items():
+        if slot in ranks and _values_of[slot](old) == _values_of[slot](new):
+            ranks[slot] = max(ranks[slot], rank)
+        elif slot not in ranks or _replaces(old, new, slot):
             ranks[slot] = rank
-    return Task(id=old.id, ranks=ranks or None, **values)
+            for name in SLOTS[slot]:
+                setattr(merged, name, getattr(new, name))
+    for name in PAIR_FIELDS:
+        setattr(merged, name, merge_pairs(getattr(old, name), getattr(new, name)))
+    merged.ranks = {slot: rank for slot, rank in ranks.items() if rank != merged.rank} or None
+    return merged
 
 
 def select(task: Task, slots: Iterable[str], rank: Rank | None = None) -> Task:
     """A report with only some of the slots, at their own ranks or at the given one."""
-    values, ranks = {}, {}
-    for slot in slots:
-        if slot in PAIR_FIELDS:
-            values[slot] = getattr(task, slot)
-        elif has_slot(task, slot):
-            values.update((name, getattr(task, name)) for name in SLOTS[slot])
-            ranks[slot] = rank_of(task, slot) if rank is None else rank
-    if task.interim_at and not values.keys().isdisjoint(GPU_USE):
-        values["interim_at"] = task.interim_at
-        ranks["interim_at"] = rank_of(task, "interim_at") if rank is None else rank
-    return Task(id=task.id, ranks=ranks or None, **values)
+    wanted = set(slots)
+    ranks = slot_ranks(task)
+    if not wanted.isdisjoint(ranks.keys() & GPU_USE):
+        wanted.add("interim_at")
+    ranks = {slot: own if rank is None else rank for slot, own in ranks.items() if slot in wanted}
+    names = (*(name for slot in ranks for name in SLOTS[slot]), *wanted.intersection(PAIR_FIELDS))
+    return Task(id=task.id, ranks=ranks or None, **{name: getattr(task, name) for name in names})
 
 
 def without(task: Task, slots: Iterable[str]) -> Task:
     names = (name for slot in slots for name in SLOTS.get(slot, (slot,)))
-    return msgspec.structs.replace(task, **{n: False if n in FLAGS else None for n in names})
+    return replace(task, **{name: False if name in FLAGS else None for name in names})
 
 
 def with_values(task: Task, rank: Rank, **values: Any) -> Task:
-    ranks = (task.ranks or {}) | dict.fromkeys(values, rank)
-    return msgspec.structs.replace(task, ranks=ranks, **values)
+    return replace(task, ranks=(task.ranks or {}) | dict.fromkeys(values, rank), **values)
 
 
 def merge_pairs(a: dict[str, str] | None, b: dict[str, str] | None) -> dict[str, str] | None:
@@ -348,9 +344,12 @@ def merge_pairs(a: dict[str, str] | None, b: dict[str, str] | None) -> dict[str,
     return {key: max(a.get(key, ""), b.get(key, "")) for key in keys}
 
 
-def _replaces_provisional(old: Task, new: Task) -> bool:
-    before, now = (task.status_basis or task.status for task in (old, new))
-    return before in PROVISIONAL and now not in (*PROVISIONAL, "default", None)
+def _replaces(old: Task, new: Task, slot: str) -> bool:
+    if slot == "status":
+        before, now = (task.status_basis or task.status for task in (old, new))
+        if before in PROVISIONAL and now not in (*PROVISIONAL, "default", None):
+            return True
+    return _strength(new, slot) > _strength(old, slot)
 
 
 def _strength(task: Task, slot: str) -> tuple[Any, ...]:

@@ -87,6 +87,18 @@ async def list_reports(
     return [msgspec.convert(row[0], ImportReport) for row in rows]
 
 
+async def file_names(
+    connection: Connection, workspace: str, ids: set[str | None]
+) -> dict[str, str]:
+    """As `Batch.file` has them, by import."""
+    query = """
+        SELECT id, concat(report ->> 'format', ' ', report ->> 'filename') FROM import_log
+        WHERE workspace = $1 AND id = ANY($2)
+    """
+    rows = await connection.fetch(query, workspace, list(ids)) if any(ids) else []
+    return {row[0]: row[1] for row in rows}
+
+
 async def add_part(connection: Connection, workspace: str, import_id: str, ids: list[str]) -> None:
     """Note the ids that one step of an import has reported on."""
     await connection.execute(

@@ -6,12 +6,15 @@ once, and a missing value has no bits.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
+from threading import Lock
 from typing import Any, NamedTuple
 
-from app.model.task import FLAGS, SLOTS, Rank, Task, has_slot, level_of
+from cachetools import FIFOCache, cached
+from msgspec.structs import astuple
+
+from app.model.task import FLAGS, SLOTS, Rank, Task, level_of, slot_ranks
 
 # The order and the width are a stored format. Append a new slot to the list. When a column is
 # full, the next one begins by itself, and the schema test asks for its migration.
@@ -50,33 +53,17 @@ BITS = dict(_layout())
 COLUMNS = tuple(dict.fromkeys(bits.column for bits in BITS.values()))
 # What a rank depends on, besides `ranks` and which fields have values.
 _qualifiers = attrgetter("rank", "status", "status_inferred", "clock_suspect", "input_basis")
-_MOST_SHAPES = 256
 
 
-def pack(
-    tasks: Sequence[Task], fields: tuple[str, ...], rows: Iterable[Sequence[Any]]
-) -> Iterator[tuple[int, ...]]:
-    """`rows` has the values of each field that any task has. Their few shapes are cached."""
-    known = _packed_by_shape(fields)
-    for task, values in zip(tasks, rows, strict=True):
-        shape = (*map(type, values), *_qualifiers(task), *(task.ranks or {}).items())
-        if (packed := known.get(shape)) is None:
-            if len(known) > _MOST_SHAPES:
-                known.clear()
-            packed = known[shape] = _pack(task)
-        yield packed
+def _shape(task: Task) -> tuple[object, ...]:
+    return *map(type, astuple(task)), *_qualifiers(task), *(task.ranks or {}).items()
 
 
-@lru_cache(maxsize=64)
-def _packed_by_shape(fields: tuple[str, ...]) -> dict[tuple[Any, ...], tuple[int, ...]]:
-    return {}
-
-
-def _pack(task: Task) -> tuple[int, ...]:
+@cached(FIFOCache(1024), key=_shape, lock=Lock())
+def pack(task: Task) -> tuple[int, ...]:
     columns = dict.fromkeys(COLUMNS, 0)
-    for slot, bits in BITS.items():
-        if has_slot(task, slot):
-            columns[bits.column] |= (2 ** level_of(task, slot) - 1) << bits.shift
+    for slot in slot_ranks(task):
+        columns[BITS[slot].column] |= (2 ** level_of(task, slot) - 1) << BITS[slot].shift
     return tuple(columns.values())
 
 

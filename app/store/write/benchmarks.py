@@ -13,6 +13,7 @@ from asyncpg import Record
 
 from app.model.benchmarks import Timed, pair
 from app.model.reports import Report, Sender, key_of
+from app.model.runs import Runs
 from app.model.task import Rank, Task
 from app.store.db.database import IN_WORKSPACE, Connection
 from app.store.tables import LATEST_TIME
@@ -73,7 +74,7 @@ async def _pair(
     sizes = {pairs[row["id"]]: row["size"] for row in benchmarks if row["id"] in pairs}
     stale = {key_of(job["id"]): () for job in jobs if sizes.get(job["id"]) != job["size"]}
 
-    def lend_size(key: str, reports: list[Report]) -> list[Report]:
+    def lend_size(key: str, reports: list[Report], _: Runs) -> list[Report]:
         reports = [report for report in reports if report.kind != "benchmark"]
         if (size := sizes.get(key)) is None:
             return reports

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -13,14 +13,13 @@ from msgspec.structs import replace
 from app.model.catalog import DIMENSIONS
 from app.model.reports import Report, key_of, without_import
 from app.model.resolve import resolve
+from app.model.runs import Runs
 from app.model.task import Task
 from app.store.db.database import IN_WORKSPACE, Connection, Database, transact
 from app.store.import_log import prune_reports, take_part
 from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.job_events import forget_jobs
 from app.store.write.reports import Change, lock_reports, revise, stored_reports
-from app.store.write.rows import fetch_rows
-from app.store.write.runs import fetch_runs
 
 _BATCH = 2000
 # What has no date ages from its arrival.
@@ -91,11 +90,11 @@ async def withdraw_import(connection: Connection, workspace: str, import_id: str
             return None
     runs: set[str] = set()
 
-    def change(key: str, reports: list[Report]) -> list[Report]:
+    def change(key: str, reports: list[Report], _: Runs) -> list[Report]:
         runs.update(report.task.run for report in reports if report.task.run)
         return without_import(reports, import_id)
 
-    deleted = await _revise(connection, workspace, _by_key(ids), change)
+    deleted = await _revise(connection, workspace, ids, change)
     await connection.executemany(
         f"""
         DELETE FROM run WHERE {IN_WORKSPACE} AND id = $2 AND reported_at IS NULL AND NOT EXISTS (
@@ -106,16 +105,13 @@ async def withdraw_import(connection: Connection, workspace: str, import_id: str
     return deleted
 
 
-def _by_key(ids: Sequence[str]) -> dict[str, list[Task]]:
+async def _revise(
+    connection: Connection, workspace: str, ids: Sequence[str], change: Change
+) -> int:
+    """Returns how many tasks went."""
     keys = defaultdict(list)
     for id in ids:
         keys[key_of(id)].append(Task(id=id))
-    return keys
-
-
-async def _revise(
-    connection: Connection, workspace: str, keys: Mapping[str, list[Task]], change: Change
-) -> int:
     entries = await revise(connection, workspace, keys, change)
     await pair_benchmarks(connection, workspace, entries)
     return sum(max(0, len(entry.stored) - len(entry.rows)) for entry in entries.values())
@@ -162,11 +158,8 @@ async def _delete_tasks(connection: Connection, workspace: str, ids: Sequence[st
     """A task takes its reports with it. Other tasks of its key keep theirs, and their ids."""
     await lock_reports(connection, workspace)
     doomed = set(ids)
-    rows = await fetch_rows(connection, workspace, ids, "id, run")
-    # A run may say whose work a task is, and so which of its reports were refused.
-    runs = await fetch_runs(connection, workspace, {row["run"] for row in rows.values()} - {None})
 
-    def change(key: str, reports: list[Report]) -> list[Report]:
+    def change(key: str, reports: list[Report], runs: Runs) -> list[Report]:
         rows = resolve(key, reports, runs) if len(reports) > 1 else []
         return [
             replace(report, task=replace(report.task, id=row.task.id))
@@ -175,6 +168,6 @@ async def _delete_tasks(connection: Connection, workspace: str, ids: Sequence[st
             for report in row.reports
         ]
 
-    deleted = await _revise(connection, workspace, _by_key(ids), change)
+    deleted = await _revise(connection, workspace, ids, change)
     await forget_jobs(connection, workspace, ids)
     return deleted

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
 from asyncpg import Record
+from msgspec.structs import replace
 
 from app.model import links
 from app.model.reports import JOB_PREFIXES, Report, Sender, key_of
 from app.model.resolve import ZONES, Links, Row, checked_kill, parts, possible_ids, resolve
+from app.model.runs import Runs
 from app.model.task import PROVISIONAL, Rank, Task
 from app.store.db.database import IN_WORKSPACE, Connection
+from app.store.import_log import file_names
 from app.store.tables import EARLIEST_TIME, LATEST_TIME
 from app.store.write.rows import array, delete_rows, fetch_rows, to_task
 from app.store.write.runs import fetch_runs
-from app.store.write.upsert import Arrival, Sealed, insert_rows, seal
+from app.store.write.upsert import Sealed, insert_rows, seal
 
 T = TypeVar("T")
-Change = Callable[[str, list[Report]], list[Report]]
+Change = Callable[[str, list[Report], Runs], list[Report]]
 
 _INLINE_KEYS = 50
 # Enough of a row to tell what it may relate to.
@@ -31,6 +33,11 @@ _OUTLINED = (
     *("submitted_at", "started_at", "finished_at", "held_seconds", "requested_runtime_seconds"),
 )
 _OUTLINE = ", ".join(f'"{name}"' for name in (*_OUTLINED, "part_of", "duplicate_of", "digest"))
+_REPORTS = f"""
+    SELECT r.* FROM unnest($2::text::text[]) AS wanted (key), LATERAL (
+        SELECT key, reports FROM report
+        WHERE {IN_WORKSPACE} AND key BETWEEN wanted.key AND wanted.key ORDER BY key LIMIT 1) r
+"""
 _NEARBY = f"""
     SELECT t.* FROM unnest($2::text::text[], $3::text::float8[], $4::text::float8[])
         AS job (number, since, until),
@@ -44,7 +51,7 @@ _OF_NUMBER = {
     True: _NEARBY.format("native_id >= number AND native_id < number || '/'"),  # `number.server`
 }
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(list[Report]).decode
+stored_reports = msgspec.json.Decoder(list[Report]).decode
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -80,17 +87,9 @@ async def revise(
 
     The caller holds `lock_reports`.
     """
-    entries = await load(connection, workspace, arriving)
-
-    def apply() -> None:
-        for key, entry in entries.items():
-            entry.reports = change(key, entry.reports)
-
-    await _compute(len(entries), apply)
-    await _resolve(connection, workspace, entries)
+    entries = await _derive(connection, workspace, arriving, change)
     depths = await _find_related(connection, workspace, entries)
-    related = await load(connection, workspace, dict.fromkeys(depths, ()))
-    await _resolve(connection, workspace, related)
+    related = await _derive(connection, workspace, dict.fromkeys(depths, ()), None)
     # Those further away were read only to get the nearer ones right.
     near = {key: entry for key, entry in related.items() if depths[key] <= links.DEPTH}
     changed = {key: entry for key, entry in entries.items() if not entry.is_crowded}
@@ -100,96 +99,62 @@ async def revise(
     return entries
 
 
-async def load(
-    connection: Connection, workspace: str, arriving: Mapping[str, Sequence[Task]]
+async def _derive(
+    connection: Connection,
+    workspace: str,
+    arriving: Mapping[str, Sequence[Task]],
+    change: Change | None,
 ) -> dict[str, Entry]:
-    entries = {key: Entry() for key in arriving}
-    if not entries:
+    """Each key's rows as its own reports give them, before they are linked."""
+    if not (entries := {key: Entry() for key in arriving}):
         return entries
-    found = await connection.fetch(
-        f"""
-        SELECT r.* FROM unnest($2::text::text[]) AS wanted (key), LATERAL (
-            SELECT key, reports FROM report
-            WHERE {IN_WORKSPACE} AND key BETWEEN wanted.key AND wanted.key ORDER BY key LIMIT 1) r
-        """,
-        workspace,
-        array(list(entries)),
-    )
-    for key, text in found:
-        entries[key].text, entries[key].reports = text, _decode(text)
-    keys = {
-        id: key
-        for key, entry in entries.items()
-        for id in possible_ids(key, (*arriving[key], *(report.task for report in entry.reports)))
-    }
+    for key, text in await connection.fetch(_REPORTS, workspace, array(list(entries))):
+        entries[key].text, entries[key].reports = text, stored_reports(text)
+    tasks = {key: [*arriving[key], *(r.task for r in entries[key].reports)] for key in entries}
+    keys = {id: key for key, own in tasks.items() for id in possible_ids(key, own)}
     outlines = await fetch_rows(connection, workspace, keys, _OUTLINE)
     for id, outline in outlines.items():
         entries[keys[id]].stored[id] = outline
-    plain = (id for id, outline in outlines.items() if outline["digest"] is None)
-    rows = await fetch_rows(connection, workspace, plain, lock=True)
-    files = await _files(connection, workspace, {row["import_id"] for row in rows.values()})
+    not_derived = (id for id, outline in outlines.items() if outline["digest"] is None)
+    plain = await fetch_rows(connection, workspace, not_derived, lock=True)
+    files = await file_names(connection, workspace, {row["import_id"] for row in plain.values()})
+    named = {task.run for own in tasks.values() for task in own}
+    runs = await fetch_runs(connection, workspace, named | {row["run"] for row in plain.values()})
 
-    def convert() -> None:
-        pairs = [
-            (
-                Arrival(to_task(row), *(row[name] for name in Arrival._fields[1:])),
-                Links(*(row[name] for name in Links._fields)),
-            )
-            for row in rows.values()
-        ]
-        for row, ((task, *_), _), sealed in zip(rows.values(), pairs, seal(pairs), strict=True):
-            entries[keys[task.id]].plain[task.id] = sealed.digest
-            entries[keys[task.id]].reports += _as_reports(task, row, files.get(row["import_id"]))
+    def work() -> None:
+        for id, stored in plain.items():
+            row = _as_row(stored, files.get(stored["import_id"]))
+            entries[keys[id]].plain[id] = seal(row).digest
+            entries[keys[id]].reports += row.reports
+        for key, entry in entries.items():
+            if change:
+                entry.reports = change(key, entry.reports, runs)
+            entry.rows = resolve(key, entry.reports, runs)
 
-    await _compute(len(rows), convert)
+    await _compute(len(entries), work)
     return entries
-
-
-def stored_reports(text: str) -> list[Report]:
-    return _decode(text)
 
 
 def outline_task(row: Record) -> Task:
     return Task(**dict(zip(_OUTLINED, row, strict=False)))
 
 
-async def _files(connection: Connection, workspace: str, ids: set[str | None]) -> dict[str, str]:
-    if not ids - {None}:
-        return {}
-    query = """
-        SELECT id, concat(report ->> 'format', ' ', report ->> 'filename') FROM import_log
-        WHERE workspace = $1 AND id = ANY($2)
-    """
-    return {row[0]: row[1] for row in await connection.fetch(query, workspace, list(ids))}
-
-
-def _as_reports(task: Task, row: Record, file: str | None) -> Iterator[Report]:
+def _as_row(row: Record, file: str | None) -> Row:
     """A row that was not derived stands for its own report, whoever may have added to it."""
-    imports = tuple(filter(None, [row["import_id"]]))
-    report = Report(task, Sender(row["sent_by"]), row["received_at"], imports, file, kind="row")
+    task, imports = to_task(row), tuple(filter(None, [row["import_id"]]))
+    whole = Report(task, Sender(row["sent_by"]), row["received_at"], imports, file, kind="row")
+    reports = [replace(whole, task=part) for part in parts(task)]
     # A scheduler's file cannot have brought the agent's part, which an undo must then leave.
-    is_export = (file or "").startswith(("tasks ", "table "))
-    for part in (split := parts(task)):
-        is_live = len(split) > 1 and part.source == "agent" and not is_export
-        yield msgspec.structs.replace(report, task=part, imports=() if is_live else imports)
+    if len(reports) > 1 and not (file or "").startswith(("tasks ", "table ")):
+        reports[-1].imports = ()
     if task.source == "agent" and task.id.startswith(JOB_PREFIXES) and row["job_peak_bytes"]:
         peak = Task(id=task.id, peak_memory_bytes=row["job_peak_bytes"], rank=Rank.ROUNDED)
-        yield msgspec.structs.replace(report, task=peak)
+        reports.append(replace(whole, task=peak))
+    return Row(task, reports, links=Links(*(row[name] for name in Links._fields)))
 
 
 async def _compute(size: int, work: Callable[[], T]) -> T:
     return await asyncio.to_thread(work) if size > _INLINE_KEYS else work()
-
-
-async def _resolve(connection: Connection, workspace: str, entries: dict[str, Entry]) -> None:
-    ids = {report.task.run for entry in entries.values() for report in entry.reports}
-    runs = await fetch_runs(connection, workspace, filter(None, ids))
-
-    def work() -> None:
-        for key, entry in entries.items():
-            entry.rows = resolve(key, entry.reports, runs)
-
-    await _compute(len(entries), work)
 
 
 async def _find_related(
@@ -290,30 +255,26 @@ async def _write(
     texts: dict[str, str | None] = {}
 
     def compare() -> None:
-        derived = [(key, row) for key, entry in entries.items() for row in entry.rows]
-        for _, row in derived:
-            row.task = checked_kill(row.task)
-        arrivals = [(Arrival(row.task, *row.origin()), row.links) for _, row in derived]
-        kept = set()
-        for (key, row), sealed in zip(derived, seal(arrivals), strict=True):
-            entry, id = entries[key], row.task.id
-            old = entry.stored.get(id)
-            # Upkeep closes silent tasks in their rows alone, and any news opens them again.
-            revived = old and key in reopened and _was_closed(old, row.task)
-            if old and old["digest"] == sealed.digest and not revived:
-                kept.add(id)
-                continue
-            rows.append(sealed)
-            if entry.plain.get(id) != sealed.digest:
-                entry.written.add(id)
         for key, entry in entries.items():
-            stale.extend(id for id in entry.stored if id not in kept)
+            outdated = dict(entry.stored)
+            for row in entry.rows:
+                row.task = checked_kill(row.task)
+                sealed, old = seal(row), entry.stored.get(id := row.task.id)
+                # Upkeep closes silent tasks in their rows alone, and any news opens them again.
+                revived = old and key in reopened and _was_closed(old, row.task)
+                if old and old["digest"] == sealed.digest and not revived:
+                    del outdated[id]
+                    continue
+                rows.append(sealed)
+                if entry.plain.get(id) != sealed.digest:
+                    entry.written.add(id)
+            stale.extend(outdated)
             if (text := _encode(entry.reports).decode() if entry.rows else None) != entry.text:
                 texts[key] = text
 
     await _compute(len(entries), compare)
     await delete_rows(connection, workspace, stale)
-    await insert_rows(connection, workspace, rows, datetime.now(UTC))
+    await insert_rows(connection, workspace, rows)
     if gone := [(workspace, key) for key, text in texts.items() if text is None]:
         await connection.executemany(f"DELETE FROM report WHERE {IN_WORKSPACE} AND key = $2", gone)
     if changed := [(key, text) for key, text in texts.items() if text]:

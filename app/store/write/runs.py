@@ -1,4 +1,4 @@
-"""Writing runs, and passing on to tasks what their run says about them."""
+"""Writing runs, and finding the tasks that lack what their run says about them."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ import msgspec
 from asyncpg import Record
 
 from app.model.batch import Batch, Run, RunStatus
-from app.model.runs import FINISHED, RunKey, with_run
-from app.model.task import CACHED_RANKS, OPEN_STATUSES, RUN_FACTS, Rank, Task
+from app.model.runs import FINISHED, Runs
+from app.model.task import RUN_FACTS
 from app.store.db.database import IN_WORKSPACE, Connection
 
-BACKFILL_STEP = 5000  # tasks in one transaction
+BACKFILL_STEP = 2000  # tasks in one transaction
 
 _ORDER = f"'{{{','.join(get_args(RunStatus))}}}'::text[]"
 _LARGER = (
@@ -52,14 +52,12 @@ _UPSERT = f"""
     RETURNING {_FACTS}
 """
 _STALE_TASKS = f"""
-    SELECT dated_at, received_at, id, cached, status, started_at, requested_runtime_seconds,
-        digest
-    FROM task WHERE {IN_WORKSPACE} AND run = $2
+    SELECT dated_at, received_at, id FROM task WHERE {IN_WORKSPACE} AND run = $2
         AND ($11 = '' OR "user" = $11 AND digest IS NOT NULL) AND (
-        coalesce($3, pipeline) IS DISTINCT FROM pipeline
-        OR coalesce($4, pipeline_version) IS DISTINCT FROM pipeline_version
+        greatest($3, pipeline) IS DISTINCT FROM pipeline
+        OR greatest($4, pipeline_version) IS DISTINCT FROM pipeline_version
         OR coalesce($5, "user") IS DISTINCT FROM "user"
-        OR coalesce($6, stub) IS DISTINCT FROM stub
+        OR least($6, stub) IS DISTINCT FROM stub
         OR ($7 AND status IN ('pending', 'running')))
         AND (dated_at, received_at) >= ($8, $9) AND (dated_at, received_at, id) > ($8, $9, $10)
     ORDER BY dated_at, received_at, id LIMIT {BACKFILL_STEP}
@@ -73,8 +71,6 @@ _REQUEST_BACKFILL = """
 Cursor = tuple[datetime, datetime, str]  # the last task of the step before
 _MINUS_INFINITY = datetime.min  # noqa: DTZ901 - asyncpg takes only the naive one so
 START: Cursor = (_MINUS_INFINITY, _MINUS_INFINITY, "")
-Runs = dict[RunKey, Run]
-Stale = list[tuple[Record, Task]]  # rows that lack their run's facts, each with a report of those
 
 
 async def upsert_runs(connection: Connection, batches: Sequence[Batch]) -> defaultdict[str, Runs]:
@@ -96,25 +92,26 @@ async def upsert_runs(connection: Connection, batches: Sequence[Batch]) -> defau
     return known
 
 
-async def fetch_runs(connection: Connection, workspace: str, ids: Iterable[str]) -> Runs:
+async def fetch_runs(connection: Connection, workspace: str, ids: Iterable[str | None]) -> Runs:
     query = f"SELECT {_FACTS} FROM run WHERE {IN_WORKSPACE} AND id = $2"
-    arguments = [(workspace, id) for id in ids]
+    arguments = [(workspace, id) for id in ids if id]
     rows = await connection.fetchmany(query, arguments) if arguments else []
     return {(row["id"], row["owner"]): _to_run(row) for row in rows}
 
 
-async def stale_tasks(connection: Connection, batches: Sequence[Batch], runs: Runs) -> Stale:
-    """Tasks that were stored before their run's facts or its end were known.
+async def stale_tasks(connection: Connection, batches: Sequence[Batch], runs: Runs) -> list[str]:
+    """The ids of tasks that were stored before their run's facts or its end were known.
 
     Where there are more than one step's worth, `app.services.upkeep` does the rest.
     """
-    stale: Stale = []
+    stale = []
     for batch in batches:
         for report in batch.runs:
             if report.status in FINISHED or any(getattr(report, f) is not None for f in RUN_FACTS):
                 owner = batch.user or ""
                 run = runs[report.id, owner]
-                stale += (step := await _stale(connection, batch.workspace, run, owner, START))
+                step = await _stale(connection, batch.workspace, run, owner, START)
+                stale += [row["id"] for row in step]
                 if len(step) == BACKFILL_STEP:
                     await connection.execute(_REQUEST_BACKFILL, batch.workspace, report.id)
     return stale
@@ -133,20 +130,21 @@ async def waiting_backfills(connection: Connection) -> list[Record]:
 
 async def next_stale_tasks(
     connection: Connection, waiting: Record, cursor: Cursor
-) -> tuple[Stale, Cursor | None]:
+) -> tuple[list[str], Cursor | None]:
     """One step of a backfill, and where the next begins. None once the run is done."""
     key = waiting["workspace"], waiting["run"]
     query = f"SELECT {_FACTS} FROM run WHERE {IN_WORKSPACE} AND id = $2 ORDER BY owner FOR UPDATE"
-    stale: Stale = []
+    stale = []
     for row in await connection.fetch(query, *key):
         stale += await _stale(connection, key[0], _to_run(row), row["owner"], cursor)
-    if len(stale) >= BACKFILL_STEP:
-        stale = sorted(stale, key=lambda pair: _place(pair[0]))[:BACKFILL_STEP]
-        return stale, stale[-1][0][:3]
+    stale = sorted(stale, key=_place)[:BACKFILL_STEP]
+    ids = [row["id"] for row in stale]
+    if len(stale) == BACKFILL_STEP:
+        return ids, stale[-1][:3]
     # A request that came meanwhile concerns the earlier steps too, so it stays.
     done = "DELETE FROM run_backfill WHERE workspace = $1 AND run = $2 AND requests = $3"
     await connection.execute(done, *key, waiting["requests"])
-    return stale, None
+    return ids, None
 
 
 def _place(row: Record) -> tuple[Any, ...]:
@@ -159,17 +157,8 @@ def _to_run(row: Record) -> Run:
 
 async def _stale(
     connection: Connection, workspace: str, run: Run, owner: str, cursor: Cursor
-) -> Stale:
+) -> list[Record]:
     facts = [getattr(run, name) for name in RUN_FACTS]
-    rows = await connection.fetch(
+    return await connection.fetch(
         _STALE_TASKS, workspace, run.id, *facts, run.status in FINISHED, *cursor, owner
     )
-    stale = []
-    for row in rows:
-        *_, id, cached, status, started_at, limit, _ = row
-        task = Task(id=id, run=run.id, ranks=CACHED_RANKS if cached else None)
-        if status in OPEN_STATUSES:
-            task.status, task.started_at, task.requested_runtime_seconds = status, started_at, limit
-            task.ranks = dict.fromkeys(("started_at", "requested_runtime_seconds"), Rank.INFERRED)
-        stale.append((row, with_run(task, run)))
-    return stale

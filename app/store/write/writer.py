@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 from asyncpg import Record
@@ -21,13 +21,12 @@ from app.model.reports import (
     NOT_YOURS,
     TOO_MANY_REPORTS,
     Report,
-    Sender,
     add,
     bind,
     key_of,
     sender_of,
 )
-from app.model.runs import with_run
+from app.model.runs import Runs, with_run
 from app.model.task import CLOCK_TOLERANCE, EARLIEST, Task, merge
 from app.store.activity import record_ingest, record_problems
 from app.store.db.database import Connection
@@ -35,7 +34,7 @@ from app.store.write import runs
 from app.store.write.benchmarks import pair_benchmarks
 from app.store.write.reports import Entry, lock_reports, revise
 from app.store.write.rows import fetch_rows
-from app.store.write.upsert import Arrival, upsert_tasks
+from app.store.write.upsert import MERGEABLE, upsert_tasks
 from app.support.version import VERSION
 
 _TICK = timedelta(microseconds=1)
@@ -77,14 +76,13 @@ async def write_batches(
     problems: list[Batch] = []
     for workspace in workspaces:
         own = [batch for batch in batches if batch.workspace == workspace]
+        missed = await _merge(connection, workspace, direct[workspace], known[workspace])
         stale = await runs.stale_tasks(connection, own, known[workspace])
-        missed = await _merge(connection, workspace, direct[workspace], known[workspace], stale)
-        derived = [row["id"] for row, _ in stale if row["digest"] is not None]
-        if not (kept[workspace] or missed or derived):
+        if not (kept[workspace] or missed or stale):
             continue
         if not kept[workspace] and not await lock_reports(connection, workspace, wait=False):
             raise LockNeeded
-        refusals = await file_reports(connection, workspace, kept[workspace] + missed, derived)
+        refusals = await file_reports(connection, workspace, kept[workspace] + missed, stale)
         problems.append(replace(own[0], problems=refusals))
     for batch, written in zip(batches, results, strict=True):
         # An import lists its own problems.
@@ -111,7 +109,7 @@ async def file_reports(
         by_key[key_of(pair[0].task.id)].append(pair)
     withdrawn, full = set(outdated), set[int]()
 
-    def change(key: str, reports: list[Report]) -> list[Report]:
+    def change(key: str, reports: list[Report], known: Runs) -> list[Report]:
         if key in withdrawn:
             for new, _ in by_key.get(key, ()):
                 new.received_at = min(r.received_at for r in (new, *reports) if r.imports)
@@ -146,9 +144,7 @@ async def continue_backfill(
     workspace = waiting["workspace"]
     await lock_reports(connection, workspace)
     stale, following = await runs.next_stale_tasks(connection, waiting, cursor)
-    await _merge(connection, workspace, [], {}, stale)
-    derived = [row["id"] for row, _ in stale if row["digest"] is not None]
-    await file_reports(connection, workspace, [], derived)
+    await file_reports(connection, workspace, [], stale)
     return following
 
 
@@ -165,11 +161,12 @@ def _reports(batch: Batch, problems: list[Problem]) -> Iterator[Report]:
 
 def _is_kept(report: Report) -> bool:
     task = report.task
-    if report.imports or report.sender.user or task.id.startswith(JOB_PREFIXES):
+    if report.imports or report.sender.user or task.interim_at:
         return True
     # These runners give each attempt an id of its own.
     is_retry = task.attempt not in (None, 1) and not task.id.startswith(("nextflow:", "snakemake:"))
-    return is_retry or links.role_of(task) is not None or key_of(task.id) != task.id
+    names_job = task.id.startswith(JOB_PREFIXES) or links.role_of(task) is not None
+    return is_retry or names_job or key_of(task.id) != task.id
 
 
 def _is_rebuilt(report: Report, is_built_again: bool) -> bool:
@@ -202,26 +199,22 @@ def _names(task: Task) -> tuple[object, ...]:
     return task.id, task.source, task.attempt, task.id.startswith("row:") and task.recipe
 
 
-async def _merge(
-    connection: Connection, workspace: str, filed: Filed, known: runs.Runs, stale: runs.Stale
-) -> Filed:
-    """Merge reports into their rows. Returns those whose rows are derived, and were left alone."""
-    arrivals: dict[str, Arrival] = {}
-    now = datetime.now(UTC)
-    facts = (Report(task, Sender(), now) for row, task in stale if row["digest"] is None)
-    for report in (*(report for report, _ in filed), *facts):
+async def _merge(connection: Connection, workspace: str, filed: Filed, known: Runs) -> Filed:
+    """Merge reports into their rows. Returns those whose rows must be derived instead."""
+    merged: dict[str, Report] = {}
+    for report, _ in filed:
         task = report.task
         if task.run and (run := known.get((task.run, ""))):
             task = with_run(task, run)
-        if earlier := arrivals.get(task.id):
-            arrivals[task.id] = earlier._replace(task=merge(earlier.task, task))
+        if earlier := merged.get(task.id):
+            earlier.task = merge(earlier.task, task)
         else:
-            arrivals[task.id] = Arrival(task, report.received_at, None, report.sender.token)
-    is_new = await upsert_tasks(connection, workspace, [arrivals[id] for id in sorted(arrivals)])
-    unchanged = await fetch_rows(connection, workspace, arrivals.keys() - is_new, "id, digest")
-    derived = {id for id, digest in unchanged.values() if digest is not None}
+            merged[task.id] = replace(report, task=task)
+    is_new = await upsert_tasks(connection, workspace, [merged[id] for id in sorted(merged)])
+    unchanged = await fetch_rows(connection, workspace, merged.keys() - is_new, f"id, {MERGEABLE}")
+    missed = {id for id, is_mergeable in unchanged.values() if not is_mergeable}
     for report, written in filed:
         written.tasks.add(id := report.task.id)
         if id in is_new:  # of two batches with one task, the first gets the credit
             (written.new if is_new.pop(id) else written.changed).add(id)
-    return [pair for pair in filed if pair[0].task.id in derived]
+    return [pair for pair in filed if pair[0].task.id in missed]

@@ -18,9 +18,8 @@ from app.model.task import (
     STATUSES,
     Rank,
     Task,
-    has_slot,
     merge,
-    rank_of,
+    slot_ranks,
 )
 from app.services.ingest import store
 from app.settings import Settings
@@ -138,6 +137,8 @@ def random_report(chance, id):
         values["status"] = chance.choice([s for s in STATUSES if s != "lost"])
     if values.get("status_basis") == "run":  # like `lost`, it yields to any later report
         del values["status_basis"]
+    if int(id) % 4:  # interim figures make a task a derived one, which SQL does not merge
+        values.pop("interim_at", None)
     values["attempt"] = chance.choice([None, 1])  # another attempt is another task
     values["status_inferred"] = values.get("status") == "out_of_memory" and chance.random() < 0.5
     return build_task(values, [])
@@ -145,7 +146,7 @@ def random_report(chance, id):
 
 def essence(task):
     values = {name: getattr(task, name) for name in FIELDS}
-    return values, {slot: rank_of(task, slot) for slot in SLOTS if has_slot(task, slot)}
+    return values, slot_ranks(task)
 
 
 def test_python_and_sql_agree_in_any_order(server, api):

@@ -15,6 +15,7 @@ from app.http.errors import RETRY_SOON, ApiError, problems
 from app.http.request import service_of
 from app.http.routing import api_router
 from app.model.grant import Scope
+from app.services.metrics import exposition
 from app.support.version import VERSION
 
 router = api_router("Operations", {}, prefix="")
@@ -77,7 +78,9 @@ async def status(request: Request, grant: Reader) -> ServiceState:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 async def metrics(request: Request, grant: WorkspaceReader) -> Response:
     """The gauges of the token's workspace, and this replica's own counters."""
-    text = await service_of(request).health.metrics(grant.workspace)
+    service = service_of(request)
+    text = exposition([*service.health.metrics(), *service.counters.families(grant.workspace)])
+    text += await service.gauges.text(grant.workspace)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

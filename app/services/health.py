@@ -1,23 +1,38 @@
-"""This replica's own state, for probes, `status` and Prometheus. It is known without Postgres."""
+"""Watching Postgres, and this replica's state for probes, `status` and Prometheus.
+
+The state is known while Postgres is away too.
+"""
 
 from __future__ import annotations
 
+import logging
+import ssl
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import asyncpg
 from prometheus_client.core import GaugeMetricFamily
 
 from app.model.grant import Grant
 from app.services.drain import Drain
-from app.services.metrics import Counters, Gauges, exposition
-from app.services.tokens import Keyring
+from app.services.tokens import Keyring, ensure_admin_token
+from app.settings import Settings
 from app.store import activity
 from app.store.db import migrate
-from app.store.db.database import Database, DatabaseAway, QueryTooSlow
+from app.store.db.database import Database, DatabaseAway, DatabaseBusy, QueryTooSlow
 from app.store.spool import Spool
+from app.support.errors import UserError
+from app.support.paths import ADMIN_TOKEN_FILE
 from app.support.version import VERSION
 
+log = logging.getLogger(__name__)
+
+_MISCONFIGURED = (
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    ssl.SSLCertVerificationError,
+)
 # Longer than a report waits in a spool that is being drained as it fills.
 _BACKLOG_SECONDS = 30
 _OF_THE_TOKEN = ("workspace", "scope", "user", "only_account", "expires_at")
@@ -25,12 +40,40 @@ _OF_THE_TOKEN = ("workspace", "scope", "user", "only_account", "expires_at")
 
 @dataclass
 class Health:
+    settings: Settings
     database: Database
     spool: Spool
     drain: Drain
     keyring: Keyring
-    counters: Counters
-    gauges: Gauges
+    _prepared = False  # the schema is current and the admin token exists
+
+    async def check_at_start(self) -> None:
+        try:
+            await self._check()
+        except (DatabaseAway, QueryTooSlow) as error:
+            if isinstance(error.__cause__, _MISCONFIGURED) and not self.keyring.loaded:
+                raise UserError(f"Postgres refuses TASKGAUGE_DATABASE_URL: {error}") from error
+            log.error(
+                "Starting without Postgres; check TASKGAUGE_DATABASE_URL if it is up: %s", error
+            )
+
+    async def watch(self) -> None:
+        try:
+            await self._check()
+        except DatabaseBusy:
+            raise
+        except DatabaseAway as error:
+            self.database.mark_down(error)
+
+    async def _check(self) -> None:
+        if not self._prepared:
+            await migrate.migrate(self.database, apply=self.settings.migrate_at_start)
+            if self.settings.admin_token is None:
+                await ensure_admin_token(self.database, self.settings.data_dir / ADMIN_TOKEN_FILE)
+            self._prepared = True
+        if not self.database.up:
+            await self.keyring.refresh()
+        await self.database.probe()
 
     def why_not_ready(self, *, need_tokens: bool) -> str | None:
         if self.spool.full and (problem := self._storing_problem()):
@@ -61,7 +104,7 @@ class Health:
                     state["last_ingest"] = await activity.last_ingest(connection, grant.workspace)
         return state
 
-    async def metrics(self, workspace: str) -> bytes:
+    def metrics(self) -> list[GaugeMetricFamily]:
         spool, up = self.spool, self.database.writable
         age = self._oldest_spooled_seconds() or 0
         figures = (
@@ -71,9 +114,7 @@ class Health:
             ("spool_limit_bytes", "Size at which the spool is full.", spool.max_bytes),
             ("spool_oldest_age_seconds", "How long the oldest report has waited; 0 if none.", age),
         )
-        live = [GaugeMetricFamily(f"taskgauge_{name}", text, n) for name, text, n in figures]
-        text = exposition([*live, *self.counters.families(workspace)])
-        return text + await self.gauges.text(workspace)
+        return [GaugeMetricFamily(f"taskgauge_{name}", text, n) for name, text, n in figures]
 
     def _storing_problem(self) -> str | None:
         if not self.database.writable:

@@ -1,4 +1,4 @@
-"""Jobs that repeat for as long as the service runs: backfills and retention."""
+"""Jobs that repeat for as long as the service runs: backfills, silent runs and retention."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from functools import partial
 
 from asyncpg import Record
 
+from app.services.drain import Drain
 from app.services.errors import NotFound
 from app.settings import Settings
+from app.store import activity
 from app.store.db.database import Database, DatabaseAway, QueryTooSlow, transact
-from app.store.write import runs, writer
+from app.store.write import runs, upkeep, writer
 from app.store.write.deletion import prune
 from app.support.errors import UserError
 from app.support.paths import write_private
@@ -60,11 +62,25 @@ async def stop(jobs: Collection[asyncio.Task[None]], patience: float = 3) -> Non
     await asyncio.gather(*jobs, return_exceptions=True)  # or asyncio would log their errors again
 
 
+async def tidy_up(database: Database, settings: Settings, drain: Drain) -> None:
+    """Trim the list of problems, and mark silent runs and tasks as lost."""
+    if (up_since := database.up_since) is None or not database.writable:
+        return
+    async with database.bulk(deadline=120) as connection:
+        await activity.trim_problems(connection)
+        # After an outage or a restart, runs get time to report again. Heartbeats that still wait
+        # in the spool have not been heard either.
+        up_seconds = time.monotonic() - up_since
+        if up_seconds > settings.silent_run_timeout.total_seconds() and drain.error is None:
+            await upkeep.expire_silent(
+                connection, settings.silent_run_timeout, settings.silent_task_timeout
+            )
+
+
 async def continue_backfills(database: Database) -> None:
     """The requests are stored, so any replica can finish what another began."""
-    if database.writable:
-        for waiting in await transact(database, runs.waiting_backfills):
-            await _backfill(database, waiting)
+    for waiting in await transact(database, runs.waiting_backfills):
+        await _backfill(database, waiting)
 
 
 async def mark_real(database: Database, workspace: str, run: str) -> None:

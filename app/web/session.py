@@ -1,4 +1,7 @@
-"""Signing in and out. The cookie holds no token, and only pages read it."""
+"""Signing in and out, and the page of a person's own tokens and views.
+
+The cookie holds no token, and only pages read it.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from app.web.rendering import PageRoute, link, page, redirect
 router = APIRouter(route_class=PageRoute)
 
 COOKIE = "taskgauge_session"
-VIEW_COOKIE = "taskgauge_view"  # only picks among the views that the session has
+_VIEW_COOKIE = "taskgauge_view"  # only picks among the views that the session has
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 _MAX_FORM_BYTES = 2**15
@@ -30,7 +33,7 @@ _TOKEN_IN_QUERY = (
 
 
 async def _viewer(request: Request) -> Grant:
-    service, view = service_of(request), request.cookies.get(VIEW_COOKIE, "")
+    service, view = service_of(request), request.cookies.get(_VIEW_COOKIE, "")
     if visitor := await service.sessions.find(_cookie(request), view):
         service.keyring.note_use(visitor.grant)
     else:
@@ -51,7 +54,7 @@ async def login(request: Request, next: str = "") -> Response:
 
 @router.post("/login")
 async def submit_login(request: Request) -> Response:
-    refuse_other_sites(request)
+    _refuse_other_sites(request)
     form = await _read_form(request)
     token, next = form.get("token", "").strip(), form.get("next", "")
     try:
@@ -67,11 +70,55 @@ async def submit_login(request: Request) -> Response:
 
 @router.post("/logout")
 async def logout(request: Request) -> Response:
-    refuse_other_sites(request)
+    _refuse_other_sites(request)
     await service_of(request).sessions.end(_cookie(request))
     response = redirect(link(request, "/login"))
     response.delete_cookie(COOKIE, **cookie_options(request))
     return response
+
+
+async def _person(request: Request, _: PageReader) -> str:
+    """Not for a token's session, or a token that expires could make one that does not."""
+    if request.method == "POST":
+        _refuse_other_sites(request)
+    user: str | None = request.state.viewer.person
+    if not user:
+        raise ApiError(403, "This page is for those who sign in with their site's account.")
+    return user
+
+
+Person = Annotated[str, Depends(_person)]
+
+
+@router.get("/me")
+async def own_page(request: Request, person: Person) -> Response:
+    return await _own_page(request, person)
+
+
+@router.post("/me/tokens")
+async def make_token(request: Request, person: Person) -> Response:
+    secret = await service_of(request).sessions.create_own_token(person)
+    return await _own_page(request, person, secret)
+
+
+@router.post("/me/tokens/{id}/revoke")
+async def revoke_token(request: Request, person: Person, id: str) -> Response:
+    await service_of(request).sessions.revoke_own_token(person, id)
+    return redirect(link(request, "/me"))
+
+
+@router.post("/me/views/{id}")
+async def choose_view(request: Request, person: Person, id: str) -> Response:
+    if id not in request.state.viewer.views:
+        raise ApiError(404, "You have no such view.")
+    response = redirect(link(request, "/"))
+    response.set_cookie(_VIEW_COOKIE, id, **cookie_options(request))
+    return response
+
+
+async def _own_page(request: Request, person: str, secret: str | None = None) -> Response:
+    tokens = await service_of(request).sessions.list_own_tokens(person)
+    return await page(request, "me.html", tokens=tokens, secret=secret, base_url=base_url(request))
 
 
 async def _read_form(request: Request) -> dict[str, str]:
@@ -109,7 +156,7 @@ def cookie_options(request: Request) -> dict[str, Any]:
     }
 
 
-def refuse_other_sites(request: Request) -> None:
+def _refuse_other_sites(request: Request) -> None:
     # `same-site` is any other host of the same university, whose forms do get our cookie.
     if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise ApiError(403, "This form was sent from another site.")

@@ -89,8 +89,8 @@ def bind(task: Task, sender: Sender, problems: list[Problem]) -> Task:
 def add(reports: list[Report], new: Report) -> Report | None:
     """File a report among those of its key. Returns the one that holds it, or None if refused.
 
-    What one sender says of one stage of a task is merged, live or within one import, since none
-    of it can be taken back alone. Imports that say the same share a report.
+    What one sender says of a task is merged, live or within one import, since none of it can be
+    taken back alone. Imports that say the same share a report.
     """
     for old in reports:
         same_way = old.imports[-1:] == new.imports
@@ -132,7 +132,7 @@ def without_import(reports: list[Report], import_id: str) -> list[Report]:
 
 def _subject(report: Report) -> tuple[object, ...]:
     task = report.task
-    # `app.model.pieces` needs a scheduler's records of different times to stay apart.
-    is_dated = task.source in ("slurm", "lsf", "pbs", "sge") and task.status != "pending"
-    started = task.started_at if is_dated else None
-    return report.kind, task.id, task.source, task.attempt, progress(task), started
+    # Of a job, the stage decides whose word holds, and `app.model.pieces` needs each start.
+    stage = progress(task) if task.id.startswith(JOB_PREFIXES) else None
+    started = task.started_at if stage and task.source in ("slurm", "lsf", "pbs", "sge") else None
+    return report.kind, task.id, task.source, task.attempt, stage, started

@@ -73,6 +73,9 @@ class _Span(NamedTuple):
     until: float
     look_back: float  # a command's job may have been last heard of long before
 
+    def is_near(self, others: Iterable[_Span]) -> bool:
+        return any(self.since - ZONES <= s.until and s.since <= self.until + ZONES for s in others)
+
 
 async def lock_reports(connection: Connection, workspace: str, *, wait: bool = True) -> bool:
     """One writer at a time derives a workspace's tasks. Wait only while holding no row's lock."""
@@ -169,15 +172,13 @@ async def _find_related(
     spans += (_stored_span(row) for entry in entries.values() for row in entry.stored.values())
     depths: dict[str, int] = {}
     for depth in range(1, 2 * links.DEPTH + 1):
-        found = await _nearby(connection, workspace, filter(None, spans))
+        found = await _nearby(connection, workspace, spans, entries.keys() | depths.keys())
         if depth == 1:
-            _refuse_crowds(entries, found)
-        keys = ((key_of(row["id"]), row) for row in found)
-        new = [(key, row) for key, row in keys if key not in entries and key not in depths]
-        if not new:
+            _refuse_crowds(entries, [row for row, _ in found])
+        if not found:
             return dict.fromkeys(depths, 1)  # nothing is out of sight, so all are right
-        depths |= {key: depth for key, _ in new}
-        spans = [_stored_span(row) for _, row in new]
+        depths |= {key_of(row["id"]): depth for row, _ in found}
+        spans = [span for _, span in found]
     return depths
 
 
@@ -195,9 +196,12 @@ def _stored_span(row: Record) -> _Span | None:
     return _span(task, is_inside=is_command and bool(row["part_of"] or row["duplicate_of"]))
 
 
-async def _nearby(connection: Connection, workspace: str, spans: Iterable[_Span]) -> list[Record]:
+async def _nearby(
+    connection: Connection, workspace: str, spans: Iterable[_Span | None], seen: set[str]
+) -> list[tuple[Record, _Span]]:
+    """The rows of unseen keys that come near one of the spans, each with its own."""
     merged: list[_Span] = []
-    for span in sorted(spans):
+    for span in sorted(filter(None, spans)):
         if merged and (last := merged[-1])[:2] == span[:2] and span.since <= last.until + ZONES:
             until, look_back = max(last.until, span.until), max(last.look_back, span.look_back)
             merged[-1] = last._replace(until=until, look_back=look_back)
@@ -208,25 +212,22 @@ async def _nearby(connection: Connection, workspace: str, spans: Iterable[_Span]
         if own := [span for span in merged if span.has_server == has_server]:
             bounds = ((s.number, s.since - s.look_back - ZONES, s.until + ZONES) for s in own)
             rows += await connection.fetch(query, workspace, *map(array, zip(*bounds, strict=True)))
+    unseen = {row["id"]: row for row in rows if key_of(row["id"]) not in seen}
     by_number: defaultdict[str, list[_Span]] = defaultdict(list)
-    for span in merged if rows else ():
+    for span in merged if unseen else ():
         by_number[span.number].append(span)
 
-    def is_near(row: Record) -> bool:
-        span = _stored_span(row)
-        return span is not None and any(
-            span.since <= other.until + ZONES and span.until >= other.since - ZONES
-            for other in by_number[span.number]
-        )
+    def keep_near() -> list[tuple[Record, _Span]]:
+        placed = ((row, _stored_span(row)) for row in unseen.values())
+        return [(row, own) for row, own in placed if own and own.is_near(by_number[own.number])]
 
-    return await _compute(
-        len(rows), lambda: list({r["id"]: r for r in rows if is_near(r)}.values())
-    )
+    return await _compute(len(unseen), keep_near)
 
 
 def _refuse_crowds(entries: dict[str, Entry], nearby: list[Record]) -> None:
     """Relating tasks takes time by the square of their number. No bill is refused for that."""
-    counts = Counter((links.job_number(row["native_id"]), row["user"]) for row in nearby)
+    stored = (*nearby, *(row for entry in entries.values() for row in entry.stored.values()))
+    counts = Counter((links.job_number(row["native_id"] or ""), row["user"]) for row in stored)
     for entry in entries.values():
         for row in () if entry.stored else entry.rows:
             if not (row.record and row.standing == 2) and (span := _span(row.task)):

@@ -191,7 +191,7 @@ async def list_recipes(
         page = await lists.list_recipes(
             connection, filters, query.limit, query.cursor, query.group_by
         )
-    return json_response(page._asdict())
+    return json_response({"rows": list(map(dict, page.rows)), "next": page.next})
 
 
 @router.get("/values/{name}", response_model=ListPage[ListedValue])
@@ -202,4 +202,4 @@ async def list_values(
     filters = query.filters(grant)
     async with service_of(request).database.reading(replica=True) as connection:
         page = await lists.list_values(connection, filters, name, query.limit, query.cursor)
-    return json_response(page._asdict())
+    return json_response({"rows": list(map(dict, page.rows)), "next": page.next})

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from app.model.catalog import RUN_FILTERS
 from app.model.grant import Grant
 from app.model.task import OPEN_STATUSES, STATUSES
 from app.services.errors import NotFound
@@ -37,14 +36,17 @@ async def find_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> lists.Page:
     """Each with a `title`. Snakemake gives a run no name, and a UUID for an id."""
-    values = {name: own for name, own in filters.values.items() if name in RUN_FILTERS}
-    runs = await lists.list_runs(connection, replace(filters, values=values), limit, cursor)
+    runs = _editable(await lists.list_runs(connection, filters, limit, cursor))
     for run in runs.rows:
         run["title"] = run["name"] or run["id"]
         if not run["name"] and _UUID.search(run["id"]):
             short = _UUID.sub(r"\1", run["id"])
             run["title"] = f"{run['pipeline']} {short}" if run["pipeline"] else short
     return runs
+
+
+def _editable(page: lists.Page) -> lists.Page:
+    return page._replace(rows=[dict(row.items()) for row in page.rows])
 
 
 class RunDetails(NamedTuple):
@@ -218,7 +220,8 @@ async def task_details(database: Database, viewer: Grant, id: str) -> _Row:
         tasks = await _described_tasks(connection, viewer, Filters.of(viewer, ids=[id]), 1)
     if not tasks.rows:
         raise NotFound(f"The workspace {viewer.workspace} has no such task.")
-    return tasks.rows[0]
+    task: _Row = tasks.rows[0]
+    return task
 
 
 async def _described_tasks(
@@ -230,7 +233,7 @@ async def _described_tasks(
     metric: str | None = None,
 ) -> lists.Page:
     """Each with its `title`, `run_name`, `run_owner` and `retry`."""
-    tasks = await lists.list_tasks(connection, filters, limit, cursor, metric)
+    tasks = _editable(await lists.list_tasks(connection, filters, limit, cursor, metric))
     retries = await find_retries(connection, Filters.of(viewer), tasks.rows)
     runs: dict[str, list[_Row]] = {}
     if ids := sorted({task["run"] for task in tasks.rows if task["run"]}):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
+from app.model import calendar
 from app.model.grant import Grant
 from app.model.queues import Queue
 from app.model.recipes import did_you_mean
@@ -19,7 +20,7 @@ from app.store.advice_config import list_excluded, list_queues
 from app.store.db.database import Connection, Database, QueryTooSlow
 from app.store.read import gpus, lists, stats, totals
 from app.store.read.filters import Filters
-from app.store.read.hours import query_hours
+from app.store.read.hours import count_charged, months_held
 from app.store.read.stats import Point
 from app.store.read.waste import Sort
 
@@ -63,7 +64,7 @@ async def recipe_details(
         if sampled := len(points) == stats.LATEST:
             points += await stats.latest_kills(connection, filters)
             points += await stats.highest_points(connection, filters, memory.rows)
-        gpu_uses = await query_hours(connection, filters, ["gpu_use"])
+        gpu_uses = await count_charged(connection, filters, ["gpu_use"])
         excluded = {row.run for row in await list_excluded(connection, viewer.workspace)}
         points = list({point["id"]: point for point in points}.values())
         kept = [point for point in points if point["run"] not in excluded]
@@ -89,13 +90,15 @@ async def _bands(connection: Connection, metric: str, filters: Filters, group: s
 async def _recipe_choices(connection: Connection, whole: Filters) -> dict[str, list[str]]:
     """Even one pipeline is a choice, since its advice pools across users. One format is none."""
     names = ("pipeline", "input_format", "month")
-    choices = {name: await _values_seen(connection, whole, name) for name in names}
+    choices = await _values_seen(connection, whole, names)
     return choices | ({} if len(choices["input_format"]) > 1 else {"input_format": []})
 
 
-async def _values_seen(connection: Connection, filters: Filters, name: str) -> list[str]:
-    rows = await query_hours(connection, filters, [name])
-    return sorted(filter(None, (row[name] for row in rows)), reverse=name == "month")
+async def _values_seen(
+    connection: Connection, filters: Filters, names: Sequence[str]
+) -> dict[str, list[str]]:
+    rows = await count_charged(connection, filters, names)
+    return {n: sorted({row[n] for row in rows if row[n]}, reverse=n == "month") for n in names}
 
 
 def axes_of(points: Sequence[Point]) -> list[ChartAxis]:
@@ -137,8 +140,11 @@ async def filter_choices(
 
 
 async def value_choices(connection: Connection, viewer: Grant, name: str) -> list[str]:
+    if name == "month" and viewer.sees_tasks:
+        months = sorted(await months_held(connection, viewer.workspace), reverse=True)
+        return [f"{start.astimezone(calendar.zone()):%Y-%m}" for start in months]
     if name == "month":
-        return await _values_seen(connection, Filters.of(viewer), name)
+        return (await _values_seen(connection, Filters.of(viewer), [name]))[name]
     found = await lists.list_values(connection, Filters.of(viewer), name, VALUES_OFFERED)
     return [row["value"] for row in found.rows]
 
@@ -164,7 +170,7 @@ class Arrivals(NamedTuple):
 async def read_arrivals(
     database: Database, viewer: Grant, filters: Filters, *, all_problems: bool
 ) -> Arrivals:
-    now = replace(filters, since=None, until=None)  # what is open now belongs to no period
+    now = filters.timeless()  # what is open now belongs to no period
     async with database.reading() as connection:
         stale = await totals.count_statuses(connection, replace(now, subset="stale"))
         arrivals = Arrivals(
@@ -198,8 +204,7 @@ async def read_findings(
     with suppress(QueryTooSlow):
         async with database.reading(replica=True) as connection:
             return OverviewFindings(
-                await totals.count_statuses(connection, filters),
-                await totals.count_gaps(connection, filters),
+                *await totals.count_statuses_and_gaps(connection, filters),
                 await waste_report(connection, filters, ["recipe"], sort, _WASTEFUL_RECIPES),
             )
     return None

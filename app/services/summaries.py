@@ -17,17 +17,10 @@ from itertools import groupby
 from app.store.db.database import Connection, Database, DatabaseAway
 from app.store.db.migrate import finish_migration
 from app.store.prices import read_price_history
+from app.store.read.expressions import DAY, FOREVER, UNDATED
 from app.store.summaries import rows
 from app.store.summaries.definitions import CARRIED, Summary
-from app.store.summaries.periods import (
-    DAY,
-    FOREVER,
-    UNDATED,
-    Period,
-    day_of,
-    period_of,
-    stored_periods,
-)
+from app.store.summaries.periods import Period, day_of, period_of, stored_periods
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +84,7 @@ async def refresh(database: Database, workspace: str) -> None:
     async with _step(database, workspace) as connection:
         await rows.drop_changed(connection, workspace)
         today = await _today(connection)
-        days = _local_days(await rows.days_with_tasks(connection, workspace, today), today)
+        days = await rows.days_with_tasks(connection, workspace, today)
         prices = await read_price_history(connection, workspace)
         is_kept = partial(_is_kept, today=today, price_dates=prices.changes if prices else ())
         wanted, ends = await rows.wanted_summaries(connection, workspace), {}
@@ -144,25 +137,14 @@ async def _today(connection: Connection) -> datetime:
     return period_of("day", unmarked, FOREVER).start
 
 
-def _local_days(utc_days: list[datetime], today: datetime) -> list[datetime]:
-    """The starts of the days before today that overlap them, in order."""
-    starts = set()
-    for moment in utc_days:
-        end = moment + DAY
-        while moment < min(end, today):
-            _, start, moment = period_of("day", moment, today)
-            starts.add(start)
-    return sorted(starts)
-
-
-def _steps(days: list[datetime], today: datetime) -> Iterator[list[Period]]:
+def _steps(days: list[Period], today: datetime) -> Iterator[list[Period]]:
     """A month's days, then the month; after a year's months, the year."""
-    dated = [day for day in reversed(days) if day != UNDATED]
-    if UNDATED in days:
-        yield [period_of("day", UNDATED, today)]
-    for year, in_year in groupby(dated, lambda day: period_of("year", day, today)):
-        for month, in_month in groupby(in_year, lambda day: period_of("month", day, today)):
-            yield [period_of("day", day, today) for day in in_month]
+    if days and days[0].start == UNDATED:
+        yield days[:1]
+    dated = [day for day in reversed(days) if day.start != UNDATED]
+    for year, in_year in groupby(dated, lambda day: period_of("year", day.start, today)):
+        for month, in_month in groupby(in_year, lambda day: period_of("month", day.start, today)):
+            yield list(in_month)
             yield [month]
         yield [year]
 

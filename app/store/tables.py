@@ -347,10 +347,13 @@ summary_table = sa.Table(
     *_columns(BIGINT, "asked_bytes original_memory_bytes"),
     *_columns(SMALLINT, "input_band bases_band"),
     sa.Column("fit_class", BIGINT),
+    sa.Column("gpu_mem", INTEGER),
     # Measures
     *_columns(INTEGER, "tasks failed untimed unmeasured with_peak with_size"),
     *_columns(INTEGER, "no_size read_size no_request no_gpu_figures without_cpus without_memory"),
     sa.Column("max_peak", BIGINT),
+    sa.Column("max_gpu_peak", INTEGER),
+    sa.Column("max_runtime", DOUBLE),
     *_columns(TIME, "first_at last_at first_submitted"),
     *_columns(DOUBLE, "runner_cost held_hours weight_hours"),
     *_columns(DOUBLE, "core_hours core_hours_measured core_hours_used core_hours_unused"),

@@ -1,13 +1,16 @@
 """Run SQLAlchemy statements on a pooled connection, inside the caller's transaction.
 
 A SQLAlchemy session would need a pool of its own, outside our limits on connections and time.
+
+Building a statement can cost more than running it. So what never changes is a `constant`, and what
+depends on a request's filters is `built_once`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -17,6 +20,8 @@ from sqlmodel import SQLModel
 from app.store.db.database import Connection
 
 Row = TypeVar("Row", bound=SQLModel)
+P = ParamSpec("P")
+T = TypeVar("T")
 Expression = sa.ColumnElement[Any]
 Select = sa.Select[Any]
 
@@ -40,20 +45,30 @@ async def fetch_dicts(connection: Connection, statement: sa.ClauseElement) -> li
     return [dict(record.items()) for record in await execute(connection, statement)]
 
 
-def arguments(statement: sa.ClauseElement, **named: Any) -> tuple[Any, ...]:
-    """The SQL and then its parameters. As in an engine, each shape is compiled only once.
+async def fetch_value(connection: Connection, statement: sa.ClauseElement) -> Any:
+    return await connection.fetchval(*arguments(statement))
 
-    `named` has the values of any `bindparam` that was given none.
-    """
+
+def arguments(statement: sa.ClauseElement) -> tuple[Any, ...]:
+    """The SQL and then its parameters. As in an engine, each shape is compiled only once."""
     if shape := statement._generate_cache_key():
         if (compiled := _COMPILED.get(shape.key)) is None:
             compiled = _COMPILED[shape.key] = statement.compile(dialect=_DIALECT, cache_key=shape)
-        values = compiled.construct_params(named, extracted_parameters=shape.bindparams)
+        values = compiled.construct_params(shape.params, extracted_parameters=shape.bindparams)
     else:
-        compiled, values = statement.compile(dialect=_DIALECT), named
+        compiled, values = statement.compile(dialect=_DIALECT), None
     assert isinstance(compiled, SQLCompiler)
     expanded = compiled.construct_expanded_state(values)
     return expanded.statement, *expanded.positional_parameters
+
+
+def built_once(build: Callable[P, T]) -> Callable[P, T]:
+    """For a pure function that builds SQL. It knows an expression by its identity.
+
+    `30d` is another time in each request. So such a function leaves its times as named
+    parameters, and the caller fills them in with `params`.
+    """
+    return cast("Callable[P, T]", lru_cache(maxsize=256)(build))
 
 
 @lru_cache(maxsize=1024)
@@ -72,21 +87,20 @@ def constant(expression: Expression) -> Expression:
     return sa.literal_column(sql(expression), expression.type)
 
 
-@lru_cache(maxsize=1024)
+@built_once
 def select_list(**columns: Expression) -> Expression:
-    """Like `constant`, for named columns. The cache knows expressions by their identity."""
+    """Like `constant`, for named columns."""
     return sa.literal_column(", ".join(f'{sql(one)} AS "{name}"' for name, one in columns.items()))
-
-
-@lru_cache(maxsize=4096)
-def equals(column: Expression, text: str) -> Expression:
-    """For the tests that recur in most statements, since making one costs more than running it."""
-    return column == text
 
 
 def array(values: Sequence[Any], kind: sa.types.TypeEngine[Any]) -> Expression:
     """One parameter, so that the statement's shape does not depend on the number of values."""
     return sa.literal(list(values), sa.ARRAY(kind))
+
+
+def times(name: str) -> Expression:
+    """A named parameter that takes a list of times."""
+    return sa.bindparam(name, type_=sa.ARRAY(sa.DateTime(timezone=True)))
 
 
 def unnest(name: str, /, **columns: Expression) -> sa.TableValuedAlias:

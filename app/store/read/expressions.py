@@ -5,6 +5,7 @@ None needs a join, since `app.model.resolve` has put what related records say in
 
 from __future__ import annotations
 
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import sqlalchemy as sa
@@ -18,11 +19,18 @@ from app.store.db.orm import Expression, constant
 from app.store.tables import BIGINT, DOUBLE, task_table
 
 task = task_table.c
+ZERO: Expression = sa.literal_column("0")
+SECOND: Expression = sa.literal_column("interval '1 second'")
+
+
+def double(number: float) -> Expression:
+    """Postgres converts any other spelling each time that it plans, wherever it stands."""
+    return sa.literal_column(f"float8 '{number}'", DOUBLE)
 
 
 def flushed(value: Expression) -> Expression:
     """Turns a vanishingly small number into 0. In Postgres, an underflow is an error."""
-    return sa.cast(value, DOUBLE) + 1e-30 - 1e-30
+    return sa.cast(value, DOUBLE) + double(1e-30) - double(1e-30)
 
 
 def ln(value: Expression | float) -> Expression:
@@ -78,8 +86,11 @@ _IS_JOB = task.source.in_(get_args(Scheduler)) | (
 # The recipe, with no sample id from a job's name.
 WORK_NAME = constant(sa.case((_IS_JOB, NAME_PATTERN), else_=task.recipe))
 
+# asyncpg turns these into -infinity and infinity.
+UNDATED = datetime.min.replace(tzinfo=UTC)
+FOREVER = datetime.max.replace(tzinfo=UTC)
+DAY = timedelta(days=1)
 NO_DATE: Expression = sa.literal_column("'-infinity'")
-DATED = constant(task.dated_at > NO_DATE)
 DATE = constant(func.nullif(task.dated_at, NO_DATE))
 NEWEST_FIRST = (task.dated_at.desc(), task.received_at.desc())
 
@@ -107,29 +118,30 @@ HELD_BYTES = func.coalesce(task.allocated_memory_bytes, task.requested_memory_by
 HELD_CPUS = func.coalesce(task.allocated_cpus, task.requested_cpus)
 # Spelled as in the index task_gpu.
 REPORTS_GPU = task.gpu_pct.is_not(None) | task.gpu_peak_mem_used.is_not(None)
+HAS_GPU_PEAK = constant(REPORTS_GPU & (task.gpu_peak_mem_used > 0))
 # A task that used a GPU held it, even if it does not say that it asked. Seeing one is not enough.
-_COUNTED_GPUS = func.coalesce(func.nullif(task.requested_gpus, 0), func.nullif(task.used_gpus, 0))
-_USED_A_GPU = func.greatest(task.gpu_pct, task.gpu_peak, task.gpu_peak_mem_used) > 0
-GPU_ASSUMED = _COUNTED_GPUS.is_(None) & _USED_A_GPU
-HELD_GPUS = func.coalesce(_COUNTED_GPUS, sa.case((_USED_A_GPU, 1), else_=0))
+_COUNTED_GPUS = [func.nullif(task.requested_gpus, double(0)), func.nullif(task.used_gpus, 0)]
+_USED_A_GPU = func.greatest(task.gpu_pct, task.gpu_peak, task.gpu_peak_mem_used) > double(0)
+GPU_ASSUMED = func.coalesce(*_COUNTED_GPUS).is_(None) & _USED_A_GPU
+HELD_GPUS = func.coalesce(*_COUNTED_GPUS, sa.case((_USED_A_GPU, double(1)), else_=double(0)))
 # The scheduler's record settles the type, whereas any job can claim a card's name.
 PRICED_GPU = func.coalesce(task.requested_gpu_type, task.gpu_name)
 # Slurm prints 0 for a MIG slice, which has no utilisation. Earlier releases stored that.
 _IS_SLICE = func.coalesce(task.requested_gpu_type, "").regexp_match(r"\dg\.\d+gb")
-# The mean utilisation. Where only the highest is known, a low one stands for it.
-_LOW_PEAK = (task.gpu_peak < catalog.IDLE_GPU_PERCENT) & ~_IS_SLICE
-_PERCENT_SEEN = func.coalesce(task.gpu_pct, sa.case((_LOW_PEAK, task.gpu_peak)))
+_IDLE_BELOW = double(catalog.IDLE_GPU_PERCENT)
+_IS_BUSY = task.gpu_pct >= _IDLE_BELOW
 # Figures from well before the end cannot show that a task stayed idle.
-_UNSEEN_SECONDS = seconds_in(task.finished_at - task.interim_at)
-_ENDED_UNSEEN = seconds_in(task.finished_at - task.started_at) < 20 * _UNSEEN_SECONDS
-_GPU_PERCENT = sa.case(
-    ((_PERCENT_SEEN >= catalog.IDLE_GPU_PERCENT) | _ENDED_UNSEEN.is_not(True), _PERCENT_SEEN)
+_ENDED_UNSEEN = task.finished_at - task.started_at < double(20) * (
+    task.finished_at - task.interim_at
 )
-GPU_USES = {
-    "idle": constant((HELD_GPUS > 0) & (_GPU_PERCENT < catalog.IDLE_GPU_PERCENT)),
-    "busy": constant((HELD_GPUS > 0) & (task.gpu_pct >= catalog.IDLE_GPU_PERCENT)),
-    "unmeasured": constant((HELD_GPUS > 0) & _GPU_PERCENT.is_(None)),
-}
+# The mean utilisation. Where only the highest is known, a low one stands for it.
+_LOW_PEAK = sa.case(((task.gpu_peak < _IDLE_BELOW) & ~_IS_SLICE, task.gpu_peak))
+_GPU_PERCENT = sa.case(
+    (_IS_BUSY | _ENDED_UNSEEN.is_not(True), func.coalesce(task.gpu_pct, _LOW_PEAK))
+)
+_USE = sa.case((_IS_BUSY, "busy"), (_GPU_PERCENT.is_(None), "unmeasured"), else_="idle")
+GPU_USE = constant(sa.case((double(0) < HELD_GPUS, _USE)))
+GPU_USES = {use: constant(GPU_USE.in_([use])) for use in ("idle", "busy", "unmeasured")}
 
 HELD_SECONDS: Expression = sa.literal_column(tables.HELD_SECONDS, DOUBLE)
 # Running, or lost while it ran. It is charged from its start until it was last known to run.
@@ -138,21 +150,21 @@ UNFINISHED = constant(
     & task.finished_at.is_(None)
     & sa.case((OPEN, task.status == "running"), else_=HELD_SECONDS.is_(None))
 )
-HELD_HOURS = constant(flushed(HELD_SECONDS) / 3600)
-_RUN_HOURS = func.least(flushed(task.runtime_seconds) / 3600, HELD_HOURS, type_=DOUBLE)
+HELD_HOURS = constant(flushed(HELD_SECONDS) / double(3600))
+_RUN_HOURS = func.least(flushed(task.runtime_seconds) / double(3600), HELD_HOURS, type_=DOUBLE)
 
 # Cores, GiB and GPUs, by the units of `app.model.prices.Hours`.
 RESERVED: dict[str, Expression] = {
     "core": flushed(HELD_CPUS),
-    "gib": sa.cast(HELD_BYTES, DOUBLE) / 2**30,
-    "gpu": func.nullif(flushed(HELD_GPUS), 0, type_=DOUBLE),
+    "gib": sa.cast(HELD_BYTES, DOUBLE) / double(2**30),
+    "gpu": func.nullif(flushed(HELD_GPUS), double(0), type_=DOUBLE),
 }
 RESERVED_HOURS = {unit: constant(amount * HELD_HOURS) for unit, amount in RESERVED.items()}
 # Cores and GPUs work only while the command runs. The peak must be reserved throughout.
 USED_HOURS = {
     "core": constant(flushed(task.cpu_cores) * _RUN_HOURS),
-    "gib": constant(sa.cast(task.peak_memory_bytes, DOUBLE) / 2**30 * HELD_HOURS),
-    "gpu": constant(RESERVED["gpu"] * flushed(_GPU_PERCENT) / 100 * _RUN_HOURS),
+    "gib": constant(sa.cast(task.peak_memory_bytes, DOUBLE) / double(2**30) * HELD_HOURS),
+    "gpu": constant(RESERVED["gpu"] * flushed(_GPU_PERCENT) / double(100) * _RUN_HOURS),
 }
 ASSUMED_GPU_HOURS = constant(sa.case((GPU_ASSUMED, HELD_HOURS)))
 # Of cards that were held and never used.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -16,21 +16,9 @@ from app.model.task import GPU_FIELDS
 from app.model.units import band_limits, format_band
 from app.store.db import orm
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import (
-    CHARGED,
-    DATE,
-    DATED,
-    ENDED,
-    GPU_USES,
-    NAME_PATTERN,
-    NO_DATE,
-    NOT_STUB,
-    OPEN,
-    WORK,
-    WORK_NAME,
-    task,
-)
-from app.store.tables import TEXT, task_table
+from app.store.read import expressions as of
+from app.store.read.expressions import DAY, FOREVER, UNDATED, task
+from app.store.tables import TEXT, TIME, task_table
 
 READ_BANDS = 100  # what `input_band` adds for a size with the basis `read`
 CURRENT_FOR = timedelta(hours=2)  # how long a scheduler's word that a job is running holds
@@ -100,8 +88,27 @@ class Filters:
         more |= {"only_user": viewer.user, "only_account": viewer.only_account}
         return cls(viewer.workspace, values or {}, **more)
 
-    def left_out_by_window(self) -> Filters:
-        return replace(self, since=None, until=None, undated=True)
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    @property
+    def windowed(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    @property
+    def window(self) -> tuple[datetime, datetime]:
+        """The dates that pass. Undated tasks form a day of their own, before all others."""
+        if self.undated:
+            return UNDATED, UNDATED + DAY
+        earliest = UNDATED + DAY if self.windowed else UNDATED
+        return max(self.since or earliest, earliest), self.until or FOREVER
+
+    def timeless(self) -> Filters:
+        return replace(self, since=None, until=None, undated=False)
+
+    def whole_view(self) -> Filters:
+        """All that the viewer may see."""
+        return Filters(self.workspace, only_user=self.only_user, only_account=self.only_account)
 
     def columns(self) -> set[str]:
         """What the filters test, apart from the date. A summary must have it all to answer."""
@@ -123,40 +130,42 @@ class Filters:
         named = {catalog.DIMENSIONS[name] for name in self.values}
         return named | {column for column, used in tested.items() if used}
 
-    @property
-    def windowed(self) -> bool:
-        return self.since is not None or self.until is not None
-
 
 def select_tasks(filters: Filters, *columns: Expression) -> Select:
-    return sa.select(*columns).where(*conditions(filters))
+    query = sa.select(*columns).where(*conditions(filters.timeless()))
+    if filters.windowed or filters.undated:
+        return query.where(*in_range(task.dated_at, *filters.window))
+    return query
 
 
 def visible(filters: Filters, table: sa.FromClause) -> Iterator[Expression]:
     """What the viewer may see of a table. Citus finds the shard by the workspace's equality."""
-    yield orm.equals(table.c.workspace, filters.workspace)
+    yield table.c.workspace == filters.workspace
     if filters.only_user is not None:
-        yield orm.equals(table.c.user, filters.only_user)
+        yield table.c.user == filters.only_user
     if filters.only_account is not None:
-        yield orm.equals(table.c.account, filters.only_account)
+        yield table.c.account == filters.only_account
 
 
-def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expression]:
-    """On the task table, or on a summary that has `filters.columns()`. Duplicates never match."""
+@orm.built_once
+def conditions(filters: Filters, table: sa.Table = task_table) -> tuple[Expression, ...]:
+    """All but the window: on the task table, or on a summary that has `filters.columns()`."""
+    return tuple(_conditions(filters, table))
+
+
+def _conditions(filters: Filters, table: sa.Table) -> Iterator[Expression]:
     columns = table.c
     yield from visible(filters, table)
     if table is task_table:
-        yield WORK
+        yield of.WORK  # duplicates never match
     for word in filters.words:
-        yield columns.recipe.regexp_match(_in_any_case(word))
-    if filters.gpu_uses and table is task_table:
-        yield sa.or_(*(GPU_USES[use] for use in filters.gpu_uses))
-    elif filters.gpu_uses:
-        yield one_of(columns.gpu_use, filters.gpu_uses)
+        yield has_word(columns.recipe, word)
+    if filters.gpu_uses:
+        yield one_of(of.GPU_USE if table is task_table else columns.gpu_use, filters.gpu_uses)
     for name, values in filters.values.items():
         yield one_of(dimension(name, columns[catalog.DIMENSIONS[name]]), values)
     if filters.work_names:
-        yield one_of(WORK_NAME, filters.work_names)
+        yield one_of(of.WORK_NAME, filters.work_names)
     if filters.ids:
         yield one_of(task.id, filters.ids)
     if filters.job:
@@ -180,28 +189,22 @@ def conditions(filters: Filters, table: sa.Table = task_table) -> Iterator[Expre
     yield from in_range(task.input_bytes, filters.input_min, filters.input_max)
     yield from in_range(task.input_bases, filters.bases_min, filters.bases_max)
 
-    yield from in_range(columns.dated_at, filters.since, filters.until)
-    if filters.windowed:
-        yield DATED
-    if filters.undated:
-        yield columns.dated_at == NO_DATE
-
     yield from (has_word(FULL_NAME, word) for word in filters.name_words)
     if filters.not_users:
         yield one_of(task.user, filters.not_users).is_not(True)
     if filters.subset == "charged":
-        yield CHARGED & NOT_STUB & ENDED
+        yield of.CHARGED & of.NOT_STUB & of.ENDED
     elif filters.subset == "no_stubs":
-        yield NOT_STUB
+        yield of.NOT_STUB
     elif filters.subset:
         is_current = _is_current(filters.workspace)
-        yield OPEN
+        yield of.OPEN
         yield is_current if filters.subset == "current" else is_current.is_not(True)
 
 
 def _is_current(workspace: str) -> Expression:
     """Whether an open task is still so, as far as anybody knows. An imported file may be old."""
-    since = datetime.now(UTC) - CURRENT_FOR
+    since = func.now(type_=TIME) - CURRENT_FOR
     other = task_table.alias("other").c
     # No scheduler says when it last saw a job waiting, but it lists the running ones beside it.
     listing = sa.select(other.source).where(
@@ -223,13 +226,13 @@ def has_word(text: Expression, word: str, *, whole: bool = False) -> Expression:
 
 def dimension(name: str, column: Expression) -> Expression:
     """A dimension's value, from the column behind it."""
-    return NAME_PATTERN if name == "name_pattern" else column
+    return of.NAME_PATTERN if name == "name_pattern" else column
 
 
 def one_of(column: Expression, values: Sequence[str]) -> Expression:
     # With plain equality the planner knows that an index's later columns come in order.
     if len(values) == 1:
-        return orm.equals(column, values[0])
+        return column == values[0]
     return column == sa.any_(orm.array(values, sa.Text()))
 
 
@@ -238,6 +241,33 @@ def in_range(column: Expression, low: object, high: object) -> Iterator[Expressi
         yield column >= low
     if high is not None:
         yield column < high
+
+
+def skip_scan(
+    tasks: Select, column: Expression, after: Expression, beyond: Callable[[Expression], Expression]
+) -> Select:
+    """The least `value` of an indexed column after one, the least `beyond` that, and so on.
+
+    Each takes one probe of the index, however many tasks there are.
+    """
+    found = sa.select(after.label("value")).cte("found", recursive=True)
+    least = tasks.add_columns(column).where(beyond(found.c.value)).order_by(column).limit(1)
+    step = sa.select(least.correlate(found).scalar_subquery()).where(found.c.value.is_not(None))
+    values = found.union_all(step).c.value
+    return sa.select(values).where(values > after)
+
+
+@orm.built_once
+def first_in_each(filters: Filters, period: str, zone: str) -> Select:
+    """The date of the first task in each day or month that has any, in order."""
+
+    def in_later_period(moment: Expression) -> Expression:
+        start = func.date_trunc(period, func.timezone(zone, moment))
+        end = func.timezone(zone, start + sa.literal_column(f"interval '1 {period}'"))
+        return (task.dated_at > moment) & (task.dated_at >= end)
+
+    no_date = sa.cast(of.NO_DATE, TIME)
+    return skip_scan(select_tasks(filters), task.dated_at, no_date, in_later_period)
 
 
 def _of_job(job: str) -> Expression:
@@ -273,14 +303,14 @@ def grouped(query: Select, group_by: Sequence[str]) -> Select:
     return query.add_columns(*groups).group_by(*groups).order_by(*groups)
 
 
-@lru_cache(maxsize=256)
+@orm.built_once
 def _group(name: str, position: int, zone: str) -> Expression:
     value: Expression
     if name.startswith(catalog.LABEL_PREFIX):
         labels = sa.column("labels", task.labels.type)
         value = sa.cast(labels[name.removeprefix(catalog.LABEL_PREFIX)].astext, TEXT)
     elif name in catalog.PERIODS:
-        value = orm.constant(func.date_trunc(name, func.timezone(zone, DATE)))
+        value = orm.constant(func.date_trunc(name, func.timezone(zone, of.DATE)))
     else:
         value = dimension(name, sa.column(group_column(name)))
     return value.label(f"group_{position}")  # a label's name is a user's text

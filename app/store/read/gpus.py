@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -17,16 +16,16 @@ from app.store.read.expressions import (
     HELD_GPUS,
     NOT_STUB,
     OPEN,
-    PRICED_GPU,
     REPORTS_GPU,
     RESERVED_HOURS,
     SAMPLE,
-    SIZE_STEP,
     WORK,
     mib_in_bytes,
     task,
 )
 from app.store.read.filters import Filters, conditions, select_tasks
+from app.store.summaries.definitions import CARDS, OF_TASK
+from app.store.summaries.rows import count_where, summary_rows, total
 
 SILENCE = timedelta(minutes=15)
 
@@ -36,14 +35,11 @@ _Row = dict[str, Any]
 _IDLE_GPUS = func.coalesce(task.idle_gpus, sa.case((GPU_USES["idle"], HELD_GPUS)))
 _IDLE_SINCE = func.coalesce(task.idle_since, task.started_at, task.received_at)
 # A node's clock may be ahead, and an imported file may be old.
-_HEARD_AT = sa.case(
-    (
-        task.alive_at.is_not(None) | task.import_id.is_(None),
-        func.least(task.alive_at, task.changed_at),
-    )
-)
+_IS_HEARD = task.alive_at.is_not(None) | task.import_id.is_(None)
+_HEARD_AT = orm.constant(sa.case((_IS_HEARD, func.least(task.alive_at, task.changed_at))))
 # Idle cards stay so only as long as figures come, even if the scheduler still lists the job.
 _MEASURED_AT = sa.case((task.idle_gpus.is_not(None) & task.alive_at.is_not(None), task.interim_at))
+_HOLDS_IDLE = orm.constant(OPEN & NOT_STUB & (task.status == "running") & (_IDLE_GPUS > 0))
 _IDLE = orm.select_list(
     id=task.id,
     user=task.user,
@@ -64,11 +60,9 @@ async def idle_now(
     """Running tasks that hold idle GPUs, most idle GPU-hours first. A job counts once."""
     now = datetime.now(UTC)
     # A wrapped command lends its figures to its runner's task only once it has ended.
-    chosen = (c for c in conditions(replace(filters, since=None, until=None)) if c is not WORK)
-    query = sa.select(_IDLE, recipe.label("recipe")).where(
-        *chosen, OPEN, NOT_STUB, task.status == "running"
-    )
-    query = query.where(_IDLE_GPUS > 0, now - SILENCE < _HEARD_AT)
+    chosen = (c for c in conditions(filters.timeless()) if c is not WORK)
+    query = sa.select(_IDLE, recipe.label("recipe"))
+    query = query.where(*chosen, _HOLDS_IDLE, now - SILENCE < _HEARD_AT)
     rows = []
     for row in await orm.fetch_dicts(connection, query):
         start, end = row["idle_since"], row.pop("heard_at")
@@ -81,57 +75,44 @@ async def idle_now(
     return list(by_allocation.values())
 
 
-_PLACE = {
-    "gpu_model": task.gpu_name,
-    "priced_gpu": PRICED_GPU,
-    "queue": task.queue,
-    "qos": task.qos,
-}
-_SUCCEEDED = {
-    "tasks": func.count().filter(SAMPLE),
-    **{
-        f"{unit}_hours": func.sum(one).filter(SAMPLE, CHARGED)
-        for unit, one in RESERVED_HOURS.items()
-    },
-}
+_PLACE = ("recipe", "queue", "priced_gpu", "qos")
+_CARD = {name: total[name] for name in _PLACE}
+_CARD |= {"gpu_model": total.gpu_name, "band": total.input_band, "card_mib": total.gpu_mem}
+_PEAKS = orm.select_list(
+    **_CARD,
+    tasks=count_where(SAMPLE),
+    gpu_hours=func.sum(total.gpu_hours).filter(SAMPLE, total.charged),
+    peak_bytes=mib_in_bytes(func.max(total.max_gpu_peak)),
+    memory_bytes=func.max(total.max_peak),
+    runtime_seconds=func.max(total.max_runtime),
+)
+_LIKE_RUNS = {name: orm.constant(OF_TASK[name]) for name in (*_PLACE, "size_step")}
+_LIKE_RUNS |= {"gpu_model": task.gpu_name, "gpus": orm.constant(HELD_GPUS)}
+_RUN_SUMS = orm.select_list(
+    **_LIKE_RUNS,
+    **{f"{unit}_hours": func.sum(one) for unit, one in RESERVED_HOURS.items()},
+    tasks=func.count(),
+    runtime_seconds=func.sum(task.runtime_seconds),
+)
 
 
 async def peaks_by_card(connection: Connection, filters: Filters) -> list[_Row]:
     """By recipe, size band and card. Peaks are of all tasks, since one may have filled its card."""
-    keys = {"recipe": task.recipe, "band": task.input_band, "card_mib": task.gpu_mem, **_PLACE}
-    columns = orm.select_list(
-        **keys,
-        **_SUCCEEDED,
-        peak_bytes=mib_in_bytes(func.max(task.gpu_peak_mem_used)),
-        memory_bytes=func.max(task.peak_memory_bytes),
-        runtime_seconds=func.max(task.runtime_seconds),
-    )
-    query = select_tasks(filters, columns).where(REPORTS_GPU, NOT_STUB, task.gpu_peak_mem_used > 0)
-    return await orm.fetch_dicts(connection, query.group_by(*keys.values()))
+    rows = await summary_rows(connection, filters, (*CARDS.keys, *CARDS.measures), only=CARDS)
+    query = rows.add_columns(_PEAKS).where(NOT_STUB).group_by(*_CARD.values())
+    return await orm.fetch_dicts(connection, query)
 
 
 async def runs_by_model(connection: Connection, filters: Filters) -> list[_Row]:
     """Succeeded tasks by recipe, model, count of cards and like input size."""
-    like = {"size_step": orm.constant(SIZE_STEP), "gpus": orm.constant(HELD_GPUS)}
-    keys = {"recipe": task.recipe, **like, **_PLACE}
-    columns = orm.select_list(**keys, **_SUCCEEDED, runtime_seconds=func.sum(task.runtime_seconds))
-    query = select_tasks(filters, columns).where(
-        REPORTS_GPU,
-        SAMPLE,
-        CHARGED,
-        task.gpu_name.is_not(None),
-        task.runtime_seconds > 0,
-        like["size_step"].is_not(None),
-        like["gpus"] > 0,
-    )
-    return await orm.fetch_dicts(connection, query.group_by(*keys.values()))
+    query = select_tasks(filters, _RUN_SUMS).where(REPORTS_GPU, SAMPLE, CHARGED)
+    query = query.where(task.gpu_name.is_not(None), task.runtime_seconds > 0)
+    query = query.where(_LIKE_RUNS["size_step"].is_not(None), _LIKE_RUNS["gpus"] > 0)
+    return await orm.fetch_dicts(connection, query.group_by(*_LIKE_RUNS.values()))
 
 
 async def card_sizes(connection: Connection, filters: Filters) -> dict[str, int]:
     """The bytes of each model that the viewer's tasks have run on, whatever the other filters."""
-    seen = Filters(
-        filters.workspace, only_user=filters.only_user, only_account=filters.only_account
-    )
-    query = select_tasks(seen, task.gpu_name, mib_in_bytes(func.min(task.gpu_mem)))
+    query = select_tasks(filters.whole_view(), task.gpu_name, mib_in_bytes(func.min(task.gpu_mem)))
     query = query.where(REPORTS_GPU, task.gpu_name.is_not(None), task.gpu_mem > 0)
     return {row[0]: row[1] for row in await orm.execute(connection, query.group_by(task.gpu_name))}

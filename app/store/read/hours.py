@@ -8,9 +8,7 @@ those hours away from just after the cut, and the other adds them just before it
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,20 +21,16 @@ from app.model.task import CLOCK_TOLERANCE, EARLIEST
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import (
-    CHARGED,
-    DATED,
-    GPU_ASSUMED,
-    HELD_SECONDS,
-    KILLED,
-    NOT_STUB,
-    RESERVED,
-    SUCCEEDED,
-    UNFINISHED,
-    seconds_in,
-    task,
+from app.store.read import expressions as of
+from app.store.read.expressions import FOREVER, KILLED, NOT_STUB, RESERVED, UNDATED, ZERO, task
+from app.store.read.filters import (
+    Filters,
+    first_in_each,
+    group_column,
+    group_values,
+    grouped,
+    select_tasks,
 )
-from app.store.read.filters import Filters, group_column, group_values, grouped, select_tasks
 from app.store.summaries.definitions import (
     CARRIED,
     HOUR_MEASURES,
@@ -45,24 +39,28 @@ from app.store.summaries.definitions import (
     REQUEST_KEYS,
     SAVINGS,
 )
-from app.store.summaries.periods import FOREVER, UNDATED
 from app.store.summaries.rows import carried_rows, crossing_tasks, summary_rows, total
 from app.store.tables import DOUBLE, INTEGER, TIME
 
 _AMOUNTS = CARRIED.measures  # these are shared out; a task counts where it ended
-_ZERO: Expression = sa.literal_column("0")
-_SECOND: Expression = sa.literal_column("interval '1 second'")
 
 _SIDES = sa.text("(VALUES (1, interval '1 us'), (-1, interval '0')) AS side (sign, earlier)")
 _MOVED_TO: Expression = sa.literal_column("dated_at - earlier", TIME)
+_STAYS = (sa.bindparam("since") <= _MOVED_TO) & (sa.bindparam("until") > _MOVED_TO)
 _SIGN = sa.column("sign", INTEGER)
 _FIRST_PRICES = orm.constant(sa.cast(0, INTEGER))
 
-_PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
 # The sender's clock may be ahead of ours, but nothing is known of a time that is yet to come.
-_PIECE_END = func.least(task.alive_at, task.changed_at, sa.column("end_at"))
-_IN_PIECE = orm.constant(_PIECE_START < _PIECE_END)
-_PIECE_HOURS = seconds_in(_PIECE_END - _PIECE_START) / 3600
+_LAST_ALIVE = func.least(task.alive_at, task.changed_at, type_=TIME)
+_STRETCHES = orm.unnest("stretch", start_at=orm.times("starts"), end_at=orm.times("ends"))
+_PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
+_PIECE_END = func.least(_LAST_ALIVE, sa.column("end_at"))
+_PIECE_HOURS = of.seconds_in(_PIECE_END - _PIECE_START) / of.double(3600)
+
+_BILLED = orm.constant(of.CHARGED & NOT_STUB)
+_CROSSING_SPAN = orm.select_list(
+    first=func.min(task.dated_at - of.HELD_SECONDS * of.SECOND), last=sa.column("cut_at")
+)
 
 
 async def held_rows(
@@ -78,15 +76,15 @@ async def held_rows(
     since, until = filters.since or UNDATED, filters.until or FOREVER
     inner = {*price_dates, *await _period_starts(connection, filters, group_by)}
     edges = [since, *sorted(cut for cut in inner if since < cut < until), until]
-    timeless = replace(filters, since=None, until=None)
+    timeless = filters.timeless()
 
-    more = [_unfinished_rows(timeless, names, edges)]
+    more = [_unfinished_rows(timeless, names).params(starts=edges[:-1], ends=edges[1:])]
     if since < until and (cuts := [edge for edge in edges if UNDATED < edge < FOREVER]):
-        own, sums, keys = _carried_columns(names)
-        carried = (await carried_rows(connection, timeless, cuts, own)).subquery("carried")
-        added_up = sa.select(sums).select_from(carried).group_by(keys).subquery("added_up")
-        moved = sa.select(_moved(names)).select_from(added_up, _SIDES)
-        more.append(moved.where(since <= _MOVED_TO, until > _MOVED_TO))
+        own, sums, moved = _carried_columns(names)
+        added_up = sums.select_from(
+            (await carried_rows(connection, timeless, cuts, own)).subquery()
+        )
+        more.append(moved.select_from(added_up.subquery(), _SIDES).params(since=since, until=until))
     rows = await summary_rows(
         connection, filters, names, group_by, ended=True, cuts=price_dates, more=more
     )
@@ -100,40 +98,30 @@ def price_index(price_dates: Sequence[datetime]) -> Expression:
     return func.width_bucket(total.dated_at, orm.array(price_dates, TIME))
 
 
-@lru_cache(maxsize=256)
-def _carried_columns(names: tuple[str, ...]) -> tuple[tuple[str, ...], Expression, Expression]:
-    """Those to read, their sums, and the keys to group by."""
+@orm.built_once
+def _carried_columns(names: tuple[str, ...]) -> tuple[tuple[str, ...], Select, Select]:
+    """Those to read, how to add them up, and the two rows that each sum gives."""
     keys = [name for name in names if name not in (*MEASURES, "dated_at")]
     sums = {name: func.sum(total[name]) for name in names if name in _AMOUNTS}
     groups: dict[str, Expression] = {name: sa.column(name) for name in ("dated_at", *keys)}
-    group_by: Expression = sa.literal_column(", ".join(map(orm.sql, groups.values())))
-    return (*keys, *sums), orm.select_list(**groups, **sums), group_by
+    added_up = sa.select(orm.select_list(**groups, **sums)).group_by(*groups.values())
+    values = {name: ZERO if name in MEASURES else sa.column(name) for name in names}
+    values |= {name: sa.column(name, DOUBLE) * _SIGN for name in sums}
+    moved = sa.select(orm.select_list(**values | {"dated_at": _MOVED_TO})).where(_STAYS)
+    return (*keys, *sums), added_up, moved
 
 
-@lru_cache(maxsize=256)
-def _moved(names: tuple[str, ...]) -> Expression:
-    values = {name: _ZERO if name in MEASURES else sa.column(name) for name in names}
-    values |= {name: sa.column(name, DOUBLE) * _SIGN for name in names if name in _AMOUNTS}
-    return orm.select_list(**values | {"dated_at": _MOVED_TO})
-
-
-def _unfinished_rows(filters: Filters, names: tuple[str, ...], edges: list[datetime]) -> Select:
+@orm.built_once
+def _unfinished_rows(filters: Filters, names: tuple[str, ...]) -> Select:
     """A row for each task with no known end, and each stretch between edges in which it ran."""
-    stretches = orm.unnest(
-        "stretch", start_at=orm.array(edges[:-1], TIME), end_at=orm.array(edges[1:], TIME)
-    )
-    tasks = select_tasks(filters, _piece(names)).select_from(task.id.table, stretches)
-    return tasks.where(UNFINISHED, _IN_PIECE)
-
-
-@lru_cache(maxsize=256)
-def _piece(names: tuple[str, ...]) -> Expression:
     hours = {f"{unit}_hours": amount * _PIECE_HOURS for unit, amount in RESERVED.items()}
-    hours["gpu_hours_assumed"] = sa.case((GPU_ASSUMED, _PIECE_HOURS))
-    values = {name: _ZERO if name in MEASURES else OF_TASK[name] for name in names}
+    hours["gpu_hours_assumed"] = sa.case((of.GPU_ASSUMED, _PIECE_HOURS))
+    values = {name: ZERO if name in MEASURES else OF_TASK[name] for name in names}
     unknown = sa.cast(sa.null(), DOUBLE)
     values |= {name: hours.get(name, unknown) for name in names if name in _AMOUNTS}
-    return orm.select_list(**values | {"dated_at": _PIECE_START})
+    tasks = select_tasks(filters, orm.select_list(**values | {"dated_at": _PIECE_START}))
+    in_piece = orm.constant(_PIECE_START < _PIECE_END)
+    return tasks.select_from(task.id.table, _STRETCHES).where(of.UNFINISHED, in_piece)
 
 
 async def _period_starts(
@@ -141,23 +129,39 @@ async def _period_starts(
 ) -> list[datetime]:
     if not (periods := [name for name in catalog.PERIODS if name in group_by]):
         return []
+    first = min(await months_held(connection, filters.workspace), default=FOREVER)
+    start = max(filters.since or UNDATED, first)
     end = min(filters.until or FOREVER, datetime.now(UTC) + CLOCK_TOLERANCE)
-    start = max(filters.since or UNDATED, await _first_start(connection, filters), EARLIEST)
     if start >= end:
         return []
     return [cut for period in periods for cut in calendar.starts_between(period, start, end)]
 
 
-async def _first_start(connection: Connection, filters: Filters) -> datetime:
-    """When anything was first held in the workspace. What began before the first end crosses it."""
-    everything = Filters(filters.workspace)
-    ends = select_tasks(everything, func.min(task.dated_at)).where(DATED)
-    starts = [select_tasks(everything, func.min(task.started_at)).where(UNFINISHED, CHARGED)]
-    if first_end := await connection.fetchval(*orm.arguments(ends)):
-        start = orm.constant(task.dated_at - HELD_SECONDS * _SECOND)
-        starts.append(crossing_tasks(everything, {first_end: first_end}, func.min(start)))
-    found = [first_end, *[await connection.fetchval(*orm.arguments(query)) for query in starts]]
-    return min(filter(None, found), default=FOREVER)
+async def months_held(connection: Connection, workspace: str) -> set[datetime]:
+    """The starts of the months that have a bill, in a time that does not grow with the tasks.
+
+    Where a month has hours and no task's end, a task is unfinished or crosses into a later month.
+    """
+    zone, everything = calendar.zone().key, Filters(workspace)
+    firsts = first_in_each(Filters(workspace, subset="charged"), "month", zone)
+    ends = dict(calendar.bounds("month", row[0]) for row in await orm.execute(connection, firsts))
+    after_gaps = {start: start for start in ends.keys() - ends.values()}
+    crossing = crossing_tasks(everything, after_gaps, _CROSSING_SPAN).where(_BILLED)
+    spans = sa.union_all(crossing.group_by(sa.column("cut_at")), _unfinished_spans(workspace, zone))
+    months = set(ends)
+    for first, last in await orm.execute(connection, spans):
+        start, _ = calendar.bounds("month", max(first, EARLIEST))
+        months |= {start, *calendar.starts_between("month", start, last)}
+    return months
+
+
+@orm.built_once
+def _unfinished_spans(workspace: str, zone: str) -> Select:
+    """From when to when they ran. Those that began in one month leave no month out between them."""
+    span = orm.select_list(first=func.min(task.started_at), last=func.max(_LAST_ALIVE))
+    month = orm.constant(func.date_trunc("month", func.timezone(zone, task.started_at)))
+    has_run = orm.constant(of.UNFINISHED & (task.started_at < _LAST_ALIVE))
+    return select_tasks(Filters(workspace), span).where(has_run, _BILLED).group_by(month)
 
 
 # The sums that usage and savings are worked out from.
@@ -190,7 +194,7 @@ _MEASURES = (
     *(name for name in HOUR_MEASURES if not name.endswith(("_measured", "_spare"))),
 )
 
-_OUTCOME = orm.constant(sa.case((SUCCEEDED, "succeeded"), (KILLED, "killed"), else_="other"))
+_OUTCOME = orm.constant(sa.case((of.SUCCEEDED, "succeeded"), (KILLED, "killed"), else_="other"))
 _ALIKE = {
     "recipe": total.recipe,
     "pipeline": total.pipeline,
@@ -208,7 +212,6 @@ _ATTEMPTS = orm.select_list(
     hours=func.sum(total.held_hours),
     **{unit: func.sum(total[f"{unit}_hours"]) for unit in UNITS},
 )
-_AS_READ = [name for name in Attempts._fields if name not in ("request", "original", "held")]
 _ON_ADVICE = orm.constant(
     func.num_nonnulls(*(total[name] for name in REQUEST_KEYS if name.startswith("original_"))) > 0
 )
@@ -228,6 +231,15 @@ async def query_hours(
     index = price_index(price_dates).label("price_index")
     query = grouped(rows.add_columns(index, orm.select_list(**FIGURES)), group_by).group_by(index)
     return named_rows(await orm.execute(connection, query), group_by, ("price_index", *FIGURES))
+
+
+async def count_charged(
+    connection: Connection, filters: Filters, group_by: Sequence[str]
+) -> list[dict[str, Any]]:
+    """The rows of `query_hours` with only their `tasks`, which is much quicker."""
+    rows = await held_rows(connection, filters, ["tasks"], group_by)
+    query = grouped(rows.add_columns(FIGURES["tasks"].label("tasks")), group_by)
+    return named_rows(await orm.execute(connection, query), group_by, ["tasks"])
 
 
 def named_rows(
@@ -269,14 +281,25 @@ async def attempts_around(
 
 
 def _attempts(row: Any) -> Attempts:
-    def request(cpus: str, memory: str, gpus: float | None, seconds: str) -> Request:
-        return Request(row[cpus], row[memory] and row[memory] / 2**30, gpus, row[seconds])
-
+    asked, own = row["asked_bytes"], row["original_memory_bytes"]
     return Attempts(
-        **{name: row[name] for name in _AS_READ},
-        request=request("asked_cpus", "asked_bytes", row["asked_gpus"], "asked_seconds"),
-        original=request(
-            "original_cpus", "original_memory_bytes", None, "original_runtime_seconds"
+        recipe=row["recipe"],
+        after=row["after"],
+        outcome=row["outcome"],
+        tasks=row["tasks"],
+        request=Request(
+            row["asked_cpus"], asked and asked / 2**30, row["asked_gpus"], row["asked_seconds"]
         ),
+        hours=row["hours"],
         held=Hours(row["core"], row["gib"], row["gpu"] or 0.0),
+        original=Request(
+            row["original_cpus"], own and own / 2**30, None, row["original_runtime_seconds"]
+        ),
+        retry=row["retry"],
+        pipeline=row["pipeline"],
+        size=row["size"],
+        queue=row["queue"],
+        gpu_model=row["gpu_model"],
+        qos=row["qos"],
+        price_index=row["price_index"],
     )

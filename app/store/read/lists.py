@@ -8,14 +8,13 @@ from __future__ import annotations
 import base64
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from app.model.catalog import DIMENSIONS
+from app.model.catalog import DIMENSIONS, RUN_FILTERS
 from app.model.task import Count, Moment, Text
 from app.store.db import orm
 from app.store.db.database import Connection, Database
@@ -27,28 +26,29 @@ from app.store.read.expressions import (
     NOT_STUB,
     OUT_OF_MEMORY,
     SAMPLE,
+    UNDATED,
     WORK,
     task,
 )
 from app.store.read.filters import (
     FULL_NAME,
     Filters,
-    conditions,
     dimension,
     has_word,
     in_range,
     one_of,
     select_tasks,
+    skip_scan,
     visible,
 )
-from app.store.summaries.periods import UNDATED
 from app.store.summaries.rows import count_where, summary_rows, total
-from app.store.tables import TIME, ExcludedRunRow, metadata, task_table
+from app.store.tables import TEXT, ExcludedRunRow, metadata, task_table
 
 T = TypeVar("T")
+_Sorted = tuple[Select, Sequence[str]]  # a statement, and the columns of its sort key
 
 _EXPORT_PAGE = 500
-_TASKS = sa.select(orm.ALL_COLUMNS, DATE.label("sort_date")).select_from(task_table)
+_TASK = orm.ALL_COLUMNS, DATE.label("sort_date")
 _RUNS = metadata.tables["run"]
 _SHARED: Expression = sa.literal_column("''")
 # A run that only its tasks imply has the pipeline and the user that some of them agree on.
@@ -75,6 +75,17 @@ _RUN_VALUES: dict[str, Expression] = {
 }
 _RUN_COLUMNS = orm.select_list(**_RUN_VALUES)
 _MOST_CLUSTERS = 100
+_INDEXED = ("pipeline", "user")  # each leads an index, after the workspace
+_RECIPE_COLUMNS = (
+    "recipe",
+    "status",
+    "stub",
+    "tasks",
+    "with_peak",
+    "with_size",
+    "max_peak",
+    "last_at",
+)
 _RECIPE_FIGURES = orm.select_list(
     tasks=func.sum(total.tasks),
     succeeded=count_where(SAMPLE),
@@ -101,7 +112,7 @@ class BadCursor(ValueError):
 
 
 class Page(NamedTuple):
-    rows: list[dict[str, Any]]
+    rows: list[Any]  # records, which are read by name
     next: str | None
 
 
@@ -113,7 +124,12 @@ async def list_tasks(
     metric: str | None = None,
 ) -> Page:
     """Best match, then newest first. With `metric`, only the tasks behind its statistics."""
-    query = _TASKS.where(*conditions(filters))
+    return await _page(connection, *_tasks_query(filters, limit, cursor, metric), limit)
+
+
+@orm.built_once
+def _tasks_query(filters: Filters, limit: int, cursor: str | None, metric: str | None) -> _Sorted:
+    query = select_tasks(filters, *_TASK).limit(limit + 1)
     if metric:
         query = query.where(METRIC_SAMPLES[metric])
     order, key = (*NEWEST_FIRST, task.id.desc()), ("sort_date", "received_at", "id")
@@ -121,7 +137,7 @@ async def list_tasks(
         if cursor:
             last = _read_cursor(cursor, tuple[Moment | None, Moment, Text])
             query = query.where(_past(*last, newest_first=True))
-        return await _page(connection, query.order_by(*order), limit, *key)
+        return query.order_by(*order), key
     process = func.regexp_replace(FULL_NAME, "[^ (]*:", "", "g")  # without its workflows
     match = _whole_words(FULL_NAME, filters.name_words) + _whole_words(process, filters.name_words)
     if cursor:
@@ -129,7 +145,7 @@ async def list_tasks(
         is_past = _past(date, received, id, newest_first=True)
         query = query.where((match < best) | ((match == best) & is_past))
     query = query.add_columns(match.label("match")).order_by(sa.desc("match"), *order)
-    return await _page(connection, query, limit, "match", *key)
+    return query, ("match", *key)
 
 
 def _whole_words(text: Expression, words: Sequence[str]) -> Expression:
@@ -158,9 +174,9 @@ async def export_pages(database: Database, filters: Filters) -> AsyncIterator[Se
     There is at least one page. With no filter, tasks that are counted under another come too.
     """
     if filters == Filters(filters.workspace):
-        chosen = _TASKS.where(task.workspace == filters.workspace)
+        chosen = sa.select(*_TASK).where(task.workspace == filters.workspace)
     else:
-        chosen = _TASKS.where(*conditions(filters))
+        chosen = select_tasks(filters, *_TASK)
     query = first = chosen.order_by(task.dated_at, task.received_at, task.id).limit(_EXPORT_PAGE)
     while True:
         async with database.bulk(deadline=120) as connection:
@@ -187,36 +203,18 @@ async def list_runs(
     connection: Connection, filters: Filters, limit: int, cursor: str | None = None
 ) -> Page:
     """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
-    viewer = filters.workspace, filters.only_user, filters.only_account
-    values = tuple((name, *own) for name, own in filters.values.items())
-    window = {"since": filters.since, "until": filters.until}
-    window = {name: moment for name, moment in window.items() if moment is not None}
-    query, order = _page_of_runs(viewer, values, (*window,), (*filters.words,), limit, cursor)
-    rows = await connection.fetch(*orm.arguments(query, **window))
-    return _cut([dict(row.items()) for row in rows], limit, order)
+    return await _page(connection, *_runs_query(filters, limit, cursor), limit)
 
 
-@lru_cache(maxsize=64)
-def _page_of_runs(
-    viewer: tuple[str, str | None, str | None],
-    values: tuple[tuple[str, ...], ...],
-    window: tuple[str, ...],
-    words: tuple[str, ...],
-    limit: int,
-    cursor: str | None,
-) -> tuple[Select, tuple[str, ...]]:
-    """The statement and its sort key. Making it costs more than running it.
-
-    `window` only names the ends that there are, since `30d` is another time in each request.
-    """
-    query, run = _visible_runs(*viewer), _RUN_VALUES
-    for name, *own in values:
-        query = query.where(one_of(run["id" if name == "run" else name], own))
-    ends = (sa.bindparam(end, type_=TIME) if end in window else None for end in ("since", "until"))
-    query = query.where(*in_range(run["dated_at"], *ends))
+@orm.built_once
+def _runs_query(filters: Filters, limit: int, cursor: str | None) -> _Sorted:
+    query, run = _visible_runs(filters.whole_view()), _RUN_VALUES
+    for name in filters.values.keys() & RUN_FILTERS:
+        query = query.where(one_of(run["id" if name == "run" else name], filters.values[name]))
+    query = query.where(*in_range(run["dated_at"], filters.since, filters.until))
     key = {name: run[name] for name in ("dated_at", "id", "owner")}
     shape: Any = tuple[Moment, Text, str]
-    if words:
+    if words := filters.words:
         text = func.concat_ws(" ", run["name"], run["id"], run["pipeline"], run["user"])
         is_named = func.lower(func.coalesce(run["name"], run["id"])) == " ".join(words).lower()
         match = sa.cast(is_named, sa.Integer) + _whole_words(text, words)
@@ -229,9 +227,10 @@ def _page_of_runs(
     return query.limit(limit + 1), tuple(key)
 
 
-@lru_cache(maxsize=256)
-def _visible_runs(workspace: str, only_user: str | None, only_account: str | None) -> Select:
+@orm.built_once
+def _visible_runs(viewer: Filters) -> Select:
     """Under one id, each user's token has a run of its own. The shared one has all other tasks."""
+    workspace, only_user, only_account = viewer.workspace, viewer.only_user, viewer.only_account
     run, other = _RUNS.c, _RUNS.alias("other").c
     is_shared = run.owner == _SHARED
     others = sa.select(other.owner).correlate(_RUNS)
@@ -243,7 +242,6 @@ def _visible_runs(workspace: str, only_user: str | None, only_account: str | Non
     belongs = sa.case(
         (is_shared, (task.user == sa.any_(owners)).is_not(True)), else_=task.user == run.owner
     )
-    viewer = Filters(workspace, only_user=only_user, only_account=only_account)
     tasks = sa.select().where(*visible(viewer, task_table), task.run == run.id, belongs, WORK)
     count = tasks.add_columns(func.count()).correlate(_RUNS).label("tasks")
     some = tasks.add_columns(task.pipeline, task.user).correlate(_RUNS).limit(_TASKS_ASKED)
@@ -269,9 +267,7 @@ async def list_recipes(
     group_by: RecipeGroup = "recipe",
 ) -> Page:
     """In order of name. A recipe's family is that of its latest task; a name pattern has none."""
-    keys = ("recipe", "family", "status", "stub")
-    measures = ("tasks", "with_peak", "with_size", "max_peak", "last_at")
-    rows = await summary_rows(connection, filters, (*keys, *measures))
+    rows = await summary_rows(connection, filters, (*_RECIPE_COLUMNS, "family"))
     # With a rare filter this may step over many tasks, so it is asked only where families differ.
     latest = select_tasks(filters, task.family).where(task.recipe == total.recipe)
     latest = latest.order_by(*NEWEST_FIRST).limit(1)
@@ -279,7 +275,7 @@ async def list_recipes(
     name, shown = dimension(group_by, total.recipe), family if group_by == "recipe" else sa.null()
     query = rows.add_columns(name.label("recipe"), shown.label("family"), _RECIPE_FIGURES)
     query = query.where(name > _last_name(cursor)).group_by(name)
-    return await _page(connection, query.order_by(name), limit, "recipe")
+    return await _page(connection, query.order_by(name).limit(limit + 1), ["recipe"], limit)
 
 
 async def rank_recipes(
@@ -294,8 +290,7 @@ async def rank_recipes(
     if order != "name":
         keys.append(sa.literal_column(_RECIPE_ORDERS[order]))
     ranking = (*(key.desc().nulls_last() for key in keys), total.recipe)
-    measures = ("tasks", "with_peak", "with_size", "max_peak", "last_at")
-    query = await summary_rows(connection, filters, ("recipe", "status", "stub", *measures))
+    query = await summary_rows(connection, filters, _RECIPE_COLUMNS)
     query = query.add_columns(total.recipe, _RECIPE_FIGURES, func.count().over().label("recipes"))
     query = query.where(total.recipe > "").group_by(total.recipe).order_by(*ranking)
     # Figures change while tasks arrive, so a place in the order is as good as a sort key.
@@ -308,20 +303,28 @@ async def list_values(
     connection: Connection, filters: Filters, name: str, limit: int, cursor: str | None = None
 ) -> Page:
     """The values that a filter can take, in order."""
-    rows = await summary_rows(connection, filters, ["tasks"], [name])
-    value = dimension(name, sa.column(DIMENSIONS[name], sa.Text)).label("value")
-    query = rows.add_columns(value).distinct().where(value > _last_name(cursor))
-    return await _page(connection, query.order_by(value), limit, "value")
+    if name in _INDEXED and filters == Filters(filters.workspace):
+        query = _indexed_values(filters, name, _last_name(cursor), limit + 1)
+    else:
+        rows = await summary_rows(connection, filters, ["tasks"], [name])
+        value = dimension(name, sa.column(DIMENSIONS[name], sa.Text)).label("value")
+        query = rows.add_columns(value).distinct().where(value > _last_name(cursor))
+        query = query.order_by(value).limit(limit + 1)
+    return await _page(connection, query, ["value"], limit)
 
 
-async def _page(connection: Connection, query: Select, limit: int, *order: str) -> Page:
-    return _cut(await orm.fetch_dicts(connection, query.limit(limit + 1)), limit, order)
+@orm.built_once
+def _indexed_values(filters: Filters, name: str, after: str, limit: int) -> Select:
+    column, first = task[name], sa.cast(after, TEXT)
+    return skip_scan(select_tasks(filters), column, first, lambda last: column > last).limit(limit)
 
 
-def _cut(rows: list[dict[str, Any]], limit: int, order: Sequence[str]) -> Page:
+async def _page(connection: Connection, query: Select, sort_key: Sequence[str], limit: int) -> Page:
+    """The query gives one row past the limit, if there is a next page."""
+    rows = await orm.execute(connection, query)
     if len(rows) <= limit:
         return Page(rows, None)
-    return Page(rows[:limit], _write_cursor([rows[limit - 1][name] for name in order]))
+    return Page(rows[:limit], _write_cursor([rows[limit - 1][name] for name in sort_key]))
 
 
 def _write_cursor(sort_key: list[Any]) -> str:
@@ -345,8 +348,7 @@ async def run_ids_of(connection: Connection, filters: Filters, text: str) -> lis
     Of several with the name, only those with tasks that pass the filters count, if any do.
     """
     workspace, run = filters.workspace, _RUNS.c
-    runs = _visible_runs(workspace, filters.only_user, filters.only_account)
-    runs = runs.with_only_columns(run.id).distinct()
+    runs = _visible_runs(filters.whole_view()).with_only_columns(run.id).distinct()
     tasks = sa.select(task.id).where(*visible(filters, task_table), task.run == text)
     with_id = [tasks, runs.where(run.id == text)]
     if filters.only_user is None and filters.only_account is None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -44,6 +43,7 @@ from app.store.read.filters import (
     grouped,
     select_tasks,
 )
+from app.store.read.totals import count_undated
 from app.store.summaries.definitions import STATISTICS, merged, percentiles, statistic
 from app.store.summaries.rows import summary_for, summary_rows, total
 from app.store.tables import BIGINT, DOUBLE, INTEGER
@@ -112,7 +112,8 @@ async def query_stats(
             answer["out_of_memory"] = row["kills"]
             rows.append(answer)
         await asyncio.sleep(0)
-    undated = await _count_undated(connection, metric, filters) if filters.windowed else 0
+    counted = ("count",) if metric == "wait" else ("count", "kills")
+    undated = await count_undated(connection, filters, [statistic(metric, n) for n in counted])
     return Stats(exact, len(found) > limit, undated, rows)
 
 
@@ -133,7 +134,7 @@ async def busiest_recipes(
     return [row[by] for row in rows], rows[0]["recipes"] if rows else 0
 
 
-@cache
+@orm.built_once
 def _of_tasks(metric: str) -> tuple[Expression, Expression]:
     """A group's figures, and the condition on the rows that they are taken of."""
     value, fractions = METRIC_VALUES[metric], postgresql.array([0.0, *_FRACTIONS, 1.0])
@@ -148,7 +149,7 @@ def _of_tasks(metric: str) -> tuple[Expression, Expression]:
     return figures, orm.constant(value.is_not(None) | METRIC_KILLS[metric])
 
 
-@cache
+@orm.built_once
 def _of_histograms(metric: str) -> tuple[Expression, Expression]:
     def part(name: str) -> Expression:
         return total[statistic(metric, name)]
@@ -162,14 +163,6 @@ def _of_histograms(metric: str) -> tuple[Expression, Expression]:
         kills=func.sum(part("kills")),
     )
     return figures, orm.constant(part("count") + part("kills") > 0)
-
-
-async def _count_undated(connection: Connection, metric: str, filters: Filters) -> int:
-    count, kills = statistic(metric, "count"), statistic(metric, "kills")
-    rows = await summary_rows(connection, filters.left_out_by_window(), (count, kills))
-    beside = 0 if metric == "wait" else total[kills]
-    query = rows.add_columns(func.sum(total[count] + beside))
-    return await connection.fetchval(*orm.arguments(query)) or 0
 
 
 def _percentiles(rows: list[Any], exact: bool) -> list[list[Any] | None]:

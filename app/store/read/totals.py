@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,23 +16,27 @@ from app.store.read.expressions import (
     KILLED,
     MEMORY_LIMIT,
     METRIC_SAMPLES,
-    NOT_STUB,
     OUT_OF_MEMORY,
+    SAMPLE,
     SUCCEEDED,
+    ZERO,
     task,
 )
 from app.store.read.filters import Filters, select_tasks
 from app.store.summaries.definitions import statistic
-from app.store.summaries.rows import count_where, summary_rows, total
+from app.store.summaries.rows import has_undated, summary_rows, total
 
 _GAPS = ("no_size", "read_size", "no_request", "no_gpu_figures")
-_GAP_COUNTS = orm.select_list(
-    succeeded=count_where(SUCCEEDED),
-    no_peak=count_where(SUCCEEDED, total.tasks - total.with_peak),
-    **{gap: count_where(SUCCEEDED, total[gap]) for gap in _GAPS},
+_GAP_COUNTS = {
+    "succeeded": total.tasks,
+    "no_peak": total.tasks - total.with_peak,
+    **{gap: total[gap] for gap in _GAPS},
+}
+_STATUS = orm.constant(func.coalesce(total.status, "unknown"))
+_STATUS_COUNT = orm.select_list(status=_STATUS, tasks=func.sum(total.tasks))
+_GAP_SUMS = orm.select_list(
+    **{name: func.sum(one).filter(SAMPLE) for name, one in _GAP_COUNTS.items()}
 )
-_STATUS_COUNT = orm.select_list(status=total.status, tasks=func.sum(total.tasks))
-_TASK_COUNT = orm.select_list(status=task.status, tasks=func.count())
 _PEAK_AND_LIMIT = postgresql.array([task.peak_memory_bytes, func.coalesce(MEMORY_LIMIT, 0)])
 _RECIPE_USE = orm.select_list(
     tasks=func.count(),
@@ -44,19 +50,30 @@ _RECIPE_USE = orm.select_list(
 )
 
 
-async def count_gaps(connection: Connection, filters: Filters) -> dict[str, int]:
-    """How many succeeded tasks lack each figure that advice and the waste report need."""
-    columns = ("status", "stub", "tasks", "with_peak", *_GAPS)
-    rows = await summary_rows(connection, filters, columns, ended=True)
-    (counts,) = await orm.fetch_dicts(connection, rows.add_columns(_GAP_COUNTS).where(NOT_STUB))
-    return counts
+async def count_statuses_and_gaps(
+    connection: Connection, filters: Filters
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The gaps are how many succeeded tasks lack each figure that advice and waste need."""
+    rows = await summary_rows(connection, filters, ("status", "stub", "tasks", "with_peak", *_GAPS))
+    query = rows.add_columns(_STATUS_COUNT, _GAP_SUMS).group_by(total.status)
+    found = await orm.execute(connection, query)
+    gaps = {name: sum(row[name] or 0 for row in found) for name in _GAP_COUNTS}
+    return {row["status"]: row["tasks"] for row in found}, gaps
 
 
-async def count_undated(connection: Connection, filters: Filters) -> int:
+async def count_undated(
+    connection: Connection, filters: Filters, measures: Sequence[str] = ("tasks",)
+) -> int:
     """How many tasks a time window left out because they have no usable date."""
-    if not filters.windowed:
+    if not (filters.windowed and await has_undated(connection, filters.workspace)):
         return 0
-    return sum((await count_statuses(connection, filters.left_out_by_window())).values())
+    return await _add_up(connection, replace(filters.timeless(), undated=True), measures)
+
+
+async def _add_up(connection: Connection, filters: Filters, measures: Sequence[str]) -> int:
+    rows = await summary_rows(connection, filters, measures)
+    query = rows.add_columns(func.sum(sum((total[name] for name in measures), ZERO)))
+    return await orm.fetch_value(connection, query) or 0
 
 
 async def count_statuses(
@@ -64,20 +81,15 @@ async def count_statuses(
 ) -> dict[str, int]:
     """With `metric`, only the tasks that its statistics describe."""
     if metric == "wait":  # the only one that describes tasks of any status
-        query = select_tasks(filters, _TASK_COUNT).where(METRIC_SAMPLES[metric])
-        return _by_status(await orm.execute(connection, query.group_by(task.status)))
-    if metric:
-        sample = statistic(metric, "count")
-        rows = await summary_rows(connection, filters, [sample], ended=True)
-        count = await connection.fetchval(*orm.arguments(rows.add_columns(func.sum(total[sample]))))
+        query = select_tasks(filters, _STATUS, func.count()).where(METRIC_SAMPLES[metric])
+        query = query.group_by(task.status)
+    elif metric:
+        count = await _add_up(connection, filters, [statistic(metric, "count")])
         return {"succeeded": count} if count else {}
-    rows = await summary_rows(connection, filters, ("status", "tasks"))
-    query = rows.add_columns(_STATUS_COUNT).group_by(total.status)
-    return _by_status(await orm.execute(connection, query))
-
-
-def _by_status(rows: list[Any]) -> dict[str, int]:
-    return {row["status"] or "unknown": row["tasks"] for row in rows}
+    else:
+        rows = await summary_rows(connection, filters, ("status", "tasks"))
+        query = rows.add_columns(_STATUS_COUNT).group_by(total.status)
+    return dict(map(tuple, await orm.execute(connection, query)))
 
 
 async def use_by_recipe(
@@ -102,4 +114,4 @@ async def use_by_recipe(
 async def count_cached(connection: Connection, filters: Filters) -> int:
     """Tasks that are known only through a cached copy, and so are listed under its run."""
     query = select_tasks(filters, func.count()).where(task.cached)
-    return int(await connection.fetchval(*orm.arguments(query)))
+    return int(await orm.fetch_value(connection, query))

@@ -15,14 +15,8 @@ from sqlalchemy import func
 from app.model.task import MIB
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.expressions import (
-    NEWEST_FIRST,
-    SAMPLE,
-    size_step,
-    task,
-)
+from app.store.read.expressions import NEWEST_FIRST, SAMPLE, UNDATED, size_step, task
 from app.store.read.filters import Filters, select_tasks
-from app.store.summaries.periods import UNDATED
 from app.store.summaries.rows import summary_rows, total
 from app.store.tables import BIGINT, TIME
 

@@ -6,6 +6,7 @@ A change here needs a migration that alters the `summary` table and empties `sum
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ class Measure(NamedTuple):
     combine: Callable[[Expression], Expression] = func.sum
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Summary:
     name: str
     keys: tuple[str, ...]
     measures: tuple[str, ...]
@@ -38,6 +40,7 @@ class Summary(NamedTuple):
     all_days: bool = False  # or else it has months and years, and only recent days
     years: bool = True
     fit_class: Expression | None = None  # that key's value, which follows a workspace's queues
+    among: tuple[Expression, ...] = ()  # the conditions on its tasks, unless it has them all
 
 
 # A histogram gives any percentile to within 1%. It is a string of six-byte entries: a bin's number
@@ -154,6 +157,8 @@ MEASURES = {
     # For weighing tasks. One whose cores are unknown counts as holding one.
     "weight_hours": Measure(func.coalesce(RESERVED_HOURS["core"], expressions.HELD_HOURS)),
     "first_submitted": Measure(_FIRST_TIME, func.min),
+    "max_gpu_peak": Measure(task.gpu_peak_mem_used, func.max),
+    "max_runtime": Measure(task.runtime_seconds, func.max),
 }
 # A task's value for each key and measure. Most keys are its own columns.
 OF_TASK: dict[str, Expression] = {
@@ -162,7 +167,7 @@ OF_TASK: dict[str, Expression] = {
     "charged": expressions.CHARGED,
     "retry": func.coalesce(task.attempt > 1, False),
     "priced_gpu": expressions.PRICED_GPU,
-    "gpu_use": sa.case(*((test, use) for use, test in expressions.GPU_USES.items())),
+    "gpu_use": expressions.GPU_USE,
     "size_step": expressions.SIZE_STEP,
     "timed": _TIMED,
     "asked_cpus": func.coalesce(task.requested_cpus, task.allocated_cpus),
@@ -201,7 +206,13 @@ SAVINGS = Summary(
 SUMMARIES = (_BILLS, _RECIPES, _PEOPLE, _WORK, _PIPELINE_DAYS, _RECIPE_DAYS, _SIZES, SAVINGS)
 # What a month's tasks had held before it began. It has no days, since they would not add up.
 CARRIED = Summary("carried", _WORK.keys, (*HOUR_MEASURES, "runner_cost"), years=False)
-BUILD_ORDER = sorted((*SUMMARIES, CARRIED), key=lambda summary: summary.source is not None)
+CARDS = Summary(
+    "cards",
+    keys=(*_TASK, "recipe", "input_band", "gpu_name", "gpu_mem", "priced_gpu"),
+    measures=("tasks", "gpu_hours", "max_peak", "max_gpu_peak", "max_runtime"),
+    among=(expressions.HAS_GPU_PEAK,),
+)
+BUILD_ORDER = sorted((*SUMMARIES, CARRIED, CARDS), key=lambda summary: summary.source is not None)
 
 Limits = dict[str, list[int]]
 

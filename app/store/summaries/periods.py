@@ -9,19 +9,16 @@ from __future__ import annotations
 import secrets
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from app.model import calendar
 from app.store.db.database import Connection
+from app.store.read.expressions import DAY, FOREVER, UNDATED
 
 Span = Literal["day", "month", "year"]
 SPANS: tuple[Span, ...] = ("day", "month", "year")
-
-DAY = timedelta(days=1)
-# asyncpg turns these into -infinity and infinity. Undated tasks form a day of their own.
-UNDATED = datetime.min.replace(tzinfo=UTC)
-FOREVER = datetime.max.replace(tzinfo=UTC)
 
 
 class Period(NamedTuple):
@@ -39,8 +36,13 @@ class Period(NamedTuple):
 
     def fits_calendar(self) -> bool:
         """Not if it was built in another time zone."""
-        own = period_of(self.span, self.start, FOREVER)
-        return own.start == self.start and self.end <= own.end
+        return _fits_calendar(self, calendar.zone().key)
+
+
+@lru_cache(maxsize=2**13)
+def _fits_calendar(period: Period, _zone: str) -> bool:
+    own = period_of(period.span, period.start, FOREVER)
+    return own.start == period.start and period.end <= own.end
 
 
 class Cover(NamedTuple):
@@ -111,31 +113,29 @@ async def changed_days(connection: Connection, workspace: str) -> list[datetime]
     return [day_of(row["day"]) for row in rows]
 
 
-async def stored_periods(connection: Connection, workspace: str, summary: str) -> list[Period]:
-    rows = await connection.fetch(
-        "SELECT span, start_at, end_at FROM summary_period WHERE workspace = $1 AND summary = $2",
-        workspace,
-        summary,
-    )
-    return [_period(row) for row in rows]
-
-
-async def current_periods(connection: Connection, workspace: str, summary: str) -> list[Period]:
-    """Those in which no task has changed since they were summarised."""
+async def stored_periods(
+    connection: Connection,
+    workspace: str,
+    summary: str,
+    window: tuple[datetime, datetime] = (UNDATED, FOREVER),
+    *,
+    current: bool = False,
+) -> list[Period]:
+    """Those that start in the window. With `current`, only where no task has changed since."""
     rows = await connection.fetch(
         """
         SELECT span, start_at, end_at,
             EXISTS (SELECT FROM changed_day WHERE workspace = $1) AS marks
-        FROM summary_period WHERE workspace = $1 AND summary = $2
+        FROM summary_period WHERE workspace = $1 AND summary = $2 AND start_at BETWEEN $3 AND $4
         """,
         workspace,
         summary,
+        *window,
     )
-    if not rows or not rows[0]["marks"]:
-        return [_period(row) for row in rows]
+    periods = [  # -infinity comes with no zone
+        Period(span, start if start.tzinfo else UNDATED, end) for span, start, end, _ in rows
+    ]
+    if not (current and rows and rows[0]["marks"]):
+        return periods
     changed = await changed_days(connection, workspace)
-    return [period for period in map(_period, rows) if not period.contains_any(changed)]
-
-
-def _period(row: Any) -> Period:
-    return Period(row["span"], row["start_at"].replace(tzinfo=UTC), row["end_at"])
+    return [period for period in periods if not period.contains_any(changed)]

@@ -11,22 +11,30 @@ change is always either in the summary or still marked, wherever a process may d
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from app.model import calendar
 from app.model.catalog import PERIODS
 from app.settings import DEFAULT_WORKSPACE
 from app.store.advice_config import list_queues
 from app.store.db import orm
 from app.store.db.database import Connection
 from app.store.db.orm import Expression, Select
-from app.store.read.expressions import ENDED, HELD_SECONDS, OPEN, seconds_in, task
-from app.store.read.filters import Filters, conditions, group_column, select_tasks
+from app.store.read.expressions import (
+    ENDED,
+    HELD_SECONDS,
+    OPEN,
+    SECOND,
+    UNDATED,
+    ZERO,
+    seconds_in,
+    task,
+)
+from app.store.read.filters import Filters, conditions, first_in_each, group_column, select_tasks
 from app.store.summaries.definitions import (
     BUILD_ORDER,
     CARRIED,
@@ -39,16 +47,13 @@ from app.store.summaries.definitions import (
     merged,
 )
 from app.store.summaries.periods import (
-    DAY,
-    FOREVER,
     SPANS,
-    UNDATED,
     Cover,
     Period,
     changed_days,
     cover,
-    current_periods,
     day_of,
+    period_of,
     stored_periods,
 )
 from app.store.tables import DOUBLE, LENGTH_CLASS, LENGTHS, LONG, TIME, summary_table
@@ -62,10 +67,10 @@ _FROM_TOTALS = sa.select().select_from(TOTALS)
 _IN_GAP = orm.constant(
     ENDED & (task.dated_at >= sa.column("start_at")) & (task.dated_at < sa.column("end_at"))
 )
-_ZERO: Expression = sa.literal_column("0")
-_SECOND: Expression = sa.literal_column("interval '1 second'")
+_GAPS = orm.unnest("gap", start_at=orm.times("gap_starts"), end_at=orm.times("gap_ends"))
 _STORED = dict(summary_table.c.items())
 
+_CUTS = orm.unnest("cut", cut_at=orm.times("cuts"), from_at=orm.times("unread_from"))
 _CUT = sa.column("cut_at", TIME)
 _AFTER_CUT = seconds_in(task.dated_at - _CUT)
 _CROSSES = orm.constant(
@@ -77,9 +82,9 @@ _CROSSES = orm.constant(
 # A task that crosses a cut ends no later after it than the longest of its class is long.
 _CLASSES = sa.text(f"unnest(ARRAY{list(LENGTHS[1:])}) WITH ORDINALITY AS class (longest, number)")
 _IN_CLASS = sa.text(
-    f"{LONG} AND {LENGTH_CLASS} = number::int AND dated_at < cut_at + longest * {_SECOND}"
+    f"{LONG} AND {LENGTH_CLASS} = number::int AND dated_at < cut_at + longest * {SECOND}"
 )
-_IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {_SECOND}")
+_IS_SHORT = sa.text(f"NOT {LONG} AND dated_at < cut_at + {LENGTHS[0]} * {SECOND}")
 _WITH_SHARE: Expression = sa.literal_column(f"*, {orm.sql(1 - _AFTER_CUT / HELD_SECONDS)} AS share")
 _LONG_TASK: Expression = sa.literal_column("long.*")
 
@@ -120,64 +125,83 @@ async def summary_rows(
     submitted before that time and since, and no row mixes dates from either side of one of the
     `cuts`. `more` are rows to add to the others.
     """
-    columns = list(dict.fromkeys([*columns, *map(group_column, group_by)]))
+    names = tuple(dict.fromkeys([*columns, *map(group_column, group_by)]))
+    workspace, window = filters.workspace, filters.window
     parts: list[Select] = []
-    if summary := summary_for(filters, columns, [only] if only else SUMMARIES):
-        by_day = "day" in group_by or "week" in group_by
-        spans = SPANS[: 1 if by_day else 2 if "month" in group_by else 3]
-        periods = await current_periods(connection, filters.workspace, summary.name)
-        periods = [period for period in periods if not period.is_cut_by(cuts)]
+    if summary := summary_for(filters, names, [only] if only else SUMMARIES):
+        periods = await stored_periods(connection, workspace, summary.name, window, current=True)
+        if cuts:
+            periods = [period for period in periods if not period.is_cut_by(cuts)]
         if any(name in PERIODS for name in group_by):
-            periods = [period for period in periods if period.fits_calendar()]
+            spans = SPANS[: 1 if "day" in group_by or "week" in group_by else 2]
+            periods = [p for p in periods if p.span in spans and p.fits_calendar()]
         if apart:
-            mixed = await _mixed_periods(connection, filters.workspace, summary, apart)
-            periods = [period for period in periods if (period.span, period.start) not in mixed]
-        covered = cover((period for period in periods if period.span in spans), *_window(filters))
-        if covered.periods:
-            parts = _ended_rows(filters, summary, covered, columns)
+            periods = await _unmixed(connection, workspace, summary, periods, apart)
+        if (covered := cover(periods, *window)).periods:
+            parts = _ended_rows(filters.timeless(), summary, covered, names)
     if not (parts and ended):
         rest = [OPEN] if parts else [ENDED] if ended else []
-        parts.append(select_tasks(filters, _of_task(columns, only)).where(*rest))
+        tasks = select_tasks(filters, _of_task(names, only))
+        parts.append(tasks.where(*rest, *(only.among if only else ())))
     return _FROM_TOTALS.add_cte(sa.union_all(*parts, *more).cte(TOTALS.name))
 
 
-async def _mixed_periods(
-    connection: Connection, workspace: str, summary: Summary, moment: datetime
-) -> set[tuple[str, datetime]]:
+async def _unmixed(
+    connection: Connection,
+    workspace: str,
+    summary: Summary,
+    periods: list[Period],
+    moment: datetime,
+) -> list[Period]:
+    """Those in which no row has work that was submitted both before a time and since."""
+    later = [period for period in periods if period.end > moment]
     rows = await connection.fetch(
         """
-        SELECT DISTINCT span, dated_at FROM summary
-        WHERE workspace = $1 AND summary = $2 AND first_submitted < $3 AND last_at >= $3
+        SELECT place
+        FROM unnest($4::text[], $5::timestamptz[]) WITH ORDINALITY AS p (span, start_at, place)
+        WHERE EXISTS (
+            SELECT FROM summary WHERE workspace = $1 AND summary = $2 AND span = p.span
+                AND dated_at = p.start_at AND first_submitted < $3 AND last_at >= $3 OFFSET 0)
         """,
-        workspace,
-        summary.name,
-        moment,
+        *(workspace, summary.name, moment),
+        [period.span for period in later],
+        [period.start for period in later],
     )
-    return {(row["span"], row["dated_at"].replace(tzinfo=UTC)) for row in rows}
+    mixed = {later[row["place"] - 1] for row in rows}
+    return [period for period in periods if period not in mixed]
 
 
 def _ended_rows(
-    filters: Filters, summary: Summary, covered: Cover, columns: Sequence[str]
+    filters: Filters, summary: Summary, covered: Cover, columns: tuple[str, ...]
 ) -> list[Select]:
     """Queries that together give the tasks that have ended. A summary row is dated at its start."""
-    timeless = replace(filters, since=None, until=None, undated=False)
-    row, parts = summary_table.c, []
-    stored = sa.select(orm.select_list(**{name: _STORED[name] for name in columns}))
-    stored = stored.where(
-        *conditions(timeless, summary_table), orm.equals(row.summary, summary.name)
-    )
+    parts = []
     for span in SPANS:
         if starts := [period.start for period in covered.periods if period.span == span]:
-            in_periods = row.dated_at == sa.any_(orm.array(starts, TIME))
-            parts.append(stored.where(orm.equals(row.span, span), in_periods))
+            stored = _stored_rows(filters, summary, span, columns)
+            parts.append(stored.params({f"{summary.name}_{span}s": starts}))
     if covered.gaps:
-        lows, highs = (orm.array(side, TIME) for side in zip(*covered.gaps, strict=True))
-        gaps = orm.unnest("gap", start_at=lows, end_at=highs)
-        # OFFSET keeps this one index scan for each gap. No statistics tell how short the gaps are.
-        in_gap = select_tasks(timeless, orm.ALL_COLUMNS).where(_IN_GAP).offset(_ZERO)
-        tasks = in_gap.lateral("task")
-        parts.append(sa.select(_of_task(columns, summary)).select_from(gaps, tasks))
+        gap_starts, gap_ends = zip(*covered.gaps, strict=True)
+        tasks = _tasks_in_gaps(filters, summary, columns)
+        parts.append(tasks.params(gap_starts=gap_starts, gap_ends=gap_ends))
     return parts
+
+
+@orm.built_once
+def _stored_rows(filters: Filters, summary: Summary, span: str, columns: tuple[str, ...]) -> Select:
+    row, starts = summary_table.c, orm.times(f"{summary.name}_{span}s")
+    return (
+        sa.select(orm.select_list(**{name: _STORED[name] for name in columns}))
+        .where(*conditions(filters, summary_table))
+        .where(row.summary == summary.name, row.span == span, row.dated_at == sa.any_(starts))
+    )
+
+
+@orm.built_once
+def _tasks_in_gaps(filters: Filters, summary: Summary, columns: tuple[str, ...]) -> Select:
+    # OFFSET keeps this one index scan for each gap. No statistics tell how short the gaps are.
+    tasks = select_tasks(filters, orm.ALL_COLUMNS).where(_IN_GAP, *summary.among).offset(ZERO)
+    return sa.select(_of_task(columns, summary)).select_from(_GAPS, tasks.lateral("task"))
 
 
 async def carried_rows(
@@ -185,15 +209,16 @@ async def carried_rows(
 ) -> sa.CompoundSelect[Any]:
     """What the tasks that cross each cut had held before it, dated at that cut.
 
-    `columns` are keys, and measures of `CARRIED`. The filters have no window.
+    `columns` are keys, and measures of `CARRIED`. The cuts are in order, and the filters timeless.
     """
-    ends, stored = {}, []
+    months, window = [], (cuts[0], cuts[-1])
     if summary_for(filters, columns, [CARRIED]):
-        periods = await current_periods(connection, filters.workspace, CARRIED.name)
-        if ends := {period.start: period.end for period in periods if period.start in cuts}:
-            months = Cover([Period("month", *bounds) for bounds in ends.items()], [])
-            stored = _ended_rows(filters, CARRIED, months, ("dated_at", *columns))
-    unread = {cut: ends.get(cut, cut) for cut in cuts}
+        found = await stored_periods(
+            connection, filters.workspace, CARRIED.name, window, current=True
+        )
+        months = [month for month in found if month.start in cuts]
+    stored = _ended_rows(filters, CARRIED, Cover(months, []), ("dated_at", *columns))
+    unread = {cut: cut for cut in cuts} | {month.start: month.end for month in months}
     return sa.union_all(*stored, crossing_tasks(filters, unread, _before_cut(columns)))
 
 
@@ -201,16 +226,20 @@ def crossing_tasks(
     filters: Filters, cuts: Mapping[datetime, datetime], columns: Expression
 ) -> Select:
     """Tasks with each cut that they cross, if they ended no earlier than the time given for it."""
+    return _crossing_tasks(filters, columns).params(cuts=[*cuts], unread_from=[*cuts.values()])
+
+
+@orm.built_once
+def _crossing_tasks(filters: Filters, columns: Expression) -> Select:
     crossing = select_tasks(filters, _WITH_SHARE).where(_CROSSES)
     # OFFSET keeps one index scan for each cut and class.
-    in_class = crossing.where(_IN_CLASS).offset(_ZERO).lateral("long")
+    in_class = crossing.where(_IN_CLASS).offset(ZERO).lateral("long")
     long: Select = sa.select(_LONG_TASK).select_from(_CLASSES, in_class)
-    tasks = sa.union_all(crossing.where(_IS_SHORT).offset(_ZERO), long).lateral("task")
-    times = {"cut_at": orm.array([*cuts], TIME), "from_at": orm.array([*cuts.values()], TIME)}
-    return sa.select(columns).select_from(orm.unnest("cut", **times), tasks)
+    tasks = sa.union_all(crossing.where(_IS_SHORT).offset(ZERO), long).lateral("task")
+    return sa.select(columns).select_from(_CUTS, tasks)
 
 
-@lru_cache(maxsize=256)
+@orm.built_once
 def _before_cut(columns: tuple[str, ...]) -> Expression:
     share = sa.column("share", DOUBLE)
     values = {
@@ -219,18 +248,12 @@ def _before_cut(columns: tuple[str, ...]) -> Expression:
     return orm.select_list(dated_at=_CUT, **values)
 
 
-def _of_task(columns: Sequence[str], summary: Summary | None) -> Expression:
+@orm.built_once
+def _of_task(columns: tuple[str, ...], summary: Summary | None) -> Expression:
     values = OF_TASK
     if summary and summary.fit_class is not None:
         values = OF_TASK | {"fit_class": summary.fit_class}
     return orm.select_list(**{name: values[name] for name in columns})
-
-
-def _window(filters: Filters) -> tuple[datetime, datetime]:
-    if filters.undated:
-        return UNDATED, UNDATED + DAY
-    earliest = UNDATED + DAY if filters.windowed else UNDATED
-    return max(filters.since or earliest, earliest), filters.until or FOREVER
 
 
 async def lock(connection: Connection, workspace: str) -> bool:
@@ -268,25 +291,17 @@ async def is_worth_summarising(connection: Connection, workspace: str, fewest_ta
     return worth
 
 
-async def days_with_tasks(
-    connection: Connection, workspace: str, today: datetime
-) -> list[datetime]:
-    """UTC days before today, in order, with one index probe each."""
-    first = "SELECT date_trunc('day', dated_at, 'UTC') FROM task WHERE workspace = $1"
-    order = "AND dated_at < $2 ORDER BY dated_at LIMIT 1"
-    # After -infinity comes -infinity again, which the second test on the day skips.
-    rows = await connection.fetch(
-        f"""
-        WITH RECURSIVE days (day) AS (
-            ({first} {order}) UNION ALL
-            SELECT ({first} AND dated_at >= day + interval '24 hours' AND dated_at > day {order})
-            FROM days WHERE day IS NOT NULL
-        ) SELECT day FROM days WHERE day IS NOT NULL
-        """,
-        workspace,
-        today,
-    )
-    return [day_of(row[0]) for row in rows]
+async def has_undated(connection: Connection, workspace: str) -> bool:
+    query = "SELECT true FROM task WHERE workspace = $1 AND dated_at = '-infinity' LIMIT 1"
+    return bool(await connection.fetchval(query, workspace))
+
+
+async def days_with_tasks(connection: Connection, workspace: str, today: datetime) -> list[Period]:
+    """Those before today, in order."""
+    firsts = first_in_each(Filters(workspace), "day", calendar.zone().key)
+    dates = [row["value"] for row in await orm.execute(connection, firsts)]
+    dates += [UNDATED] if await has_undated(connection, workspace) else []
+    return sorted({period_of("day", date, today) for date in dates if date < today})
 
 
 async def wanted_summaries(connection: Connection, workspace: str) -> list[Summary]:
@@ -367,7 +382,7 @@ async def _rows_to_add_up(
         tasks = crossing_tasks(everything, {start: start}, _before_cut(columns))
         return tasks.where(sa.column("dated_at", TIME) < end).subquery()
     source = summary.source if summary.source and span != "year" else summary
-    current = await current_periods(connection, everything.workspace, source.name)
+    current = await stored_periods(connection, everything.workspace, source.name, current=True)
     finer = [period for period in current if SPANS.index(period.span) <= SPANS.index(span)]
     covered = Cover([], [])
     for period in periods:

@@ -240,3 +240,17 @@ def test_the_smallest_and_largest_numbers_break_no_summary(server, api):
     summarise(server, api)
     assert_equals_recount(api, [("waste", {}), ("stats/runtime", {"exact": "false"})])
     assert api.rows("/api/v1/capacity", memory=["2GB", "5GB"])[0]["tasks"] == 3
+
+
+def test_smaller_cards_come_from_a_summary_and_equal_a_recount(server, api):
+    def used(mib, days, status="succeeded"):
+        gpu = {"gpuMetrics": {"name": "A100", "mem": 81920, "pct": 50, "peak_mem_used": mib}}
+        known = {"site": "here", "recipe": "r", "runtime_seconds": 3600, "status": status}
+        return known | gpu | {"finished_at": days_ago(days)}
+
+    api.post_tasks(used(900, 0), used(900, 3), used(900, 400), used(9000, 60, "failed"))
+    summarise(server, api)
+    assert_equals_recount(api, [("waste/cards", {})])
+    server.sql("UPDATE task SET gpu_peak_mem_used = 1 WHERE workspace = $1", api.workspace)
+    (row,) = api.rows("/api/v1/waste/cards")
+    assert (row["tasks"], row["gpu_hours"], row["peak_bytes"]) == (3, 3, 9000 * 2**20)

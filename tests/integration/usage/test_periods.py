@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from app.settings import Settings, load_settings
 from app.store.db.database import Database
 from app.support.errors import UserError
 from tests.harness import Server
+from tests.support.pages import get
 
 ZONE = ZoneInfo("America/Chicago")
 HOUR = timedelta(hours=1)
@@ -118,3 +120,19 @@ def test_a_local_month_is_read_from_its_summary_and_a_late_task_reaches_it(chica
 def test_a_zone_must_be_named_by_its_place(name):
     with pytest.raises(UserError, match="TASKGAUGE_TIMEZONE: must be UTC or a zone's name"):
         load_settings(timezone=name)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pages_offer_the_months_that_have_a_bill(chicago, seed):
+    chance, api = random.Random(seed), chicago.client()
+    tasks = []
+    for years in (1, 2, 3, 4):
+        task, _ = random_job(chance)
+        for name in task.keys() & {"started_at", "alive_at", "finished_at"}:
+            task[name] = (datetime.fromisoformat(task[name]) - years * 8800 * HOUR).isoformat()
+        tasks.append(task)
+    across = {"recipe": "r", "finished_at": "2019-04-01T05:00:01Z", "held_seconds": 40 * 86400}
+    api.post_tasks(*tasks, across, across | {"stub": True, "finished_at": "2018-01-09T00:00Z"})
+    billed = [row["month"] for row in api.rows("/api/v1/usage", group_by="month")]
+    assert billed[:3] == ["2019-02", "2019-03", "2019-04"]
+    assert re.findall(r'<option value="(\d{4}-\d\d)"', get(api, "/runs")) == billed[::-1]

@@ -4,8 +4,9 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.store.read.expressions import DAY
 from app.store.read.versions import Version, in_order
-from app.store.summaries.periods import DAY, SPANS, cover, period_of
+from app.store.summaries.periods import SPANS, cover, period_of
 
 START = datetime(2023, 11, 1, tzinfo=UTC)
 TODAY = START + 500 * DAY

@@ -1,6 +1,7 @@
 """Statements of one shape share their compiled SQL, and never their values."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy.dialects.postgresql import asyncpg
@@ -9,6 +10,7 @@ from app.store.db import orm
 from app.store.read import expressions
 from app.store.read.filters import Filters, GpuCondition, grouped, select_tasks
 from app.store.summaries.definitions import MEASURES, OF_TASK, SUMMARIES
+from app.store.summaries.rows import crossing_tasks
 from app.store.tables import summary_table, task_table
 
 TEXTS = ["a", "b", "'; --", "%(workspace_1)s", "$1"]
@@ -36,6 +38,13 @@ def test_a_statement_compiled_earlier_gets_the_values_of_the_one_that_is_run():
         sql, *values = orm.arguments(query)
         assert (sql, values) == (fresh.statement, list(fresh.positional_parameters))
         assert "--" not in sql
+
+
+def test_a_statement_that_was_built_once_gets_the_times_of_each_request():
+    for year, workspace in ((2020, "a"), (2021, "a"), (2021, "b")):
+        cut = datetime(year, 1, 1, tzinfo=UTC)
+        query = crossing_tasks(Filters(workspace), {cut: cut}, orm.ALL_COLUMNS)
+        assert orm.arguments(query)[1:] == ([cut], [cut], workspace)
 
 
 @pytest.mark.parametrize(

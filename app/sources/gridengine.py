@@ -18,7 +18,7 @@ from app.sources.common.columns import Cells, Column, Values, read_columns
 from app.sources.common.json_records import Record
 from app.sources.common.options import CUT_OFF, Options, Skip, skipped
 from app.sources.common.table import Row, group_rows, read_lines
-from app.sources.common.text import Text
+from app.sources.common.text import Text, plain
 
 _UNSET = ("NONE", "undefined", "-/-", "")
 # By the code in `failed`. 37 only says that one of the limits was enforced.
@@ -234,7 +234,7 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
 
 
 def _accounting_rows(text: Text) -> Iterator[Row | Problem]:
-    for number, line in enumerate(text.lines(), 1):
+    for number, line in enumerate(map(plain, text.lines()), 1):
         *fields, rest = line.strip().split(":", len(_BEFORE_CATEGORY))
         later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
         if line.isspace() or line.startswith("#"):

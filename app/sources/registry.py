@@ -121,7 +121,6 @@ def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
     """At least one chunk, or `BadInput`. `limit` is the most bytes that gzip may expand to."""
     options.check()
     text = Text(file, limit, options.encoding)
-    text.check_mixed_encodings()
     format, input = detect(text, options)
     # These go through the whole file first, so that it is refused with nothing stored.
     notes = text.check_bytes(any_bytes=format in _EMBEDDED)

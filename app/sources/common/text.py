@@ -20,7 +20,8 @@ HEAD = 2**17
 MAX_SEARCH = 32 * 2**20  # bytes in which a report amid other output is looked for
 MAX_DETECTION = 16 * 2**20  # bytes from which chardet tells the encoding
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = ("ascii", "cp1252", *_UNICODE)
 _FREE_EXPANSION = 32 * 2**20
 # Files that were joined with `cat` keep their marks, after a line or a JSON value.
 _BYTE_ORDER_MARK = re.compile(r"(?<![^\r\n\]}])\ufeff")
@@ -57,7 +58,7 @@ class Text:
                 f"The file is {kind}. Unpack it or save it as text; gzip is read as it is."
             )
         self._detected = not encoding
-        self._encoding = encoding or _detect_encoding(start)
+        self._encoding = encoding or self._detect_encoding(start)
         try:
             self.head = "".join(self.chunks(HEAD))[:HEAD]
         except UnicodeError:
@@ -77,22 +78,19 @@ class Text:
             if length > MAX_RECORD:
                 raise too_long("A line is")
 
-    def check_mixed_encodings(self) -> None:
-        """To chardet, UTF-8 with one bad byte is Windows-1252, which would garble every accent."""
-        if self._detected and self._encoding == "cp1252":
-            valid_parts = codecs.iterdecode(self._blocks(), "utf-8", "ignore")
-            if not all(map(str.isascii, valid_parts)):
-                raise _ambiguous(self._first_bad_line("utf-8"), "utf-8")
-
     def check_bytes(self, *, any_bytes: bool) -> list[Problem]:
         """Refuse bytes that a detected encoding does not explain, or note that they are replaced.
 
         `any_bytes` is for a job's output, which need not be text throughout.
         """
-        if (line := self._first_bad_line(self._encoding)) is None:
+        if (line := self._first_bad_line()) is None:
             return []
         if self._detected and not any_bytes:
-            raise _ambiguous(line, self._encoding)
+            raise BadInput(
+                f"The file's encoding is ambiguous: other parts read as {self._encoding}, but line "
+                f"{line} does not. Set encoding: {self._encoding} replaces the bytes that do not "
+                "fit, and cp1252 is Windows'."
+            )
         cause = f"bytes that are not {self._encoding} were replaced, from this line on"
         return [Problem("", cause, "repaired", line=line)]
 
@@ -116,9 +114,19 @@ class Text:
         if rest and not self.cut_off:
             yield rest
 
-    def _first_bad_line(self, encoding: str) -> int | None:
+    def _detect_encoding(self, start: bytes) -> str:
+        found = chardet.detect(
+            start, max_bytes=MAX_DETECTION, include_encodings=_ENCODINGS, no_match_encoding=None
+        )
+        encoding = codecs.lookup(found["encoding"] or "ascii").name
+        # To chardet, UTF-8 with one bad byte is Windows-1252, which would garble every accent.
+        valid_parts = codecs.iterdecode(self._blocks(), "utf-8", "ignore")
+        has_utf_8 = encoding == "cp1252" and not all(map(str.isascii, valid_parts))
+        return "utf-8" if encoding == "ascii" or has_utf_8 else encoding
+
+    def _first_bad_line(self) -> int | None:
         """A character that the file's end cuts in two does not count."""
-        decode, line = codecs.getincrementaldecoder(encoding)().decode, 1
+        decode, line = codecs.getincrementaldecoder(self._encoding)().decode, 1
         try:
             for block in self._blocks():
                 line += decode(block).count("\n")
@@ -141,17 +149,3 @@ class Text:
                     return
         except CutOff:
             self.cut_off = True
-
-
-def _detect_encoding(start: bytes) -> str:
-    found = chardet.detect(
-        start, max_bytes=MAX_DETECTION, include_encodings=_ENCODINGS, no_match_encoding=None
-    )
-    return codecs.lookup(found["encoding"] or "utf-8").name
-
-
-def _ambiguous(line: int | None, encoding: str) -> BadInput:
-    return BadInput(
-        f"The file's encoding is ambiguous: other parts read as {encoding}, but line {line} does "
-        f"not. Set encoding: {encoding} replaces the bytes that do not fit, and cp1252 is Windows'."
-    )

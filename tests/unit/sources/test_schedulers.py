@@ -35,6 +35,11 @@ def test_every_format_gives_the_same_job(file):
     assert read.faults == [] and "SECRET" not in repr((read.tasks, read.notes))
 
 
+def test_a_no_break_space_between_requests_hides_none_of_them():
+    file = write.sge_accounting()
+    assert Read(file.replace(" ", "\xa0")).task == Read(file).task
+
+
 @pytest.mark.parametrize("files", [[*LSF, write.bacct], PBS, SGE])
 def test_a_job_has_one_id_whatever_the_format_zone_or_year(files):
     options = ({}, {"timezone": "Asia/Kathmandu", "year": 2015, "cluster": "other"})

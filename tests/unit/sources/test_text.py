@@ -29,6 +29,15 @@ def test_utf_8_is_intact_wherever_its_first_accent_falls(short_detection, size, 
     assert [task.recipe for task in Read(pack(filled(size) + ELAN * 2)).tasks[1:]] == ["élan"] * 2
 
 
+@pytest.mark.parametrize(
+    "words", ["the reads of each sample were aligned", "\x1b[1m" + "and the " * 40]
+)
+def test_utf_8_is_intact_after_a_long_start_that_would_also_be_windows_text(short_detection, words):
+    rows = f"a,{words}\n".encode() * (3 * BLOCK // len(words))
+    read = Read(HEADER + rows + ELAN)
+    assert (read.tasks[-1].recipe, read.faults) == ("élan", [])
+
+
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
 @pytest.mark.parametrize("bad", [b"\xff", b"\x81", b"\xc3"])
 def test_utf_8_with_a_bad_byte_is_ambiguous_until_the_encoding_is_given(start, bad):
@@ -64,8 +73,9 @@ def test_a_character_that_is_cut_off_leaves_the_rest_intact():
     assert (read.task.recipe, read.faults) == ("élan", [(3, "skipped")])
 
 
-def test_a_jobs_output_may_hold_any_bytes():
-    read = Read(b"ok\n\x81\xff\n" + write.time_verbose(command="élan").encode())
+@pytest.mark.parametrize("bad", [b"\x81\xff", b"\xff"])
+def test_a_jobs_output_may_hold_any_bytes(bad):
+    read = Read(b"ok\n" + bad + b"\n" + write.time_verbose(command="élan").encode())
     assert (read.task.recipe, read.faults) == ("élan", [(2, "repaired")])
 
 

@@ -13,7 +13,7 @@ from app.sources.common.columns import Cells, Column, read_columns
 from app.sources.common.fields import build_task
 from app.sources.common.jobs import program_of
 from app.sources.common.options import CUT_OFF, Options, assumed, read_each, skipped
-from app.sources.common.table import Row, RowIds, read_lines
+from app.sources.common.table import Row, RowIds
 from app.sources.common.text import Text
 
 MARKER = re.compile(r"Maximum resident set size \(kbytes\): *\d|maxresident\)k")
@@ -69,7 +69,7 @@ def read_reports(text: Text, options: Options) -> Iterator[Task | Problem]:
 
 def _rows(text: Text) -> Iterator[Row | Problem]:
     row = Row(0, {})
-    for line in read_lines(text):
+    for line in text.plain_lines():
         if "maxresident)k" in line.text and (figures := _DEFAULT.search(line.text)):
             ending = {name: row.cells[name] for name in ("exit", "signal") if name in row.cells}
             if "maxresident" in row.cells:

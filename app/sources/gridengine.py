@@ -17,7 +17,7 @@ from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column, Values, read_columns
 from app.sources.common.json_records import Record
 from app.sources.common.options import CUT_OFF, Options, Skip, skipped
-from app.sources.common.table import Row, group_rows, read_lines
+from app.sources.common.table import Row
 from app.sources.common.text import Text, plain
 
 _UNSET = ("NONE", "undefined", "-/-", "")
@@ -235,10 +235,10 @@ def read_json(records: Iterator[Record | Problem], options: Options) -> Iterator
 
 def _accounting_rows(text: Text) -> Iterator[Row | Problem]:
     for number, line in enumerate(map(plain, text.lines()), 1):
+        if not line.strip() or line.startswith("#"):
+            continue
         *fields, rest = line.strip().split(":", len(_BEFORE_CATEGORY))
         later = _FROM_CATEGORY.match(rest) if len(fields) == len(_BEFORE_CATEGORY) else None
-        if line.isspace() or line.startswith("#"):
-            continue
         if later and (line[-1] in "\r\n" or later[0].endswith(":")):
             cells = dict(zip(_BEFORE_CATEGORY, fields, strict=True))
             yield Row(number, cells | later.groupdict(""))
@@ -267,7 +267,7 @@ _QACCT_FIGURES = ("exit_status", "ru_wallclock", "ru_maxrss", "cpu", "maxrss", "
 
 
 def read_qacct(text: Text, options: Options) -> Iterator[Task | Problem]:
-    rows = group_rows(read_lines(text), _parse_qacct, first="qname", figures=_QACCT_FIGURES)
+    rows = jobs.group_rows(text.plain_lines(), _parse_qacct, first="qname", figures=_QACCT_FIGURES)
     return _read_jobs(rows, options)
 
 

@@ -17,8 +17,8 @@ from app.sources.common import jobs
 from app.sources.common.columns import TIMES, Cells, Column, Values
 from app.sources.common.fields import rough
 from app.sources.common.options import CUT_OFF, Options, Skip, assumed, skipped
-from app.sources.common.table import MAX_LINE, Line, Row, group_rows, read_lines, unfold
-from app.sources.common.text import MAX_RECORD, Text
+from app.sources.common.table import Row
+from app.sources.common.text import MAX_LINE, MAX_RECORD, Line, Text
 
 # A job's termination reason without its `TERM_`. Any other reason is a failure.
 _REASONS_BY_STATUS: dict[Status, str] = {
@@ -276,8 +276,8 @@ _NO_YEAR = "bacct prints no year, so the latest that fits each weekday was taken
 
 
 def read_bacct(text: Text, options: Options) -> Iterator[Task | Problem]:
-    lines = unfold(map(_without_padding, read_lines(text)), _continued)
-    rows = group_rows(lines, _parse_bacct, first="job", figures=())
+    lines = jobs.unfold(map(_without_padding, text.plain_lines()), _continued)
+    rows = jobs.group_rows(lines, _parse_bacct, first="job", figures=())
     return _read_jobs(_dated(rows, options.year), options, rounded=True)
 
 
@@ -435,7 +435,7 @@ class _Report:
 
 def _report_rows(text: Text) -> Iterator[Row]:
     report = None
-    for number, indented, _ in read_lines(text):
+    for number, indented, _ in text.plain_lines():
         line = indented.strip()
         submitted = line.startswith("Job <") and REPORT_MARKER.search(line)
         if _SUBJECT.match(line) or (submitted and (not report or "user" in report.cells)):

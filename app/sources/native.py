@@ -265,7 +265,8 @@ def read_table(table: Table, options: Options) -> Iterator[Task | Problem]:
         """A later header may bring more, and one that is always empty needs no note."""
         seen = set(taken)
         for row in rows:
-            for name in () if isinstance(row, Problem) else [n for n in row.cells if n not in seen]:
+            names = row.cells if isinstance(row, Row) else {}
+            for name in [name for name in names if name not in seen]:
                 seen.add(name)
                 if column := cells.own_column(name):
                     columns.insert(len(columns) - len(cells.mapped), column)

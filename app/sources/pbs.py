@@ -12,7 +12,7 @@ from app.model.task import OPEN_STATUSES, Rank, Status, Task
 from app.sources.common import jobs
 from app.sources.common.columns import Cells, Column, Values
 from app.sources.common.options import CUT_OFF, Options, Skip, skipped
-from app.sources.common.table import Row, group_rows, read_lines, unfold
+from app.sources.common.table import Row
 from app.sources.common.text import Text
 
 _JOB_ID = re.compile(r"(\d{1,12}(?:\[\d{0,12}\]|-\d{1,12})?)(?:\.(\S+))?")
@@ -210,9 +210,9 @@ _EPOCH_AND_DATE = re.compile(r"^(\d{9,10}) \(.*")
 
 
 def read_qstat(text: Text, options: Options) -> Iterator[Task | Problem]:
-    trimmed = (line._replace(text=line.text.rstrip()) for line in read_lines(text))
-    lines = unfold(trimmed, _continued)
-    rows = group_rows(lines, _parse_qstat, first="job", figures=(*_FIGURES, *_FIGURES_ASKED))
+    trimmed = (line._replace(text=line.text.rstrip()) for line in text.plain_lines())
+    lines = jobs.unfold(trimmed, _continued)
+    rows = jobs.group_rows(lines, _parse_qstat, first="job", figures=(*_FIGURES, *_FIGURES_ASKED))
     return _read_jobs(rows, options)
 
 

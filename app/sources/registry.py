@@ -121,13 +121,13 @@ def read_file(file: BinaryIO, options: Options, limit: int) -> Iterator[Chunk]:
     """At least one chunk, or `BadInput`. `limit` is the most bytes that gzip may expand to."""
     options.check()
     text = Text(file, limit, options.encoding)
-    format, input = detect(text, options)
+    format, content = detect(text, options)
     # These go through the whole file first, so that it is refused with nothing stored.
     notes = text.check_bytes(any_bytes=format in _EMBEDDED)
     if format not in (*_JSON, _REPORT):  # which bound their own records
         text.check_line_length()
     chunk = Chunk(format.name, format.source, notes=notes)
-    for count, item in enumerate(format.read(input, options), 1):
+    for count, item in enumerate(format.read(content, options), 1):
         if isinstance(item, Task):
             chunk.tasks.append(item)
         elif isinstance(item, Located):

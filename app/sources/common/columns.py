@@ -164,7 +164,7 @@ class Cells:
         if all(_EPOCH_OR_NONE.fullmatch(text) or _OFFSET.search(text[:64]) for text in texts):
             return False
         if self.options.timezone:
-            settle_clock_change(values, self._zone, elapsed, keys)
+            _settle_clock_change(values, self._zone, elapsed, keys)
             return False
         self.zone_assumed = True
         return True
@@ -186,15 +186,11 @@ def _named_zone(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
-# Local times in the hour that repeats when daylight saving ends, which name two moments.
-
-
-def settle_clock_change(
-    values: Values, zone: tzinfo, elapsed: float | None, keys: _Keys = TIMES
-) -> None:
+def _settle_clock_change(values: Values, zone: tzinfo, elapsed: float | None, keys: _Keys) -> None:
     """Choose the start and finish that follow the submission and lie `elapsed` seconds apart.
 
-    Times come here as the earlier of their two moments, and stay so where both fit equally.
+    A time in the hour that repeats when daylight saving ends names two moments. It comes here as
+    the earlier, and stays so where both fit equally.
     """
     submitted, start, end = map(values.get, keys)
     if not start:

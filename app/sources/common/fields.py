@@ -276,9 +276,8 @@ def json_pairs(field: str, block: Any, problems: list[Problem]) -> dict[str, str
         if not key or _UNSTORABLE.search(key + text) or "\\u0000" in text:
             causes.append("must not hold NUL, a lone surrogate or an empty key")
         elif size > room or len(text) > MAX_TEXT or len(key) > MAX_KEY or len(pairs) == MAX_PAIRS:
-            causes.append(
-                f"unknown keys must fit {MAX_EXTRA_BYTES} characters, {MAX_TEXT} for each"
-            )
+            cause = f"unknown keys must fit {MAX_EXTRA_BYTES} characters, {MAX_TEXT} for each"
+            causes.append(cause)
         else:
             pairs[key] = text
             room -= size

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -12,8 +12,9 @@ from app.model.batch import Problem
 from app.model.task import OPEN_STATUSES, Rank, Task, digest
 from app.sources.common.columns import TIMES, Cells, Column, Values, read_columns
 from app.sources.common.fields import build_task, infer_ending, rough
-from app.sources.common.options import ASSUMED_UTC, read_each
-from app.sources.common.table import Row
+from app.sources.common.options import ASSUMED_UTC, CUT_OFF, read_each
+from app.sources.common.table import MAX_COLUMNS, Row
+from app.sources.common.text import MAX_LINE, Line
 
 _LONGEST_RUN = 1e9  # seconds
 _BRIEF_SECONDS = 60  # a job that truly ran for no time has ended within this
@@ -130,6 +131,52 @@ def _settle_times(values: Values) -> None:
     values.setdefault("held_seconds", values.get("runtime_seconds"))
     if not values.get("cpu_seconds"):  # 0 is what a scheduler prints when it gathered none
         values.pop("cpu_seconds", None)
+
+
+# Jobs that are printed over several lines, such as those of `qstat -f`.
+
+
+def unfold(lines: Iterable[Line], continued: Callable[[str], str | None]) -> Iterator[Line]:
+    """Join wrapped lines. `continued` gives what a line adds to the one above, if anything."""
+    above = None
+    for line in lines:
+        if above and (rest := continued(line.text)) is not None:
+            above = Line(above.number, (above.text + rest)[:MAX_LINE], line.ended)
+            continue
+        if above:
+            yield above
+        above = line
+    if above:
+        yield above
+
+
+def group_rows(
+    lines: Iterable[Line],
+    parse: Callable[[str], dict[str, str] | None],
+    *,
+    first: str,
+    figures: Collection[str],
+) -> Iterator[Row | Problem]:
+    """A row starts at each line that gives the cell `first`. A cell keeps its first value.
+
+    One of `figures` on a last line with no ending is dropped, since it may have lost digits.
+    """
+    row = None
+    for line in lines:
+        cells = parse(line.text) or {}
+        if first in cells:
+            if row:
+                yield row
+            row = Row(line.number, {})
+        if row is None or len(row.cells) > MAX_COLUMNS:
+            continue
+        for name, cell in cells.items():
+            if not line.ended and name in figures:
+                yield Problem(name, CUT_OFF, line=line.number)
+            elif cell:
+                row.cells.setdefault(name, cell)
+    if row:
+        yield row
 
 
 # Naming work by its command line, of which nothing else is kept, since it may hold secrets.

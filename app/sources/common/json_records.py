@@ -59,16 +59,16 @@ class _Scanner:
             if first == "[":
                 yield from self.items({})
                 continue
-            line = self._line
+            line, start = self._line, self._at
             try:
-                value, end = self._value()
+                value = self._take()
             except _Broken:
                 yield from self._wrapped({})  # it may only be too long to take whole
                 continue
             if isinstance(value, dict) and any(type(value.get(key)) is list for key in _LISTS):
+                self._line, self._at = line, start  # to find the line of each item
                 yield from self._wrapped({k: v for k, v in value.items() if k not in _LISTS})
             else:
-                self._move(end)
                 yield _record(line, value, {})
 
     def items(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
@@ -79,14 +79,11 @@ class _Scanner:
                 yield assumed(line, "the list is never closed, so the file may be cut off")
                 return
             try:
-                value, end = self._value()
+                yield _record(line, self._take(), wrapper)
             except _Broken:
                 yield self._skip_broken(line)
                 if not self._peek():
                     return
-            else:
-                self._move(end)
-                yield _record(line, value, wrapper)
         self._move(self._at + 1)
 
     def _wrapped(self, wrapper: dict[str, Any]) -> Iterator[Record | Problem]:
@@ -96,9 +93,7 @@ class _Scanner:
                 raise _Broken
             self._at += 1
             while self._peek(fill=listed) != "}":
-                key, end = self._value()
-                self._move(end)
-                if not isinstance(key, str):
+                if not isinstance(key := self._take(), str):
                     raise _Broken
                 if self._peek(fill=listed) == "[" and key in _LISTS:
                     listed = True
@@ -106,8 +101,7 @@ class _Scanner:
                     if not self._peek():
                         return
                 else:
-                    wrapper[key], end = self._value()
-                    self._move(end)
+                    wrapper[key] = self._take()
             if not listed:
                 raise _Broken
             self._at += 1
@@ -116,7 +110,7 @@ class _Scanner:
                 self._line, self._at = line, start
             yield self._skip_broken(self._line)
 
-    def _value(self) -> tuple[Any, int]:
+    def _take(self) -> Any:
         try:
             value, end = json_value_at(self._buffer, self._at)
         except json.JSONDecodeError:
@@ -124,7 +118,8 @@ class _Scanner:
         count = self._buffer.count
         if count("[", self._at, end) + count("{", self._at, end) > MAX_DEPTH:
             _check_depth(value)
-        return value, end
+        self._move(end)
+        return value
 
     def _skip_broken(self, line: int) -> Problem:
         """Go on at the next line that opens an object."""
@@ -149,11 +144,12 @@ class _Scanner:
     def _fill(self) -> None:
         parts = [self._buffer[self._at :]]
         size = len(parts[0])
-        while size < MAX_RECORD * 1.25 and not self._ended:
-            chunk = next(self._chunks, None)
-            self._ended = chunk is None
-            parts.append(chunk or "")
-            size += len(parts[-1])
+        for chunk in self._chunks:
+            parts.append(chunk)
+            if (size := size + len(chunk)) >= MAX_RECORD * 1.25:
+                break
+        else:
+            self._ended = True
         self._buffer, self._at = "".join(parts), 0
 
     def _move(self, to: int) -> None:

@@ -1,4 +1,4 @@
-"""Text as rows of cells: delimited tables, and records that span several lines."""
+"""Delimited tables: finding the header, and the rows under it."""
 
 from __future__ import annotations
 
@@ -269,68 +269,6 @@ def _is_quoted(table: Table) -> bool:
         return False
     rows = [row for row in csv.reader(lines, delimiter=table.separator) if row]
     return all(len(row) == len(table.columns) for row in rows[: max(2, len(rows) - 1)])
-
-
-# Records that are printed over several lines, such as those of `qstat -f`, read into rows.
-
-
-# No value that is read comes later in a line than this. It also bounds the time of each pattern.
-MAX_LINE = 2**14
-
-
-class Line(NamedTuple):
-    number: int
-    text: str  # without its ending
-    ended: bool  # False only for a last line, which may then be cut off
-
-
-def read_lines(text: Text) -> Iterator[Line]:
-    for number, whole in enumerate(text.lines(), 1):
-        line = whole.rstrip("\r\n")
-        yield Line(number, plain(line[:MAX_LINE]), line != whole)
-
-
-def unfold(lines: Iterable[Line], continued: Callable[[str], str | None]) -> Iterator[Line]:
-    """Join wrapped lines. `continued` gives what a line adds to the one above, if anything."""
-    above = None
-    for line in lines:
-        if above and (rest := continued(line.text)) is not None:
-            above = Line(above.number, (above.text + rest)[:MAX_LINE], line.ended)
-            continue
-        if above:
-            yield above
-        above = line
-    if above:
-        yield above
-
-
-def group_rows(
-    lines: Iterable[Line],
-    parse: Callable[[str], dict[str, str] | None],
-    *,
-    first: str,
-    figures: Collection[str],
-) -> Iterator[Row | Problem]:
-    """A row starts at each line that gives the cell `first`. A cell keeps its first value.
-
-    One of `figures` on a last line with no ending is dropped, since it may have lost digits.
-    """
-    row = None
-    for line in lines:
-        cells = parse(line.text) or {}
-        if first in cells:
-            if row:
-                yield row
-            row = Row(line.number, {})
-        if row is None or len(row.cells) > MAX_COLUMNS:
-            continue
-        for name, cell in cells.items():
-            if not line.ended and name in figures:
-                yield Problem(name, CUT_OFF, line=line.number)
-            elif cell:
-                row.cells.setdefault(name, cell)
-    if row:
-        yield row
 
 
 # Keys for rows that have no id: their content, and which occurrence of it they are.

@@ -7,7 +7,8 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from itertools import islice
+from typing import BinaryIO, NamedTuple
 
 import chardet
 
@@ -15,6 +16,8 @@ from app.model.batch import Problem
 from app.sources.common.decoding import BadInput, CutOff, TooLarge, read_blocks
 
 MAX_RECORD = 4 * 2**20  # characters in a line, an ad, a row or a JSON record
+# No value that is read comes later in a line than this. It also bounds the time of each pattern.
+MAX_LINE = 2**14
 MAX_EXPANSION = 500
 HEAD = 2**17
 MAX_SEARCH = 32 * 2**20  # bytes in which a report amid other output is looked for
@@ -42,6 +45,12 @@ def plain(text: str) -> str:
 
 def too_long(subject: str) -> TooLarge:
     return TooLarge(f"{subject} longer than the limit of {MAX_RECORD} characters.")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str  # without its ending
+    ended: bool  # False only for a last line, which may then be cut off
 
 
 class Text:
@@ -113,6 +122,12 @@ class Text:
             yield from lines
         if rest and not self.cut_off:
             yield rest
+
+    def plain_lines(self, skip: int = 0) -> Iterator[Line]:
+        """The first `MAX_LINE` characters of each line but the first `skip`."""
+        for number, whole in islice(enumerate(self.lines(), 1), skip, None):
+            line = whole.rstrip("\r\n")
+            yield Line(number, plain(line[:MAX_LINE]), line != whole)
 
     def _detect_encoding(self, start: bytes) -> str:
         found = chardet.detect(

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from app.model.batch import Problem
@@ -17,7 +17,7 @@ from app.sources.common.columns import Cells, read_columns
 from app.sources.common.fields import rough
 from app.sources.common.json_records import Record
 from app.sources.common.options import CUT_OFF, Options, Skip, read_each, skipped
-from app.sources.common.table import ALIGNED, Layout, Row, Table, fold, read_lines
+from app.sources.common.table import ALIGNED, Layout, Row, Table, fold
 from app.sources.common.text import MAX_RECORD, Text, plain, too_long
 from app.sources.htcondor import events
 from app.sources.htcondor.classad import Ad
@@ -423,7 +423,7 @@ def is_aligned_header(columns: list[str]) -> bool:
 
 def _aligned_rows(table: Table) -> Iterator[Row | Problem]:
     columns, starts = table.columns, []
-    for number, line, ended in islice(read_lines(table.text), max(table.line - 1, 0), None):
+    for number, line, ended in table.text.plain_lines(skip=max(table.line - 1, 0)):
         words = line.split()
         if not words or line.startswith("--"):  # condor_q names each schedd so
             continue

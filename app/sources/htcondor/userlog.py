@@ -72,6 +72,19 @@ class _LoggedJob:
     order: float = 0
     peak: int = 0
 
+    def add(self, event: Event) -> bool:
+        """Set the event's schedd and order. Return False if it says nothing new."""
+        assert event.clock is not None
+        # Events share a second, and the clock steps back an hour each autumn.
+        self.order = self.order + 0.001 if 0 <= self.order - event.clock <= 3600 else event.clock
+        event.order = round(self.order, 3)
+        event.schedd = (Naming.GUESS, self.schedd) if self.schedd else None
+        peak = event.values.get("peak_memory_bytes") or 0
+        if event.kind == "size" and peak <= self.peak:
+            return False
+        self.peak = peak if event.kind == "size" else 0
+        return True
+
 
 def is_log(head: str) -> bool:
     return any(_OPENING.match(line) for line in head.splitlines()[:_MAX_BODY])
@@ -107,15 +120,7 @@ def read_log(text: Text, options: Options) -> Iterator[Located | Problem]:
             # The clock has gone back, so this is the second time that it shows this hour.
             repeated = local.replace(tzinfo=options.zone, fold=1).utcoffset() or timedelta()
             event.offset = int(repeated.total_seconds())
-        # Events share a second, and the clock steps back an hour each autumn.
-        job.order = job.order + 0.001 if 0 <= job.order - event.clock <= 3600 else event.clock
-        event.order = round(job.order, 3)
-        event.schedd = (Naming.GUESS, job.schedd) if job.schedd else None
-        peak = event.values.get("peak_memory_bytes") or 0
-        if kind == "size" and peak <= job.peak:
-            return None  # it adds nothing
-        job.peak = peak if kind == "size" else 0
-        return events.cleaned(line, event, options, problems)
+        return events.cleaned(line, event, options, problems) if job.add(event) else None
 
     yield from read_each(_entries(text), read)
     if years.guessed:

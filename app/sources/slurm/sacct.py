@@ -18,17 +18,8 @@ from app.sources.common.columns import MISSING, Cells, Column, Values
 from app.sources.common.decoding import BadInput
 from app.sources.common.fields import infer_ending, rough
 from app.sources.common.options import CUT_OFF, Options, Skip, assumed, at_line, skipped
-from app.sources.common.table import (
-    ALIGNED,
-    MAX_COLUMNS,
-    Layout,
-    Line,
-    Row,
-    Table,
-    fold,
-    read_lines,
-)
-from app.sources.common.text import Text
+from app.sources.common.table import ALIGNED, MAX_COLUMNS, Layout, Row, Table, fold
+from app.sources.common.text import Line, Text
 from app.sources.slurm.usage import JobStep, Resources, StepReader
 
 # sacct prints steps right after their job. This many rows stay open for files sorted since.
@@ -392,7 +383,7 @@ def read_fixed_width(table: Table, options: Options) -> Iterator[Task | Problem]
 
 def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
     """Many sites and scripts print a job's accounting at the end of its output."""
-    for number, line, _ in read_lines(text):
+    for number, line, _ in text.plain_lines():
         if "JobID" in line and is_header(names := [fold(word) for word in line.split()]):
             return read_fixed_width(Table(text, number, ALIGNED, names), options)
     raise BadInput("The table of jobs needs one of sacct's columns State, Elapsed or MaxRSS.")
@@ -400,7 +391,7 @@ def read_embedded(text: Text, options: Options) -> Iterator[Task | Problem]:
 
 def _fixed_width_rows(table: Table) -> Iterator[_CutRow | Problem]:
     columns, spans = table.columns, _find_spans(table)
-    for line in islice(read_lines(table.text), table.line, None):
+    for line in table.text.plain_lines(skip=table.line):
         words = line.text.split()
         may_be_header = 1 < len(words) <= MAX_COLUMNS and "jobid" in line.text.lower()
         if _DASHES.fullmatch(line.text):  # files joined with `cat` may differ in their columns
@@ -434,11 +425,11 @@ def _fits(line: str, spans: Spans) -> bool:
 
 def _find_spans(table: Table) -> Spans:
     """By the line of dashes or, without one, by the places where no row has any text."""
-    lines = (line.text for line in islice(read_lines(table.text), table.line, None))
+    lines = (line.text for line in table.text.plain_lines(skip=table.line))
     if _DASHES.fullmatch(below := next(filter(str.strip, lines), "")):
         return [dashes.span() for dashes in _WORD.finditer(below)]
     used = 0  # a bit for each place
-    for number, line, _ in read_lines(table.text):
+    for number, line, _ in table.text.plain_lines():
         if number == table.line or (line[:1] != " " and _JOB_ID.match(line)):
             marks = _WORD.sub(lambda word: "1" * len(word[0]), line)
             used |= int(re.sub(r"\s", "0", marks)[::-1], 2)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from app.model import peaks
 from app.model.batch import Problem
 from app.model.task import MIB
-from app.sources.common.columns import Cells, Column, Values, read_columns, settle_clock_change
+from app.sources.common.columns import Cells, Column, Values, read_columns
 from app.sources.common.fields import rough
 from app.sources.common.jobs import gpu_type, gres_gpus
 
@@ -262,7 +262,9 @@ class StepReader:
         for step, peak in measured if len(measured) > 1 else ():
             # Steps are numbered in the order in which they start.
             times = read_columns(self._times, step.row, []) | {"submitted_at": start}
-            settle_clock_change(times, self._cells.options.zone, times.get("elapsed"))
+            if self._cells.options.timezone:
+                texts = (step.row.get(name, "") for name in ("start", "end"))
+                self._cells.settle_times(times, texts, times.get("elapsed"))
             start, end = times.get("started_at"), times.get("finished_at")
             if start and end and start < end:
                 changes += [(start, peak.bytes), (end, -peak.bytes)]

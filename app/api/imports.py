@@ -20,6 +20,7 @@ from app.http.query import Paging, TaskQuery
 from app.http.render import json_response
 from app.http.request import noting_refusals, service_of, until_hang_up
 from app.http.routing import api_router
+from app.model.batch import Action
 from app.model.imports import MAX_LINES, ImportReport, State
 from app.model.task import (
     FIELDS,
@@ -117,8 +118,8 @@ def _pairs(parameter: str, texts: list[str], example: str) -> dict[str, str]:
 
 
 class ImportNote(BaseModel):
-    action: Literal["skipped", "dropped", "repaired", "assumed"] = Field(
-        description="A record was `skipped`; a value was `dropped` or `repaired`"
+    action: Action = Field(
+        description="A record was `skipped`; a claim was `refused`; a value was `dropped` or `repaired`"
     )
     field: str | None
     cause: str = Field(examples=["the last record is cut off"])

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from typing import BinaryIO
 
+import msgspec
+
 from app.model.grant import Grant
 from app.model.imports import ImportReport
-from app.services.import_worker import read_upload
+from app.services import workers
+from app.services.import_worker import read_chunks, read_stdin
 from app.services.import_writer import Connections, ImportWriter
 from app.services.sharing import JobLimits, Turns
 from app.settings import Settings
+from app.sources.common.decoding import BadInput
 from app.sources.common.options import Options
 from app.sources.registry import Chunk
 from app.store.db.database import Database, DatabaseAway
@@ -24,6 +29,11 @@ _LARGE_BYTES = 2**20
 # that neither a token nor a workspace can take all.
 _IMPORTS_OF_A_WORKSPACE = 3
 _WORKERS = 4
+# A process takes longer to start than a file this small takes to read.
+_INLINE_BYTES = 2**15
+# Limits for one chunk. They count CPU time, which a busy machine does not add to.
+_CHUNK_SECONDS = 20
+_SLOWEST_BYTES_A_SECOND = 200_000  # parts of a file may hold nothing to make a chunk of
 
 
 class NoRoom(Exception):
@@ -114,3 +124,23 @@ class Imports:
             raise NoRoom
         file.write(block)
         file.flush()
+
+
+async def read_upload(
+    file: BinaryIO, options: Options, limit: int, processes: asyncio.Semaphore
+) -> AsyncGenerator[Chunk, None]:
+    """Parse it into chunks, in a worker process unless it is small."""
+    size = file.seek(0, os.SEEK_END)
+    # Gzip can be far larger than it looks, and a pattern can take forever.
+    gzipped = os.pread(file.fileno(), 2, 0) == b"\x1f\x8b"
+    if size <= _INLINE_BYTES and not gzipped and not options.recipe_pattern:
+        for chunk in await asyncio.to_thread(lambda: list(read_chunks(file, options, limit))):
+            yield chunk
+        return
+    seconds = _CHUNK_SECONDS + size / _SLOWEST_BYTES_A_SECOND
+    results = workers.stream(read_stdin, options, limit, seconds, stdin=file)
+    async with processes, aclosing(results):
+        async for result in results:
+            if isinstance(result, BadInput):
+                raise result
+            yield msgspec.msgpack.decode(result, type=Chunk)

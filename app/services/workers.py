@@ -6,7 +6,6 @@ which a process pool cannot do. Arguments and results must be picklable.
 
 from __future__ import annotations
 
-import asyncio
 import gc
 import os
 import sys
@@ -40,6 +39,8 @@ def stream(
 async def _results(
     function: Callable[..., Any], args: tuple[Any, ...], stdin: BinaryIO | None
 ) -> AsyncGenerator[Any, None]:
+    import asyncio  # here, since the child also runs this file, and starts sooner without it
+
     paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
     ours, theirs = Pipe()
     with theirs:

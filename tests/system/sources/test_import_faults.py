@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from app.model.grant import Grant
-from app.services import import_worker
+from app.services import imports
 from app.services.imports import Imports, NoRoom
 from app.services.sharing import JobLimits
 from app.settings import Settings
@@ -81,7 +81,7 @@ def read_in_worker(tmp_path, text, meanwhile=None, **options):
     async def read():
         with open(tmp_path / "upload", "w+b") as file:
             file.write(text.encode())
-            chunks = import_worker.read_upload(file, Options(**options), 2**30, asyncio.Semaphore())
+            chunks = imports.read_upload(file, Options(**options), 2**30, asyncio.Semaphore())
             count = len((await anext(chunks)).tasks)
             if meanwhile:
                 await meanwhile()
@@ -91,8 +91,8 @@ def read_in_worker(tmp_path, text, meanwhile=None, **options):
 
 
 def test_the_time_limit_counts_cpu_and_not_waiting(tmp_path, monkeypatch):
-    monkeypatch.setattr(import_worker, "_CHUNK_SECONDS", 2)
-    monkeypatch.setattr(import_worker, "_SLOWEST_BYTES_A_SECOND", 1e12)
+    monkeypatch.setattr(imports, "_CHUNK_SECONDS", 2)
+    monkeypatch.setattr(imports, "_SLOWEST_BYTES_A_SECOND", 1e12)
 
     async def starve():
         (child,) = workers(os.getpid())
@@ -119,8 +119,8 @@ def test_uploads_leave_the_spool_room_on_a_small_disk(tmp_path, monkeypatch):
         database = SimpleNamespace(up=True, now=lambda: None)
         grant = Grant("default", "write")
         settings = Settings(data_dir=tmp_path)
-        imports = Imports(database, settings, JobLimits(settings))
-        await imports.start(body(), Options(), grant, dry_run=True)
+        importer = Imports(database, settings, JobLimits(settings))
+        await importer.start(body(), Options(), grant, dry_run=True)
 
     with pytest.raises(NoRoom):
         asyncio.run(start())

@@ -42,7 +42,7 @@ from app.settings import Settings
 from app.support.errors import UserError
 from app.support.paths import URL_FILE
 from app.support.version import VERSION
-from app.web import assets, finding, oidc, overview, recipes, session
+from app.web import assets, finding, oidc, recipes, session
 from app.web import reports as report_pages
 from app.web.rendering import answer_failure
 
@@ -100,7 +100,7 @@ def _add_routes(app: FastAPI) -> None:
         app.router.routes += router.routes
     for router in (nextflow.tower_router, nextflow.weblog_router):
         app.include_router(router, prefix="/api", include_in_schema=False)
-    for pages in (overview, recipes, finding, report_pages, session, oidc, assets):
+    for pages in (report_pages, recipes, finding, session, oidc, assets):
         app.include_router(pages.router, include_in_schema=False)
 
 

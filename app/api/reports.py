@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -31,9 +32,10 @@ from app.services.reports import (
     waste_report,
 )
 from app.sizing.savings import Saving
+from app.store.db.database import Connection
 from app.store.read import gpus, versions, waste
 from app.store.read.capacity import query_capacity
-from app.store.read.filters import group_keys
+from app.store.read.filters import Filters, group_keys
 from app.store.read.totals import count_undated
 
 router = api_router("Reports")
@@ -228,10 +230,7 @@ async def get_model_comparisons(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:
     """Run time and cost of recipes that ran on several GPU models, at like input sizes."""
-    filters = query.filters(grant)
-    async with service_of(request).database.reading(replica=True) as connection:
-        rows = await compare_models(connection, filters)
-        answer = {"undated": await count_undated(connection, filters), "rows": rows}
+    answer = await _read(request, query.filters(grant), compare_models)
     columns = list(ModelComparison.model_fields)
     return _ranking(query, answer, columns, "ran on several GPU models at like sizes")
 
@@ -241,10 +240,7 @@ async def get_smaller_cards(
     request: Request, grant: Reader, query: Annotated[RankingQuery, Query()]
 ) -> Response:
     """Recipes that would fit a GPU with less memory."""
-    filters = query.filters(grant)
-    async with service_of(request).database.reading(replica=True) as connection:
-        rows = await smaller_cards(connection, filters)
-        answer = {"undated": await count_undated(connection, filters), "rows": rows}
+    answer = await _read(request, query.filters(grant), smaller_cards)
     return _ranking(query, answer, list(SmallerCard.model_fields), "would fit a smaller card")
 
 
@@ -261,6 +257,14 @@ async def get_version_changes(
     notes = [f"This leaves out {count} versions that have neither a number nor a date."]
     columns = list(VersionChange.model_fields)
     return _ranking(query, answer, columns, "changed between versions", notes if count else [])
+
+
+async def _read(
+    request: Request, filters: Filters, read: Callable[[Connection, Filters], Awaitable[Any]]
+) -> dict[str, Any]:
+    async with service_of(request).database.reading(replica=True) as connection:
+        rows = await read(connection, filters)
+        return {"undated": await count_undated(connection, filters), "rows": rows}
 
 
 def _ranking(
@@ -386,17 +390,15 @@ async def get_capacity(
     """Goes by what tasks used of each node, not by what they asked for."""
     filters = query.filters(grant)
     sizes = parse_each("memory", query.memory, _machine_size)
-    async with service_of(request).database.reading(replica=True) as connection:
-        rows = await query_capacity(connection, filters, sizes)
-        undated = await count_undated(connection, filters)
+    answer = await _read(request, filters, partial(query_capacity, sizes=sizes))
     columns = list(CapacityRow.model_fields)
     return render(
         query.format,
-        {"undated": undated, "rows": rows},
+        answer,
         columns,
         formatters=formatters_for(columns),
-        not_in_table=() if rows[0]["queue"] else ("queue",),
-        notes=undated_notes(undated),
+        not_in_table=() if answer["rows"][0]["queue"] else ("queue",),
+        notes=undated_notes(answer["undated"]),
     )
 
 

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from app.model.prices import Hours, Prices
+from app.model.prices import Hours, Prices, sum_known
 from app.model.queues import Queue
 from app.model.task import MIB
-from app.model.units import format_band
 from app.store.advice_config import list_queues
 from app.store.db.database import Connection
 from app.store.prices import read_prices
 from app.store.read import gpus
-from app.store.read.filters import READ_BANDS, Filters
+from app.store.read.filters import READ_BANDS, Filters, keys_and_values
 
 _FEWEST_TASKS = 3
 _HEADROOM = 1.1
@@ -105,7 +104,7 @@ def _smaller_cards(rows: list[_Row], cards: list[_Card], prices: Prices | None) 
         for (band,), own in _grouped(rows, "band").items()
     }
     for (band, model, card_mib), own in _grouped(rows, "band", "gpu_model", "card_mib").items():
-        if (tasks := _sum(own, "tasks") or 0) < _FEWEST_TASKS or not card_mib:
+        if (tasks := _sum(own, "tasks")) < _FEWEST_TASKS or not card_mib:
             continue
         peak = max(size for other, size in peaks.items() if _is_no_larger(other, band))
         fitting = [c for c in cards if c.fits(peak, own) and c.bytes * _HEADROOM < card_mib * MIB]
@@ -113,11 +112,11 @@ def _smaller_cards(rows: list[_Row], cards: list[_Card], prices: Prices | None) 
             continue
         savings = {card: _saving(own, card, prices) for card in fitting}
         card = min(fitting, key=lambda card: (card.bytes, -(savings[card] or 0), str(card)))
-        is_read = _is_read(band)
+        size = {} if band is None else keys_and_values("input_size", band)
         yield {
             "recipe": own[0]["recipe"],
-            "input_size": None if band is None else format_band(band - READ_BANDS * is_read),
-            "input_basis": None if band is None else "read" if is_read else "declared",
+            "input_size": size.get("input_size"),
+            "input_basis": size.get("input_basis"),
             "gpu_model": model,
             "card_bytes": card_mib * MIB,
             "tasks": tasks,
@@ -129,13 +128,11 @@ def _smaller_cards(rows: list[_Row], cards: list[_Card], prices: Prices | None) 
         }
 
 
-def _is_read(band: int | None) -> bool:
-    return band is not None and band >= READ_BANDS - 1
-
-
 def _is_no_larger(other: int | None, band: int | None) -> bool:
     """Whether tasks of the other band may have had inputs as small as this band's."""
-    return other is None or band is None or _is_read(other) != _is_read(band) or other <= band
+    if other is None or band is None:
+        return True
+    return other <= band or (other >= READ_BANDS - 1) != (band >= READ_BANDS - 1)
 
 
 def _saving(rows: list[_Row], card: _Card, prices: Prices | None) -> float | None:
@@ -168,7 +165,7 @@ async def compare_models(connection: Connection, filters: Filters) -> list[_Row]
 def _compare(rows: list[_Row]) -> Iterator[_Row]:
     """Of one recipe. Each size weighs as much on both sides: as the fewer of their tasks."""
     models = {model: own for (model,), own in _grouped(rows, "gpu_model").items()}
-    usual = max(sorted(models), key=lambda model: _sum(models[model], "tasks") or 0)
+    usual = max(sorted(models), key=lambda model: _sum(models[model], "tasks"))
     usual_sizes = _grouped(models.pop(usual), "size_step", "gpus")
     for model, own in models.items():
         pairs, here, there = 0, Counter[str](), Counter[str]()
@@ -199,5 +196,4 @@ def _grouped(rows: Iterable[_Row], *keys: str) -> dict[tuple[Any, ...], list[_Ro
 
 
 def _sum(rows: list[_Row], name: str) -> Any:
-    values = [row[name] for row in rows if row[name] is not None]
-    return sum(values) if values else None
+    return sum_known(row[name] for row in rows)

@@ -152,7 +152,6 @@ async def value_choices(connection: Connection, viewer: Grant, name: str) -> lis
 _LATEST_RUNS = 5
 _PROBLEM_KINDS = 10
 _WASTEFUL_RECIPES = 15
-_ALL_RECIPES = 1_000_000
 
 
 class Arrivals(NamedTuple):
@@ -208,8 +207,3 @@ async def read_findings(
                 await waste_report(connection, filters, ["recipe"], sort, _WASTEFUL_RECIPES),
             )
     return None
-
-
-async def read_waste(database: Database, filters: Filters, sort: Sort) -> Waste:
-    async with database.reading(replica=True) as connection:
-        return await waste_report(connection, filters, ["recipe"], sort, _ALL_RECIPES)

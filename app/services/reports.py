@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,9 +28,9 @@ from app.services.errors import Invalid
 from app.sizing.savings import Saving, compare
 from app.store.db.database import Connection, Database
 from app.store.prices import read_price_history
-from app.store.read import hours, totals
+from app.store.read import totals
 from app.store.read.filters import Filters, group_keys
-from app.store.read.hours import query_hours
+from app.store.read.hours import attempts_around, query_hours
 from app.store.read.lists import run_ids_of
 from app.store.read.waste import Sort, query_waste
 
@@ -62,13 +62,14 @@ class UsageRow(BaseModel):
     assumed_gpu_hours: float | None = Field(description="Of tasks with no count, taken to hold one")
 
 
-class Uncharged(BaseModel):
+@dataclass
+class Uncharged:
     cause: Literal["no_time", "no_request", "no_price"]
-    unit: str | None = Field(None, description="`core`, `gib` or `gpu`")
+    unit: Annotated[str | None, Field(description="`core`, `gib` or `gpu`")] = None
     queue: str | None = None
     gpu_model: str | None = None
-    tasks: int | None = Field(None, description="Where the time or the request is unknown")
-    hours: float | None = Field(None, description="Where no price applies")
+    tasks: Annotated[int | None, Field(description="Where the time or request is unknown")] = None
+    hours: Annotated[float | None, Field(description="Where no price applies")] = None
 
 
 USAGE_FIGURES = tuple(UsageRow.model_fields)
@@ -86,7 +87,7 @@ _MOST_NAMED = 5
 class UsageReport(NamedTuple):
     undated: int
     currency: str | None
-    uncharged: list[dict[str, Any]]
+    uncharged: list[Uncharged]
     total: dict[str, Any]
     rows: list[dict[str, Any]]
 
@@ -96,9 +97,9 @@ class UsageReport(NamedTuple):
         if self.total["runner_cost"] is not None:
             notes.append("The runners' own cost is in their currency, and is no part of the cost.")
         for one in self.uncharged:
-            if one["tasks"]:
-                notes.append(f"{one['tasks']:,} tasks are not charged{_UNKNOWN[one['unit']]}.")
-        notes += _unpriced_notes([Uncharged(**one) for one in self.uncharged])
+            if one.tasks:
+                notes.append(f"{one.tasks:,} tasks are not charged{_UNKNOWN[one.unit]}.")
+        notes += _unpriced_notes(self.uncharged)
         notes += assumed_gpu_notes([self.total])
         if self.undated:
             notes.append(f"The period leaves out {self.undated:,} tasks with no date.")
@@ -142,7 +143,7 @@ async def usage_report(
     return UsageReport(
         undated=await totals.count_undated(connection, filters),
         currency=prices.currency if prices else None,
-        uncharged=[one.model_dump() for one in uncharged],
+        uncharged=uncharged,
         total=total,
         rows=summed,
     )
@@ -209,12 +210,12 @@ class Waste(NamedTuple):
     truncated: bool
     undated: int
     currency: str | None
-    uncharged: list[dict[str, Any]]
+    uncharged: list[Uncharged]
     rows: list[dict[str, Any]]
 
     def notes(self) -> list[str]:
         """What the money leaves out, in sentences."""
-        return _unpriced_notes([Uncharged(**one) for one in self.uncharged])
+        return _unpriced_notes(self.uncharged)
 
 
 async def waste_report(
@@ -230,7 +231,7 @@ async def waste_report(
         truncated=len(rows) > limit,
         undated=await totals.count_undated(connection, filters),
         currency=prices.currency if prices else None,
-        uncharged=[one.model_dump() for one in uncharged],
+        uncharged=uncharged,
         rows=rows[:limit],
     )
 
@@ -281,9 +282,9 @@ async def savings_report(
             if before == after:
                 raise Invalid("after_run", "must be another run than before_run")
             filters = replace(filters, values=filters.values | {"run": [before, after]})
-            attempts, undated = await hours.attempts_around(connection, filters, after, dates), 0
+            attempts, undated = await attempts_around(connection, filters, after, dates), 0
         else:
-            attempts = await hours.attempts_around(connection, filters, change, dates)
+            attempts = await attempts_around(connection, filters, change, dates)
             undated = await totals.count_undated(
                 connection, replace(filters, since=change or filters.since)
             )

@@ -1,4 +1,4 @@
-"""The pages of usage, pipelines and savings."""
+"""The overview, and the pages of usage, pipelines and savings."""
 
 from __future__ import annotations
 
@@ -12,35 +12,77 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.http.errors import ApiError, as_api_error
 from app.http.query import SavingsQuery, parsed
-from app.http.request import service_of
+from app.http.request import base_url, service_of
 from app.model import calendar
 from app.model.prices import PriceHistory, Rates
 from app.model.units import unambiguous
+from app.services.digests import own_findings
 from app.services.errors import Invalid
-from app.services.pages import filter_choices, run_choices
+from app.services.pages import filter_choices, read_arrivals, read_findings, run_choices
 from app.services.pipelines import PipelineRunner, ProcessRow, by_cost, pipeline_report
 from app.services.reports import (
     USAGE_FIGURES,
     UsageReport,
     savings_report,
     usage_report,
+    waste_report,
 )
 from app.sizing.savings import FEWEST_TASKS, Saving
 from app.store.prices import read_price_history
-from app.store.read.filters import Filters
+from app.store.read.filters import CURRENT_FOR, Filters
 from app.store.read.processes import LATEST
+from app.store.read.waste import FIGURES
 from app.web.downloads import PageQuery, command, config_command, report_csv
 from app.web.recipes import RUNNER_NAMES, Words
-from app.web.rendering import PageRoute, chosen_filters, page, parameters
+from app.web.rendering import PageRoute, chosen_filters, here, page, parameters, redirect
 from app.web.session import PageReader
 
 router = APIRouter(route_class=PageRoute)
 
+_WINDOWS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "": "All"}
 _ROWS_SHOWN = 500
 _GROUPS = {"account": "Account", "user": "User", "pipeline": "Pipeline", "month": "Month"}
 _RECIPES_DRAWN = 10
 _ALL_RECIPES = 10_000
+_ALL_WASTE = 1_000_000
 _FIELD_NAMES = {"since": "the date", "before_run": "the earlier run", "after_run": "the later run"}
+
+
+class OverviewQuery(PageQuery):
+    window: Literal["24h", "7d", "30d", "all"] | None = None
+    sort: Literal["memory", "cores", "gpu", "cost"] = "memory"
+    problems: Literal["latest", "all"] = "latest"
+
+
+@router.get("/")
+async def overview_page(
+    request: Request, viewer: PageReader, query: Annotated[OverviewQuery, Query()]
+) -> Response:
+    """Is data arriving, what does it lack, and where is the waste?"""
+    if query.window:  # the other pages know it as `from`
+        since = None if query.window == "all" else query.window
+        return redirect(here(request, window=None, **{"from": since}))
+    database, filters = service_of(request).database, query.filters(viewer)
+    if query.format == "csv":
+        async with database.reading(replica=True) as connection:
+            waste = await waste_report(connection, filters, ["recipe"], query.sort, _ALL_WASTE)
+        return report_csv("waste", waste.rows, ["recipe", *FIGURES], waste.currency, filters)
+    all_problems = query.problems == "all"
+    arrivals = await read_arrivals(database, viewer, filters, all_problems=all_problems)
+    values = arrivals._asdict() | {"all_problems": all_problems}
+    if not arrivals.has_tasks:
+        return await page(request, "welcome.html", base_url=base_url(request), **values)
+    return await page(
+        request,
+        "overview.html",
+        report=await read_findings(database, filters, query.sort),
+        findings=await own_findings(service_of(request).advice, viewer),
+        offered=await filter_choices(database, viewer),
+        current_for=CURRENT_FOR,
+        sort=query.sort,
+        windows=_WINDOWS,
+        **values,
+    )
 
 
 class UsagePageQuery(PageQuery):
@@ -208,3 +250,8 @@ async def pipeline_page(
         command=report.config and config_command(report.runner, report.config.request),
         **report._asdict(),
     )
+
+
+@router.get("/docs")
+async def api_docs(request: Request) -> Response:
+    return await page(request, "docs.html")

@@ -324,12 +324,12 @@ def group_values(group_by: Sequence[str], row: Mapping[str, Any]) -> dict[str, A
     """The keys of `group_keys` as an answer writes them, from a row of a `grouped` query."""
     values: dict[str, Any] = {}
     for n, name in enumerate(group_by):
-        values |= _keys_and_values(name, row[f"group_{n}"])
+        values |= keys_and_values(name, row[f"group_{n}"])
     return values
 
 
 @lru_cache(maxsize=1024)
-def _keys_and_values(name: str, cell: Any) -> dict[str, Any]:
+def keys_and_values(name: str, cell: Any) -> dict[str, Any]:
     if name in catalog.PERIODS and cell:
         return {name: cell.isoformat()[: len("2026-12" if name == "month" else "2026-12-01")]}
     if name not in _BAND_KEYS:

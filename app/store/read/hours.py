@@ -57,11 +57,6 @@ _PIECE_START = func.greatest(task.started_at, sa.column("start_at"))
 _PIECE_END = func.least(_LAST_ALIVE, sa.column("end_at"))
 _PIECE_HOURS = of.seconds_in(_PIECE_END - _PIECE_START) / of.double(3600)
 
-_BILLED = orm.constant(of.CHARGED & NOT_STUB)
-_CROSSING_SPAN = orm.select_list(
-    first=func.min(task.dated_at - of.HELD_SECONDS * of.SECOND), last=sa.column("cut_at")
-)
-
 
 async def held_rows(
     connection: Connection,
@@ -142,26 +137,29 @@ async def months_held(connection: Connection, workspace: str) -> set[datetime]:
 
     Where a month has hours and no task's end, a task is unfinished or crosses into a later month.
     """
-    zone, everything = calendar.zone().key, Filters(workspace)
+    zone = calendar.zone().key
     firsts = first_in_each(Filters(workspace, subset="charged"), "month", zone)
     ends = dict(calendar.bounds("month", row[0]) for row in await orm.execute(connection, firsts))
-    after_gaps = {start: start for start in ends.keys() - ends.values()}
-    crossing = crossing_tasks(everything, after_gaps, _CROSSING_SPAN).where(_BILLED)
-    spans = sa.union_all(crossing.group_by(sa.column("cut_at")), _unfinished_spans(workspace, zone))
-    months = set(ends)
-    for first, last in await orm.execute(connection, spans):
+    months, after_gaps = set(ends), frozenset(ends.keys() - ends.values())
+    for first, last in await orm.execute(connection, _spans_held(workspace, after_gaps, zone)):
         start, _ = calendar.bounds("month", max(first, EARLIEST))
         months |= {start, *calendar.starts_between("month", start, last)}
     return months
 
 
 @orm.built_once
-def _unfinished_spans(workspace: str, zone: str) -> Select:
-    """From when to when they ran. Those that began in one month leave no month out between them."""
-    span = orm.select_list(first=func.min(task.started_at), last=func.max(_LAST_ALIVE))
-    month = orm.constant(func.date_trunc("month", func.timezone(zone, task.started_at)))
-    has_run = orm.constant(of.UNFINISHED & (task.started_at < _LAST_ALIVE))
-    return select_tasks(Filters(workspace), span).where(has_run, _BILLED).group_by(month)
+def _spans_held(workspace: str, cuts: frozenset[datetime], zone: str) -> sa.CompoundSelect[Any]:
+    """From when to when tasks ran: those that cross each cut, and unfinished ones by month."""
+    everything, cut = Filters(workspace), sa.column("cut_at", TIME)
+    began = func.min(task.dated_at - of.HELD_SECONDS * of.SECOND)
+    crossing = crossing_tasks(everything, {at: at for at in cuts}, orm.constant(began))
+    unfinished = select_tasks(everything, func.min(task.started_at), func.max(_LAST_ALIVE))
+    unfinished = unfinished.where(of.UNFINISHED, task.started_at < _LAST_ALIVE)
+    month = func.date_trunc("month", func.timezone(zone, task.started_at))
+    return sa.union_all(
+        crossing.add_columns(cut).where(of.CHARGED, NOT_STUB).group_by(cut),
+        unfinished.where(of.CHARGED, NOT_STUB).group_by(month),
+    )
 
 
 # The sums that usage and savings are worked out from.

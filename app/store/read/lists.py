@@ -249,7 +249,8 @@ def _visible_runs(viewer: Filters) -> Select:
         some = some.where(run.status.is_(None))
     implied = sa.select(_AGREED).select_from(some.lateral("asked")).lateral("implied")
     # A run that only its tasks imply is not listed if they count under another.
-    stands_alone = _HAS_TASKS & (is_shared | ~others.where(other.user == run.owner).exists())
+    counted_under = others.where(other.user == run.owner).limit(1).scalar_subquery()
+    stands_alone = _HAS_TASKS & (is_shared | counted_under.is_(None))
     query = sa.select(_RUN_COLUMNS, count).select_from(_RUNS.join(implied, sa.true()))
     query = query.where(run.workspace == workspace, run.status.is_not(None) | stands_alone)
     if only_account is not None:  # a run has no account of its own

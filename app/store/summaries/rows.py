@@ -68,7 +68,6 @@ _IN_GAP = orm.constant(
     ENDED & (task.dated_at >= sa.column("start_at")) & (task.dated_at < sa.column("end_at"))
 )
 _GAPS = orm.unnest("gap", start_at=orm.times("gap_starts"), end_at=orm.times("gap_ends"))
-_STORED = dict(summary_table.c.items())
 
 _CUTS = orm.unnest("cut", cut_at=orm.times("cuts"), from_at=orm.times("unread_from"))
 _CUT = sa.column("cut_at", TIME)
@@ -191,7 +190,7 @@ def _ended_rows(
 def _stored_rows(filters: Filters, summary: Summary, span: str, columns: tuple[str, ...]) -> Select:
     row, starts = summary_table.c, orm.times(f"{summary.name}_{span}s")
     return (
-        sa.select(orm.select_list(**{name: _STORED[name] for name in columns}))
+        sa.select(orm.select_list(**{name: row[name] for name in columns}))
         .where(*conditions(filters, summary_table))
         .where(row.summary == summary.name, row.span == span, row.dated_at == sa.any_(starts))
     )
@@ -312,7 +311,8 @@ async def wanted_summaries(connection: Connection, workspace: str) -> list[Summa
 async def drop_changed(connection: Connection, workspace: str) -> None:
     """Drop every period in which a day is marked, those marks, and summaries no longer wanted."""
     wanted = await wanted_summaries(connection, workspace)
-    await _drop_others(connection, workspace, wanted)
+    # They would miss the marks from now on, and be wrong if the same queues came back.
+    await drop_all(connection, workspace, but=wanted)
     marks = await connection.fetch(
         """
         WITH taken AS (DELETE FROM changed_day WHERE workspace = $1 RETURNING day)
@@ -326,21 +326,15 @@ async def drop_changed(connection: Connection, workspace: str) -> None:
         await drop(connection, workspace, summary, [p for p in periods if p.contains_any(days)])
 
 
-async def _drop_others(connection: Connection, workspace: str, wanted: list[Summary]) -> None:
-    """They would miss the marks from now on, and be wrong if the same queues came back."""
+async def drop_all(connection: Connection, workspace: str, but: Sequence[Summary] = ()) -> None:
     dropped = await connection.fetch(
         "DELETE FROM summary_period WHERE workspace = $1 AND summary <> ALL($2) RETURNING summary",
         workspace,
-        [summary.name for summary in wanted],
+        [summary.name for summary in but],
     )
     for name in {row[0] for row in dropped}:
         statement = "DELETE FROM summary WHERE workspace = $1 AND summary = $2"
         await connection.execute(statement, workspace, name)
-
-
-async def drop_all(connection: Connection, workspace: str) -> None:
-    for table in ("summary_period", "summary"):
-        await connection.execute(f"DELETE FROM {table} WHERE workspace = $1", workspace)
 
 
 async def drop(

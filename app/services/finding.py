@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -33,10 +34,15 @@ _Row = dict[str, Any]
 
 
 async def find_runs(
-    connection: Connection, filters: Filters, limit: int, cursor: str | None = None
+    connection: Connection,
+    filters: Filters,
+    limit: int,
+    cursor: str | None = None,
+    *,
+    counted: bool = False,
 ) -> lists.Page:
     """Each with a `title`. Snakemake gives a run no name, and a UUID for an id."""
-    runs = _editable(await lists.list_runs(connection, filters, limit, cursor))
+    runs = _editable(await lists.list_runs(connection, filters, limit, cursor, counted=counted))
     for run in runs.rows:
         run["title"] = run["name"] or run["id"]
         if not run["name"] and _UUID.search(run["id"]):
@@ -248,7 +254,7 @@ async def _described_tasks(
     return tasks
 
 
-def task_title(task: _Row) -> str:
+def task_title(task: Mapping[str, Any]) -> str:
     """Only some sources put the recipe in a task's name. Others give a row's number, or nothing."""
     recipe, name = task["recipe"], task["name"]
     if recipe and name and not name.startswith(recipe):

@@ -174,7 +174,7 @@ async def read_arrivals(
         stale = await totals.count_statuses(connection, replace(now, subset="stale"))
         arrivals = Arrivals(
             has_tasks=bool((await lists.list_tasks(connection, Filters.of(viewer), 1)).rows),
-            runs=(await find_runs(connection, filters, _LATEST_RUNS)).rows,
+            runs=(await find_runs(connection, filters, _LATEST_RUNS, counted=True)).rows,
             current=await totals.count_statuses(connection, replace(now, subset="current")),
             stale=sum(stale.values()),
             idle_tasks=await gpus.idle_now(connection, now),

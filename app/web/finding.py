@@ -70,10 +70,13 @@ async def runs_page(
     database, filters = service_of(request).database, query.filters(viewer)
     if query.format == "csv":
         return await whole_list(
-            database, "runs", _RUN_COLUMNS, lambda c, *paging: find_runs(c, filters, *paging)
+            database,
+            "runs",
+            _RUN_COLUMNS,
+            lambda c, *paging: find_runs(c, filters, *paging, counted=True),
         )
     async with database.reading() as connection:
-        runs = await find_runs(connection, filters, query.limit, query.cursor)
+        runs = await find_runs(connection, filters, query.limit, query.cursor, counted=True)
     chosen = chosen_filters(request, "q")
     return await page(
         request,

@@ -200,15 +200,24 @@ def _past(date: datetime | None, received: datetime, id: str, *, newest_first: b
 
 
 async def list_runs(
-    connection: Connection, filters: Filters, limit: int, cursor: str | None = None
+    connection: Connection,
+    filters: Filters,
+    limit: int,
+    cursor: str | None = None,
+    *,
+    counted: bool = True,
 ) -> Page:
-    """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply."""
-    return await _page(connection, *_runs_query(filters, limit, cursor), limit)
+    """Best match, then newest first. Only the catalog's `RUN_FILTERS` and words apply.
+
+    Most of the time goes into counting their `tasks`.
+    """
+    return await _page(connection, *_runs_query(filters, limit, cursor, counted), limit)
 
 
 @orm.built_once
-def _runs_query(filters: Filters, limit: int, cursor: str | None) -> _Sorted:
+def _runs_query(filters: Filters, limit: int, cursor: str | None, counted: bool) -> _Sorted:
     query, run = _visible_runs(filters.whole_view()), _RUN_VALUES
+    query = query if counted else query.with_only_columns(_RUN_COLUMNS)
     for name in filters.values.keys() & RUN_FILTERS:
         query = query.where(one_of(run["id" if name == "run" else name], filters.values[name]))
     query = query.where(*in_range(run["dated_at"], filters.since, filters.until))

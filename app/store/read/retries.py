@@ -12,22 +12,23 @@ import sqlalchemy as sa
 
 from app.store.db import orm
 from app.store.db.database import Connection
-from app.store.read.expressions import RETRY_BY_NAME, task
-from app.store.read.filters import Filters, one_of, select_tasks
+from app.store.read.expressions import RETRY_BY_NAME, ZERO, task
+from app.store.read.filters import Filters, in_range, one_of, select_tasks
+from app.store.tables import TEXT
 
 UNSUCCESSFUL = ("failed", "out_of_memory", "timed_out", "lost", "cancelled")
 
 _FINAL_ACTIONS = ("terminate", "finish", "ignore")
 _SUFFIX = "#attempt-"  # of a later attempt that was sent under the same id
-_ATTEMPTS_UNDER_ONE_ID = 20
 _MOST_RELATIVES = 20_000
 _CLOCK_SKEW = timedelta(minutes=1)  # between a runner and its scheduler
 _LONGEST_REQUEUE = timedelta(days=1)  # after this, the job's id has been reused
 _LONG_AGO, _FAR_OFF = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-_COLUMNS = """
+_NAMES = """
     id source run import_id user recipe name site native_id part_of
     status attempt error_action original_cpus submitted_at started_at finished_at
 """
+_COLUMNS = orm.select_list(**{name: task[name] for name in _NAMES.split()})
 
 _Row = dict[str, Any]
 # An attempt and the next. The next is None where there is one, but it may be any of several.
@@ -45,29 +46,27 @@ async def find_retries(
     """The retry of each of these tasks that had one, by the task's id."""
     failed = [one for one in tasks if one["status"] in UNSUCCESSFUL]
     relatives = {one["id"]: one for one in failed}
-    for condition in _relations(failed):
-        query = select_tasks(scope, *(task[name] for name in _COLUMNS.split())).where(condition)
+    for query in _relatives(select_tasks(scope, _COLUMNS), failed):
         found = await orm.fetch_dicts(connection, query.limit(_MOST_RELATIVES))
         relatives |= {row["id"]: row for row in found}
     following = _following(relatives.values())
     return {one["id"]: _retry(one["id"], following) for one in failed if one["id"] in following}
 
 
-def _relations(failed: Sequence[_Row]) -> Iterator[orm.Expression]:
-    """Conditions that cover all other attempts. An index serves each."""
+def _relatives(tasks: orm.Select, failed: Sequence[_Row]) -> Iterator[orm.Select]:
+    """Queries that cover all other attempts. An index serves each."""
     scopes = defaultdict(list)
     for one in failed:
         scopes[_scope(one)].append(one)
     for column, own in scopes.items():
         if column:
-            yield sa.and_(*(_as_any_of(own, name) for name in (column, "recipe", "name")))
-    if ids := [
-        f"{one['id'].partition(_SUFFIX)[0]}{_SUFFIX}{one['attempt'] + later}"
-        for one in failed
-        if one["attempt"] is not None
-        for later in range(1, _ATTEMPTS_UNDER_ONE_ID)
-    ]:
-        yield one_of(task.id, ids)
+            yield tasks.where(*(_as_any_of(own, name) for name in (column, "recipe", "name")))
+    if ids := {one["id"].partition(_SUFFIX)[0] for one in failed if one["attempt"] is not None}:
+        first = orm.unnest("first", prefix=orm.array([id + _SUFFIX for id in ids], TEXT))
+        numbered = in_range(task.id, first.c.prefix + "0", first.c.prefix + ":")  # ":" follows "9"
+        # OFFSET keeps one index scan for each id.
+        later = tasks.where(*numbered).offset(ZERO).lateral("later")
+        yield sa.select(sa.literal_column("later.*")).select_from(first.join(later, sa.true()))
 
 
 def _as_any_of(tasks: Sequence[_Row], column: str) -> orm.Expression:

@@ -7,7 +7,7 @@ never hides the worst cases.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -55,7 +55,7 @@ _WHOLE_FROM = 10_000  # rounding a smaller estimate could put it more than 1% of
 
 LATEST = 1000
 LATEST_KILLS = 200
-Point = dict[str, Any]
+Point = Mapping[str, Any]
 _POINT = orm.select_list(
     **{name: task[name] for name in ("id", "name", "recipe", "status", "pipeline", "received_at")},
     **{name: task[name] for name in ("input_bytes", "input_basis", "input_bases", "input_format")},
@@ -212,14 +212,14 @@ async def highest_points(
     )
     highest = wanted.join(query.limit(1).lateral("highest"), sa.true())
     points: orm.Select = sa.select(sa.literal_column("highest.*")).select_from(highest)
-    return await orm.fetch_dicts(connection, points)
+    return await orm.execute(connection, points)
 
 
 async def _latest(
     connection: Connection, filters: Filters, status: Expression, count: int
 ) -> list[Point]:
     query = select_tasks(filters, _POINT).where(NOT_STUB, status)
-    return await orm.fetch_dicts(connection, query.order_by(*NEWEST_FIRST).limit(count))
+    return await orm.execute(connection, query.order_by(*NEWEST_FIRST).limit(count))
 
 
 def _band_number(row: dict[str, Any]) -> int | None:

@@ -191,8 +191,10 @@ def _by_place(gaps: Iterable[Unpriced]) -> list[Uncharged]:
 
 
 def _sum(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    sums = {name: sum_known([part.get(name) for part in parts]) for name in USAGE_FIGURES}
-    return sums if parts else sums | dict.fromkeys(_COUNTS, 0)
+    if not parts:
+        return dict.fromkeys(USAGE_FIGURES) | dict.fromkeys(_COUNTS, 0)
+    columns = zip(*(map(part.get, USAGE_FIGURES) for part in parts), strict=True)
+    return dict(zip(USAGE_FIGURES, map(sum_known, columns), strict=True))
 
 
 def add_periods(rows: list[dict[str, Any]], filters: Filters) -> list[str]:

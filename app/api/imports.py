@@ -119,7 +119,7 @@ def _pairs(parameter: str, texts: list[str], example: str) -> dict[str, str]:
 
 class ImportNote(BaseModel):
     action: Action = Field(
-        description="A record was `skipped`; a claim was `refused`; a value was `dropped` or `repaired`"
+        description="A record was `skipped` or `refused`; a value was `dropped` or `repaired`"
     )
     field: str | None
     cause: str = Field(examples=["the last record is cut off"])

@@ -133,7 +133,7 @@ def _statement(columns: tuple[str, ...], today: datetime) -> str:
         SELECT *, received_at FROM (SELECT {arrays}) AS arrived
         ON CONFLICT (workspace, id) DO UPDATE
         SET {assignments}
-        WHERE {MERGEABLE} AND ({" OR ".join(conditions)})
+        WHERE {MERGEABLE} AND ({" OR ".join(conditions) or "false"})
         RETURNING id, changed_at = received_at, {past},
             status_inferred AND exit_code IN {KILL_CODES}
     """

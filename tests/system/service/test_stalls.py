@@ -199,8 +199,9 @@ def test_an_error_of_our_own_drops_no_task(quick, tmp_path, monkeypatch, fault):
                 await spool.put(Batch(workspace=api.workspace, source="t", tasks=[Task(id=id)]))
             with monkeypatch.context() as patch:
                 patch.setattr(ingest, "write_batches", faulty)
-                while spool.tasks > 1:
-                    await Drain(database, spool).run_pass()
+                async with asyncio.timeout(120):
+                    while spool.tasks > 1:
+                        await Drain(database, spool).run_pass()
             assert ({row["id"] for row in api.tasks()}, spool.tasks) == ({"0", "2"}, 1)
             await Drain(database, spool).run_pass()
         spool.close()

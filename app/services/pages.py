@@ -20,7 +20,7 @@ from app.store.advice_config import list_excluded, list_queues
 from app.store.db.database import Connection, Database, QueryTooSlow
 from app.store.read import gpus, lists, stats, totals
 from app.store.read.filters import Filters
-from app.store.read.hours import count_charged, months_held
+from app.store.read.hours import count_charged, months_ended, months_held
 from app.store.read.stats import Point
 from app.store.read.waste import Sort
 
@@ -130,18 +130,28 @@ async def run_choices(connection: Connection, viewer: Grant, filters: Filters) -
 
 
 async def filter_choices(
-    database: Database, viewer: Grant, names: Sequence[str] = ("pipeline", "month")
+    database: Database,
+    viewer: Grant,
+    names: Sequence[str] = ("pipeline", "month"),
+    *,
+    of_list: bool = False,
 ) -> dict[str, list[str]]:
-    """A page is worth showing even where listing these takes too long."""
+    """A page is worth showing even where listing these takes too long.
+
+    A month that tasks only ran through has hours to report, but nothing for a list.
+    """
     with suppress(QueryTooSlow):
         async with database.reading(replica=True) as connection:
-            return {name: await value_choices(connection, viewer, name) for name in names}
+            return {name: await value_choices(connection, viewer, name, of_list) for name in names}
     return {}
 
 
-async def value_choices(connection: Connection, viewer: Grant, name: str) -> list[str]:
+async def value_choices(
+    connection: Connection, viewer: Grant, name: str, of_list: bool = False
+) -> list[str]:
     if name == "month" and viewer.sees_tasks:
-        months = sorted(await months_held(connection, viewer.workspace), reverse=True)
+        find = months_ended if of_list else months_held
+        months = sorted(await find(connection, viewer.workspace), reverse=True)
         return [f"{start.astimezone(calendar.zone()):%Y-%m}" for start in months]
     if name == "month":
         return (await _values_seen(connection, Filters.of(viewer), [name]))[name]

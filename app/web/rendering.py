@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, lru_cache, partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -16,6 +16,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from app.http.errors import as_api_error, problem_response
 from app.http.routing import Route
@@ -55,7 +56,7 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def moment(when: datetime) -> str:
-    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return when.astimezone(UTC).isoformat(" ", "minutes").replace("+00:00", " UTC")
 
 
 def ago(when: datetime) -> str:
@@ -68,10 +69,26 @@ def ago(when: datetime) -> str:
     return "just now"
 
 
+def time_element(when: datetime) -> Markup:
+    """Nothing in it needs escaping."""
+    return Markup(f'<time datetime="{when.isoformat()}" title="{moment(when)}">{ago(when)}</time>')
+
+
+def status_name(status: str | None) -> str:
+    return (status or "unknown").replace("_", " ")
+
+
+@lru_cache(maxsize=64)
+def badge(status: str | None, recovered: bool = False) -> Markup:
+    style = "retried" if recovered else status or "unknown"
+    return Markup('<span class="badge {}">{}</span>').format(style, status_name(status))
+
+
 def _or_unknown(spell: Callable[[Any], str]) -> Callable[[Any], str]:
     return lambda value: UNKNOWN if value is None else spell(value)
 
 
+# What tables show in every row is a filter, since a macro costs ten times as much to call.
 FILTERS: dict[str, Callable[..., Any]] = {
     "bytes": _or_unknown(format_bytes),
     "bases": _or_unknown(format_bases),
@@ -86,6 +103,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "text": _or_unknown(str),
     "in_unit": lambda value, unit: _or_unknown(FORMATTERS[unit])(value),
     "ago": ago,
+    "when": _or_unknown(time_element),
+    "status_name": status_name,
+    "badge": badge,
     "plural": plural,
     "split_name": split_name,
     "shell": shlex.quote,
@@ -127,6 +147,20 @@ def link(request: Request, path: str, /, **query: Any) -> str:
     return f"{address}?{urlencode(given, doseq=True)}" if given else address
 
 
+def _run_links(request: Request, kept: dict[str, list[str]]) -> Callable[[str, str | None], str]:
+    """An id may hold slashes and dots, which a browser would read as a path."""
+
+    @cache
+    def around(owner: str | None) -> tuple[str, str, str]:
+        return link(request, "/runs/", **kept | {"owner": owner, "status": None}).partition("?")
+
+    def run_url(id: str, owner: str | None) -> str:
+        runs, mark, query = around(owner)
+        return f"{runs}{quote(id, safe='')}{mark}{query}"
+
+    return run_url
+
+
 def parameters(request: Request) -> dict[str, list[str]]:
     """Those of this page from its first row on. As in the API, a blank or `*` is no choice."""
     given = {name: request.query_params.getlist(name) for name in request.query_params}
@@ -163,6 +197,7 @@ async def page(request: Request, template: str, status: int = 200, /, **values: 
     kept = values.setdefault("kept", chosen_filters(request))
     values |= {
         "link": partial(link, request, **kept),
+        "run_url": _run_links(request, kept),
         "bare_link": partial(link, request),
         "parameters": parameters(request),
         "killed": [name for name in catalog.KILLED if name in kept.get("status", [name])],

@@ -11,8 +11,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, ParamSpec, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
+from cachetools import cached
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.util import LRUCache
 from sqlmodel import SQLModel
@@ -49,6 +51,7 @@ async def fetch_value(connection: Connection, statement: sa.ClauseElement) -> An
     return await connection.fetchval(*arguments(statement))
 
 
+@cached(WeakKeyDictionary(), key=lambda statement: statement)  # for those that are `built_once`
 def arguments(statement: sa.ClauseElement) -> tuple[Any, ...]:
     """The SQL and then its parameters. As in an engine, each shape is compiled only once."""
     if shape := statement._generate_cache_key():

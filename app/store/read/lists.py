@@ -246,8 +246,10 @@ def _visible_runs(viewer: Filters) -> Select:
     others = others.where(
         other.workspace == workspace, other.id == run.id, other.owner != run.owner
     )
-    # An array is made once for a run, and not for each of its tasks.
-    owners = func.array(others.where(other.owner.is_distinct_from(run.user)).scalar_subquery())
+    # An array is made once for a run, and not for each of its tasks. It is null if empty.
+    listed = others.with_only_columns(func.array_agg(other.owner))
+    listed = listed.where(other.owner.is_distinct_from(run.user))
+    owners = sa.cast(listed.scalar_subquery(), sa.ARRAY(sa.Text))
     belongs = sa.case(
         (is_shared, (task.user == sa.any_(owners)).is_not(True)), else_=task.user == run.owner
     )

@@ -6,13 +6,9 @@ once, and a missing value has no bits.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
-from threading import Lock
 from typing import Any, NamedTuple
-
-from cachetools import FIFOCache, cached
-from msgspec.structs import astuple
 
 from app.model.task import FLAGS, SLOTS, Rank, Task, level_of, slot_ranks
 
@@ -53,18 +49,21 @@ BITS = dict(_layout())
 COLUMNS = tuple(dict.fromkeys(bits.column for bits in BITS.values()))
 # What a rank depends on, besides `ranks` and which fields have values.
 _qualifiers = attrgetter("rank", "status", "status_inferred", "clock_suspect", "input_basis")
+_packed_by_shape: dict[tuple[object, ...], tuple[int, ...]] = {}
+_MOST_SHAPES = 4096
 
 
-def _shape(task: Task) -> tuple[object, ...]:
-    return *map(type, astuple(task)), *_qualifiers(task), *(task.ranks or {}).items()
-
-
-@cached(FIFOCache(1024), key=_shape, lock=Lock())
-def pack(task: Task) -> tuple[int, ...]:
-    columns = dict.fromkeys(COLUMNS, 0)
-    for slot in slot_ranks(task):
-        columns[BITS[slot].column] |= (2 ** level_of(task, slot) - 1) << BITS[slot].shift
-    return tuple(columns.values())
+def pack(task: Task, fields: str, values: Iterable[Any]) -> tuple[int, ...]:
+    """`values` are those of the `fields` that it may have. Tasks have few shapes, so are cached."""
+    shape = fields, *map(type, values), *_qualifiers(task), *(task.ranks or {}).items()
+    if (packed := _packed_by_shape.get(shape)) is None:
+        columns = dict.fromkeys(COLUMNS, 0)
+        for slot in slot_ranks(task):
+            columns[BITS[slot].column] |= (2 ** level_of(task, slot) - 1) << BITS[slot].shift
+        if len(_packed_by_shape) > _MOST_SHAPES:
+            _packed_by_shape.clear()
+        packed = _packed_by_shape[shape] = tuple(columns.values())
+    return packed
 
 
 def unpack(row: Mapping[str, Any]) -> dict[str, Rank]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
@@ -29,9 +29,10 @@ MERGEABLE = "num_nonnulls(task.digest, task.import_id, task.interim_at) = 0"
 # only immutable functions here, and adding to a time with a zone is not one.
 _CHANGED_AT = """timezone(interval '0',
     timezone(interval '0', greatest(excluded.changed_at, task.changed_at)) + interval '1 us')"""
-_MERGED = (*FIELDS, *ranks.COLUMNS, "received_at", "sent_by")
-_SEALED = (*_MERGED, "import_id", *Links._fields, "digest")
+_SEALED = (*FIELDS, *ranks.COLUMNS, "received_at", "import_id", "sent_by", *Links._fields, "digest")
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+Columns = dict[str, Sequence[Any]]
 
 
 class Sealed(NamedTuple):
@@ -50,13 +51,15 @@ async def upsert_tasks(
     """
     if not reports:
         return {}
-    rows = (
-        (*astuple(r.task)[: len(FIELDS)], *ranks.pack(r.task), r.received_at, r.sender.token)
-        for r in reports
+    columns = _filled(FIELDS, (astuple(report.task) for report in reports))
+    fields, rows = " ".join(columns), zip(*columns.values(), strict=True)
+    others = (
+        (*ranks.pack(report.task, fields, values), report.received_at, report.sender.token)
+        for report, values in zip(reports, rows, strict=True)
     )
-    columns = _columns(workspace, _MERGED, rows)
+    columns |= _filled((*ranks.COLUMNS, "received_at", "sent_by"), others)
     statement = _statement(tuple(columns), first_unmarked_day())
-    changed = await connection.fetch(statement, *columns.values())
+    changed = await connection.fetch(statement, *_arguments(workspace, columns))
     await mark_changed(connection, [(workspace, day) for row in changed for day in row[2:4] if day])
     kills = await fetch_rows(connection, workspace, (row[0] for row in changed if row[4]))
     checked = (checked_kill(to_task(row)) for row in kills.values())
@@ -67,32 +70,38 @@ async def upsert_tasks(
 
 def seal(row: Row) -> Sealed:
     """The digest covers all that is stored of a row, except when it arrived."""
-    values, packed = astuple(row.task)[: len(FIELDS)], ranks.pack(row.task)
-    received_at, import_id, sent_by = row.origin()
-    content = _encode_sorted((values, packed, (*row.links, import_id, sent_by)))
+    values, origin = astuple(row.task)[: len(FIELDS)], row.origin()
+    packed = ranks.pack(row.task, "all", values)
+    content = _encode_sorted((values, packed, (*row.links, *origin[1:])))
     digest = int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)
-    return Sealed(digest, (*values, *packed, received_at, sent_by, import_id, *row.links, digest))
+    return Sealed(digest, (*values, *packed, *origin, *row.links, digest))
 
 
 async def insert_rows(connection: Connection, workspace: str, rows: Sequence[Sealed]) -> None:
     """Store derived rows. One that a merge has just made is a conflict."""
     if not rows:
         return
-    columns = _columns(workspace, _SEALED, (row.values for row in rows))
-    columns["changed_at"] = array([datetime.now(UTC)] * len(rows))
+    columns = _filled(_SEALED, (row.values for row in rows))
+    columns["changed_at"] = [datetime.now(UTC)] * len(rows)
     names, arrays = _unnested(columns)
     statement = f"INSERT INTO task ({names}) SELECT {arrays} RETURNING {summarised_at('task')}"
-    dates = await connection.fetch(statement, *columns.values())
+    dates = await connection.fetch(statement, *_arguments(workspace, columns))
     await mark_changed(connection, [(workspace, row[0]) for row in dates])
 
 
-def _columns(workspace: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, str]:
+def _filled(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
     """A source fills about half of the fields. Leaving out the rest saves work on both ends."""
-    columns = {}
-    for name, column in zip(names, zip(*rows, strict=True), strict=True):
-        if any(column) or (name not in FLAGS and column.count(None) < len(column)):
-            columns[name] = array(list(map(_as_text, column)) if name in PAIR_FIELDS else column)
-    return columns | {"workspace": array([workspace] * len(column))}
+    return {
+        name: column
+        for name, column in zip(names, zip(*rows, strict=True), strict=False)
+        if (True in column if name in FLAGS else column[0] or column.count(None) < len(column))
+    }
+
+
+def _arguments(workspace: str, columns: Columns) -> Iterator[str]:
+    yield array([workspace] * len(columns["id"]))
+    for name, column in columns.items():
+        yield array(list(map(_as_text, column)) if name in PAIR_FIELDS else column)
 
 
 def _as_text(pairs: dict[str, str] | None) -> str | None:
@@ -101,6 +110,7 @@ def _as_text(pairs: dict[str, str] | None) -> str | None:
 
 def _unnested(columns: Iterable[str]) -> tuple[str, str]:
     """In the select list, unnest streams. In FROM, each array would be copied to a store first."""
+    columns = ("workspace", *columns)
     arrays = (f"unnest(${n}::text::{_TYPES[c]}[]) AS {c}" for n, c in enumerate(columns, 1))
     return ", ".join(f'"{name}"' for name in columns), ", ".join(arrays)
 

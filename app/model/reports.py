@@ -64,7 +64,7 @@ def sender_of(batch: Batch) -> Sender:
 
 def key_of(id: str) -> str:
     """The id under which a task's reports are kept."""
-    match = _DERIVED_ID.fullmatch(id)
+    match = ("#" in id or id.startswith((COMMAND_PREFIX, "row:"))) and _DERIVED_ID.fullmatch(id)
     return key_of(match[match.lastindex or 0]) if match else id
 
 

@@ -98,6 +98,19 @@ def test_later_gpu_figures_replace_earlier_ones_and_final_ones_replace_all(api):
     assert merged(api, late, {"status": "timed_out"})["gpuMetrics"] == {"pct": 30}
 
 
+def test_a_report_with_nothing_but_an_id_is_stored_and_erases_nothing(server, api):
+    api.post_tasks({"id": "known", "recipe": "x", "status": "failed"})
+    batch = Batch(workspace=api.workspace, source="t", tasks=[Task(id="known"), Task(id="new")])
+
+    async def write():
+        async with Database(server.database_url, Settings()) as database:
+            return await store(database, [batch])
+
+    [written] = asyncio.run(write())
+    assert (written.new, written.changed) == ({"new"}, set())
+    assert api.tasks(id="known")[0]["status"] == "failed"
+
+
 def test_labels_cannot_grow_without_end(api):
     reports = [{"labels": {f"{p}{n}": "v" for n in range(MAX_PAIRS - 1)}} for p in "ab"]
     assert len(merged(api, *reports)["labels"]) == MAX_PAIRS

@@ -20,7 +20,7 @@ from app.store.advice_config import list_excluded, list_queues
 from app.store.db.database import Connection, Database, QueryTooSlow
 from app.store.read import gpus, lists, stats, totals
 from app.store.read.filters import Filters
-from app.store.read.hours import count_charged, months_ended, months_held
+from app.store.read.hours import count_charged, months_held
 from app.store.read.stats import Point
 from app.store.read.waste import Sort
 
@@ -134,23 +134,20 @@ async def filter_choices(
     viewer: Grant,
     names: Sequence[str] = ("pipeline", "month"),
     *,
-    of_list: bool = False,
+    of_runs: bool = False,
 ) -> dict[str, list[str]]:
-    """A page is worth showing even where listing these takes too long.
-
-    A month that tasks only ran through has hours to report, but nothing for a list.
-    """
+    """A page is worth showing even where listing these takes too long."""
     with suppress(QueryTooSlow):
         async with database.reading(replica=True) as connection:
-            return {name: await value_choices(connection, viewer, name, of_list) for name in names}
+            return {name: await value_choices(connection, viewer, name, of_runs) for name in names}
     return {}
 
 
 async def value_choices(
-    connection: Connection, viewer: Grant, name: str, of_list: bool = False
+    connection: Connection, viewer: Grant, name: str, of_runs: bool = False
 ) -> list[str]:
     if name == "month" and viewer.sees_tasks:
-        find = months_ended if of_list else months_held
+        find = lists.months_of_runs if of_runs else months_held
         months = sorted(await find(connection, viewer.workspace), reverse=True)
         return [f"{start.astimezone(calendar.zone()):%Y-%m}" for start in months]
     if name == "month":

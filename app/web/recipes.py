@@ -84,7 +84,7 @@ async def recipes_page(
         words=words,
         kept=chosen_filters(request, "q"),
         similar=similar,
-        offered=await filter_choices(database, viewer, of_list=True),
+        offered=await filter_choices(database, viewer),
         sort=query.sort,
         orders=_ORDERS | ({"best": "Best match"} if words else {}),
     )

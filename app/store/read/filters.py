@@ -258,16 +258,22 @@ def skip_scan(
 
 
 @orm.built_once
-def first_in_each(filters: Filters, period: str, zone: str) -> Select:
-    """The date of the first task in each day or month that has any, in order."""
+def first_in_each(filters: Filters, period: str, zone: str, table: sa.Table = task_table) -> Select:
+    """The date of the first task, or run, in each day or month that has any, in order."""
+    date = table.c.dated_at
+    rows = (
+        select_tasks(filters)
+        if table is task_table
+        else sa.select().where(*visible(filters, table))
+    )
 
     def in_later_period(moment: Expression) -> Expression:
         start = func.date_trunc(period, func.timezone(zone, moment))
         end = func.timezone(zone, start + sa.literal_column(f"interval '1 {period}'"))
-        return (task.dated_at > moment) & (task.dated_at >= end)
+        return (date > moment) & (date >= end)
 
     no_date = sa.cast(of.NO_DATE, TIME)
-    return skip_scan(select_tasks(filters), task.dated_at, no_date, in_later_period)
+    return skip_scan(rows, date, no_date, in_later_period)
 
 
 def _of_job(job: str) -> Expression:

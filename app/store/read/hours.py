@@ -132,18 +132,14 @@ async def _period_starts(
     return [cut for period in periods for cut in calendar.starts_between(period, start, end)]
 
 
-async def months_ended(connection: Connection, workspace: str) -> dict[datetime, datetime]:
-    """The start and end of each month in which a charged task is dated. One probe finds each."""
-    firsts = first_in_each(Filters(workspace, subset="charged"), "month", calendar.zone().key)
-    return dict(calendar.bounds("month", row[0]) for row in await orm.execute(connection, firsts))
-
-
 async def months_held(connection: Connection, workspace: str) -> set[datetime]:
     """The starts of the months that have a bill, in a time that does not grow with the tasks.
 
     Where a month has hours and no task's end, a task is unfinished or crosses into a later month.
     """
-    ends, zone = await months_ended(connection, workspace), calendar.zone().key
+    zone = calendar.zone().key
+    firsts = first_in_each(Filters(workspace, subset="charged"), "month", zone)
+    ends = dict(calendar.bounds("month", row[0]) for row in await orm.execute(connection, firsts))
     months, after_gaps = set(ends), frozenset(ends.keys() - ends.values())
     for first, last in await orm.execute(connection, _spans_held(workspace, after_gaps, zone)):
         start, _ = calendar.bounds("month", max(first, EARLIEST))

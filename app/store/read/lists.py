@@ -14,6 +14,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from app.model import calendar
 from app.model.catalog import DIMENSIONS, RUN_FILTERS
 from app.model.task import Count, Moment, Text
 from app.store.db import orm
@@ -34,6 +35,7 @@ from app.store.read.filters import (
     FULL_NAME,
     Filters,
     dimension,
+    first_in_each,
     has_word,
     in_range,
     one_of,
@@ -212,6 +214,12 @@ async def list_runs(
     Most of the time goes into counting their `tasks`.
     """
     return await _page(connection, *_runs_query(filters, limit, cursor, counted), limit)
+
+
+async def months_of_runs(connection: Connection, workspace: str) -> list[datetime]:
+    """A moment in each month in which a run began."""
+    query = first_in_each(Filters(workspace), "month", calendar.zone().key, _RUNS)
+    return [row[0] for row in await orm.execute(connection, query)]
 
 
 @orm.built_once

@@ -135,4 +135,14 @@ def test_pages_offer_the_months_that_have_a_bill(chicago, seed):
     api.post_tasks(*tasks, across, across | {"stub": True, "finished_at": "2018-01-09T00:00Z"})
     billed = [row["month"] for row in api.rows("/api/v1/usage", group_by="month")]
     assert billed[:3] == ["2019-02", "2019-03", "2019-04"]
-    assert re.findall(r'<option value="(\d{4}-\d\d)"', get(api, "/runs")) == billed[::-1]
+    assert re.findall(r'<option value="(\d{4}-\d\d)"', get(api, "/usage")) == billed[::-1]
+
+
+def test_the_list_of_runs_offers_the_months_in_which_runs_began(chicago):
+    api = chicago.client()
+    starts = ("2019-01-15T00:00Z", "2019-01-16T00:00Z", "2019-04-01T04:59Z", "2019-04-01T05:00Z")
+    for number, start in enumerate(starts):
+        api.put(f"/trace/r{number}/begin", json={"workflow": {"start": start}}).raise_for_status()
+    offered = re.findall(r'<option value="(\d{4}-\d\d)"', get(api, "/runs"))
+    assert offered == ["2019-04", "2019-03", "2019-01"]
+    assert get(api, "/runs?month=2019-03").count('href="/runs/r') == 1

@@ -88,7 +88,7 @@ def _or_unknown(spell: Callable[[Any], str]) -> Callable[[Any], str]:
     return lambda value: UNKNOWN if value is None else spell(value)
 
 
-# What tables show in every row is a filter, since a macro costs ten times as much to call.
+# What tables show in every row is a filter, since a macro costs far more to call.
 FILTERS: dict[str, Callable[..., Any]] = {
     "bytes": _or_unknown(format_bytes),
     "bases": _or_unknown(format_bases),

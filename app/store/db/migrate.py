@@ -24,6 +24,7 @@ from sqlalchemy.schema import CreateIndex
 
 from app.store.db import citus
 from app.store.db.database import AWAY, Connection, Database, DatabaseAway
+from app.store.db.orm import DIALECT
 from app.store.tables import metadata
 from app.support.errors import UserError
 
@@ -34,7 +35,6 @@ MIGRATION_LOCK = 0x7461736B67617567  # "taskgaug"
 _LOCK_SECONDS = 2
 _INDEX_LOCK = 0x696E646578  # "index"
 _RETIRED_INDEXES = ("task_by_native_id", "task_by_job", "task_by_run")
-_DIALECT = sa.URL.create("postgresql+asyncpg").get_dialect()()
 
 
 def _scripts() -> Path:
@@ -155,7 +155,7 @@ async def _update_indexes(options: dict[str, Any]) -> bool:
             log.info("Building the index %s", name)
             # An interrupted build leaves an index that is never used.
             await connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
-            statement = str(CreateIndex(wanted[name]).compile(dialect=_DIALECT))
+            statement = str(CreateIndex(wanted[name]).compile(dialect=DIALECT))
             await connection.execute(statement.replace("INDEX", "INDEX CONCURRENTLY", 1))
         for name in valid.keys() - wanted.keys():
             await connection.execute(f"DROP INDEX CONCURRENTLY {name}")

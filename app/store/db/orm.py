@@ -29,7 +29,7 @@ Select = sa.Select[Any]
 
 ALL_COLUMNS: Expression = sa.literal_column("*")
 
-_DIALECT = sa.URL.create("postgresql+asyncpg").get_dialect()()
+DIALECT = sa.URL.create("postgresql+asyncpg").get_dialect()()
 _COMPILED: LRUCache[object, sa.Compiled] = LRUCache(500)
 
 
@@ -56,10 +56,10 @@ def arguments(statement: sa.ClauseElement) -> tuple[Any, ...]:
     """The SQL and then its parameters. As in an engine, each shape is compiled only once."""
     if shape := statement._generate_cache_key():
         if (compiled := _COMPILED.get(shape.key)) is None:
-            compiled = _COMPILED[shape.key] = statement.compile(dialect=_DIALECT, cache_key=shape)
+            compiled = _COMPILED[shape.key] = statement.compile(dialect=DIALECT, cache_key=shape)
         values = compiled.construct_params(shape.params, extracted_parameters=shape.bindparams)
     else:
-        compiled, values = statement.compile(dialect=_DIALECT), None
+        compiled, values = statement.compile(dialect=DIALECT), None
     assert isinstance(compiled, SQLCompiler)
     expanded = compiled.construct_expanded_state(values)
     return expanded.statement, *expanded.positional_parameters
@@ -78,7 +78,7 @@ def built_once(build: Callable[P, T]) -> Callable[P, T]:
 def sql(expression: Expression) -> str:
     """An expression of ours as text, with bare column names and its values written in."""
     options = {"literal_binds": True, "include_table": False}
-    return f"({expression.compile(dialect=_DIALECT, compile_kwargs=options)})"
+    return f"({expression.compile(dialect=DIALECT, compile_kwargs=options)})"
 
 
 def constant(expression: Expression) -> Expression:

@@ -10,19 +10,18 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
-from sqlalchemy.dialects import postgresql
 
 from app.model.reports import Report
 from app.model.resolve import KILL_CODES, Links, Row, checked_kill
 from app.model.task import FIELDS, FLAGS, PAIR_FIELDS, PROVISIONAL, SLOTS, STATUS_ORDER
 from app.store import ranks
 from app.store.db.database import Connection
+from app.store.db.orm import DIALECT
 from app.store.summaries.periods import first_unmarked_day, mark_changed
 from app.store.tables import task_table
 from app.store.write.rows import array, fetch_rows, summarised_at, to_task, update_rows
 
-_DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
-_TYPES = {c.name: c.type.compile(_DIALECT).partition(" COLLATE")[0] for c in task_table.columns}
+_TYPES = {c.name: c.type.compile(DIALECT).partition(" COLLATE")[0] for c in task_table.columns}
 # Other rows are derived, or have rules that only `app.model.resolve` knows.
 MERGEABLE = "num_nonnulls(task.digest, task.import_id, task.interim_at) = 0"
 # Later than the row's arrival, which is how a changed row is told from a new one. Citus allows
